@@ -1,0 +1,46 @@
+GO ?= go
+CORE := $(wildcard cupti/*.c cupti/*.h) cupti/library.flags
+STRICT := -Wall -Wextra -Werror
+# Every C, C++ and CUDA file, tests too.
+NATIVE = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cc' '*.cu')
+
+.PHONY: build demo test gpu-suite test-gpu bench jaeger lint clean
+
+# The binary holds the injected library, so it needs no compiler where it runs.
+build: cupti/libgpuspan.so
+	$(GO) build -tags prebuilt -trimpath -ldflags='-s -w' -o bin/gpuspan ./cmd/gpuspan
+
+cupti/libgpuspan.so: $(CORE)
+	$(CC) @cupti/library.flags -o $@ $(filter %.c,$^) -ldl
+
+demo: build
+	$(GO) build -o bin/vectoradd ./examples/vectoradd
+	bin/gpuspan run -- bin/vectoradd
+
+test:
+	$(GO) test -race -count=1 ./...
+
+# Copy bin/ to a machine with a GPU, nvcc and PyTorch, and run bin/gpu.test or bin/bench there.
+gpu-suite: build
+	$(GO) test -c -tags gpu -trimpath -ldflags='-s -w' -o bin/gpu.test ./test/gpu
+	$(GO) build -trimpath -ldflags='-s -w' -o bin/bench ./bench
+
+test-gpu: gpu-suite
+	bin/gpu.test -test.v
+
+bench: gpu-suite
+	bin/bench
+
+jaeger:
+	tools/jaeger
+
+lint:
+	$(GO) vet -tags gpu ./...
+	$(CC) @cupti/library.flags $(STRICT) -o /dev/null cupti/*.c -ldl
+	$(CC) -std=gnu11 -O2 $(STRICT) -c -o /dev/null internal/supervise/spawn.c
+	tools=$$(tools/install lint) && \
+		"$$tools/lint/bin/clang-format" --dry-run --Werror $(NATIVE) && \
+		"$$tools/lint/bin/golangci-lint" run --build-tags gpu
+
+clean:
+	rm -rf bin cupti/libgpuspan.so

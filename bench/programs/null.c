@@ -1,0 +1,29 @@
+// The floor: a CUPTI tool that asks for kernel records and launch callbacks, and discards them.
+#include <cupti.h>
+#include <stdlib.h>
+
+enum { BUFFER_SIZE = 4 << 20 };
+
+static void lend(uint8_t **buffer, size_t *size, size_t *max_records) {
+  *buffer = malloc(BUFFER_SIZE);
+  *size = BUFFER_SIZE;
+  *max_records = 0;
+}
+
+static void discard(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
+  free(buffer);
+}
+
+static void ignore(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+}
+
+int InitializeInjection(void) {
+  CUpti_SubscriberHandle self;
+  if (cuptiSubscribe(&self, ignore, NULL) ||
+      cuptiEnableCallback(1, self, CUPTI_CB_DOMAIN_DRIVER_API,
+                          CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) ||
+      cuptiActivityRegisterCallbacks(lend, discard) ||
+      cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+    abort(); // or the floor would be that of no tool at all
+  return 1;
+}

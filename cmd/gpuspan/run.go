@@ -1,0 +1,42 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuspan/gpuspan/internal/session"
+	"github.com/gpuspan/gpuspan/internal/supervise"
+)
+
+func newRun(status *int) *cobra.Command {
+	var c session.Config
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Trace a command and all its descendants",
+		Long: `Trace a command and all its descendants. Spans are sent while it runs, and a summary follows on
+stderr. Stdin, stdout, the terminal, signals and the exit status are the command's own.`,
+		Example: `  gpuspan run -- python train.py
+  gpuspan run --endpoint https://collector:4317 --service trainer -- ./train --epochs 3
+  gpuspan run --output 'run-%h-%p.gpuspan' -- ./app`,
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			switch {
+			case len(args) == 0:
+				return errors.New("there is no command to trace; try: gpuspan run -- python train.py")
+			case c.BufferMiB < 1:
+				return errors.New("--buffer-mib must be from 1 to 1024")
+			}
+			c.Argv = args
+			*status, err = supervise.Run(c)
+			return err
+		},
+	}
+	f := cmd.Flags()
+	f.SetInterspersed(false) // flags after the command are the command's
+	exportFlags(f, &c.ExportConfig)
+	f.StringVarP(&c.Output, "output", "o", "", "also keep a recording in a new `FILE`; %h is the host, %p the pid, %r the rank")
+	f.StringVar(&c.CUPTI, "cupti", "", "the `PATH` of the libcupti to use, or off for ranges alone (default: search)")
+	f.IntVar(&c.BufferMiB, "buffer-mib", session.DefaultBufferMiB, "the most memory, in `MiB`, that unread events may take in each process")
+	durationFlag(f, &c.ExitTimeout, "exit-timeout", session.DefaultExitTimeout, "once the command has ended, give up after this long without progress")
+	return cmd
+}

@@ -1,0 +1,99 @@
+package cupti
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// accept takes in the processes that have announced themselves.
+func (l *Listener) accept(handle func(Event)) {
+	l.connections = slices.DeleteFunc(l.connections, func(fd int) bool { return l.greet(fd, handle) })
+	for {
+		fd, _, err := unix.Accept4(l.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+		if err != nil {
+			return
+		}
+		if !l.greet(fd, handle) {
+			l.connections = append(l.connections, fd)
+		}
+	}
+}
+
+// greet reports whether it has finished with the connection, and if so has closed it.
+func (l *Listener) greet(fd int, handle func(Event)) bool {
+	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err == nil {
+		err = l.admit(fd, peer, handle)
+		if errors.Is(err, unix.EAGAIN) {
+			return false
+		}
+		// A process that hangs up before its hello has recorded nothing.
+		if err != nil && !errors.Is(err, io.EOF) {
+			l.warn("process %d is not traced: %v", peer.Pid, err)
+		}
+	}
+	_ = unix.Close(fd)
+	return true
+}
+
+func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
+	if int(peer.Uid) != os.Geteuid() {
+		return fmt.Errorf("it belongs to user %d; run gpuspan as that user", peer.Uid)
+	}
+	hello, memory, err := receiveHello(fd)
+	defer func() {
+		for _, fd := range memory {
+			_ = unix.Close(fd)
+		}
+	}()
+	switch {
+	case err != nil:
+		return err
+	case unix.Errno(hello.error) == unix.EFBIG:
+		return errors.New("its file size limit is below the size of the shared memory; raise it with ulimit -f")
+	case hello.error != 0:
+		return fmt.Errorf("it could not create shared memory: %v", unix.Errno(hello.error)) //nolint:errorlint // its EAGAIN is not ours
+	case len(memory) != 1:
+		return errors.New("its memory did not arrive; raise gpuspan's limit of open files with ulimit -n")
+	}
+	s, err := mapSegment(memory[0], l.config.chunks())
+	if err != nil {
+		return err
+	}
+
+	pid := int(peer.Pid)
+	for _, p := range l.processes {
+		p.gone = p.gone || p.pid == pid // it has called exec
+	}
+	l.count++
+	p := newProcess(l.count, pid, s, handle)
+	l.processes = append(l.processes, p)
+	executable := unix.ByteSliceToString(unsafe.Slice((*byte)(unsafe.Pointer(&hello.executable)), len(hello.executable)))
+	handle(&ProcessStart{Header{Process: p.process, Time: p.started}, pid, validText(executable)})
+	return nil
+}
+
+func receiveHello(fd int) (hello helloMessage, fds []int, err error) {
+	body := unsafe.Slice((*byte)(unsafe.Pointer(&hello)), unsafe.Sizeof(hello))
+	control := make([]byte, unix.CmsgSpace(4))
+	n, controlSize, _, _, err := unix.Recvmsg(fd, body, control, unix.MSG_CMSG_CLOEXEC)
+	if err != nil {
+		return hello, nil, err
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
+		fds, _ = unix.ParseUnixRights(&messages[0])
+	}
+	switch {
+	case n == 0:
+		err = io.EOF
+	case n != len(body) || hello.magic != magic:
+		err = errors.New("it loaded the capture library of another gpuspan")
+	}
+	return hello, fds, err
+}

@@ -1,0 +1,103 @@
+package cupti
+
+/*
+#cgo CFLAGS: -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden
+#cgo LDFLAGS: -ldl -pthread
+#include "clock.h"
+#include "layout.h"
+*/
+import "C"
+
+// The C core's declarations under Go names. See layout.h.
+
+type (
+	helloMessage     = C.struct_gs_hello
+	segmentHeader    = C.struct_gs_header
+	chunkHeader      = C.struct_gs_chunk
+	recordHead       = C.struct_gs_head
+	briefRecord      = C.struct_gs_brief
+	annotationRecord = C.struct_gs_annotation
+	streamRecord     = C.struct_gs_stream
+	workRecord       = C.struct_gs_work
+)
+
+const (
+	magic         = C.GS_MAGIC
+	headerSize    = C.GS_HEADER_SIZE
+	chunksOffset  = C.GS_CHUNKS_OFFSET
+	chunkSize     = C.GS_CHUNK_SIZE
+	maxChunks     = C.GS_MAX_CHUNKS
+	maxKernelName = C.GS_MAX_KERNEL_NAME
+	chunkSealed   = C.GS_CHUNK_SEALED
+	stringCut     = C.GS_STRING_CUT
+
+	envSocket = C.GS_ENV_SOCKET
+	envChunks = C.GS_ENV_CHUNKS
+	envStderr = C.GS_ENV_STDERR
+	envCUPTI  = C.GS_ENV_CUPTI
+	envSearch = C.GS_ENV_SEARCH
+
+	kindPush            = C.GS_PUSH
+	kindStart           = C.GS_START
+	kindMark            = C.GS_MARK
+	kindThreadStart     = C.GS_THREAD_START
+	kindNameThread      = C.GS_NAME_THREAD
+	kindNameDevice      = C.GS_NAME_DEVICE
+	kindNameStream      = C.GS_NAME_STREAM
+	kindDevice          = C.GS_DEVICE
+	kindNotice          = C.GS_NOTICE
+	kindPop             = C.GS_POP
+	kindEnd             = C.GS_END
+	kindEndDomain       = C.GS_END_DOMAIN
+	kindThreadEnd       = C.GS_THREAD_END
+	kindGap             = C.GS_GAP
+	kindCall            = C.GS_CALL
+	kindReturn          = C.GS_RETURN
+	kindGPUWatermark    = C.GS_GPU_WATERMARK
+	kindStreamCreated   = C.GS_STREAM_CREATED
+	kindStreamDestroyed = C.GS_STREAM_DESTROYED
+	kindKernel          = C.GS_KERNEL
+	kindMemcpy          = C.GS_MEMCPY
+	kindMemset          = C.GS_MEMSET
+
+	flagHasColor  = C.GS_HAS_COLOR
+	flagCut       = C.GS_CUT
+	flagResolved  = C.GS_RESOLVED
+	flagLostEnd   = C.GS_LOST_END
+	flagCapturing = C.GS_CAPTURING
+
+	noticeAttached       = C.GS_CUPTI_ATTACHED
+	noticeNotFound       = C.GS_CUPTI_NOT_FOUND
+	noticeUnloadable     = C.GS_CUPTI_UNLOADABLE
+	noticeIncomplete     = C.GS_CUPTI_INCOMPLETE
+	noticeRefused        = C.GS_CUPTI_REFUSED
+	noticeFailed         = C.GS_CUPTI_FAILED
+	noticeUncounted      = C.GS_CUPTI_UNCOUNTED
+	noticeForced         = C.GS_CUPTI_FORCED
+	noticeTooManyDomains = C.GS_TOO_MANY_DOMAINS
+)
+
+var lossReasons = [C.GS_LOSS_KINDS]LossReason{
+	C.GS_LOST_RANGES:   LostRanges,
+	C.GS_LOST_MARKS:    LostMarks,
+	C.GS_LOST_WORK:     LostWork,
+	C.GS_LOST_DETAIL:   LostDetail,
+	C.GS_LOST_STRINGS:  LostStrings,
+	C.GS_LOST_IN_CUPTI: LostInCUPTI,
+}
+
+var calledOps = [...]Op{
+	C.GS_API_KERNEL: OpKernel,
+	C.GS_API_MEMCPY: OpMemcpy,
+	C.GS_API_MEMSET: OpMemset,
+	C.GS_API_GRAPH:  OpGraph,
+}
+
+// readClocks returns one instant as a stamp of either kind and as CLOCK_MONOTONIC.
+func readClocks(tsc bool) clockPair {
+	now := C.gs_read_clocks()
+	if tsc {
+		return clockPair{uint64(now.tsc), int64(now.monotonic)}
+	}
+	return clockPair{uint64(now.monotonic), int64(now.monotonic)}
+}

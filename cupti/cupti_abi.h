@@ -1,0 +1,97 @@
+// What the capture core needs to know of CUPTI 12 and 13. Releases only append to their records,
+// so each struct stops at the last field used. abi_test.go checks them against NVIDIA's headers.
+#ifndef GS_CUPTI_ABI_H
+#define GS_CUPTI_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { GS_CUPTI_ALREADY_SUBSCRIBED = 39 };
+
+enum {
+  GS_ACTIVITY_MEMCPY = 1,
+  GS_ACTIVITY_MEMSET = 2,
+  GS_ACTIVITY_KERNEL = 10, // the concurrent kind; the plain one serialises the GPU
+  GS_ACTIVITY_PEER_COPY = 22,
+};
+
+enum { GS_ATTRIBUTE_ZEROED_BUFFERS = 5, GS_ATTRIBUTE_PER_THREAD_BUFFERS = 9 };
+enum { GS_FLUSH_FORCED = 1 };
+enum { GS_DOMAIN_DRIVER = 1, GS_DOMAIN_RESOURCE = 3 };
+enum { GS_RESOURCE_STREAM_CREATED = 3, GS_RESOURCE_STREAM_DESTROYED = 4 };
+enum { GS_SITE_ENTER = 0 };
+enum { GS_STREAM_LEGACY = 1, GS_STREAM_PER_THREAD = 2 };
+
+struct gs_cupti_kernel {
+  uint32_t kind;
+  uint8_t unused0[2];
+  uint16_t registers;
+  uint8_t unused1[8];
+  uint64_t start, end;
+  uint8_t unused2[8];
+  uint32_t device, context, stream;
+  uint32_t grid[3], block[3];
+  uint32_t static_shared, dynamic_shared;
+  uint8_t unused3[8];
+  uint32_t correlation;
+  uint8_t unused4[8];
+  const char *name;
+};
+
+// Copies, peer copies and memsets begin alike.
+struct gs_cupti_transfer {
+  uint32_t kind;
+  uint8_t copy_kind, source, destination, unused0; // not in a memset
+  uint64_t bytes, start, end;
+  uint32_t device, context, stream;
+  uint32_t correlation; // not in a peer copy
+};
+
+struct gs_cupti_peer_copy {
+  struct gs_cupti_transfer transfer;
+  uint8_t unused[12];
+  uint32_t correlation;
+};
+
+struct gs_cupti_call {
+  uint32_t site;
+  const void *unused0[2];
+  const int32_t *result;
+  const void *unused1[4];
+  uint32_t correlation;
+};
+
+struct gs_cupti_resource {
+  void *context, *stream;
+};
+
+typedef void gs_cupti_callback(void *user, uint32_t domain, uint32_t id, const void *data);
+typedef void gs_cupti_request(uint8_t **buffer, size_t *size, size_t *max_records);
+typedef void gs_cupti_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size,
+                               size_t valid);
+
+// X(name without its prefix, parameters). Every function returns 0 on success.
+#define GS_CUPTI_FUNCTIONS(X)                                                                      \
+  X(GetVersion, (uint32_t *))                                                                      \
+  X(Subscribe, (void **, gs_cupti_callback *, void *))                                             \
+  X(Unsubscribe, (void *))                                                                         \
+  X(EnableCallback, (uint32_t, void *, uint32_t, uint32_t))                                        \
+  X(GetCallbackName, (uint32_t, uint32_t, const char **))                                          \
+  X(GetContextId, (void *, uint32_t *))                                                            \
+  X(GetStreamIdEx, (void *, void *, uint8_t, uint32_t *))                                          \
+  X(ActivityRegisterTimestampCallback, (uint64_t (*)(void)))                                       \
+  X(ActivityRegisterCallbacks, (gs_cupti_request *, gs_cupti_complete *))                          \
+  X(ActivitySetAttribute, (uint32_t, size_t *, void *))                                            \
+  X(ActivityEnable, (uint32_t))                                                                    \
+  X(ActivityFlushAll, (uint32_t))                                                                  \
+  X(ActivityGetNextRecord, (uint8_t *, size_t, void **))                                           \
+  X(ActivityGetNumDroppedRecords, (void *, uint32_t, size_t *))
+
+#define GS_DRIVER_FUNCTIONS(X)                                                                     \
+  X(DriverGetVersion, (int *))                                                                     \
+  X(DeviceGetCount, (int *))                                                                       \
+  X(DeviceGetName, (char *, int, int))                                                             \
+  X(DeviceGetUuid_v2, (void *, int))                                                               \
+  X(CtxGetCurrent, (void **))
+
+#endif

@@ -1,0 +1,205 @@
+package cupti
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// maxStreams bounds the table of live streams, which a device reset does not empty.
+const maxStreams = 1 << 16
+
+// A decoder turns one process's records into events.
+type decoder struct {
+	process  uint32
+	started  int64
+	timeline timeline
+	texts    texts
+	handle   func(Event)
+	streams  map[uint64]uint64 // handle to context<<32 | stream
+	gpu      int64             // the latest GPU watermark
+
+	// The frequent events, reused.
+	push  Push
+	pop   Pop
+	start RangeStart
+	end   RangeEnd
+	mark  Mark
+	call  Call
+	ret   Return
+	work  Work
+}
+
+// decode handles one record and reports whether it was well formed.
+func (d *decoder) decode(tid uint32, head recordHead, record []byte) bool {
+	h := Header{d.process, tid, d.timeline.time(uint64(head.stamp))}
+	if h.Time < d.started {
+		return false
+	}
+	switch kind := head.kind; {
+	case kind >= kindPush && kind <= kindNotice:
+		r, text, ok := load[annotationRecord](record)
+		if !ok || int(r.length) > len(text) {
+			return false
+		}
+		r.head = head
+		d.annotated(h, &r, text[:r.length])
+	case kind >= kindPop && kind <= kindGPUWatermark:
+		r, _, ok := load[briefRecord](record)
+		return ok && d.brief(h, head, uint64(r.id))
+	case kind == kindStreamCreated || kind == kindStreamDestroyed:
+		r, _, ok := load[streamRecord](record)
+		if !ok {
+			return false
+		}
+		delete(d.streams, uint64(r.handle))
+		if kind == kindStreamCreated && len(d.streams) < maxStreams {
+			d.streams[uint64(r.handle)] = uint64(r.context)<<32 | uint64(r.stream)
+		}
+	case kind >= kindKernel && kind <= kindMemset:
+		r, _, ok := load[workRecord](record)
+		if !ok {
+			return false
+		}
+		r.head = head
+		d.ran(h, &r)
+	default:
+		return false
+	}
+	return true
+}
+
+func (d *decoder) annotated(h Header, r *annotationRecord, text []byte) {
+	message := d.texts.fromTable(uint32(r.string))
+	if len(text) > 0 {
+		message = tableText{d.texts.fromBytes(text), r.head.flags&flagCut != 0}
+	}
+	id := uint64(r.id)
+	switch r.head.kind {
+	case kindPush:
+		d.push.Header, d.push.Depth = h, int(id&math.MaxInt32)
+		d.annotate(&d.push.Annotation, r, message)
+		d.handle(&d.push)
+	case kindStart:
+		d.start.Header, d.start.ID = h, id
+		d.annotate(&d.start.Annotation, r, message)
+		d.handle(&d.start)
+	case kindMark:
+		d.mark.Header = h
+		d.annotate(&d.mark.Annotation, r, message)
+		d.handle(&d.mark)
+	case kindThreadStart:
+		d.handle(&ThreadStart{h, message.text})
+	case kindNameThread:
+		d.handle(&Name{Header: h, Of: NamedThread, ID: id, Text: message.text})
+	case kindNameDevice:
+		d.handle(&Name{Header: h, Of: NamedDevice, ID: id, Text: message.text})
+	case kindNameStream:
+		known := r.head.flags&flagResolved != 0
+		if !known {
+			id, known = d.streams[id]
+		}
+		if known {
+			d.handle(&Name{Header: h, Of: NamedStream, ID: id, Text: message.text})
+		}
+	case kindDevice:
+		u := binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(nil, id), uint64(r.payload))
+		uuid := fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
+		d.handle(&Device{h, uint32(r.category), uuid, message.text})
+	case kindNotice:
+		d.handle(notice(h, uint32(r.category), id, message.text))
+	}
+}
+
+func (d *decoder) annotate(a *Annotation, r *annotationRecord, message tableText) {
+	a.Message, a.Truncated = message.text, message.cut
+	a.Domain = d.texts.fromTable(uint32(r.head.arg)).text
+	a.Category = uint32(r.category)
+	a.Color, a.HasColor = uint32(r.color), r.head.flags&flagHasColor != 0
+	a.Payload = payload(uint16(r.payload_type), uint64(r.payload))
+}
+
+// payload reads NVTX's union by its nvtxPayloadType_t.
+func payload(nvtxType uint16, bits uint64) Payload {
+	switch nvtxType {
+	case 1:
+		return Payload{bits, PayloadUint}
+	case 2:
+		return Payload{bits, PayloadInt}
+	case 3:
+		return Payload{bits, PayloadFloat}
+	case 4:
+		return Payload{uint64(uint32(bits)), PayloadUint}
+	case 5:
+		return Payload{uint64(int32(bits)), PayloadInt}
+	case 6:
+		// By way of its shortest decimal, so that 0.1f is not shown as 0.10000000149.
+		narrow := float64(math.Float32frombits(uint32(bits)))
+		var digits [32]byte
+		wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], narrow, 'g', -1, 32)), 64)
+		return Payload{math.Float64bits(wide), PayloadFloat}
+	}
+	return Payload{}
+}
+
+func (d *decoder) brief(h Header, head recordHead, id uint64) bool {
+	arg := uint32(head.arg)
+	switch head.kind {
+	case kindPop:
+		d.pop = Pop{h, d.texts.fromTable(arg).text, int(id & math.MaxInt32), head.flags&flagLostEnd != 0}
+		d.handle(&d.pop)
+	case kindEnd:
+		d.end = RangeEnd{h, id}
+		d.handle(&d.end)
+	case kindEndDomain:
+		d.handle(&DomainEnd{h, d.texts.fromTable(arg).text})
+	case kindThreadEnd:
+		d.handle(&ThreadEnd{h})
+	case kindGap:
+		d.handle(&Gap{h, head.flags&flagLostEnd != 0})
+	case kindCall:
+		if id == 0 || id >= uint64(len(calledOps)) {
+			return false
+		}
+		d.call = Call{h, arg, calledOps[id], head.flags&flagCapturing != 0}
+		d.handle(&d.call)
+	case kindReturn:
+		d.ret = Return{h, arg, uint32(id)}
+		d.handle(&d.ret)
+	case kindGPUWatermark:
+		// The watermark is exact, but the times of calls are converted from the TSC.
+		const conversionError = int64(100 * time.Microsecond)
+		d.gpu = max(d.gpu, min(int64(id), h.Time)-conversionError)
+	}
+	return true
+}
+
+func (d *decoder) ran(h Header, r *workRecord) {
+	w := &d.work
+	*w = Work{
+		Header: h, Start: int64(r.start), End: int64(r.end), Correlation: uint32(r.head.arg),
+		Device: uint32(r.device), Context: uint32(r.context), Stream: uint32(r.stream),
+	}
+	// CUPTI gives zeros when it has no times, and nonsense when another tool has changed its
+	// clock. Its estimate of the GPU's clock may be a little ahead.
+	if w.Start < d.started || w.End < w.Start || w.End > h.Time+int64(time.Second) {
+		w.Start, w.End = 0, 0
+	}
+	switch r.head.kind {
+	case kindKernel:
+		w.Op = OpKernel
+		w.Kernel.Name = d.texts.fromTable(uint32(r.name)).text
+		w.Kernel.Registers, w.Kernel.SharedMemory = uint32(r.registers), uint32(r.bytes)
+		for i := range 3 {
+			w.Kernel.Grid[i], w.Kernel.Block[i] = uint32(r.grid[i]), uint32(r.block[i])
+		}
+	case kindMemcpy:
+		w.Op, w.Bytes = OpMemcpy, uint64(r.bytes)
+		w.Copy = Copy{uint8(r.copy_kind), uint8(r.source), uint8(r.destination)}
+	case kindMemset:
+		w.Op, w.Bytes = OpMemset, uint64(r.bytes)
+	}
+	d.handle(w)
+}

@@ -1,0 +1,32 @@
+//go:build ignore
+
+// The injected library's only exports. Go programs link the core without this file.
+// Each returns success even when there is no agent, since failure gets the library unloaded.
+#define _GNU_SOURCE
+#include "gpu.h"
+#include "nvtx.h"
+#include "writer.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+static bool ready(void) { return gs_writer_init() && gs_segment(); }
+
+// Called by each copy of NVTX, through NVTX_INJECTION64_PATH.
+EXPORT int InitializeInjectionNvtx2(gs_nvtx_get_table get_table) {
+  if (ready())
+    gs_nvtx_install(get_table);
+  return 1;
+}
+
+EXPORT int InitializeInjectionNvtxExtension(const struct gs_nvtx_extension *extension) {
+  if (ready())
+    gs_nvtx_install_extension(extension);
+  return 1;
+}
+
+// Called by the driver inside cuInit, through CUDA_INJECTION64_PATH.
+EXPORT int InitializeInjection(void) {
+  if (ready())
+    gs_gpu_start();
+  return 1;
+}

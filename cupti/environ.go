@@ -1,0 +1,73 @@
+package cupti
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	envNVTX = "NVTX_INJECTION64_PATH"
+	envCUDA = "CUDA_INJECTION64_PATH"
+)
+
+// Environ returns a copy of env in which programs and their descendants report to l.
+// It must be called before [Listener.Run].
+//
+// The first call on a machine puts the capture core in the user's cache folder, and compiles it
+// with $CC or cc unless this program was built with it inside.
+func (l *Listener) Environ(env []string) ([]string, error) {
+	library, err := installLibrary()
+	if err != nil {
+		return nil, err
+	}
+	getenv := func(key string) string {
+		for _, entry := range slices.Backward(env) {
+			if value, ok := strings.CutPrefix(entry, key+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
+	set := [][2]string{
+		{envNVTX, library},
+		{envSocket, l.name},
+		{envChunks, strconv.Itoa(l.config.chunks())},
+		{envStderr, stderrIdentity()},
+	}
+	nested := getenv(envSocket) != ""
+	switch {
+	case !l.config.noGPU:
+		set = append(set, [2]string{envCUDA, library}, [2]string{envCUPTI, l.config.library},
+			[2]string{envSearch, strings.Join(searchFolders(getenv), "\n")})
+	case nested:
+		set = append(set, [2]string{envCUDA, ""})
+	}
+
+	if nested {
+		l.warn("this command is already under gpuspan; only the innermost gpuspan will see it")
+	}
+	out := slices.Clone(env)
+	for _, pair := range set {
+		key, value := pair[0], pair[1]
+		if other := getenv(key); other != "" && !nested && (key == envNVTX || key == envCUDA) {
+			l.warn("%s was set to %s; only one tool can have it, so that one will not see this command", key, other)
+		}
+		out = slices.DeleteFunc(out, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })
+		if value != "" {
+			out = append(out, key+"="+value)
+		}
+	}
+	return out, nil
+}
+
+func stderrIdentity() string {
+	var st unix.Stat_t
+	if unix.Fstat(unix.Stderr, &st) != nil {
+		return ""
+	}
+	return fmt.Sprintf("%d:%d", st.Dev, st.Ino)
+}

@@ -1,0 +1,238 @@
+package cupti
+
+// An Event is a pointer to one of this package's types that embed [Header]. More may be added.
+//
+// Events are reused: one is valid until the function that received it returns. Its strings are
+// valid UTF-8 and may be kept.
+type Event interface {
+	Head() *Header
+}
+
+// Header says where and when an event happened.
+type Header struct {
+	Process uint32 // numbered from 1 by the Listener, anew after a fork or exec; 0 for none
+	Thread  uint32 // the kernel's thread id; 0 for none
+	Time    int64  // nanoseconds of CLOCK_MONOTONIC, like every time here
+}
+
+// Head returns h.
+func (h *Header) Head() *Header { return h }
+
+// Clock relates event times to the calendar. One comes first, and another if the date is reset.
+type Clock struct {
+	Header
+	Unix int64 // Time as nanoseconds since 1970
+}
+
+// ProcessStart is a process's first event. It marks its first use of NVTX or CUDA.
+type ProcessStart struct {
+	Header
+	PID        int
+	Executable string
+}
+
+// ProcessEnd is a process's last event.
+type ProcessEnd struct {
+	Header
+}
+
+// ThreadStart is a thread's first event. An earlier thread may have had the same id.
+type ThreadStart struct {
+	Header
+	Name string // the system's name for it
+}
+
+// ThreadEnd is the last event of a thread that exits before its process.
+type ThreadEnd struct {
+	Header
+}
+
+// Annotation is what the program said of a range or mark.
+type Annotation struct {
+	Message   string
+	Domain    string // empty for the default domain
+	Payload   Payload
+	Category  uint32 // 0 for none
+	Color     uint32 // ARGB, if HasColor
+	HasColor  bool
+	Truncated bool // the message was longer than 4096 bytes
+}
+
+// Payload is a number attached to a range or mark. 32-bit values are widened.
+type Payload struct {
+	Bits uint64 // a uint64, an int64 or the bits of a float64
+	Type PayloadType
+}
+
+// PayloadType says how to read a [Payload].
+type PayloadType uint8
+
+// The types of [Payload].
+const (
+	PayloadNone PayloadType = iota
+	PayloadUint
+	PayloadInt
+	PayloadFloat
+)
+
+// Push opens a range on the stack that its thread has for its domain.
+type Push struct {
+	Header
+	Annotation
+	Depth int // from 0; a forked child goes on from its parent's depth
+}
+
+// Pop closes the pushed range at Depth.
+type Pop struct {
+	Header
+	Domain string
+	Depth  int
+	Lost   bool // the real pop was lost and came later; so were those of all deeper ranges
+}
+
+// RangeStart opens a range that any thread may end.
+type RangeStart struct {
+	Header
+	Annotation
+	ID uint64
+}
+
+// RangeEnd closes a started range. The program may pass any ID, and may repeat it.
+type RangeEnd struct {
+	Header
+	ID uint64
+}
+
+// DomainEnd reports that a domain was destroyed, which ends its started ranges.
+type DomainEnd struct {
+	Header
+	Domain string
+}
+
+// Mark is an instant that the program annotated.
+type Mark struct {
+	Header
+	Annotation
+}
+
+// Name reports that the program named something. It may come before or after the thing's use.
+type Name struct {
+	Header
+	Of     Named
+	ID     uint64
+	Domain string // of a category
+	Text   string
+}
+
+// Named is the kind of thing that a [Name] is for.
+type Named uint8
+
+// What can be named, and what the ID is then.
+const (
+	NamedThread   Named = iota + 1 // the thread id
+	NamedCategory                  // the category
+	NamedDevice                    // the device index
+	NamedStream                    // [Work.Context]<<32 | [Work.Stream]
+)
+
+// Device describes a GPU, as its driver does.
+type Device struct {
+	Header
+	Index uint32 // as the process numbers its visible devices
+	UUID  string // as nvidia-smi writes it
+	Model string
+}
+
+// Op is a kind of GPU work.
+type Op uint8
+
+// The kinds of GPU work. OpGraph is only called; the [Work] of its nodes has the other kinds.
+const (
+	OpKernel Op = iota + 1
+	OpMemcpy
+	OpMemset
+	OpGraph
+)
+
+// Call reports that a thread entered the driver to launch work. It precedes that [Work].
+type Call struct {
+	Header
+	Correlation uint32 // wraps around
+	Op          Op
+	Capturing   bool // a stream was being captured into a graph, so perhaps nothing will run
+}
+
+// Return reports that a [Call] returned.
+type Return struct {
+	Header
+	Correlation uint32
+	Result      uint32 // a CUresult; 0 is success
+}
+
+// Work is one kernel, copy or memset that a GPU ran. Its header tells when CUPTI delivered it.
+type Work struct {
+	Header
+	Start, End      int64  // both 0 if CUPTI had no valid times for it
+	Correlation     uint32 // that of the Call, if there was one
+	Device          uint32
+	Context, Stream uint32 // CUPTI's numbers
+	Op              Op
+	Copy            Copy   // of an OpMemcpy
+	Bytes           uint64 // of an OpMemcpy or OpMemset
+	Kernel          Kernel // of an OpKernel
+}
+
+// Kernel is a kernel and the shape of its launch. It is comparable.
+type Kernel struct {
+	Name         string // mangled
+	Grid, Block  [3]uint32
+	Registers    uint32 // per thread
+	SharedMemory uint32 // bytes per block, static and dynamic
+}
+
+// Copy describes a memory copy in CUPTI's terms.
+type Copy struct {
+	Kind                uint8 // a CUpti_ActivityMemcpyKind
+	Source, Destination uint8 // each a CUpti_ActivityMemoryKind
+}
+
+// Watermark reports progress. A thread that was interrupted while writing may still add one
+// event from before Time, but nothing already delivered depends on it.
+type Watermark struct {
+	Header
+	GPU int64 // all Work of the calls that returned before this time has been delivered
+}
+
+// Gap reports that its thread lost events since its previous one.
+type Gap struct {
+	Header
+	LostEnd bool // a RangeEnd was among them
+}
+
+// Loss counts what was not captured, since the process's previous Loss with that reason.
+type Loss struct {
+	Header
+	Reason LossReason
+	Count  uint64
+}
+
+// LossReason says what was lost and why.
+type LossReason uint8
+
+// The reasons for a [Loss]. The first four mean that the buffer was full.
+const (
+	LostRanges    LossReason = iota + 1
+	LostMarks                // marks
+	LostWork                 // kernels, copies and memsets
+	LostDetail               // range ends, calls, returns and names
+	LostStrings              // names that did not fit their table
+	LostInCUPTI              // work that CUPTI dropped
+	LostCorrupted            // stretches of the buffer that the program overwrote
+)
+
+// Notice is something that the user should be told, such as why GPU work is not being traced.
+type Notice struct {
+	Header
+	Text    string
+	Warning bool
+}

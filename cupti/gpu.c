@@ -1,0 +1,162 @@
+#define _GNU_SOURCE
+#include "gpu.h"
+
+#include "writer.h"
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { FLUSH_MS = 100, DEVICE_RETRY_MS = 10, EXIT_WAIT_MS = 3000 };
+
+static pid_t owner; // the process that CUPTI runs in; a forked child has none of its threads
+static uint32_t stopping, stopped;
+
+// Waits for a flag by the monotonic clock, which semaphores lack before glibc 2.30.
+static bool await(uint32_t *flag, uint64_t ms) {
+  uint64_t end = gs_monotonic() + ms * 1000000;
+  struct timespec deadline = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
+  while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) {
+    if (gs_monotonic() >= end)
+      return false;
+    syscall(SYS_futex, flag, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+  }
+  return true;
+}
+
+static void raise_flag(uint32_t *flag) {
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  syscall(SYS_futex, flag, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static void notify_once(enum gs_notice notice, int code, const char *text) {
+  static uint32_t said;
+  if (!(said >> notice & 1))
+    gs_notify(notice, (uint64_t)code, text);
+  said |= 1u << notice;
+}
+
+// A plain flush returns only finished work. A forced one also returns unfinished work, without
+// its times and for good.
+static void flush(uint32_t flags) {
+  uint64_t watermark = gs_monotonic();
+  int result = gs_cupti.ActivityFlushAll(flags);
+  if (result)
+    notify_once(GS_CUPTI_FAILED, result, "cuptiActivityFlushAll");
+
+  size_t dropped = 0;
+  result = gs_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
+  if (result)
+    notify_once(GS_CUPTI_UNCOUNTED, result, NULL);
+  else if (dropped)
+    gs_lose(GS_LOST_IN_CUPTI, dropped);
+
+  // CUPTI puts a record in a buffer before the launch call returns. So a call that returned
+  // before every outstanding buffer was lent has nothing more to come.
+  uint64_t oldest = gs_buffer_loans().oldest;
+  gs_write_brief(gs_thread(), GS_GPU_WATERMARK, 0, 0, oldest < watermark ? oldest : watermark);
+}
+
+// CUPTI's own timer returns only full buffers, so a quiet program needs this thread.
+static void *flush_periodically(void *unused) {
+  pthread_setname_np(pthread_self(), "gpuspan-flush");
+  bool described = false;
+  for (int tries = 0; !described && tries < 100 && !await(&stopping, DEVICE_RETRY_MS); tries++)
+    described = gs_describe_devices();
+  for (bool last = false; !last;) {
+    last = await(&stopping, FLUSH_MS);
+    described = described || gs_describe_devices();
+    flush(0);
+    gs_resize_buffers();
+    // One endless kernel holds back every later buffer.
+    if (gs_buffer_loans().excessive) {
+      notify_once(GS_CUPTI_FORCED, 0, NULL);
+      flush(GS_FLUSH_FORCED);
+    }
+  }
+  flush(GS_FLUSH_FORCED);
+  raise_flag(&stopped);
+  return unused;
+}
+
+// Does not wait for the GPU, which the program did not ask for and which may never finish.
+static void at_exit(void) {
+  if (getpid() != owner)
+    return;
+  raise_flag(&stopping);
+  await(&stopped, EXIT_WAIT_MS);
+}
+
+static bool succeeds(int result, const char *call) {
+  if (result)
+    gs_notify(GS_CUPTI_FAILED, (uint64_t)result, call);
+  return !result;
+}
+
+static int start_flusher(void) {
+  // The program's signals must keep going to the program's threads.
+  sigset_t all, mask;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mask);
+  pthread_t thread;
+  int error = pthread_create(&thread, NULL, flush_periodically, NULL);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  if (!error) {
+    pthread_detach(thread);
+    atexit(at_exit);
+  }
+  return error;
+}
+
+static void switch_on(uint32_t attribute) {
+  uint8_t on = 1;
+  size_t size = sizeof on;
+  gs_cupti.ActivitySetAttribute(attribute, &size, &on);
+}
+
+static void start(void) {
+  void *subscriber = gs_cupti_subscribe(gs_on_callback);
+  if (!subscriber)
+    return;
+  switch_on(GS_ATTRIBUTE_ZEROED_BUFFERS);
+  // Only with per-thread buffers (12.3 on) does a flush close the buffer being filled. Without,
+  // a GPU that is never idle delivers nothing until a buffer is full.
+  switch_on(GS_ATTRIBUTE_PER_THREAD_BUFFERS);
+  __atomic_store_n(&owner, getpid(), __ATOMIC_RELEASE);
+  // The clock must be set before any kind is enabled, and never again.
+  if (!succeeds(gs_cupti.ActivityRegisterTimestampCallback(gs_monotonic),
+                "cuptiActivityRegisterTimestampCallback") ||
+      !succeeds(gs_cupti.ActivityRegisterCallbacks(gs_lend_buffer, gs_on_buffer),
+                "cuptiActivityRegisterCallbacks") ||
+      !succeeds(gs_enable_callbacks(subscriber), "cuptiEnableCallback") ||
+      // Graphs leak GPU memory if kernels are traced without copies and memsets.
+      !succeeds(gs_cupti.ActivityEnable(GS_ACTIVITY_MEMCPY), "cuptiActivityEnable") ||
+      !succeeds(gs_cupti.ActivityEnable(GS_ACTIVITY_MEMSET), "cuptiActivityEnable") ||
+      !succeeds(gs_cupti.ActivityEnable(GS_ACTIVITY_PEER_COPY), "cuptiActivityEnable") ||
+      !succeeds(gs_cupti.ActivityEnable(GS_ACTIVITY_KERNEL), "cuptiActivityEnable") ||
+      !succeeds(start_flusher(), "pthread_create")) {
+    __atomic_store_n(&owner, 0, __ATOMIC_RELEASE);
+    gs_cupti.Unsubscribe(subscriber);
+  }
+}
+
+void gs_gpu_start(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  int saved = errno;
+  pthread_once(&once, start);
+  errno = saved;
+}
+
+bool gs_default_stream_id(uint64_t handle, uint64_t *id) {
+  void *context = NULL;
+  uint32_t context_id, stream_id;
+  if (handle > GS_STREAM_PER_THREAD || __atomic_load_n(&owner, __ATOMIC_ACQUIRE) != getpid() ||
+      !gs_driver.CtxGetCurrent || gs_driver.CtxGetCurrent(&context) || !context ||
+      gs_cupti.GetContextId(context, &context_id) ||
+      gs_cupti.GetStreamIdEx(context, NULL, handle == GS_STREAM_PER_THREAD, &stream_id))
+    return false;
+  *id = (uint64_t)context_id << 32 | stream_id;
+  return true;
+}

@@ -1,0 +1,61 @@
+// CUDA capture. gpu.c starts and stops it, gpu_load.c finds CUPTI, gpu_calls.c records launches,
+// gpu_buffers.c lends CUPTI memory, and gpu_records.c copies out what the GPU did.
+#ifndef GS_GPU_H
+#define GS_GPU_H
+
+#include "cupti_abi.h"
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+#define GS_MEMBER(name, parameters) int(*name) parameters;
+extern struct gs_cupti_api {
+  GS_CUPTI_FUNCTIONS(GS_MEMBER)
+} gs_cupti;
+extern struct gs_driver_api {
+  GS_DRIVER_FUNCTIONS(GS_MEMBER) // each NULL if the driver lacks it
+} gs_driver;
+#undef GS_MEMBER
+
+// gpu.c
+
+// Starts capture, once. If it cannot, it tells the user why.
+void gs_gpu_start(void);
+
+// Gives CUPTI's context << 32 | stream for the handle of a default stream, and false for any
+// other. No callback announces the default streams, and no other handle is safe to pass on.
+bool gs_default_stream_id(uint64_t handle, uint64_t *id);
+
+// gpu_load.c
+
+// Opens the best CUPTI that accepts callback as its subscriber. Returns NULL if none does.
+void *gs_cupti_subscribe(gs_cupti_callback *callback);
+
+// gpu_calls.c
+
+gs_cupti_callback gs_on_callback;
+int gs_enable_callbacks(void *subscriber);
+
+// gpu_buffers.c
+
+gs_cupti_request gs_lend_buffer;
+void gs_take_back_buffer(uint8_t *buffer, size_t valid);
+
+// Fits the size of new buffers to the rate of records since the last call.
+void gs_resize_buffers(void);
+
+struct gs_loans {
+  uint64_t oldest; // when the oldest buffer that CUPTI still has was lent, or UINT64_MAX
+  bool excessive;
+};
+struct gs_loans gs_buffer_loans(void);
+
+// gpu_records.c
+
+gs_cupti_complete gs_on_buffer;
+
+// Records each device's identity. It fails until the driver has finished initialising.
+bool gs_describe_devices(void);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,162 @@
+#define _GNU_SOURCE
+#include "gpu.h"
+
+#include "writer.h"
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct gs_cupti_api gs_cupti;
+struct gs_driver_api gs_driver;
+
+enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
+
+struct search {
+  gs_cupti_callback *callback;
+  void *subscriber;
+  bool over;
+  int newest; // a CUPTI newer than the driver cannot work
+
+  // What the program has loaded, or empty.
+  char cupti[PATH_MAX], runtime_folder[PATH_MAX], site_packages[PATH_MAX];
+
+  // Why the best candidate failed.
+  enum gs_notice failure;
+  int failure_code;
+  char failure_text[PATH_MAX];
+};
+
+static void fail(struct search *s, enum gs_notice failure, int code, const char *text) {
+  if (s->failure != GS_CUPTI_NOT_FOUND)
+    return;
+  s->failure = failure;
+  s->failure_code = code;
+  snprintf(s->failure_text, sizeof s->failure_text, "%s", text);
+}
+
+static bool resolve(void *library) {
+  bool complete = true;
+#define RESOLVE(name, parameters)                                                                  \
+  complete &= (gs_cupti.name = (int(*) parameters)dlsym(library, "cupti" #name)) != NULL;
+  GS_CUPTI_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+  return complete;
+}
+
+static void try_file(struct search *s, const char *path) {
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!library) {
+    const char *why = dlerror();
+    if (strchr(path, '/'))
+      fail(s, GS_CUPTI_UNLOADABLE, 0, why);
+    return;
+  }
+  if (!resolve(library)) {
+    fail(s, GS_CUPTI_INCOMPLETE, 0, path);
+    dlclose(library);
+    return;
+  }
+  // From here on the driver may hold pointers into the library, so it stays loaded.
+  void *subscriber = NULL;
+  int result = gs_cupti.Subscribe(&subscriber, s->callback, NULL);
+  if (result) {
+    fail(s, GS_CUPTI_REFUSED, result, path);
+    // Another tool has the process. Any further call could disturb it.
+    s->over = result == GS_CUPTI_ALREADY_SUBSCRIBED;
+    return;
+  }
+  uint32_t version = 0;
+  gs_cupti.GetVersion(&version);
+  gs_notify(GS_CUPTI_ATTACHED, version, path);
+  s->subscriber = subscriber;
+  s->over = true;
+}
+
+// With folder empty, the loader searches its own path.
+static void try_folder(struct search *s, const char *folder, size_t length, const char *below) {
+  for (int major = s->newest; major >= OLDEST_MAJOR && !s->over; major--) {
+    char path[PATH_MAX];
+    int n = snprintf(path, sizeof path, "%.*s%slibcupti.so.%d", (int)length, folder, below, major);
+    if (n < (int)sizeof path && (length == 0 || access(path, F_OK) == 0))
+      try_file(s, path);
+  }
+}
+
+static void try_below(struct search *s, const char *folder, const char *below) {
+  if (*folder)
+    try_folder(s, folder, strlen(folder), below);
+}
+
+static void keep_first(char kept[PATH_MAX], const char *path, size_t length) {
+  if (!*kept && length < PATH_MAX)
+    memcpy(kept, path, length);
+}
+
+static int inspect(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *search) {
+  struct search *s = search;
+  const char *path = object->dlpi_name, *file = strrchr(path, '/');
+  if (!file)
+    return 0;
+  if (strncmp(file, "/libcupti.so", strlen("/libcupti.so")) == 0)
+    keep_first(s->cupti, path, strlen(path));
+  if (strncmp(file, "/libcudart.so", strlen("/libcudart.so")) == 0)
+    keep_first(s->runtime_folder, path, (size_t)(file - path));
+  const char *packages = strstr(path, "-packages/"); // site-packages or dist-packages
+  if (packages)
+    keep_first(s->site_packages, path, (size_t)(packages - path) + strlen("-packages"));
+  return 0;
+}
+
+// The program's own copy comes first: whichever is loaded first answers to the name, and the
+// program may load it later.
+static void try_everywhere(struct search *s) {
+  dl_iterate_phdr(inspect, s);
+  if (*s->cupti) {
+    try_file(s, s->cupti);
+    return;
+  }
+  try_below(s, s->runtime_folder, "/");
+  try_below(s, s->runtime_folder, "/../../cuda_cupti/lib/");
+  try_below(s, s->runtime_folder, "/../extras/CUPTI/lib64/");
+  try_below(s, s->site_packages, "/nvidia/cu13/lib/");
+  try_below(s, s->site_packages, "/nvidia/cuda_cupti/lib/");
+  for (const char *list = getenv(GS_ENV_SEARCH); list && *list;) {
+    size_t length = strcspn(list, "\n");
+    try_folder(s, list, length, "/");
+    list += length + (list[length] == '\n');
+  }
+  try_folder(s, "", 0, "");
+}
+
+static int open_driver(void) {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (!library) {
+    dlerror();
+    return NEWEST_MAJOR;
+  }
+#define RESOLVE(name, parameters) gs_driver.name = (int(*) parameters)dlsym(library, "cu" #name);
+  GS_DRIVER_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+  int version;
+  if (!gs_driver.DriverGetVersion || gs_driver.DriverGetVersion(&version))
+    return NEWEST_MAJOR;
+  return version / 1000 < NEWEST_MAJOR ? version / 1000 : NEWEST_MAJOR;
+}
+
+void *gs_cupti_subscribe(gs_cupti_callback *callback) {
+  static struct search s; // too large for a small thread stack
+  s.callback = callback;
+  s.newest = open_driver();
+  s.failure = GS_CUPTI_NOT_FOUND;
+  const char *chosen = getenv(GS_ENV_CUPTI);
+  if (chosen && *chosen)
+    try_file(&s, chosen);
+  else
+    try_everywhere(&s);
+  if (!s.subscriber)
+    gs_notify(s.failure, (uint64_t)s.failure_code, s.failure_text);
+  return s.subscriber;
+}

@@ -1,0 +1,92 @@
+#define _GNU_SOURCE
+#include "gpu.h"
+
+#include "writer.h"
+
+static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
+                       const struct gs_work *work) {
+  struct gs_work *r = gs_reserve(t, sizeof *r, GS_LOST_WORK);
+  if (r) {
+    *r = *work;
+    gs_commit(t, kind, 0, sizeof *r, correlation);
+  }
+}
+
+static void write_kernel(struct gs_thread *t, const struct gs_cupti_kernel *k) {
+  struct gs_work w = {
+      .start = k->start,
+      .end = k->end,
+      .bytes = (uint64_t)k->static_shared + k->dynamic_shared,
+      .device = k->device,
+      .context = k->context,
+      .stream = k->stream,
+      // By content: the same pointer may mean another kernel once a module has been unloaded.
+      .name = gs_intern_name(gs_narrow_text(k->name, GS_MAX_KERNEL_NAME)),
+      .registers = k->registers,
+  };
+  memcpy(w.grid, k->grid, sizeof w.grid);
+  memcpy(w.block, k->block, sizeof w.block);
+  write_work(t, GS_KERNEL, k->correlation, &w);
+}
+
+static void write_transfer(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
+                           const struct gs_cupti_transfer *c) {
+  struct gs_work w = {
+      .start = c->start,
+      .end = c->end,
+      .bytes = c->bytes,
+      .device = c->device,
+      .context = c->context,
+      .stream = c->stream,
+  };
+  if (kind == GS_MEMCPY) {
+    w.copy_kind = c->copy_kind;
+    w.source = c->source;
+    w.destination = c->destination;
+  }
+  write_work(t, kind, correlation, &w);
+}
+
+void gs_on_buffer(void *context __attribute__((unused)), uint32_t stream __attribute__((unused)),
+                  uint8_t *buffer, size_t size __attribute__((unused)), size_t valid) {
+  struct gs_thread *t = gs_thread();
+  void *record = NULL;
+  // Record sizes differ between releases, so only CUPTI can step through them.
+  while (valid && gs_cupti.ActivityGetNextRecord(buffer, valid, &record) == 0) {
+    const struct gs_cupti_transfer *transfer = record;
+    switch (*(const uint32_t *)record) {
+    case GS_ACTIVITY_KERNEL:
+      write_kernel(t, record);
+      break;
+    case GS_ACTIVITY_MEMCPY:
+      write_transfer(t, GS_MEMCPY, transfer->correlation, transfer);
+      break;
+    case GS_ACTIVITY_PEER_COPY:
+      write_transfer(t, GS_MEMCPY, ((struct gs_cupti_peer_copy *)record)->correlation, transfer);
+      break;
+    case GS_ACTIVITY_MEMSET:
+      write_transfer(t, GS_MEMSET, transfer->correlation, transfer);
+      break;
+    }
+  }
+  gs_take_back_buffer(buffer, valid);
+}
+
+bool gs_describe_devices(void) {
+  int count;
+  if (!gs_driver.DeviceGetCount || !gs_driver.DeviceGetName || !gs_driver.DeviceGetUuid_v2)
+    return true;
+  if (gs_driver.DeviceGetCount(&count))
+    return false;
+  for (int device = 0; device < count; device++) {
+    char model[256] = "";
+    uint64_t uuid[2];
+    if (gs_driver.DeviceGetName(model, sizeof model - 1, device) ||
+        gs_driver.DeviceGetUuid_v2(uuid, device))
+      continue;
+    struct gs_annotation a = {
+        .head.kind = GS_DEVICE, .category = (uint32_t)device, .id = uuid[0], .payload = uuid[1]};
+    gs_write_annotation(gs_thread(), a, gs_narrow_text(model, sizeof model - 1), GS_LOST_DETAIL);
+  }
+  return true;
+}

@@ -1,0 +1,160 @@
+// The shared memory that a traced process writes and the agent reads. Go uses these very
+// declarations through cgo. Both sides come from one build, so the layout is free to change.
+//
+//   | header | string table | chunk 0 | chunk 1 | ...
+#ifndef GS_LAYOUT_H
+#define GS_LAYOUT_H
+
+#include <stdint.h>
+
+#define GS_MAGIC 0x016e617073757067ULL // "gpuspan", then the layout's number
+
+#define GS_HEADER_SIZE (32 << 10)
+#define GS_STRINGS_SIZE (32 << 20)
+#define GS_CHUNK_SIZE (16 << 10)
+#define GS_CHUNKS_OFFSET (GS_HEADER_SIZE + GS_STRINGS_SIZE)
+#define GS_MAX_CHUNKS 65536
+#define GS_MAX_CATEGORIES 1024
+#define GS_MAX_MESSAGE 4096
+#define GS_MAX_KERNEL_NAME 65536
+
+// How the agent configures the library.
+#define GS_ENV_SOCKET "GPUSPAN_CORE_SOCKET" // abstract socket name
+#define GS_ENV_CHUNKS "GPUSPAN_CORE_CHUNKS" // a multiple of 64
+#define GS_ENV_STDERR "GPUSPAN_CORE_STDERR" // device:inode of the agent's stderr
+#define GS_ENV_CUPTI "GPUSPAN_CORE_CUPTI"   // the only libcupti to try
+#define GS_ENV_SEARCH "GPUSPAN_CORE_SEARCH" // folders that may hold libcupti, one a line
+
+// The one message on the socket. It carries the memory's descriptor unless error is set.
+struct gs_hello {
+  uint64_t magic;
+  int32_t error;
+  char executable[1024];
+};
+
+enum gs_loss {
+  GS_LOST_RANGES,
+  GS_LOST_MARKS,
+  GS_LOST_WORK,
+  GS_LOST_DETAIL, // range ends, launch calls and names
+  GS_LOST_STRINGS,
+  GS_LOST_IN_CUPTI,
+  GS_LOSS_KINDS
+};
+
+// A string's id is its offset in the table. The entry is a 32-bit length, then the bytes.
+#define GS_STRING_CUT 0x80000000u
+
+struct gs_category {
+  uint32_t domain, number;
+  uint32_t name; // written last
+};
+
+struct gs_header {
+  uint64_t uses_tsc;         // stamps are TSC ticks, not CLOCK_MONOTONIC
+  uint64_t stamp, monotonic; // one instant on both clocks, before any record
+  uint64_t lost[GS_LOSS_KINDS];
+  uint64_t claims;                      // chunks taken so far
+  uint64_t in_use[GS_MAX_CHUNKS / 64]; // set by a writer, cleared by the agent
+  struct gs_category categories[GS_MAX_CATEGORIES];
+};
+
+#define GS_CHUNK_SEALED 0x80000000u
+
+// A chunk has one writer. Records follow this head, each padded to 8 bytes.
+struct gs_chunk {
+  uint32_t used; // bytes published, this head included; then GS_CHUNK_SEALED too
+  uint32_t tid;
+  uint64_t claim; // orders one thread's chunks
+};
+
+enum gs_kind {
+  // struct gs_annotation
+  GS_PUSH = 1,     // id: depth
+  GS_START,        // id: range id
+  GS_MARK,         //
+  GS_THREAD_START, // the text is the system's name for the thread
+  GS_NAME_THREAD,  // id: tid
+  GS_NAME_DEVICE,  // id: ordinal
+  GS_NAME_STREAM,  // id: handle; with GS_RESOLVED, context << 32 | stream
+  GS_DEVICE,       // category: ordinal; id and payload: UUID; the text is the model
+  GS_NOTICE,       // category: enum gs_notice; id: a result code
+  // struct gs_brief
+  GS_POP,           // id: depth
+  GS_END,           // id: range id
+  GS_END_DOMAIN,    //
+  GS_THREAD_END,    //
+  GS_GAP,           // this thread has lost records since its last one
+  GS_CALL,          // arg: correlation id; id: enum gs_api
+  GS_RETURN,        // arg: correlation id; id: CUresult
+  GS_GPU_WATERMARK, // id: the work of calls that returned before this time has been written
+  // struct gs_stream
+  GS_STREAM_CREATED,
+  GS_STREAM_DESTROYED,
+  // struct gs_work
+  GS_KERNEL,
+  GS_MEMCPY,
+  GS_MEMSET,
+};
+
+enum gs_flag {
+  GS_HAS_COLOR = 1,  // annotations
+  GS_CUT = 2,        // annotations: the text was longer
+  GS_RESOLVED = 4,   // GS_NAME_STREAM
+  GS_LOST_END = 8,   // GS_POP: stands for lost pops; GS_GAP: a started range's end was lost
+  GS_CAPTURING = 16, // GS_CALL: some stream is being captured into a graph
+};
+
+enum gs_api { GS_API_KERNEL = 1, GS_API_MEMCPY, GS_API_MEMSET, GS_API_GRAPH };
+
+enum gs_notice {
+  GS_CUPTI_ATTACHED = 1, // text: path; id: version
+  GS_CUPTI_NOT_FOUND,
+  GS_CUPTI_UNLOADABLE, // text: the loader's message
+  GS_CUPTI_INCOMPLETE, // text: path
+  GS_CUPTI_REFUSED,    // text: path
+  GS_CUPTI_FAILED,     // text: the call that failed
+  GS_CUPTI_UNCOUNTED,  // the count of dropped records is not available
+  GS_CUPTI_FORCED,     // unfinished work held back too many buffers
+  GS_TOO_MANY_DOMAINS,
+};
+
+struct gs_head {
+  uint8_t kind, flags;
+  uint16_t size;
+  uint32_t arg; // the string id of the NVTX domain, unless the kind says otherwise
+  uint64_t stamp;
+};
+
+struct gs_brief {
+  struct gs_head head;
+  uint64_t id;
+};
+
+// Followed by length bytes of text, unless string names a registered one.
+struct gs_annotation {
+  struct gs_head head;
+  uint64_t id;
+  uint64_t payload;
+  uint32_t category, color, string;
+  uint16_t length, payload_type;
+};
+
+struct gs_stream {
+  struct gs_head head;
+  uint64_t handle;
+  uint32_t context, stream;
+};
+
+// head.arg is the correlation id. start and end are CLOCK_MONOTONIC, or 0 if CUPTI has none.
+struct gs_work {
+  struct gs_head head;
+  uint64_t start, end;
+  uint64_t bytes; // of a kernel: its shared memory
+  uint32_t device, context, stream, name;
+  uint32_t grid[3], block[3];
+  uint16_t registers;
+  uint8_t copy_kind, source, destination;
+};
+
+#endif

@@ -1,0 +1,103 @@
+package cupti
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNoLibrary is wrapped by the error of [Listener.Environ] when the capture core could not be
+// built or stored.
+var ErrNoLibrary = errors.New("cannot install the capture library")
+
+// installLibrary returns the path of the capture core as a shared library. The file is named
+// for its content, so that different builds of gpuspan can share a folder.
+func installLibrary() (string, error) {
+	digest := sha256.New()
+	err := fs.WalkDir(libraryFiles, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := libraryFiles.ReadFile(name)
+		digest.Write(content)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	name := fmt.Sprintf("libgpuspan-%s-%x.so", runtime.GOARCH, digest.Sum(nil)[:8])
+
+	var folders []string
+	if cache, err := os.UserCacheDir(); err == nil {
+		folders = append(folders, filepath.Join(cache, "gpuspan"))
+	}
+	folders = append(folders, filepath.Join(os.TempDir(), fmt.Sprintf("gpuspan-%d", os.Geteuid())))
+	var failures error
+	for _, folder := range folders {
+		path, err := installIn(folder, name)
+		if err == nil || errors.Is(err, ErrNoLibrary) {
+			return path, err
+		}
+		failures = errors.Join(failures, err)
+	}
+	return "", fmt.Errorf("%w: %w; set XDG_CACHE_HOME to a folder of yours in which programs may run", ErrNoLibrary, failures)
+}
+
+func installIn(folder, name string) (string, error) {
+	path, err := filepath.Abs(filepath.Join(folder, name))
+	if err != nil {
+		return "", err
+	}
+	if err := makePrivate(folder); err != nil {
+		return "", err
+	}
+	if !exists(path) {
+		// Other runs may be doing the same, so the file appears whole or not at all.
+		work, err := os.MkdirTemp(folder, "build-")
+		if err != nil {
+			return "", err
+		}
+		defer os.RemoveAll(work)
+		if err := os.CopyFS(work, libraryFiles); err != nil {
+			return "", err
+		}
+		if err := buildLibrary(work); err != nil {
+			return "", fmt.Errorf("%w: %w", ErrNoLibrary, err)
+		}
+		built := filepath.Join(work, libraryName)
+		if err := errors.Join(os.Chmod(built, 0o500), os.Rename(built, path)); err != nil {
+			return "", err
+		}
+	}
+	// NVTX and the driver would fail to load it without a word.
+	if err := unix.Access(path, unix.X_OK); err != nil {
+		return "", fmt.Errorf("%s may not be run: %w", path, err)
+	}
+	return path, nil
+}
+
+const libraryName = "libgpuspan.so"
+
+// makePrivate creates a folder, or checks that nobody else can have planted code in it.
+func makePrivate(folder string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	for _, stat := range []func(string) (fs.FileInfo, error){os.Lstat, os.Stat} {
+		info, err := stat(folder)
+		if err != nil {
+			return err
+		}
+		if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || info.IsDir() && info.Mode()&0o022 != 0 {
+			return fmt.Errorf("others can write to %s", folder)
+		}
+	}
+	return nil
+}

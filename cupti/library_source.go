@@ -1,0 +1,34 @@
+//go:build !prebuilt
+
+package cupti
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// The go command cannot build a C library, so this build carries the sources instead.
+//
+//go:embed *.c *.h library.flags
+var libraryFiles embed.FS
+
+// buildLibrary compiles the copy of libraryFiles in folder.
+func buildLibrary(folder string) error {
+	sources, err := fs.Glob(libraryFiles, "*.c")
+	if err != nil {
+		return err
+	}
+	cc := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc"))
+	cmd := exec.Command(cc[0], slices.Concat(cc[1:], []string{"@library.flags", "-o", libraryName}, sources, []string{"-ldl"})...)
+	cmd.Dir = folder
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w; install a C compiler or set CC, or use a gpuspan from `make build`, which needs none\n%s", cc[0], err, output)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package cupti
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// The time between reads follows the rate of records.
+	shortestPause = time.Millisecond
+	longestPause  = 50 * time.Millisecond
+	busyRead      = 4096 // records
+
+	// linger is how long Run waits for processes that outlive its context.
+	linger = time.Second
+)
+
+// A Listener receives the events of the processes that run in its environment.
+// It is not safe for concurrent use.
+type Listener struct {
+	config   config
+	name     string
+	socket   int
+	wake     *os.File // an eventfd
+	warnings []string // until Run can deliver them
+
+	connections []int // accepted, but yet to say hello
+	processes   []*process
+	count       uint32
+	calendar    calendar
+}
+
+// Listen returns a Listener that only this user's processes can report to. Processes may start
+// as soon as it returns: their events wait for [Listener.Run].
+func Listen(options ...Option) (*Listener, error) {
+	c, err := newConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{config: c, name: "gpuspan-" + rand.Text()}
+	l.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("listening for traced processes: %w", err)
+	}
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err == nil {
+		l.wake = os.NewFile(uintptr(wake), "eventfd")
+		// An abstract name leaves no file behind.
+		err = errors.Join(unix.Bind(l.socket, &unix.SockaddrUnix{Name: "@" + l.name}), unix.Listen(l.socket, unix.SOMAXCONN))
+	}
+	if err != nil {
+		l.Close()
+		return nil, fmt.Errorf("listening for traced processes: %w", err)
+	}
+	return l, nil
+}
+
+// Close releases l. It must not be called while [Listener.Run] is running, and may be repeated.
+func (l *Listener) Close() {
+	if l.socket < 0 {
+		return
+	}
+	for _, fd := range append(l.connections, l.socket) {
+		_ = unix.Close(fd)
+	}
+	_ = l.wake.Close()
+	l.socket, l.connections = -1, nil
+}
+
+// Run calls handle with every event until ctx is done. It then gives processes that are still
+// running a second to finish, delivers what they have written, and closes l.
+//
+// A slow handle never slows a traced process, but may cost it a [Loss].
+func (l *Listener) Run(ctx context.Context, handle func(Event)) {
+	defer l.Close()
+	defer context.AfterFunc(ctx, func() { _, _ = l.wake.Write([]byte{1, 1, 1, 1, 1, 1, 1, 1}) })()
+
+	for pause := shortestPause; ctx.Err() == nil; {
+		if l.read(handle) >= busyRead {
+			pause = max(pause/4, shortestPause)
+		} else {
+			pause = min(pause*2, longestPause)
+		}
+		l.wait(pause, int(l.wake.Fd()))
+	}
+	deadline := time.Now().Add(linger)
+	for l.read(handle); len(l.processes) > 0 && time.Now().Before(deadline); l.read(handle) {
+		l.wait(10*shortestPause, -1)
+	}
+	for _, p := range l.processes {
+		l.warn("process %d is still running, and is no longer traced", p.pid)
+		p.end()
+	}
+	l.processes = nil
+	l.deliverWarnings(handle)
+}
+
+// wait returns early when a process comes or goes, or when wake is readable.
+func (l *Listener) wait(pause time.Duration, wake int) {
+	watched := append([]int{l.socket, wake}, l.connections...)
+	for _, p := range l.processes {
+		watched = append(watched, p.pidfd)
+	}
+	fds := make([]unix.PollFd, len(watched))
+	for i, fd := range watched {
+		fds[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+	}
+	_, _ = unix.Poll(fds, int(pause.Milliseconds()))
+}
+
+func (l *Listener) read(handle func(Event)) (records int) {
+	l.calendar.check(handle)
+	l.accept(handle)
+	l.deliverWarnings(handle)
+	l.processes = slices.DeleteFunc(l.processes, func(p *process) bool {
+		p.gone = p.gone || p.exited()
+		records += p.read()
+		if p.gone {
+			p.end()
+		}
+		return p.gone
+	})
+	return records
+}
+
+func (l *Listener) warn(format string, args ...any) {
+	l.warnings = append(l.warnings, validText(fmt.Sprintf(format, args...)))
+}
+
+func (l *Listener) deliverWarnings(handle func(Event)) {
+	for _, text := range l.warnings {
+		handle(&Notice{Header{Time: Now()}, text, true})
+	}
+	l.warnings = nil
+}

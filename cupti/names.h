@@ -1,0 +1,35 @@
+// Names that many records refer to: registered strings, kernels, domains and categories.
+// They live in tables of their own, so a full buffer cannot lose them and a fork can copy them.
+#ifndef GS_NAMES_H
+#define GS_NAMES_H
+
+#include "text.h"
+
+#pragma GCC visibility push(hidden)
+
+#define GS_MAX_DOMAINS 256 // the default one, which is number 0, included
+
+// Each returns the string's id, or 0 if it is empty or the table is full. Programs that format
+// their messages register strings without end, so those may not use the table's last quarter.
+uint32_t gs_intern_message(struct gs_text text);
+uint32_t gs_intern_name(struct gs_text text);
+
+// Returns the number of the domain with this name, and counts one more user of it.
+uint32_t gs_open_domain(struct gs_text name);
+
+// Counts one user fewer, and reports whether that was the last.
+bool gs_close_domain(uint32_t domain);
+
+extern uint32_t gs_domain_names[GS_MAX_DOMAINS];
+
+static inline uint32_t gs_domain_name(uint32_t domain) {
+  return __atomic_load_n(&gs_domain_names[domain], __ATOMIC_RELAXED);
+}
+
+void gs_name_category(uint32_t domain, uint32_t number, struct gs_text name);
+
+// Copies what was named before the fork, whose handles the child still holds.
+void gs_copy_names(struct gs_header *child, const struct gs_header *parent);
+
+#pragma GCC visibility pop
+#endif

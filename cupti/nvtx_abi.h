@@ -1,0 +1,66 @@
+// What the hooks need to know of NVTX. abi_test.go checks it against NVIDIA's headers.
+#ifndef GS_NVTX_ABI_H
+#define GS_NVTX_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef void (*gs_nvtx_function)(void);
+typedef const void *(*gs_nvtx_get_table)(uint32_t id);
+
+enum { GS_NVTX_TABLE_CALLBACKS = 1 };
+
+struct gs_nvtx_callbacks {
+  size_t size;
+  // slots[i] is the address of a function pointer; count includes the unused index 0.
+  int (*get_module)(int module, gs_nvtx_function ***slots, unsigned *count);
+};
+
+enum { GS_NVTX_CORE = 1, GS_NVTX_CUDA = 2, GS_NVTX_CUDART = 4, GS_NVTX_CORE2 = 5 };
+
+enum { GS_NVTX_ASCII = 1, GS_NVTX_WIDE = 2, GS_NVTX_REGISTERED = 3 };
+enum { GS_NVTX_COLOR_ARGB = 1 };
+enum { GS_NVTX_FIRST_SCALAR = 1, GS_NVTX_LAST_SCALAR = 6 };
+enum { GS_NVTX_NO_TRACKING = -2 };
+
+struct gs_nvtx_attributes {
+  uint16_t version, size;
+  uint32_t category;
+  int32_t color_type;
+  uint32_t color;
+  int32_t payload_type, reserved;
+  uint64_t payload;
+  int32_t message_type;
+  const void *message;
+};
+
+enum {
+  GS_NVTX_RESOURCE_THREAD = 1 << 16 | 3,
+  GS_NVTX_RESOURCE_CUDA_DEVICE = 4 << 16 | 1,
+  GS_NVTX_RESOURCE_CUDA_STREAM = 4 << 16 | 3,
+  GS_NVTX_RESOURCE_CUDART_DEVICE = 5 << 16 | 0,
+  GS_NVTX_RESOURCE_CUDART_STREAM = 5 << 16 | 1,
+};
+
+struct gs_nvtx_resource {
+  uint16_t version, size;
+  int32_t type;
+  uint64_t id;
+  int32_t message_type;
+  const void *message;
+};
+
+enum { GS_NVTX_EXTENSION_PAYLOAD = 2 };
+
+struct gs_nvtx_segment {
+  size_t id, count;
+  intptr_t *slots; // the function pointers themselves
+};
+
+struct gs_nvtx_extension {
+  uint16_t version, size, module, compatibility;
+  size_t count;
+  struct gs_nvtx_segment *segments;
+};
+
+#endif

@@ -1,0 +1,69 @@
+package cupti
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const (
+	mebibyte          = 1 << 20
+	defaultBufferSize = 64 * mebibyte
+	maxBufferSize     = maxChunks * chunkSize
+)
+
+type config struct {
+	bufferSize int
+	library    string
+	noGPU      bool
+}
+
+// An Option configures a [Listener].
+type Option func(*config)
+
+// WithBufferSize sets each process's memory for records that are yet to be read: from 1 MiB to
+// 1 GiB, rounded down to whole mebibytes. The default is 64 MiB, of which only what a backlog
+// needs is ever touched. Every live thread that has recorded anything holds 16 KiB of it.
+func WithBufferSize(bytes int) Option { return func(c *config) { c.bufferSize = bytes } }
+
+// WithCUPTI names the only libcupti to use, or the folder that holds it.
+func WithCUPTI(path string) Option { return func(c *config) { c.library = path } }
+
+// WithoutGPU captures NVTX alone, which leaves CUPTI to another profiler.
+func WithoutGPU() Option { return func(c *config) { c.noGPU = true } }
+
+func newConfig(options []Option) (config, error) {
+	c := config{bufferSize: defaultBufferSize}
+	for _, o := range options {
+		o(&c)
+	}
+	if c.bufferSize < mebibyte || c.bufferSize > maxBufferSize {
+		return c, fmt.Errorf("the buffer size must be from 1 to %d MiB", maxBufferSize/mebibyte)
+	}
+	var err error
+	if c.library != "" {
+		c.library, err = findLibrary(c.library)
+	}
+	return c, err
+}
+
+func (c config) chunks() int { return c.bufferSize / mebibyte * (mebibyte / chunkSize) }
+
+// findLibrary returns the absolute path of a file, or of the libcupti in a folder or toolkit.
+func findLibrary(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot use that CUPTI: %w; name a libcupti.so or its folder", err)
+	}
+	if !info.IsDir() {
+		return filepath.Abs(path)
+	}
+	for _, folder := range append([]string{path}, libraryFolders(path)...) {
+		for _, name := range []string{"libcupti.so.13", "libcupti.so.12", "libcupti.so"} {
+			if file := filepath.Join(folder, name); exists(file) {
+				return filepath.Abs(file)
+			}
+		}
+	}
+	return "", fmt.Errorf("there is no libcupti.so in %q; name the file itself", path)
+}

@@ -1,0 +1,191 @@
+#define _GNU_SOURCE
+#include "segment.h"
+
+#include "clock.h"
+#include "names.h"
+#include "writer.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(struct gs_header) <= GS_HEADER_SIZE, "the header outgrew its space");
+
+bool gs_uses_tsc;
+uint32_t gs_chunk_count;
+
+// Read once, because the program may change its environment before it forks.
+static struct sockaddr_un agent = {.sun_family = AF_UNIX};
+static socklen_t agent_size;
+static char agent_stderr[48];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gs_header *segment;
+static struct gs_header *inherited; // the parent's, until this process has copied its names
+static bool settled;                // segment is final, even if NULL
+
+static size_t segment_size(void) {
+  return GS_CHUNKS_OFFSET + (size_t)gs_chunk_count * GS_CHUNK_SIZE;
+}
+
+static void after_fork(void) {
+  lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  if (segment)
+    inherited = segment;
+  segment = NULL;
+  settled = false;
+  gs_writer_after_fork();
+}
+
+static void configure(void) {
+  const char *name = getenv(GS_ENV_SOCKET), *chunks = getenv(GS_ENV_CHUNKS);
+  const char *err = getenv(GS_ENV_STDERR);
+  if (!name || !chunks || strlen(name) >= sizeof agent.sun_path)
+    return;
+  gs_chunk_count = (uint32_t)atoi(chunks) / 64 * 64;
+  if (gs_chunk_count == 0 || gs_chunk_count > GS_MAX_CHUNKS)
+    return;
+  memcpy(agent.sun_path + 1, name, strlen(name));
+  agent_size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name);
+  snprintf(agent_stderr, sizeof agent_stderr, "%s", err ? err : "");
+  gs_uses_tsc = gs_tsc_is_safe();
+  pthread_atfork(NULL, NULL, after_fork);
+}
+
+// Says that the agent is out of reach, but only on the agent's own stderr: descriptor 2 may
+// by now be one of the program's files, or a pipe whose reader has gone.
+static void complain(int error) {
+  struct stat st;
+  struct pollfd out = {.fd = STDERR_FILENO, .events = POLLOUT};
+  char identity[sizeof agent_stderr];
+  if (fstat(STDERR_FILENO, &st) || poll(&out, 1, 0) != 1 || out.revents != POLLOUT)
+    return;
+  snprintf(identity, sizeof identity, "%llu:%llu", (unsigned long long)st.st_dev,
+           (unsigned long long)st.st_ino);
+  if (strcmp(identity, agent_stderr) == 0)
+    dprintf(STDERR_FILENO, "gpuspan: process %d is not traced: cannot reach the agent: %s\n",
+            getpid(), strerror(error));
+}
+
+// The functions below return 0 or an errno value.
+
+static int connect_to_agent(int sock) {
+  struct ucred peer;
+  socklen_t size = sizeof peer;
+  if (connect(sock, (struct sockaddr *)&agent, agent_size) ||
+      getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+    return errno;
+  // Anyone can take an abstract name once the agent has gone.
+  return peer.uid == geteuid() || peer.uid == 0 ? 0 : EACCES;
+}
+
+static int create(int *fd, struct gs_header **memory) {
+  // Growing a file past this limit raises SIGXFSZ.
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < segment_size())
+    return EFBIG;
+  *fd = memfd_create("gpuspan", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (*fd < 0 || ftruncate(*fd, (off_t)segment_size()) ||
+      fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+    return errno;
+  struct gs_header *h = mmap(NULL, segment_size(), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+  if (h == MAP_FAILED)
+    return errno;
+  madvise(h, segment_size(), MADV_DONTDUMP);
+  struct gs_clock_pair now = gs_read_clocks();
+  h->uses_tsc = gs_uses_tsc;
+  h->stamp = gs_uses_tsc ? now.tsc : now.monotonic;
+  h->monotonic = now.monotonic;
+  if (inherited)
+    gs_copy_names(h, inherited);
+  *memory = h;
+  return 0;
+}
+
+static int send_hello(int sock, int fd, int error) {
+  struct gs_hello hello = {.magic = GS_MAGIC, .error = error};
+  if (readlink("/proc/self/exe", hello.executable, sizeof hello.executable - 1) < 0)
+    snprintf(hello.executable, sizeof hello.executable, "%s", program_invocation_name);
+  union {
+    struct cmsghdr head;
+    char space[CMSG_SPACE(sizeof fd)];
+  } control = {.space = {0}};
+  struct iovec body = {&hello, sizeof hello};
+  struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+  if (!error) {
+    control.head.cmsg_len = CMSG_LEN(sizeof fd);
+    control.head.cmsg_level = SOL_SOCKET;
+    control.head.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.head), &fd, sizeof fd);
+    message.msg_control = &control;
+    message.msg_controllen = sizeof control;
+  }
+  return sendmsg(sock, &message, MSG_NOSIGNAL) < 0 ? errno : 0;
+}
+
+// Keeps no descriptor open, so the program may close or reuse any. The kernel holds the
+// message, and with it the memory, until the agent takes it, even if this process dies first.
+static struct gs_header *attach(void) {
+  struct gs_header *memory = NULL;
+  int fd = -1, sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  int error = sock < 0 ? errno : connect_to_agent(sock);
+  if (!error) {
+    int failure = create(&fd, &memory);
+    error = send_hello(sock, fd, failure);
+  }
+  if (fd >= 0)
+    close(fd);
+  if (sock >= 0)
+    close(sock);
+  if (error) {
+    complain(error);
+    if (memory)
+      munmap(memory, segment_size());
+    return NULL;
+  }
+  if (memory && inherited) {
+    munmap(inherited, segment_size());
+    inherited = NULL;
+  }
+  return memory;
+}
+
+struct gs_header *gs_segment(void) {
+  if (__atomic_load_n(&settled, __ATOMIC_ACQUIRE))
+    return segment;
+
+  // Neither a signal handler that calls NVTX nor a cancellation may find the lock held.
+  int saved = errno, cancel;
+  sigset_t all, mask;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mask);
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, configure);
+  pthread_mutex_lock(&lock);
+  if (!settled) {
+    segment = agent_size ? attach() : NULL;
+    __atomic_store_n(&settled, true, __ATOMIC_RELEASE);
+  }
+  pthread_mutex_unlock(&lock);
+  pthread_setcancelstate(cancel, NULL);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  errno = saved;
+  return segment;
+}
+
+void gs_lose(enum gs_loss what, uint64_t count) {
+  struct gs_header *h = gs_segment();
+  if (h)
+    __atomic_fetch_add(&h->lost[what], count, __ATOMIC_RELAXED);
+}

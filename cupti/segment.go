@@ -1,0 +1,186 @@
+package cupti
+
+import (
+	"cmp"
+	"container/heap"
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	firstRecord = uint32(unsafe.Sizeof(chunkHeader{}))
+	headSize    = uint32(unsafe.Sizeof(recordHead{}))
+)
+
+// A segment is one process's shared memory. The process can write anything there at any time,
+// so every value is copied before it is checked, and checked before it is used.
+type segment struct {
+	memory  []byte
+	header  *segmentHeader
+	offsets []uint32 // how far each chunk has been read, up to the highest seen in use
+	damaged uint64   // stretches skipped since the caller last reset this
+
+	pieces  []piece
+	cursors cursors
+}
+
+// A piece is the published part of a chunk, as of one look at it.
+type piece struct {
+	index, end, tid uint32
+	claim           uint64
+	sealed          bool
+}
+
+// A cursor stands at a thread's next record.
+type cursor struct {
+	pieces []piece
+	head   recordHead
+}
+
+type cursors []cursor
+
+func (c cursors) Len() int           { return len(c) }
+func (c cursors) Less(i, j int) bool { return c[i].head.stamp < c[j].head.stamp }
+func (c cursors) Swap(i, j int)      { c[i], c[j] = c[j], c[i] }
+func (c *cursors) Push(any)          { panic("cursors only shrink") }
+func (c *cursors) Pop() any          { *c = (*c)[:len(*c)-1]; return nil }
+
+func mapSegment(fd, chunks int) (*segment, error) {
+	size := chunksOffset + chunks*chunkSize
+	var st unix.Stat_t
+	seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
+	if err := errors.Join(err, unix.Fstat(fd, &st)); err != nil {
+		return nil, fmt.Errorf("inspecting its memory: %w", err)
+	}
+	// Memory that could shrink would let the process crash the agent.
+	if seals&unix.F_SEAL_SHRINK == 0 || st.Size != int64(size) {
+		return nil, errors.New("its memory is not of the agreed size")
+	}
+	memory, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("mapping its memory: %w", err)
+	}
+	return newSegment(memory), nil
+}
+
+func newSegment(memory []byte) *segment {
+	return &segment{memory: memory, header: (*segmentHeader)(unsafe.Pointer(&memory[0]))}
+}
+
+func word32[T ~uint32](p *T) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(p)) }
+func word64[T ~uint64](p *T) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(p)) }
+
+// load copies a T from the front of b, and returns what follows it.
+func load[T any](b []byte) (v T, rest []byte, ok bool) {
+	if uintptr(len(b)) < unsafe.Sizeof(v) {
+		return v, nil, false
+	}
+	return *(*T)(unsafe.Pointer(&b[0])), b[unsafe.Sizeof(v):], true
+}
+
+func (s *segment) chunk(index uint32) []byte {
+	return s.memory[chunksOffset+int(index)*chunkSize:][:chunkSize]
+}
+
+func (s *segment) chunkHeader(index uint32) *chunkHeader {
+	return (*chunkHeader)(unsafe.Pointer(&s.chunk(index)[0]))
+}
+
+// look notes what has been published so far, by thread and in order.
+func (s *segment) look() {
+	s.pieces = s.pieces[:0]
+	for w := range (len(s.memory) - chunksOffset) / chunkSize / 64 {
+		for set := word64(&s.header.in_use[w]).Load(); set != 0; set &= set - 1 {
+			index := uint32(w*64 + bits.TrailingZeros64(set))
+			for int(index) >= len(s.offsets) {
+				s.offsets = append(s.offsets, firstRecord)
+			}
+			h := s.chunkHeader(index)
+			used := word32(&h.used).Load()
+			p := piece{index, min(used&^chunkSealed, chunkSize), uint32(h.tid), uint64(h.claim), used&chunkSealed != 0}
+			if p.sealed || p.end > s.offsets[index] {
+				s.pieces = append(s.pieces, p)
+			}
+		}
+	}
+	slices.SortFunc(s.pieces, func(a, b piece) int {
+		return cmp.Or(cmp.Compare(a.tid, b.tid), cmp.Compare(a.claim, b.claim))
+	})
+}
+
+// read passes on the records that look saw, merged by stamp, up to cut. The caller reads cut
+// from the clock before it looks, so whatever a record depends on has been seen, on any thread.
+// No true stamp exceeds latest. decode reports whether a record made sense.
+func (s *segment) read(cut, latest uint64, decode func(tid uint32, head recordHead, record []byte) bool) (n int) {
+	s.cursors = s.cursors[:0]
+	for rest := s.pieces; len(rest) > 0; {
+		same := 1
+		for same < len(rest) && rest[same].tid == rest[0].tid {
+			same++
+		}
+		if c := (cursor{pieces: rest[:same]}); s.settle(&c, latest) {
+			s.cursors = append(s.cursors, c)
+		}
+		rest = rest[same:]
+	}
+	heap.Init(&s.cursors)
+	for ; len(s.cursors) > 0 && uint64(s.cursors[0].head.stamp) <= cut; n++ {
+		c := &s.cursors[0]
+		p := &c.pieces[0]
+		from := s.offsets[p.index]
+		to := from + uint32(c.head.size)
+		s.offsets[p.index] = to
+		if !decode(p.tid, c.head, s.chunk(p.index)[from:to]) {
+			s.damaged++
+		}
+		if !s.settle(c, latest) {
+			heap.Pop(&s.cursors)
+		} else if len(s.cursors) > 1 {
+			heap.Fix(&s.cursors, 0)
+		}
+	}
+	return n
+}
+
+// settle moves c to its next record, if there is one, and frees the chunks that it leaves.
+func (s *segment) settle(c *cursor, latest uint64) bool {
+	for ; len(c.pieces) > 0; c.pieces = c.pieces[1:] {
+		p := &c.pieces[0]
+		if from := s.offsets[p.index]; from < p.end {
+			head, _, ok := load[recordHead](s.chunk(p.index)[from:p.end])
+			size := uint32(head.size)
+			if ok && size >= headSize && size%8 == 0 && size <= p.end-from && uint64(head.stamp) <= latest {
+				c.head = head
+				return true
+			}
+			s.damaged++
+			s.offsets[p.index] = (p.end + 7) &^ 7
+		}
+		if p.sealed {
+			s.offsets[p.index] = firstRecord
+			word32(&s.chunkHeader(p.index).used).Store(0)
+			word64(&s.header.in_use[p.index/64]).And(^(uint64(1) << (p.index % 64)))
+		}
+	}
+	return false
+}
+
+// entry returns the bytes of a string in the table, or nil if there is no such string.
+func (s *segment) entry(id uint32) (text []byte, cut bool) {
+	table := s.memory[headerSize:chunksOffset]
+	if id%4 != 0 || int(id) >= len(table) {
+		return nil, false
+	}
+	head, rest, _ := load[uint32](table[id:])
+	length := int(head &^ stringCut)
+	if length > min(len(rest), maxKernelName) {
+		return nil, false
+	}
+	return rest[:length], head&stringCut != 0
+}

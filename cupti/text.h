@@ -1,0 +1,34 @@
+// The program's strings, measured and cut to length. The agent repairs invalid UTF-8.
+#ifndef GS_TEXT_H
+#define GS_TEXT_H
+
+#include "layout.h"
+#include <stdbool.h>
+#include <string.h>
+#include <wchar.h>
+
+#pragma GCC visibility push(hidden)
+
+struct gs_text {
+  const char *bytes; // never NULL
+  uint32_t length;
+  bool cut;
+};
+
+static inline struct gs_text gs_narrow_text(const char *s, size_t limit) {
+  if (!s)
+    return (struct gs_text){"", 0, false};
+  size_t n = strnlen(s, limit + 1);
+  if (__builtin_expect(n <= limit, 1))
+    return (struct gs_text){s, (uint32_t)n, false};
+  // Leave out a character that the limit would split.
+  for (n = limit; n > limit - 3 && (s[n] & 0xC0) == 0x80;)
+    n--;
+  return (struct gs_text){s, (uint32_t)n, true};
+}
+
+// Encodes s as UTF-8 in buffer.
+struct gs_text gs_wide_text(const wchar_t *s, char buffer[GS_MAX_MESSAGE]);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,62 @@
+package cupti
+
+import "strings"
+
+// maxCachedText bounds each cache, for programs in which no message is like another.
+const maxCachedText = 4 << 20
+
+// texts turns a process's bytes into valid strings, without allocating for those seen lately.
+type texts struct {
+	segment     *segment
+	inline      map[string]string
+	table       map[uint32]tableText
+	inlineBytes int
+	tableBytes  int
+}
+
+type tableText struct {
+	text string
+	cut  bool
+}
+
+func newTexts(s *segment) texts {
+	return texts{segment: s, inline: map[string]string{}, table: map[uint32]tableText{}}
+}
+
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+func remember[K comparable, V any](cache map[K]V, used *int, key K, value V, size int) {
+	const overhead = 64
+	if *used > maxCachedText {
+		clear(cache)
+		*used = 0
+	}
+	cache[key] = value
+	*used += size + overhead
+}
+
+func (t *texts) fromBytes(b []byte) string {
+	if s, ok := t.inline[string(b)]; ok {
+		return s
+	}
+	raw := string(b)
+	s := validText(raw)
+	remember(t.inline, &t.inlineBytes, raw, s, len(raw))
+	return s
+}
+
+func (t *texts) fromTable(id uint32) tableText {
+	if id == 0 {
+		return tableText{}
+	}
+	if s, ok := t.table[id]; ok {
+		return s
+	}
+	b, cut := t.segment.entry(id)
+	s := tableText{validText(string(b)), cut}
+	// A wild handle may name a place that is yet to be filled.
+	if len(b) > 0 {
+		remember(t.table, &t.tableBytes, id, s, len(b))
+	}
+	return s
+}

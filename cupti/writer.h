@@ -1,0 +1,104 @@
+// Writing records. Each thread fills its own chunk, without locks or system calls.
+#ifndef GS_WRITER_H
+#define GS_WRITER_H
+
+#include "clock.h"
+#include "names.h"
+#include "segment.h"
+#include <pthread.h>
+
+#pragma GCC visibility push(hidden)
+
+struct gs_thread {
+  uint8_t *next, *limit; // the free part of chunk
+  struct gs_chunk *chunk;
+  volatile bool busy; // inside a record, should a signal handler call NVTX
+  uint32_t tid;       // 0 until the agent has been told of this thread
+  uint64_t last_range_id;
+
+  // What the agent must learn once there is room again.
+  uint64_t gap_since;
+  bool lost_range_end;
+
+  struct gs_stack {
+    int32_t depth;
+    int32_t lost_pops_to; // 1 + the lowest depth whose pop was lost, or 0
+  } stacks[GS_MAX_DOMAINS];
+};
+
+extern pthread_key_t gs_thread_key;
+
+// Must succeed before any other call here. It may be called again.
+bool gs_writer_init(void);
+void gs_writer_after_fork(void);
+
+struct gs_thread *gs_new_thread(void);
+bool gs_next_chunk(struct gs_thread *t);
+void gs_begin_gap(struct gs_thread *t, enum gs_loss what);
+
+// Returns NULL only if the heap is exhausted. A key is used because static TLS is scarce in a
+// library opened at run time, and dynamic TLS is no faster.
+static inline struct gs_thread *gs_thread(void) {
+  struct gs_thread *t = pthread_getspecific(gs_thread_key);
+  return __builtin_expect(t != NULL, 1) ? t : gs_new_thread();
+}
+
+// Returns room for a record of size bytes, a multiple of 8, to be published with gs_commit.
+// If there is none, it counts one loss and returns NULL.
+static inline void *gs_reserve(struct gs_thread *t, size_t size, enum gs_loss loss) {
+  if (__builtin_expect(!t || t->busy, 0)) {
+    gs_lose(loss, 1);
+    return NULL;
+  }
+  t->busy = true;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  if (__builtin_expect((uintptr_t)t->limit - (uintptr_t)t->next < size, 0) && !gs_next_chunk(t)) {
+    gs_begin_gap(t, loss);
+    t->busy = false;
+    return NULL;
+  }
+  return t->next;
+}
+
+static inline void gs_publish(struct gs_thread *t, struct gs_head head) {
+  *(struct gs_head *)t->next = head;
+  t->next += head.size;
+  __atomic_store_n(&t->chunk->used, (uint32_t)(t->next - (uint8_t *)t->chunk), __ATOMIC_RELEASE);
+}
+
+// Stamps the reserved record and shows it to the agent.
+static inline void gs_commit(struct gs_thread *t, enum gs_kind kind, uint8_t flags, size_t size,
+                             uint32_t arg) {
+  gs_publish(t, (struct gs_head){kind, flags, (uint16_t)size, arg, gs_stamp(gs_uses_tsc)});
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  t->busy = false;
+}
+
+static inline bool gs_write_brief(struct gs_thread *t, enum gs_kind kind, uint8_t flags,
+                                  uint32_t arg, uint64_t id) {
+  struct gs_brief *r = gs_reserve(t, sizeof *r, GS_LOST_DETAIL);
+  if (!r)
+    return false;
+  r->id = id;
+  gs_commit(t, kind, flags, sizeof *r, arg);
+  return true;
+}
+
+// Writes a, whose head needs only kind, flags and arg, with its text.
+static inline void gs_write_annotation(struct gs_thread *t, struct gs_annotation a,
+                                       struct gs_text text, enum gs_loss loss) {
+  size_t size = (sizeof a + text.length + 7) & ~(size_t)7;
+  struct gs_annotation *r = gs_reserve(t, size, loss);
+  if (!r)
+    return;
+  a.length = (uint16_t)text.length;
+  *r = a;
+  memcpy(r + 1, text.bytes, text.length);
+  gs_commit(t, a.head.kind, a.head.flags | (text.cut ? GS_CUT : 0), size, a.head.arg);
+}
+
+// Has the agent tell the user something.
+void gs_notify(enum gs_notice notice, uint64_t code, const char *text);
+
+#pragma GCC visibility pop
+#endif

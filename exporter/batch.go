@@ -1,0 +1,70 @@
+package exporter
+
+import (
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+)
+
+const (
+	batchSize   = 1 << 20
+	maxSpanSize = 2 << 20 // with batchSize, safely below the 4 MiB that collectors accept
+)
+
+var scope = &commonpb.InstrumentationScope{Name: "github.com/gpuspan/gpuspan"}
+
+// A batch is one request's spans, encoded and grouped by resource.
+type batch struct {
+	groups []group
+	size   int
+	count  Count
+}
+
+type group struct {
+	resource *Resource
+	spans    []byte
+}
+
+func (b *batch) add(s *Span, encoded []byte) {
+	g := b.group(s.Resource)
+	g.spans = appendBytes(g.spans, tagScopeSpan, encoded)
+	b.size += sizeBytes(len(encoded))
+	b.count.add(Count{1, s.Weight})
+}
+
+func (b *batch) group(r *Resource) *group {
+	for i := len(b.groups) - 1; i >= 0; i-- {
+		if b.groups[i].resource == r {
+			return &b.groups[i]
+		}
+	}
+	// An earlier use of this batch may have left a buffer here.
+	if n := len(b.groups); n < cap(b.groups) {
+		b.groups = b.groups[:n+1]
+	} else {
+		b.groups = append(b.groups, group{})
+	}
+	g := &b.groups[len(b.groups)-1]
+	g.resource, g.spans = r, g.spans[:0]
+	const framing = 64
+	b.size += r.size + framing
+	return g
+}
+
+// reset keeps the buffers of the first few groups, which is all that most batches have.
+func (b *batch) reset() {
+	const kept = 4
+	clear(b.groups[min(kept, len(b.groups)):])
+	*b = batch{groups: b.groups[:0]}
+}
+
+// request wraps the bytes without decoding them: protobuf writes a message's unknown fields
+// back as they are, and on the wire they are ordinary spans.
+func (b *batch) request() []*tracepb.ResourceSpans {
+	request := make([]*tracepb.ResourceSpans, len(b.groups))
+	for i, g := range b.groups {
+		spans := &tracepb.ScopeSpans{Scope: scope}
+		spans.ProtoReflect().SetUnknown(g.spans)
+		request[i] = &tracepb.ResourceSpans{Resource: g.resource.message, ScopeSpans: []*tracepb.ScopeSpans{spans}}
+	}
+	return request
+}

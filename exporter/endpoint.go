@@ -1,0 +1,122 @@
+package exporter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+)
+
+const (
+	protocolGRPC = "grpc"
+	protocolHTTP = "http/protobuf"
+	protocolJSON = "http/json"
+
+	envPrefix  = "OTEL_EXPORTER_OTLP_"
+	tracesPath = "/v1/traces"
+)
+
+// setting returns the variable that gives a setting, and its value, which is empty if none does.
+func setting(suffix string) (name, value string) {
+	for _, name = range []string{envPrefix + "TRACES_" + suffix, envPrefix + suffix} {
+		if value = strings.TrimSpace(os.Getenv(name)); value != "" {
+			break
+		}
+	}
+	return name, value
+}
+
+// A target is where and how spans are sent.
+type target struct {
+	url       *url.URL
+	protocol  string
+	defaulted bool // nobody named an endpoint
+}
+
+func resolve(c config) (t target, err error) {
+	if t.protocol, err = resolveProtocol(c.protocol); err != nil {
+		return t, err
+	}
+	source, text := "the endpoint", strings.TrimSpace(c.endpoint)
+	if text == "" {
+		source, text = setting("ENDPOINT")
+	}
+	if t.defaulted = text == ""; t.defaulted {
+		text = "http://localhost:4317"
+		if t.protocol != "" && t.protocol != protocolGRPC {
+			text = "http://localhost:4318"
+		}
+	}
+	if t.url, err = parseEndpoint(text); err != nil {
+		return t, fmt.Errorf("%s is not usable: %w; write it as http://host:4317", source, err)
+	}
+
+	path := strings.TrimRight(t.url.Path, "/")
+	complete := strings.HasSuffix(path, tracesPath)
+	if t.protocol == "" {
+		t.protocol = protocolGRPC
+		if complete || t.url.Port() == "4318" {
+			t.protocol = protocolHTTP
+		}
+	}
+	switch {
+	case t.protocol == protocolGRPC:
+		t.url.Path = ""
+	case complete:
+		t.url.Path = path
+	case path == "" || source == envPrefix+"ENDPOINT": // a base for every signal
+		t.url.Path = path + tracesPath
+	}
+	t.url.RawPath = ""
+	return t, nil
+}
+
+func resolveProtocol(text string) (string, error) {
+	source := "the protocol"
+	if text == "" {
+		source, text = setting("PROTOCOL")
+	}
+	switch protocol := strings.ToLower(strings.TrimSpace(text)); protocol {
+	case "", protocolGRPC, protocolHTTP, protocolJSON:
+		return protocol, nil
+	case "http":
+		return protocolHTTP, nil
+	}
+	return "", fmt.Errorf("%s is %q; use grpc, http/protobuf or http/json", source, text)
+}
+
+// parseEndpoint never quotes the whole text, which may hold a password.
+func parseEndpoint(text string) (*url.URL, error) {
+	bare := !strings.Contains(text, "://")
+	if bare {
+		text = "https://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	port, _ := strconv.Atoi(cmp.Or(u.Port(), "1"))
+	switch {
+	case u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("its scheme is %q", u.Scheme)
+	case u.Hostname() == "":
+		return nil, errors.New("it has no host")
+	case port < 1 || port > 65535:
+		return nil, fmt.Errorf("there is no port %s", u.Port())
+	case u.User != nil:
+		return nil, fmt.Errorf("it has a user name, which belongs in %sHEADERS", envPrefix)
+	}
+	if bare {
+		_, insecure := setting("INSECURE")
+		local := strings.EqualFold(u.Hostname(), "localhost") || net.ParseIP(u.Hostname()).IsLoopback()
+		if strings.EqualFold(insecure, "true") || insecure == "" && local {
+			u.Scheme = "http"
+		}
+	}
+	u.RawQuery, u.Fragment = "", ""
+	return u, nil
+}

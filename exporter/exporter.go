@@ -1,0 +1,224 @@
+package exporter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+)
+
+const (
+	defaultQueueSize = 64 << 20
+	senders          = 4
+	flushInterval    = 200 * time.Millisecond
+
+	// Export may wait this long for room, and earns the time back at a tenth of real time.
+	// That rides out a burst, while a collector that stays slow costs whole traces.
+	maxPatience = time.Second
+)
+
+// ErrNoCollector means that no endpoint was configured and nothing listens at the default one.
+var ErrNoCollector = errors.New("no collector")
+
+// Count is a number of spans and the sum of their weights.
+type Count struct {
+	Spans, Weight uint64
+}
+
+func (c *Count) add(d Count) {
+	c.Spans += d.Spans
+	c.Weight += d.Weight
+}
+
+// Stats says what became of the spans given to an [Exporter]. After [Exporter.Shutdown], every
+// span is in exactly one field.
+type Stats struct {
+	Sent        Count // the collector accepted them
+	Dropped     Count // the queue was full
+	Rejected    Count // over 2 MiB, or refused one by one; the collector's count is taken as their weight
+	Undelivered Count // their batch failed for good, or Shutdown ran out of time
+}
+
+// An Exporter queues spans and sends them in the background. It is safe for concurrent use.
+type Exporter struct {
+	config  config
+	client  otlptrace.Client
+	target  string
+	abandon context.CancelFunc
+	senders sync.WaitGroup
+
+	encoding sync.Mutex // held through each Export; guards the next three
+	scratch  []byte
+	patience time.Duration
+	waited   time.Time
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	filling *batch // nil or not empty
+	timer   *time.Timer
+	queue   []*batch
+	spare   []*batch
+	queued  int // bytes, with those being sent
+	closed  bool
+	stats   Stats
+}
+
+// New returns an Exporter. A collector that was named need not be up yet. If none was named,
+// New looks for one at the default endpoint, and fails with [ErrNoCollector] if there is none.
+func New(ctx context.Context, options ...Option) (*Exporter, error) {
+	c := config{queueSize: defaultQueueSize, onError: func(error) {}}
+	for _, o := range options {
+		o(&c)
+	}
+	t, err := resolve(c)
+	if err != nil {
+		return nil, err
+	}
+	if t.defaulted {
+		conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", t.url.Host)
+		if err != nil {
+			return nil, fmt.Errorf("%w at %s", ErrNoCollector, t.url.Host)
+		}
+		_ = conn.Close()
+	}
+	client, err := newClient(t)
+	if err != nil {
+		return nil, err
+	}
+	return start(ctx, c, client, fmt.Sprintf("%s (%s)", t.url, t.protocol))
+}
+
+func start(ctx context.Context, c config, client otlptrace.Client, target string) (*Exporter, error) {
+	if err := client.Start(ctx); err != nil {
+		return nil, fmt.Errorf("exporting to %s: %w", target, err)
+	}
+	e := &Exporter{config: c, client: client, target: target}
+	e.changed = sync.NewCond(&e.mu)
+	e.timer = time.AfterFunc(flushInterval, func() { e.update(e.flush) })
+	ctx, e.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	for range senders {
+		e.senders.Go(func() { e.send(ctx) })
+	}
+	return e, nil
+}
+
+// String says where the spans go.
+func (e *Exporter) String() string { return e.target }
+
+// Stats returns the counts so far.
+func (e *Exporter) Stats() Stats {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.stats
+}
+
+// Export queues a trace: all of its spans or, if 64 MiB are waiting already, none. It waits for
+// room for a second at most. Each Span may be reused as soon as it has been yielded.
+// The iterator must not call e's methods.
+func (e *Exporter) Export(trace iter.Seq[*Span]) {
+	e.encoding.Lock()
+	defer e.encoding.Unlock()
+	admitted := e.admit()
+	for s := range trace {
+		if admitted {
+			e.scratch = s.appendTo(e.scratch[:0])
+		}
+		e.mu.Lock()
+		switch {
+		case !admitted:
+			e.stats.Dropped.add(Count{1, s.Weight})
+		case len(e.scratch)+s.Resource.size > maxSpanSize:
+			e.stats.Rejected.add(Count{1, s.Weight})
+		case e.closed:
+			e.stats.Undelivered.add(Count{1, s.Weight})
+		default:
+			e.add(s)
+		}
+		e.mu.Unlock()
+	}
+}
+
+func (e *Exporter) admit() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	full := func() bool { return e.queued >= e.config.queueSize && !e.closed }
+	if !full() {
+		return true
+	}
+	if e.config.blocking {
+		for full() {
+			e.changed.Wait()
+		}
+		return true
+	}
+	began := time.Now()
+	e.patience = min(e.patience+began.Sub(e.waited)/10, maxPatience)
+	e.waited = began
+	if e.patience < time.Millisecond {
+		return false
+	}
+	defer time.AfterFunc(e.patience, func() { e.update(func() {}) }).Stop()
+	for full() && time.Since(began) < e.patience {
+		e.changed.Wait()
+	}
+	e.waited = time.Now()
+	e.patience -= e.waited.Sub(began)
+	return !full()
+}
+
+// update runs f with e.mu held, and wakes whoever waits for a change.
+func (e *Exporter) update(f func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	f()
+	e.changed.Broadcast()
+}
+
+// add and flush need e.mu held.
+func (e *Exporter) add(s *Span) {
+	if e.filling == nil {
+		if n := len(e.spare); n > 0 {
+			e.filling, e.spare = e.spare[n-1], e.spare[:n-1]
+		} else {
+			e.filling = new(batch)
+		}
+		e.timer.Reset(flushInterval)
+	}
+	e.filling.add(s, e.scratch)
+	if e.filling.size >= batchSize {
+		e.flush()
+		e.changed.Broadcast()
+	}
+}
+
+func (e *Exporter) flush() {
+	if e.filling != nil {
+		e.queue = append(e.queue, e.filling)
+		e.queued += e.filling.size
+		e.filling = nil
+	}
+}
+
+// Shutdown sends what is queued and releases e. When ctx is done first, the rest counts as
+// undelivered and Shutdown returns ctx's error. It may be called again.
+func (e *Exporter) Shutdown(ctx context.Context) error {
+	var repeated bool
+	e.update(func() {
+		repeated, e.closed = e.closed, true
+		e.flush()
+		e.timer.Stop()
+	})
+	stop := context.AfterFunc(ctx, e.abandon)
+	e.senders.Wait()
+	stop()
+	if repeated {
+		return nil
+	}
+	defer e.abandon()
+	return errors.Join(ctx.Err(), e.client.Stop(context.WithoutCancel(ctx)))
+}

@@ -1,0 +1,26 @@
+package exporter
+
+type config struct {
+	endpoint, protocol string
+	blocking           bool
+	onError            func(error)
+	queueSize          int
+}
+
+// An Option configures an [Exporter].
+type Option func(*config)
+
+// WithEndpoint sets the collector's URL. http:// is plain and https:// is TLS, under any protocol.
+// Without a scheme it is plain for this machine and TLS for others. Over HTTP, an empty path
+// stands for /v1/traces.
+func WithEndpoint(url string) Option { return func(c *config) { c.endpoint = url } }
+
+// WithProtocol chooses "grpc", "http/protobuf" (or "http") or "http/json". The default is gRPC,
+// unless the endpoint's port is 4318 or its path ends in /v1/traces.
+func WithProtocol(protocol string) Option { return func(c *config) { c.protocol = protocol } }
+
+// WithBlocking makes [Exporter.Export] wait for room in the queue for as long as it takes.
+func WithBlocking() Option { return func(c *config) { c.blocking = true } }
+
+// WithErrorHandler has handle called, from any goroutine, with each failure to deliver a batch.
+func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }

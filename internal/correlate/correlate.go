@@ -1,0 +1,134 @@
+// Package correlate turns the event stream into traces: it finds each range's and each launch's
+// parent, joins GPU work to its launch, and decides when a trace is finished.
+//
+// It is a pure function of the stream. It reads no clock, so a recording gives the same traces
+// as the live run.
+package correlate
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+)
+
+// DefaultMaxTraceDuration is the default of [Config.MaxTraceDuration].
+const DefaultMaxTraceDuration = 5 * time.Second
+
+// Config holds the choices that shape traces.
+type Config struct {
+	// A range that is open for longer becomes a container: its children are traces of their own.
+	MaxTraceDuration time.Duration
+	// HelperThreads are patterns, as for [path.Match], of the names of more threads that work
+	// for another thread, as PyTorch's autograd threads do.
+	HelperThreads []string
+}
+
+// A Correlator is not safe for concurrent use.
+type Correlator struct {
+	config Config
+	emit   func(*Trace)
+
+	command   *Process // its ledger is the whole run's
+	ref       Ref      // of the command's span
+	processes map[uint32]*process
+	latest    *process
+	epoch     int64
+	now       int64
+	kernels   map[cupti.Kernel]*cupti.Kernel
+	pool      pool
+}
+
+// New returns a Correlator that passes each finished trace to emit.
+func New(config Config, emit func(*Trace)) *Correlator {
+	if config.MaxTraceDuration == 0 {
+		config.MaxTraceDuration = DefaultMaxTraceDuration
+	}
+	config.HelperThreads = append(slices.Clone(config.HelperThreads), "pt_autograd_*")
+	c := &Correlator{config: config, emit: emit, processes: map[uint32]*process{}}
+	c.begin(&job.Start{}) // in case the stream lacks its own
+	return c
+}
+
+// Handle takes the next event.
+func (c *Correlator) Handle(event cupti.Event) {
+	h := event.Head()
+	c.now = max(c.now, h.Time)
+	switch e := event.(type) {
+	case *job.Start:
+		c.begin(e)
+	case *job.End:
+		c.end(e.Time, e.Exit)
+	case *cupti.Clock:
+		c.epoch = e.Unix - e.Time
+	case *cupti.Notice:
+	case *cupti.ProcessStart:
+		c.processes[h.Process] = c.newProcess(e)
+		c.latest = nil
+	case *cupti.ProcessEnd:
+		c.process(h).end(e.Time)
+	default:
+		c.process(h).handle(event, h)
+	}
+}
+
+// Close finishes whatever is open in a stream that was cut short.
+func (c *Correlator) Close() {
+	if c.ref != (Ref{}) {
+		c.end(c.now, job.Exit{})
+	}
+}
+
+// Ledger returns the counts of the processes that have ended.
+func (c *Correlator) Ledger() ledger.Ledger { return c.command.Ledger }
+
+func (c *Correlator) begin(e *job.Start) {
+	start := *e
+	c.command = &Process{Job: &start, PID: e.PID, Executable: e.Executable}
+	c.ref = rootRef(e.Seed, SpanID(e.Seed[0]).Derive(e.Seed[1]))
+}
+
+func (c *Correlator) end(at int64, exit job.Exit) {
+	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
+		c.processes[number].end(c.now)
+	}
+	c.command.Exit = exit
+	c.emitProcess(c.command, c.ref, c.command.Job.Time, at)
+	c.ref = Ref{}
+}
+
+func (c *Correlator) emitProcess(p *Process, ref Ref, start, end int64, links ...Ref) {
+	root := &Range{Kind: ProcessSpan, ID: ref.Span, Start: start, End: end}
+	root.Message, root.Unfinished = p.Executable, p == c.command && !p.Exit.Known
+	c.emit(&Trace{ID: ref.Trace, Process: p, Root: root, Links: links, Epoch: c.epoch})
+}
+
+func (c *Correlator) process(h *cupti.Header) *process {
+	if c.latest == nil || c.latest.number != h.Process {
+		if c.latest = c.processes[h.Process]; c.latest == nil {
+			c.latest = c.newProcess(&cupti.ProcessStart{Header: *h, Executable: "(unknown)"})
+			c.processes[h.Process] = c.latest
+		}
+	}
+	return c.latest
+}
+
+func (c *Correlator) isHelper(name string) bool {
+	return slices.ContainsFunc(c.config.HelperThreads, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
+
+func (c *Correlator) internKernel(k *cupti.Kernel) *cupti.Kernel {
+	shared := c.kernels[*k]
+	if shared == nil {
+		shared = new(*k)
+		c.kernels = put(c.kernels, *k, shared)
+	}
+	return shared
+}

@@ -1,0 +1,73 @@
+package correlate
+
+import "github.com/gpuspan/gpuspan/cupti"
+
+// maxNames bounds each table whose keys the program chooses.
+const maxNames = 1 << 14
+
+// Names holds what a process has said of its devices, streams and categories. They are looked
+// up when a trace is finished, because a name may come after its use.
+type Names struct {
+	// Version changes whenever a device's or a stream's description does.
+	Version int
+
+	devices map[uint32]cupti.Device
+	named   map[nameKey]string
+}
+
+type nameKey struct {
+	of     cupti.Named
+	id     uint64
+	domain string
+}
+
+// Device returns the driver's description of a device, and the program's name for it.
+func (n *Names) Device(index uint32) (device cupti.Device, name string) {
+	return n.devices[index], n.named[nameKey{of: cupti.NamedDevice, id: uint64(index)}]
+}
+
+// StreamName returns the program's name for a stream, if any.
+func (n *Names) StreamName(s Stream) string {
+	return n.named[nameKey{of: cupti.NamedStream, id: uint64(s.Context)<<32 | uint64(s.ID)}]
+}
+
+// CategoryName returns the program's name for an annotation's category, if any.
+func (n *Names) CategoryName(a *cupti.Annotation) string {
+	return n.named[nameKey{cupti.NamedCategory, uint64(a.Category), a.Domain}]
+}
+
+func (n *Names) describe(d *cupti.Device) {
+	n.devices = put(n.devices, d.Index, *d)
+	n.Version++
+}
+
+func (n *Names) name(e *cupti.Name) {
+	key := nameKey{e.Of, e.ID, e.Domain}
+	if _, known := n.named[key]; !known && len(n.named) >= maxNames {
+		// Only streams and threads come and go without end.
+		for old := range n.named {
+			if old.of == cupti.NamedStream || old.of == cupti.NamedThread {
+				delete(n.named, old)
+			}
+		}
+	}
+	n.named = put(n.named, key, e.Text)
+	n.Version++
+}
+
+// take returns and forgets the name given to a thread before its first event.
+func (n *Names) take(tid uint32) (name string, ok bool) {
+	key := nameKey{of: cupti.NamedThread, id: uint64(tid)}
+	name, ok = n.named[key]
+	delete(n.named, key)
+	return name, ok
+}
+
+// put sets m[key], in a fresh map if m is nil or full.
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil || len(m) > maxNames {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}

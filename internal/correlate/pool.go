@@ -1,0 +1,67 @@
+package correlate
+
+import "github.com/gpuspan/gpuspan/internal/interval"
+
+const (
+	maxSpare     = 1 << 16 // of each type
+	maxSpareList = 64      // a longer list is not kept with its owner
+)
+
+// A pool recycles the nodes of exported trees, so that a steady stream allocates nothing.
+type pool struct {
+	ranges    []*Range
+	launches  []*Launch
+	traces    []*Trace
+	intervals []interval.Interval
+}
+
+func take[T any](spare *[]*T) *T {
+	n := len(*spare)
+	if n == 0 {
+		return new(T)
+	}
+	v := (*spare)[n-1]
+	*spare = (*spare)[:n-1]
+	return v
+}
+
+func give[T any](spare *[]*T, v *T) {
+	if len(*spare) < maxSpare {
+		*spare = append(*spare, v)
+	}
+}
+
+func emptied[T any](list []T) []T {
+	if cap(list) > maxSpareList {
+		return nil
+	}
+	clear(list)
+	return list[:0]
+}
+
+func (p *pool) newRange() *Range { return take(&p.ranges) }
+func (p *pool) newTrace() *Trace { return take(&p.traces) }
+
+func (p *pool) newLaunch() *Launch {
+	l := take(&p.launches)
+	l.Work = l.first[:0]
+	return l
+}
+
+func (p *pool) freeRange(r *Range) {
+	*r = Range{Ranges: emptied(r.Ranges), Launches: emptied(r.Launches), Marks: emptied(r.Marks)}
+	give(&p.ranges, r)
+}
+
+func (p *pool) freeTrace(t *Trace) {
+	*t = Trace{Links: emptied(t.Links), within: emptied(t.within)}
+	give(&p.traces, t)
+}
+
+// freeLaunch recycles l once both its tree and the queue have let go of it.
+func (p *pool) freeLaunch(l *Launch) {
+	if l.released && !l.queued {
+		*l = Launch{}
+		give(&p.launches, l)
+	}
+}

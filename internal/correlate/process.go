@@ -1,0 +1,207 @@
+package correlate
+
+import (
+	"path"
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+)
+
+// A process holds what is still open in one traced process.
+type process struct {
+	*Process
+	c      *Correlator
+	number uint32
+	start  int64
+	seed   SpanID
+	ref    Ref // of its process span, which is the command's if it has the command's pid
+	now    int64
+
+	threads map[uint32]*Thread
+	latest  *Thread
+	active  []*Thread // those with open ranges
+	started map[uint64]*Range
+	// An end on another thread can be stamped a few cycles before its start.
+	strayEnd cupti.RangeEnd
+
+	launches
+	outside    home    // of what happens outside any range
+	unseen     home    // of work whose launch was not seen
+	windows    []*home // those with an open window
+	waiting    []*Trace
+	held       int // events in trees that are not sealed yet
+	sequences  map[string]uint64
+	otherRoots uint64
+}
+
+func (c *Correlator) newProcess(e *cupti.ProcessStart) *process {
+	p := &process{
+		Process: &Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable)},
+		c:       c, number: e.Process, start: e.Time, now: e.Time,
+		seed:    c.ref.Span.Derive(uint64(e.Process)),
+		threads: map[uint32]*Thread{}, started: map[uint64]*Range{}, sequences: map[string]uint64{},
+	}
+	p.ref, p.outside.name = rootRef(p.Job.Seed, p.seed), p.Executable
+	if e.PID == c.command.PID {
+		p.ref, p.outside.name = c.ref, p.Job.Program
+	}
+	p.unseen.name = p.outside.name
+	p.byCorrelation = map[uint32]*Launch{}
+	return p
+}
+
+func (p *process) handle(event cupti.Event, h *cupti.Header) {
+	p.now = max(p.now, h.Time)
+	switch e := event.(type) {
+	case *cupti.Push:
+		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation)
+	case *cupti.Pop:
+		p.pop(p.thread(h), e)
+	case *cupti.RangeStart:
+		p.startRange(p.thread(h), e)
+	case *cupti.RangeEnd:
+		p.endRange(e)
+	case *cupti.Mark:
+		p.mark(p.thread(h), e)
+	case *cupti.Call:
+		p.call(p.thread(h), e)
+	case *cupti.Return:
+		p.returned(e)
+	case *cupti.Work:
+		p.ran(e)
+	case *cupti.Watermark:
+		p.advance(e.GPU)
+	case *cupti.DomainEnd:
+		p.closeAll(e.Time, false, func(r *Range) bool { return r.Kind == Started && r.Domain == e.Domain })
+	case *cupti.Gap:
+		p.gap(p.thread(h), e)
+	case *cupti.ThreadStart:
+		p.endThread(h)
+		if t := p.thread(h); t.Name == "" {
+			p.nameThread(t, e.Name)
+		} else {
+			t.helper = t.helper || p.c.isHelper(e.Name)
+		}
+	case *cupti.ThreadEnd:
+		p.endThread(h)
+	case *cupti.Name:
+		if t := p.threads[uint32(e.ID)]; e.Of == cupti.NamedThread && t != nil {
+			p.nameThread(t, e.Text)
+		} else {
+			p.name(e)
+		}
+	case *cupti.Device:
+		p.describe(e)
+	case *cupti.Loss:
+		p.lose(e)
+	}
+}
+
+func (p *process) thread(h *cupti.Header) *Thread {
+	if p.latest != nil && p.latest.ID == h.Thread {
+		return p.latest
+	}
+	t := p.threads[h.Thread]
+	if t == nil {
+		t = &Thread{ID: h.Thread, ids: sequence(p.seed.Derive(uint64(h.Thread), uint64(h.Time)))}
+		p.threads[h.Thread] = t
+		if name, ok := p.take(h.Thread); ok {
+			p.nameThread(t, name)
+		}
+	}
+	p.latest = t
+	return t
+}
+
+func (p *process) nameThread(t *Thread, name string) {
+	t.Name, t.helper = name, t.helper || p.c.isHelper(name)
+}
+
+// endThread leaves the thread's started ranges open, since another thread may end them.
+func (p *process) endThread(h *cupti.Header) {
+	if t := p.threads[h.Thread]; t != nil {
+		p.closeOn(t, h.Time, true, func(r *Range) bool { return r.Kind == Pushed })
+		delete(p.threads, h.Thread)
+		p.latest = nil
+	}
+}
+
+func (p *process) gap(t *Thread, e *cupti.Gap) {
+	for _, r := range t.open {
+		r.Incomplete = true
+	}
+	if r := p.parentFor(t); r != nil {
+		r.Incomplete = true
+	}
+	// Which range it was is unknown, and one left open would adopt all that follows.
+	if e.LostEnd {
+		p.closeAll(e.Time, true, func(r *Range) bool { return r.Kind == Started })
+	}
+}
+
+func (p *process) lose(e *cupti.Loss) {
+	reason := ledger.BufferFull
+	switch e.Reason {
+	case cupti.LostRanges:
+		p.Ledger.Ranges += e.Count
+	case cupti.LostMarks:
+		p.Ledger.Marks += e.Count
+	case cupti.LostInCUPTI:
+		reason = ledger.DroppedByCUPTI
+		fallthrough
+	case cupti.LostWork:
+		p.Ledger.Work += e.Count
+		p.lostWork += e.Count
+	default:
+		return // no event was lost, or none that can be counted
+	}
+	p.Ledger.Lost[reason] += e.Count
+}
+
+// advance does what is due by now, given that the work of calls before gpu has been delivered.
+func (p *process) advance(gpu int64) {
+	p.placeStrays()
+	p.settleBefore(gpu)
+	p.promoteLongRanges()
+	p.closeWindows(false)
+	p.releaseFinished()
+}
+
+func (p *process) end(at int64) {
+	p.now = max(p.now, at)
+	p.placeStrays()
+	p.closeAll(p.now, true, func(*Range) bool { return true })
+	p.closeWindows(true)
+	p.settleAll()
+	p.releaseFinished()
+
+	c := p.c
+	c.command.Ledger.Add(&p.Ledger)
+	if p.ref != c.ref {
+		c.emitProcess(p.Process, p.ref, p.start, p.now, c.ref)
+	}
+	delete(c.processes, p.number)
+	c.latest = nil
+}
+
+// closeAll closes the matching ranges of every thread. Helpers go first, so that their ranges
+// stay inside their parents.
+func (p *process) closeAll(at int64, unfinished bool, match func(*Range) bool) {
+	threads := slices.Clone(p.active)
+	for _, helpers := range []bool{true, false} {
+		for _, t := range threads {
+			if t.helper == helpers {
+				p.closeOn(t, at, unfinished, match)
+			}
+		}
+	}
+}
+
+func (p *process) closeOn(t *Thread, at int64, unfinished bool, match func(*Range) bool) {
+	for i := len(t.open) - 1; i >= 0; i-- {
+		if r := t.open[i]; match(r) {
+			p.close(r, at, unfinished)
+		}
+	}
+}

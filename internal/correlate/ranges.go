@@ -1,0 +1,241 @@
+package correlate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti"
+)
+
+// maxOpen bounds a thread's open ranges, for programs that forget to close them.
+const maxOpen = 1 << 14
+
+// parentFor returns the range that what t does now belongs to, as far as can be known now.
+// Should that range turn out not to contain it, close mends the tree.
+func (p *process) parentFor(t *Thread) *Range {
+	if len(t.open) > 0 {
+		return t.innermost()
+	}
+	if !t.helper {
+		return nil
+	}
+	var served *Thread
+	for _, other := range p.active {
+		if other.helper {
+			continue
+		}
+		if served != nil {
+			return nil // never guess between two
+		}
+		served = other
+	}
+	if served == nil {
+		return nil
+	}
+	return served.innermost()
+}
+
+func (t *Thread) innermost() *Range {
+	top := len(t.open) - 1
+	if t.suspect(top) && t.open[top-1].home != nil {
+		return t.pushedBelow(top)
+	}
+	return t.open[top]
+}
+
+// suspect reports whether open[i] and its neighbour are likely to overlap without nesting.
+// That matters for containers, whose contents are exported before it can be known.
+func (t *Thread) suspect(i int) bool {
+	return t.interleaves && i > 0 && t.open[i].Kind == Started && t.open[i-1].Kind == Started
+}
+
+func (t *Thread) pushedBelow(i int) *Range {
+	for _, r := range slices.Backward(t.open[:i]) {
+		if r.Kind == Pushed {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *cupti.Annotation) *Range {
+	if len(t.open) == maxOpen {
+		p.close(t.open[0], at, true)
+	}
+	r := p.c.pool.newRange()
+	r.ID, r.Kind, r.key, r.Start, r.Thread, r.Annotation, r.open = t.ids.next(), kind, key, at, t, *a, true
+	p.placeRange(r, p.parentFor(t))
+	if t.open = append(t.open, r); len(t.open) == 1 {
+		p.active = append(p.active, t)
+	}
+	p.Ledger.Ranges++
+	p.held++
+	return r
+}
+
+func (p *process) pop(t *Thread, e *cupti.Pop) {
+	depth := uint64(e.Depth)
+	for i := len(t.open) - 1; i >= 0; i-- {
+		r := t.open[i]
+		if r.Kind != Pushed || r.Domain != e.Domain {
+			continue
+		}
+		key := r.key
+		if key >= depth {
+			r.Incomplete = r.Incomplete || e.Lost
+			p.close(r, e.Time, e.Lost || key > depth)
+		}
+		if key <= depth {
+			return
+		}
+	}
+}
+
+func (p *process) startRange(t *Thread, e *cupti.RangeStart) {
+	if old := p.started[e.ID]; old != nil {
+		p.close(old, e.Time, true)
+	}
+	r := p.open(t, Started, e.ID, e.Time, &e.Annotation)
+	p.started[e.ID] = r
+	if end := p.strayEnd; end.ID == e.ID && end.Thread != e.Thread && e.Time-end.Time < int64(time.Microsecond) {
+		p.close(r, e.Time, false)
+	}
+}
+
+func (p *process) endRange(e *cupti.RangeEnd) {
+	if r := p.started[e.ID]; r != nil {
+		p.close(r, e.Time, false)
+	} else {
+		p.strayEnd = *e
+	}
+}
+
+func (p *process) mark(t *Thread, e *cupti.Mark) {
+	p.Ledger.Marks++
+	p.held++
+	p.placeMark(Mark{t.ids.next(), e.Time, t, e.Annotation}, p.parentFor(t))
+}
+
+func (p *process) close(r *Range, at int64, unfinished bool) {
+	t := r.Thread
+	i := lastIndex(t.open, r)
+	if r.Kind == Started {
+		delete(p.started, r.key)
+		p.untangle(t, i)
+	}
+	if t.open = slices.Delete(t.open, i, i+1); len(t.open) == 0 {
+		p.active = remove(p.active, t)
+	}
+	r.End, r.Unfinished, r.open = max(at, r.Start), unfinished, false
+
+	// A range is a child only of one that contains it.
+	for i := len(r.Ranges) - 1; r.openKids > 0; i-- {
+		if child := r.Ranges[i]; child.open {
+			r.Ranges = slices.Delete(r.Ranges, i, i+1)
+			r.openKids--
+			p.placeRange(child, r.parent)
+		}
+	}
+	if parent := r.parent; parent != nil {
+		parent.openKids--
+		if parent.home == nil && r.home == nil {
+			return
+		}
+		parent.Ranges = remove(parent.Ranges, r)
+	}
+	p.finish(r)
+}
+
+// untangle is called when the started range open[i] ends. If any started after it is still open,
+// they overlap without nesting, like requests on an event loop. What the thread did meanwhile
+// could be for either, so it goes to the innermost pushed range.
+func (p *process) untangle(t *Thread, i int) {
+	if i == len(t.open)-1 {
+		return
+	}
+	pushed := t.pushedBelow(i)
+	for _, later := range t.open[i+1:] {
+		if later.Kind == Pushed {
+			pushed = later
+		} else {
+			t.interleaves = true
+			p.evict(later, pushed)
+		}
+	}
+}
+
+// evict moves the contents of a started range, and of the started ranges in it, to another.
+func (p *process) evict(from, to *Range) {
+	for _, child := range from.Ranges {
+		if child.Kind == Started {
+			p.evict(child, to)
+		}
+	}
+	p.moveContents(from, to)
+}
+
+// moveContents takes everything out of from, and places it in to.
+func (p *process) moveContents(from, to *Range) {
+	ranges, launches, marks := from.Ranges, from.Launches, from.Marks
+	from.Ranges, from.Launches, from.Marks, from.openKids = nil, nil, nil, 0
+	for _, r := range ranges {
+		p.placeRange(r, to)
+	}
+	for _, l := range launches {
+		p.placeLaunch(l, to)
+	}
+	for _, m := range marks {
+		p.placeMark(m, to)
+	}
+}
+
+// The place functions put something under a parent, which may be nil or a container.
+
+func (p *process) placeRange(r, parent *Range) {
+	r.parent = parent
+	r.Inferred = parent != nil && parent.Thread != r.Thread
+	switch {
+	case parent != nil && r.open:
+		parent.openKids++
+		parent.Ranges = append(parent.Ranges, r)
+	case parent != nil && parent.home == nil:
+		parent.Ranges = append(parent.Ranges, r)
+	case !r.open:
+		p.finish(r)
+	}
+}
+
+func (p *process) placeLaunch(l *Launch, parent *Range) {
+	l.Inferred = parent != nil && parent.Thread != l.Thread
+	if parent == nil || parent.home != nil {
+		parent = p.window(p.homeOf(parent), l.Time, l.ID)
+	}
+	parent.Launches = append(parent.Launches, l)
+}
+
+func (p *process) placeMark(m Mark, parent *Range) {
+	if parent == nil {
+		r := p.c.pool.newRange()
+		r.ID, r.Kind, r.Start, r.End, r.Thread, r.Annotation = m.ID, LoneMark, m.Time, m.Time, m.Thread, m.Annotation
+		p.seal(r, &p.outside)
+		return
+	}
+	if parent.home != nil {
+		parent = p.window(parent.home, m.Time, m.ID)
+	}
+	parent.Marks = append(parent.Marks, m)
+}
+
+// lastIndex searches from the end, where what is wanted nearly always is.
+func lastIndex[T comparable](s []T, v T) int {
+	i := len(s) - 1
+	for s[i] != v {
+		i--
+	}
+	return i
+}
+
+func remove[T comparable](s []T, v T) []T {
+	i := lastIndex(s, v)
+	return slices.Delete(s, i, i+1)
+}

@@ -1,0 +1,168 @@
+package correlate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpuspan/gpuspan/internal/interval"
+)
+
+// maxWait is how long a trace waits for its GPU work.
+const maxWait = int64(10 * time.Second)
+
+func newContainerTrace() *Trace { return &Trace{busy: new(interval.Union)} }
+
+// seal makes a trace of a tree that can gain nothing more but GPU work.
+func (p *process) seal(root *Range, h *home) {
+	var t *Trace
+	if root.home != nil {
+		t = root.home.trace
+	} else {
+		t = p.c.pool.newTrace()
+	}
+	t.ID, t.Process, t.Root, t.deadline = rootRef(p.Job.Seed, root.ID).Trace, p.Process, root, p.now+maxWait
+	t.Links = append(t.Links, p.ref)
+	if h.ref != (Ref{}) {
+		t.Links = append(t.Links, h.ref)
+	}
+	if root.Kind != Window {
+		t.Sequence = p.nextSequence(root.Message)
+	}
+	if p.enlist(root, t) {
+		for c := h.container; c != nil && c.home != nil; c = c.parent {
+			t.within = append(t.within, c.home.trace)
+			c.home.trace.pending++
+		}
+	}
+	if t.pending == 0 {
+		p.release(t)
+	} else {
+		p.waiting = append(p.waiting, t)
+	}
+}
+
+func (p *process) nextSequence(name string) uint64 {
+	n, known := p.sequences[name]
+	if !known && len(p.sequences) >= maxNames {
+		p.otherRoots++
+		return p.otherRoots - 1
+	}
+	p.sequences[name] = n + 1
+	return n
+}
+
+// enlist ties the launches below r to t, and reports whether there are any.
+func (p *process) enlist(r *Range, t *Trace) bool {
+	p.held -= 1 + len(r.Marks)
+	for _, l := range r.Launches {
+		p.held -= 1 + len(l.Work)
+		if l.trace = t; !l.settled {
+			t.pending++
+		}
+	}
+	launches := len(r.Launches) > 0
+	for _, child := range r.Ranges {
+		launches = p.enlist(child, t) || launches
+	}
+	return launches
+}
+
+// releaseFinished relies on a container being sealed after the traces in it.
+func (p *process) releaseFinished() {
+	p.waiting = slices.DeleteFunc(p.waiting, func(t *Trace) bool {
+		due := t.pending == 0 || p.now >= t.deadline
+		if due {
+			p.release(t)
+		}
+		return due
+	})
+}
+
+func (p *process) release(t *Trace) {
+	pool, root := &p.c.pool, t.Root
+	pool.intervals = measure(root, pool.intervals[:0])
+	for _, container := range t.within {
+		for _, i := range pool.intervals {
+			container.busy.Add(i)
+		}
+		container.ops += root.Ops
+		container.pending--
+	}
+	if t.busy != nil {
+		root.Busy, root.Ops = t.busy.Covered(), t.ops
+	}
+	if root.Kind == Window {
+		fitWindow(root, pool.intervals)
+	}
+	// A window may hold only launches that ran nothing, such as those captured into a graph.
+	if root.Kind != Window || root.Ops > 0 || len(root.Ranges)+len(root.Marks) > 0 {
+		t.Epoch = p.c.epoch
+		p.c.emit(t)
+	}
+	p.dissolve(root, t)
+	if t.busy == nil {
+		pool.freeTrace(t)
+	}
+}
+
+// measure puts r's subtree in order and sums its work, whose merged intervals it appends.
+func measure(r *Range, intervals []interval.Interval) []interval.Interval {
+	base := len(intervals)
+	slices.SortStableFunc(r.Ranges, func(a, b *Range) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortStableFunc(r.Launches, func(a, b *Launch) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortStableFunc(r.Marks, func(a, b Mark) int { return cmp.Compare(a.Time, b.Time) })
+	for _, child := range r.Ranges {
+		intervals = measure(child, intervals)
+		r.Ops += child.Ops
+	}
+	for _, l := range r.Launches {
+		if len(l.Work) > 1 {
+			slices.SortFunc(l.Work, func(a, b Work) int {
+				return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Stream.ID, b.Stream.ID), cmp.Compare(a.End, b.End))
+			})
+		}
+		for i := range l.Work {
+			intervals = append(intervals, interval.Interval{Start: l.Work[i].Start, End: l.Work[i].End})
+		}
+		r.Ops += uint64(len(l.Work))
+		r.Incomplete = r.Incomplete || l.missing() || !l.settled && !l.optional
+	}
+	merged, busy := interval.Merge(intervals[base:])
+	r.Busy = busy
+	return intervals[:base+len(merged)]
+}
+
+// fitWindow stretches a window over all that it holds, since it has no times of its own.
+func fitWindow(w *Range, work []interval.Interval) {
+	if len(work) > 0 {
+		w.Start, w.End = min(w.Start, work[0].Start), max(w.End, work[len(work)-1].End)
+	}
+	for _, r := range w.Ranges {
+		w.End = max(w.End, r.End)
+	}
+}
+
+// dissolve recycles an exported tree. Work that is still to come will link to its range.
+func (p *process) dissolve(r *Range, t *Trace) {
+	var late *home
+	for _, l := range r.Launches {
+		if !l.settled {
+			if late == nil {
+				late = &home{name: r.Message}
+				if r.Kind != Window {
+					late.ref = Ref{t.ID, r.ID}
+				}
+			}
+			l.late = late
+		}
+		l.trace, l.released = nil, true
+		p.c.pool.freeLaunch(l)
+	}
+	for _, child := range r.Ranges {
+		p.dissolve(child, t)
+	}
+	if r.home == nil {
+		p.c.pool.freeRange(r)
+	}
+}

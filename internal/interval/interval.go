@@ -1,0 +1,63 @@
+// Package interval measures the time covered by intervals that may overlap.
+package interval
+
+import (
+	"cmp"
+	"slices"
+)
+
+// An Interval runs from Start up to End.
+type Interval struct{ Start, End int64 }
+
+// Merge sorts s and joins its overlapping intervals, in place. It also returns the time covered.
+func Merge(s []Interval) (merged []Interval, covered int64) {
+	slices.SortFunc(s, func(a, b Interval) int { return cmp.Compare(a.Start, b.Start) })
+	merged = s[:0]
+	for _, next := range s {
+		if n := len(merged); n == 0 || next.Start > merged[n-1].End {
+			merged = append(merged, next)
+			covered += next.End - next.Start
+		} else if last := &merged[n-1]; next.End > last.End {
+			covered += next.End - last.End
+			last.End = next.End
+		}
+	}
+	return merged, covered
+}
+
+// maxKept is how many separate intervals a Union remembers.
+const maxKept = 1 << 16
+
+// A Union measures an endless stream of intervals in bounded memory. It is exact unless an
+// interval reaches back before the latest 65,536 separate ones; that part is not counted.
+// The zero value is empty.
+type Union struct {
+	recent    []Interval
+	forgotten int64 // the time covered before floor
+	floor     int64
+}
+
+// Add adds an interval of non-negative times.
+func (u *Union) Add(i Interval) {
+	if i.Start = max(i.Start, u.floor); i.Start >= i.End {
+		return
+	}
+	if u.recent = append(u.recent, i); len(u.recent) < 2*maxKept {
+		return
+	}
+	u.recent, _ = Merge(u.recent)
+	if old := len(u.recent) - maxKept; old > 0 {
+		for _, i := range u.recent[:old] {
+			u.forgotten += i.End - i.Start
+		}
+		u.floor = u.recent[old-1].End
+		u.recent = slices.Delete(u.recent, 0, old)
+	}
+}
+
+// Covered returns the time covered so far.
+func (u *Union) Covered() int64 {
+	var covered int64
+	u.recent, covered = Merge(u.recent)
+	return u.forgotten + covered
+}

@@ -1,0 +1,104 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/otel/sdk/resource"
+)
+
+// Describe returns the Start of a command that is about to run, without its time and pid.
+// service may be empty.
+func Describe(argv []string, service string) (*Start, error) {
+	host, _ := os.Hostname()
+	s := &Start{
+		Seed:       [2]uint64{rand.Uint64(), rand.Uint64()},
+		Executable: strings.ToValidUTF8(filepath.Base(argv[0]), "\uFFFD"),
+		Program:    strings.ToValidUTF8(programName(argv), "\uFFFD"),
+	}
+	// Jaeger takes a kernel that outlasts its parent for clock skew, and moves it, unless both
+	// resources are from one host. One of its APIs goes by ip, the other by host.name.
+	s.Resource = []Attribute{{ServiceName, s.Program}, {"host.name", cmp.Or(host, "localhost")}, {"ip", hostAddress()}}
+	overrides, err := Overrides(service)
+	s.Override(overrides)
+	return s, err
+}
+
+// Overrides returns the resource attributes that the user has set, in rising precedence:
+// OTEL_RESOURCE_ATTRIBUTES, OTEL_SERVICE_NAME, then service unless it is empty.
+func Overrides(service string) ([]Attribute, error) {
+	r, err := resource.New(context.Background(), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must read key=value,key=value: %w", err)
+	}
+	var attributes []Attribute
+	for _, a := range r.Attributes() {
+		if a.Key != ServiceName || a.Value.AsString() != "" {
+			attributes = append(attributes, Attribute{string(a.Key), a.Value.AsString()})
+		}
+	}
+	if service != "" {
+		attributes = append(attributes, Attribute{ServiceName, service})
+	}
+	return attributes, nil
+}
+
+// Override sets resource attributes.
+func (s *Start) Override(attributes []Attribute) {
+	for _, a := range attributes {
+		s.Resource = append(slices.DeleteFunc(s.Resource, func(old Attribute) bool { return old.Key == a.Key }), a)
+	}
+}
+
+// Service returns the service's name.
+func (s *Start) Service() string {
+	for _, a := range s.Resource {
+		if a.Key == ServiceName {
+			return a.Value
+		}
+	}
+	return s.Program
+}
+
+var (
+	launcher = regexp.MustCompile(`^(python[\d.]*t?|torchrun|accelerate|deepspeed|uv|(ba|z|da)?sh|julia|env|mpirun|mpiexec|srun)$`)
+	script   = regexp.MustCompile(`^[^-=\s][^=\n]*\.(py|sh|jl)$`)
+)
+
+// programName looks past an interpreter or launcher to what it runs.
+func programName(argv []string) string {
+	name := filepath.Base(argv[0])
+	if !launcher.MatchString(name) {
+		return name
+	}
+	for i, arg := range argv[1:] {
+		previous := argv[i]
+		switch {
+		case arg == "-c":
+			return name
+		case script.MatchString(arg):
+			return filepath.Base(arg)
+		case previous == "-m" && name != "srun" && !strings.HasPrefix(arg, "torch.distributed."):
+			return arg
+		}
+	}
+	return name
+}
+
+func hostAddress() string {
+	addresses, _ := net.InterfaceAddrs()
+	for _, a := range addresses {
+		if n, ok := a.(*net.IPNet); ok && n.IP.IsGlobalUnicast() && n.IP.To4() != nil {
+			return n.IP.String()
+		}
+	}
+	return "127.0.0.1"
+}

@@ -1,0 +1,69 @@
+// Package ledger accounts for events: ranges, marks and GPU operations.
+// Each ends up exported, or not exported for one named reason.
+package ledger
+
+// Reason says why events were not exported.
+type Reason int
+
+// The reasons, in the order of the stages at which they arise.
+const (
+	BufferFull Reason = iota
+	DroppedByCUPTI
+	NeverReported
+	Untimed
+	QueueFull
+	Rejected
+	Undelivered
+	Reasons // how many there are
+)
+
+var reasons = [Reasons]struct{ key, explanation string }{
+	BufferFull:     {"buffer_full", "did not fit the buffer: the program outran the agent; raise --buffer-mib, or use fewer ranges"},
+	DroppedByCUPTI: {"dropped_by_cupti", "dropped by CUPTI, which was short of memory"},
+	NeverReported:  {"never_reported", "launched but never reported: the process ended abruptly, or another profiler took CUPTI over"},
+	Untimed:        {"untimed", "came without valid times: still running at exit (synchronise first), or the GPU was out of memory"},
+	QueueFull:      {"queue_full", "dropped in whole traces, because the collector was too slow or down"},
+	Rejected:       {"rejected", "rejected by the collector; see its log"},
+	Undelivered:    {"undelivered", "not delivered to the collector; check --endpoint and --protocol, or keep them with --output"},
+}
+
+// Key is r's name in attributes.
+func (r Reason) Key() string { return reasons[r].key }
+
+// Explanation completes a sentence that begins with a number of events.
+func (r Reason) Explanation() string { return reasons[r].explanation }
+
+// A Ledger holds the counts of a process or a run.
+type Ledger struct {
+	Ranges, Marks, Work uint64 // all that are known to have happened, lost or not
+
+	Exported uint64
+	Unsent   uint64 // made into spans, but there was no collector
+	Lost     [Reasons]uint64
+}
+
+// Events returns the number of events that happened.
+func (l *Ledger) Events() uint64 { return l.Ranges + l.Marks + l.Work }
+
+// TotalLost returns the number of events lost for any reason.
+func (l *Ledger) TotalLost() (n uint64) {
+	for _, lost := range l.Lost {
+		n += lost
+	}
+	return n
+}
+
+// Balanced reports whether every event is accounted for exactly once.
+func (l *Ledger) Balanced() bool { return l.Events() == l.Exported+l.Unsent+l.TotalLost() }
+
+// Add adds m's counts to l's.
+func (l *Ledger) Add(m *Ledger) {
+	l.Ranges += m.Ranges
+	l.Marks += m.Marks
+	l.Work += m.Work
+	l.Exported += m.Exported
+	l.Unsent += m.Unsent
+	for r, n := range m.Lost {
+		l.Lost[r] += n
+	}
+}

@@ -1,0 +1,160 @@
+package recording
+
+import (
+	"reflect"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/job"
+)
+
+// newEvents returns one event of each type, at the index that is its tag in a file.
+// Tags are part of the format: add to the end.
+func newEvents() []cupti.Event {
+	return []cupti.Event{
+		1: &job.Start{}, &job.End{}, &cupti.Clock{}, &cupti.ProcessStart{}, &cupti.ProcessEnd{},
+		6: &cupti.ThreadStart{}, &cupti.ThreadEnd{}, &cupti.Push{}, &cupti.Pop{}, &cupti.RangeStart{},
+		11: &cupti.RangeEnd{}, &cupti.DomainEnd{}, &cupti.Mark{}, &cupti.Name{}, &cupti.Device{},
+		16: &cupti.Call{}, &cupti.Return{}, &cupti.Work{}, &cupti.Watermark{}, &cupti.Gap{},
+		21: &cupti.Loss{}, &cupti.Notice{},
+	}
+}
+
+var tags = func() map[reflect.Type]uint64 {
+	tags := map[reflect.Type]uint64{}
+	for tag, e := range newEvents() {
+		tags[reflect.TypeOf(e)] = uint64(tag)
+	}
+	return tags
+}()
+
+// event codes all of e but its tag.
+func (c *coder) event(event cupti.Event) {
+	h := event.Head()
+	follow(c, &h.Process, &c.header.Process)
+	follow(c, &h.Thread, &c.header.Thread)
+	follow(c, &h.Time, &c.header.Time)
+	switch e := event.(type) {
+	case *cupti.Push:
+		c.annotation(&e.Annotation)
+		number(c, &e.Depth)
+	case *cupti.Pop:
+		c.text(&e.Domain)
+		number(c, &e.Depth)
+		c.flags(&e.Lost)
+	case *cupti.RangeStart:
+		c.annotation(&e.Annotation)
+		follow(c, &e.ID, &c.rangeID)
+	case *cupti.RangeEnd:
+		delta(c, &e.ID, c.rangeID)
+	case *cupti.Mark:
+		c.annotation(&e.Annotation)
+	case *cupti.Call:
+		follow(c, &e.Correlation, &c.correlation)
+		number(c, &e.Op)
+		c.flags(&e.Capturing)
+	case *cupti.Return:
+		delta(c, &e.Correlation, c.correlation)
+		number(c, &e.Result)
+	case *cupti.Work:
+		c.ran(e)
+	case *cupti.Watermark:
+		delta(c, &e.GPU, e.Time)
+	default:
+		c.rare(event)
+	}
+}
+
+func (c *coder) rare(event cupti.Event) {
+	switch e := event.(type) {
+	case *job.Start:
+		c.start(e)
+	case *job.End:
+		c.flags(&e.Exit.Known)
+		number(c, &e.Exit.Code)
+		number(c, &e.Exit.Signal)
+	case *cupti.Clock:
+		number(c, &e.Unix)
+	case *cupti.ProcessStart:
+		number(c, &e.PID)
+		c.text(&e.Executable)
+	case *cupti.ThreadStart:
+		c.text(&e.Name)
+	case *cupti.DomainEnd:
+		c.text(&e.Domain)
+	case *cupti.Name:
+		number(c, &e.Of)
+		number(c, &e.ID)
+		c.text(&e.Domain)
+		c.text(&e.Text)
+	case *cupti.Device:
+		number(c, &e.Index)
+		c.text(&e.UUID)
+		c.text(&e.Model)
+	case *cupti.Gap:
+		c.flags(&e.LostEnd)
+	case *cupti.Loss:
+		number(c, &e.Reason)
+		number(c, &e.Count)
+	case *cupti.Notice:
+		c.text(&e.Text)
+		c.flags(&e.Warning)
+	}
+}
+
+func (c *coder) start(e *job.Start) {
+	number(c, &e.Seed[0])
+	number(c, &e.Seed[1])
+	number(c, &e.PID)
+	c.text(&e.Executable)
+	c.text(&e.Program)
+	n := uint64(len(e.Resource))
+	if number(c, &n); c.reading {
+		c.failed = c.failed || n > uint64(len(c.data))
+		e.Resource = make([]job.Attribute, min(n, uint64(len(c.data))))
+	}
+	for i := range e.Resource {
+		c.text(&e.Resource[i].Key)
+		c.text(&e.Resource[i].Value)
+	}
+}
+
+func (c *coder) annotation(a *cupti.Annotation) {
+	c.text(&a.Message)
+	c.text(&a.Domain)
+	number(c, &a.Category)
+	number(c, &a.Color)
+	c.flags(&a.HasColor, &a.Truncated)
+	number(c, &a.Payload.Type)
+	number(c, &a.Payload.Bits)
+}
+
+func (c *coder) ran(e *cupti.Work) {
+	delta(c, &e.Start, c.work.End)
+	delta(c, &e.End, e.Start)
+	c.work.End = e.End
+	follow(c, &e.Correlation, &c.work.Correlation)
+	number(c, &e.Device)
+	number(c, &e.Context)
+	number(c, &e.Stream)
+	if number(c, &e.Op); c.reading {
+		e.Kernel, e.Bytes, e.Copy = cupti.Kernel{}, 0, cupti.Copy{}
+	}
+	if e.Op == cupti.OpKernel {
+		shared(c, &c.kernels, &e.Kernel, (*coder).kernel)
+		return
+	}
+	number(c, &e.Bytes)
+	number(c, &e.Copy.Kind)
+	number(c, &e.Copy.Source)
+	number(c, &e.Copy.Destination)
+}
+
+func (c *coder) kernel(k *cupti.Kernel) {
+	c.text(&k.Name)
+	for i := range 3 {
+		number(c, &k.Grid[i])
+		number(c, &k.Block[i])
+	}
+	number(c, &k.Registers)
+	number(c, &k.SharedMemory)
+}

@@ -1,0 +1,136 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+)
+
+const topRows = 5
+
+// A Summary is what there is to say at the end of a run.
+type Summary struct {
+	Totals
+	Ledger ledger.Ledger
+
+	// Losses that cost no whole event, or none that can be counted.
+	Damage map[cupti.LossReason]uint64
+
+	Spans       uint64 // that the collector accepted
+	Collector   string // empty if there was none
+	NoCollector string // why not, unless the user wanted none
+	Recording   string // the file, if one was kept
+}
+
+var damage = []struct {
+	reason     cupti.LossReason
+	noun, text string
+}{
+	{cupti.LostDetail, "record", "of range ends, launch calls and names did not fit the buffer; see gpuspan.incomplete on spans"},
+	{cupti.LostStrings, "name", "did not fit the table of names (24 MiB of registered strings, 1,024 categories); format fewer names"},
+	{cupti.LostCorrupted, "piece", "of the buffer had been overwritten by the program, with an unknown number of events"},
+}
+
+// String returns the summary as lines for a terminal.
+func (s *Summary) String() string {
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, "  "+format+"\n", args...) }
+	l := &s.Ledger
+	if s.command != nil {
+		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", label(s.command.Job.Program), duration(s.duration))
+	}
+	s.devicesAndTables(line)
+
+	switch {
+	case l.Events() == 0:
+		line("No NVTX ranges or CUDA work were seen.")
+	case l.Work == 0:
+		line("%s, %s, no GPU work.", counted(l.Ranges, "range"), counted(l.Marks, "mark"))
+	default:
+		line("%s, %s, %s.", counted(l.Ranges, "range"), counted(l.Marks, "mark"), counted(l.Work, "GPU operation"))
+	}
+	if l.Work > 0 && l.Ranges == 0 {
+		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its steps.")
+	}
+	s.losses(line)
+	s.destinations(line)
+	return b.String()
+}
+
+type printer func(format string, args ...any)
+
+func (s *Summary) devicesAndTables(line printer) {
+	for _, d := range slices.SortedFunc(maps.Values(s.devices), func(a, b *Device) int {
+		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.UUID, b.UUID))
+	}) {
+		busy := d.busy.Covered()
+		line("GPU %d (%s) was busy for %s: %s of the run, %s from its first work to its last.",
+			d.Index, label(cmp.Or(d.Model, "unknown model")), duration(busy), share(busy, s.duration), share(busy, d.last-d.first))
+	}
+	rows := func(t table, heading, name string, third func(*Row) string) {
+		if len(t) == 0 {
+			return
+		}
+		const format = "%10s %11s %10s  %s"
+		line(format, "time", "count", heading, name)
+		for _, r := range t.sorted()[:min(topRows, len(t))] {
+			line(format, duration(r.Time), count(r.Count), third(r), label(r.Name))
+		}
+	}
+	rows(s.work, "mean", "top kernels and copies", func(r *Row) string { return duration(r.Time / int64(r.Count)) })
+	rows(s.ranges, "GPU busy", "top ranges", func(r *Row) string {
+		if r.OnGPU == 0 {
+			return "-"
+		}
+		return duration(r.OnGPU)
+	})
+}
+
+func (s *Summary) losses(line printer) {
+	l := &s.Ledger
+	if l.Events() > 0 && l.TotalLost() == 0 && len(s.Damage) == 0 {
+		line("Nothing was lost.")
+	}
+	for reason, n := range l.Lost {
+		if n > 0 {
+			line("LOST: %s %s.", counted(n, "event"), ledger.Reason(reason).Explanation())
+		}
+	}
+	for _, d := range damage {
+		if n := s.Damage[d.reason]; n > 0 {
+			line("LOST: %s %s.", counted(n, d.noun), d.text)
+		}
+	}
+	if !l.Balanced() {
+		line("The counts do not add up, which is a fault in gpuspan: %+v", *l)
+	}
+}
+
+func (s *Summary) destinations(line printer) {
+	if s.Collector != "" && s.command != nil {
+		line("Sent %s to %s as service %s.", counted(s.Spans, "span"), Printable(s.Collector), label(s.command.Job.Service()))
+	}
+	switch {
+	case s.Recording != "":
+		line("Kept a recording. To send it: gpuspan export %s", Printable(shellWord(s.Recording)))
+	case s.NoCollector != "":
+		line("No traces were sent: %s. Start one, name one with --endpoint, or keep a recording with --output.", s.NoCollector)
+	}
+}
+
+// shellWord quotes a path, so that it can be pasted into a shell.
+func shellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./+,:@"
+	if strings.Trim(path, plain) == "" {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

@@ -1,0 +1,151 @@
+// Package summary adds up a run, and puts it into a few lines for the terminal.
+package summary
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// maxRows bounds each table, for programs in which no name is like another.
+const maxRows = 1 << 13
+
+const otherRow = "(other names)"
+
+// Totals counts everything in the traces, whether or not they are delivered.
+// The zero value is ready to use.
+type Totals struct {
+	ranges  table
+	work    table // by short name
+	kernels map[workKey]*Row
+	devices map[string]*Device
+
+	// The device of the latest work, which is nearly always that of the next.
+	latest struct {
+		process *correlate.Process
+		index   uint32
+		device  *Device
+	}
+
+	command  *correlate.Process
+	duration int64
+}
+
+type workKey struct {
+	kernel *cupti.Kernel
+	op     cupti.Op
+	copy   uint8
+}
+
+// A Row is the sum of the ranges, or the GPU work, with one name.
+type Row struct {
+	Name        string
+	Count       uint64
+	Time, OnGPU int64
+}
+
+type table map[string]*Row
+
+// A Device is a GPU that did some work, for any of the run's processes.
+type Device struct {
+	cupti.Device
+	first, last int64
+	busy        interval.Union
+}
+
+// Add counts a trace.
+func (t *Totals) Add(trace *correlate.Trace) {
+	if root := trace.Root; root.Kind == correlate.ProcessSpan {
+		t.command, t.duration = trace.Process, root.End-root.Start // the command's comes last
+		return
+	}
+	t.addRange(trace.Process, trace.Root)
+}
+
+func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
+	if r.Kind == correlate.Pushed || r.Kind == correlate.Started {
+		t.ranges.row(naming.Range(r.Message)).add(r.End-r.Start, r.Busy)
+	}
+	for _, l := range r.Launches {
+		for i := range l.Work {
+			w := &l.Work[i]
+			t.workRow(w).add(w.End-w.Start, w.End-w.Start)
+			d := t.device(p, w.Stream.Device)
+			d.busy.Add(interval.Interval{Start: w.Start, End: w.End})
+			d.first, d.last = min(cmp.Or(d.first, w.Start), w.Start), max(d.last, w.End)
+		}
+	}
+	for _, child := range r.Ranges {
+		t.addRange(p, child)
+	}
+}
+
+func (t *Totals) workRow(w *correlate.Work) *Row {
+	key := workKey{w.Kernel, w.Op, w.Copy.Kind}
+	row := t.kernels[key]
+	if row == nil {
+		name := naming.Transfer(w.Op, w.Copy)
+		if w.Kernel != nil {
+			name, _ = naming.Kernel(w.Kernel.Name)
+		}
+		if t.kernels == nil || len(t.kernels) >= maxRows {
+			t.kernels = map[workKey]*Row{}
+		}
+		row = t.work.row(name)
+		t.kernels[key] = row
+	}
+	return row
+}
+
+// device goes by UUID, since each process numbers the devices that it can see from 0.
+func (t *Totals) device(p *correlate.Process, index uint32) *Device {
+	if l := &t.latest; l.process == p && l.index == index {
+		return l.device
+	}
+	described, _ := p.Device(index)
+	described.Index = index
+	key := cmp.Or(described.UUID, count(uint64(index)))
+	d := t.devices[key]
+	if d == nil {
+		if t.devices == nil {
+			t.devices = map[string]*Device{}
+		}
+		d = &Device{Device: described}
+		t.devices[key] = d
+	}
+	t.latest.process, t.latest.index, t.latest.device = p, index, d
+	return d
+}
+
+func (r *Row) add(time, onGPU int64) {
+	r.Count++
+	r.Time += time
+	r.OnGPU += onGPU
+}
+
+func (t *table) row(name string) *Row {
+	if *t == nil {
+		*t = table{}
+	}
+	row := (*t)[name]
+	if row == nil && len(*t) >= maxRows {
+		name, row = otherRow, (*t)[otherRow]
+	}
+	if row == nil {
+		row = &Row{Name: name}
+		(*t)[name] = row
+	}
+	return row
+}
+
+// sorted puts the most time first.
+func (t table) sorted() []*Row {
+	return slices.SortedFunc(maps.Values(t), func(a, b *Row) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name, b.Name))
+	})
+}

@@ -1,0 +1,140 @@
+package supervise
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/session"
+)
+
+// startTimeout allows for compiling the capture library on a slow machine.
+const startTimeout = time.Minute
+
+// The two processes talk over a socket. The supervisor sends a session.Config and gets a reply
+// with Env or Error. It then sends requests: PID, and at the end Exit; or only Abort.
+// Empty replies show progress, and one with Done is the last.
+type (
+	request struct {
+		PID   int
+		Exit  job.Exit
+		Abort bool
+	}
+	reply struct {
+		Env       []string
+		Error     string
+		BadConfig bool
+		Done      bool
+	}
+)
+
+var errConfig = errors.New("bad configuration")
+
+type configError string
+
+func (e configError) Error() string      { return string(e) }
+func (configError) Is(target error) bool { return target == errConfig }
+
+// A pipeline is the supervisor's end of the pipeline process.
+type pipeline struct {
+	process  *os.Process
+	out      *gob.Encoder
+	in       *gob.Decoder
+	progress chan struct{} // closed when the process has no more to say
+	killed   atomic.Bool
+}
+
+func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	_ = unix.SetNonblock(fds[0], true)
+	ours, theirs := os.NewFile(uintptr(fds[0]), "pipeline"), os.NewFile(uintptr(fds[1]), "supervisor")
+	cmd := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{"gpuspan", PipelineCommand},
+		Stdin: theirs, Stderr: os.Stderr,
+		// In a session of its own, it outlives a signal to the job's whole group.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	err = cmd.Start()
+	_ = theirs.Close()
+	if err != nil {
+		return nil, nil, fmt.Errorf("starting the pipeline: %w", err)
+	}
+
+	p = &pipeline{process: cmd.Process, out: gob.NewEncoder(ours), in: gob.NewDecoder(ours), progress: make(chan struct{}, 1)}
+	var r reply
+	_ = ours.SetDeadline(time.Now().Add(startTimeout))
+	if err := errors.Join(p.out.Encode(c), p.in.Decode(&r)); err != nil {
+		_ = p.process.Kill()
+		return nil, nil, fmt.Errorf("the pipeline did not start: %w", err)
+	}
+	_ = ours.SetDeadline(time.Time{})
+	switch {
+	case r.BadConfig:
+		return nil, nil, configError(r.Error)
+	case r.Error != "":
+		return nil, nil, errors.New(r.Error)
+	}
+	go p.listen()
+	return p, r.Env, nil
+}
+
+func (p *pipeline) listen() {
+	defer close(p.progress)
+	for r := (reply{}); !r.Done; {
+		if p.in.Decode(&r) != nil {
+			if !p.killed.Load() {
+				warn("the pipeline process died; the command is unharmed, but what was not yet sent is lost and the rest is not traced")
+			}
+			return
+		}
+		select {
+		case p.progress <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// A failure to send means that the process has died, which listen reports.
+func (p *pipeline) begin(pid int) { _ = p.out.Encode(request{PID: pid}) }
+
+// finish waits for the pipeline as long as it makes progress, and nobody interrupts.
+func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan os.Signal) {
+	_ = p.out.Encode(last)
+	// The signal that ended the command may be reported a moment after its death.
+	attentive := time.Now().Add(250 * time.Millisecond)
+	stalled := time.NewTimer(timeout)
+	for {
+		select {
+		case _, more := <-p.progress:
+			if !more {
+				return
+			}
+			stalled.Reset(timeout)
+		case <-stalled.C:
+			p.abandon(fmt.Sprintf("the pipeline made no progress for %v (--exit-timeout)", timeout))
+			return
+		case s := <-signals:
+			if (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
+				p.abandon("interrupted")
+				return
+			}
+		}
+	}
+}
+
+func (p *pipeline) abandon(why string) {
+	p.killed.Store(true)
+	_ = p.process.Kill()
+	warn("%s; what was not yet sent is lost", why)
+}

@@ -1,0 +1,51 @@
+package supervise
+
+import (
+	"context"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/gpuspan/gpuspan/internal/session"
+)
+
+// PipelineCommand is the argument with which the supervisor runs its own executable.
+const PipelineCommand = "__pipeline"
+
+// ServePipeline is the pipeline process. Its stdin is the socket to the supervisor.
+func ServePipeline() error {
+	// A scheduler signals every process of a job. This one ends when the command has.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGPIPE)
+	_ = os.WriteFile("/proc/self/comm", []byte("gpuspan-agent"), 0)
+	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdin)
+	var c session.Config
+	if err := in.Decode(&c); err != nil {
+		return fmt.Errorf("%s is for gpuspan's own use: %w", PipelineCommand, err)
+	}
+	ctx := context.Background()
+	s, err := session.New(ctx, c, os.Stderr)
+	if err != nil {
+		return out.Encode(reply{Error: err.Error(), BadConfig: true})
+	}
+	env, err := s.Environ(os.Environ())
+	if err != nil {
+		s.Abort()
+		return out.Encode(reply{Error: err.Error()})
+	}
+
+	// From here on the supervisor may be killed, which changes only that nobody is listening.
+	send := func(r reply) { _ = out.Encode(r) }
+	send(reply{Env: env})
+	defer send(reply{Done: true})
+	var r request
+	if in.Decode(&r) != nil || r.Abort {
+		s.Abort()
+		return nil
+	}
+	s.Begin(r.PID)
+	_ = in.Decode(&r)
+	fmt.Fprint(os.Stderr, s.Finish(ctx, r.Exit, func() { send(reply{}) }))
+	return nil
+}

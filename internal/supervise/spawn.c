@@ -1,0 +1,132 @@
+#define _GNU_SOURCE
+#include "spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// The Go runtime changes all of these as it starts.
+static struct {
+  sigset_t ignored, blocked;
+  struct rlimit files;
+  bool closed[3];
+} original;
+
+static char *arguments, *arguments_end;
+
+__attribute__((constructor)) static void remember(int argc, char **argv) {
+  for (int s = 1; s < NSIG; s++) {
+    struct sigaction action;
+    if (sigaction(s, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+      sigaddset(&original.ignored, s);
+  }
+  sigprocmask(SIG_BLOCK, NULL, &original.blocked);
+  getrlimit(RLIMIT_NOFILE, &original.files);
+  for (int fd = 0; fd < 3; fd++)
+    original.closed[fd] = fcntl(fd, F_GETFD) < 0;
+#ifdef __GLIBC__ // no other C library passes arguments to constructors
+  if (argc > 0) {
+    arguments = argv[0];
+    arguments_end = strchr(argv[argc - 1], 0);
+  }
+#endif
+}
+
+// The child starts with every signal blocked, since it has no Go runtime to handle one.
+static pid_t fork_quietly(void) {
+  sigset_t all, mask;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mask);
+  pid_t pid = fork();
+  if (pid != 0)
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  return pid;
+}
+
+int gs_spawn(char **argv, char **envp) {
+  int report[2], error = 0;
+  if (pipe2(report, O_CLOEXEC))
+    return -errno;
+  pid_t parent = getpid(), pid = fork_quietly();
+  if (pid == 0) {
+    // SIGKILL cannot be forwarded, yet it must end the command as it would have.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+      _exit(127);
+    for (int s = 1; s < NSIG; s++)
+      signal(s, sigismember(&original.ignored, s) == 1 ? SIG_IGN : SIG_DFL);
+    setrlimit(RLIMIT_NOFILE, &original.files);
+    for (int fd = 0; fd < 3; fd++)
+      if (original.closed[fd])
+        close(fd);
+    sigprocmask(SIG_SETMASK, &original.blocked, NULL);
+    execvpe(argv[0], argv, envp);
+    error = errno;
+    _exit(write(report[1], &error, sizeof error) < 0 ? 126 : 127);
+  }
+  if (pid < 0)
+    error = errno;
+  close(report[1]);
+  if (pid > 0 && TEMP_FAILURE_RETRY(read(report[0], &error, sizeof error)) > 0)
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+  close(report[0]);
+  return error ? -error : pid;
+}
+
+static void close_all_but_stdin(void) {
+#ifdef SYS_close_range
+  if (syscall(SYS_close_range, 1, ~0u, 0) == 0)
+    return;
+#endif
+  for (int fd = 1; fd < 1024; fd++)
+    close(fd);
+}
+
+void gs_spawn_witness(int socket) {
+  if (fork_quietly() != 0)
+    return;
+  dup2(socket, STDIN_FILENO);
+  close_all_but_stdin();
+  // Under our name, pkill would reach it too, and the signal would look like the group's.
+  static const char name[] = "signal-witness";
+  prctl(PR_SET_NAME, name);
+  size_t room = (size_t)(arguments_end - arguments);
+  for (size_t i = 0; i < room; i++)
+    arguments[i] = i < sizeof name ? name[i] : 0;
+
+  unsigned char message[2];
+  while (TEMP_FAILURE_RETRY(read(STDIN_FILENO, message, sizeof message)) == sizeof message) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, message[1]);
+    message[1] = sigtimedwait(&one, NULL, &(struct timespec){0}) > 0;
+    send(STDIN_FILENO, message, sizeof message, MSG_NOSIGNAL);
+  }
+  _exit(0);
+}
+
+void gs_raise_default(int signal) {
+  struct sigaction handler, plain = {.sa_handler = SIG_DFL};
+  sigset_t one, mask;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  // Ours would overwrite the command's. A limit of 0 does not stop one that goes to a pipe.
+  int dumpable = prctl(PR_GET_DUMPABLE);
+  prctl(PR_SET_DUMPABLE, 0);
+  bool replaced = sigaction(signal, &plain, &handler) == 0;
+  pthread_sigmask(SIG_UNBLOCK, &one, &mask);
+  raise(signal);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  if (replaced)
+    sigaction(signal, &handler, NULL);
+  prctl(PR_SET_DUMPABLE, dumpable);
+}

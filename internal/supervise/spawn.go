@@ -1,0 +1,38 @@
+package supervise
+
+/*
+#cgo CFLAGS: -std=gnu11 -Wall -Wextra -Wno-unused-parameter
+#include <stdlib.h>
+#include "spawn.h"
+*/
+import "C"
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+// spawn must be called on a locked thread that lives as long as the process. See spawn.h.
+func spawn(argv, env []string) (pid int, err error) {
+	cArgv, cEnv := cStrings(argv), cStrings(env)
+	pid = int(C.gs_spawn(&cArgv[0], &cEnv[0]))
+	for _, s := range append(cArgv, cEnv...) {
+		C.free(unsafe.Pointer(s))
+	}
+	if pid < 0 {
+		return 0, syscall.Errno(-pid)
+	}
+	return pid, nil
+}
+
+func cStrings(list []string) []*C.char {
+	c := make([]*C.char, len(list)+1)
+	for i, s := range list {
+		c[i] = C.CString(s)
+	}
+	return c
+}
+
+func spawnWitness(socket int) { C.gs_spawn_witness(C.int(socket)) }
+
+func raiseDefault(s syscall.Signal) { C.gs_raise_default(C.int(s)) }

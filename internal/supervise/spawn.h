@@ -1,0 +1,18 @@
+// Starting processes in ways that the Go runtime cannot.
+#ifndef GS_SPAWN_H
+#define GS_SPAWN_H
+
+// Runs argv, found on PATH as a shell would, with the signal dispositions, signal mask, limit of
+// open files and closed standard descriptors that this process began with. The child is killed
+// when the calling thread dies. Returns its pid, or an errno value negated.
+int gs_spawn(char **argv, char **envp);
+
+// Starts a process that blocks all signals. For each two bytes that it reads from socket, a tag
+// and a signal, it answers with the tag and whether that signal was pending, and clears it.
+// It exits when the socket is closed.
+void gs_spawn_witness(int socket);
+
+// Raises a signal with its default action, past the Go runtime's handler and without a core dump.
+void gs_raise_default(int signal);
+
+#endif

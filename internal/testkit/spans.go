@@ -1,0 +1,214 @@
+package testkit
+
+import (
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"testing"
+
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+)
+
+// A Span is a received span, in a form that is easy to assert on.
+type Span struct {
+	Trace, ID, ParentID string // in hex
+	TraceState          string
+	Name                string
+	Start, End          int64
+	Attrs, Resource     map[string]any
+	Events              []*Span  // with only Name, Start and Attrs
+	Links               []string // trace/span
+	Error               string
+
+	Parent   *Span
+	Children Spans
+}
+
+// Spans are in order of their starts.
+type Spans []*Span
+
+// Decode links spans to their parents.
+func Decode(messages []*tracepb.ResourceSpans) (spans Spans) {
+	byRef := map[string]*Span{}
+	for _, rs := range messages {
+		resource := attributes(rs.Resource.GetAttributes())
+		for _, ss := range rs.ScopeSpans {
+			for _, m := range ss.Spans {
+				s := &Span{
+					Trace: hex.EncodeToString(m.TraceId), ID: hex.EncodeToString(m.SpanId), ParentID: hex.EncodeToString(m.ParentSpanId),
+					TraceState: m.TraceState, Name: m.Name, Start: int64(m.StartTimeUnixNano), End: int64(m.EndTimeUnixNano),
+					Attrs: attributes(m.Attributes), Resource: resource, Error: m.Status.GetMessage(),
+				}
+				for _, e := range m.Events {
+					s.Events = append(s.Events, &Span{Name: e.Name, Start: int64(e.TimeUnixNano), Attrs: attributes(e.Attributes)})
+				}
+				for _, l := range m.Links {
+					s.Links = append(s.Links, hex.EncodeToString(l.TraceId)+"/"+hex.EncodeToString(l.SpanId))
+				}
+				spans, byRef[s.Ref()] = append(spans, s), s
+			}
+		}
+	}
+	slices.SortFunc(spans, func(a, b *Span) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID)) })
+	for _, s := range spans {
+		if s.Parent = byRef[s.Trace+"/"+s.ParentID]; s.Parent != nil {
+			s.Parent.Children = append(s.Parent.Children, s)
+		}
+	}
+	return spans
+}
+
+func attributes(list []*commonpb.KeyValue) map[string]any {
+	m := map[string]any{}
+	for _, kv := range list {
+		m[kv.Key] = value(kv.Value)
+	}
+	return m
+}
+
+func value(v *commonpb.AnyValue) any {
+	switch v := v.Value.(type) {
+	case *commonpb.AnyValue_StringValue:
+		return v.StringValue
+	case *commonpb.AnyValue_IntValue:
+		return int(v.IntValue)
+	case *commonpb.AnyValue_DoubleValue:
+		return v.DoubleValue
+	case *commonpb.AnyValue_BoolValue:
+		return v.BoolValue
+	case *commonpb.AnyValue_ArrayValue:
+		var list []any
+		for _, element := range v.ArrayValue.Values {
+			list = append(list, value(element))
+		}
+		return list
+	}
+	return nil
+}
+
+// Ref returns what a link to s holds.
+func (s *Span) Ref() string { return s.Trace + "/" + s.ID }
+
+// Kind returns the gpuspan.kind attribute.
+func (s *Span) Kind() string {
+	kind, _ := s.Attrs["gpuspan.kind"].(string)
+	return kind
+}
+
+// Int returns an integer attribute, or 0.
+func (s *Span) Int(key string) int {
+	n, _ := s.Attrs[key].(int)
+	return n
+}
+
+// Tree writes s as name[events](children). A window's name is in angle brackets. ? follows an
+// inferred parent's child, and ! an unfinished range.
+func (s *Span) Tree() string {
+	text := s.Name
+	if s.Kind() == "window" {
+		text = "<" + text + ">"
+	}
+	for _, flag := range [][2]string{{"gpuspan.parent.inferred", "?"}, {"gpuspan.unfinished", "!"}} {
+		if s.Attrs[flag[0]] == true {
+			text += flag[1]
+		}
+	}
+	if len(s.Events) > 0 {
+		text += "[" + Spans(s.Events).join() + "]"
+	}
+	if len(s.Children) > 0 {
+		text += "(" + s.Children.join() + ")"
+	}
+	return text
+}
+
+func (spans Spans) join() string {
+	trees := make([]string, len(spans))
+	for i, s := range spans {
+		trees[i] = s.Tree()
+	}
+	return strings.Join(trees, " ")
+}
+
+// Where returns the spans that match.
+func (spans Spans) Where(match func(*Span) bool) Spans {
+	return slices.DeleteFunc(slices.Clone(spans), func(s *Span) bool { return !match(s) })
+}
+
+// Named returns the spans with a name.
+func (spans Spans) Named(name string) Spans {
+	return spans.Where(func(s *Span) bool { return s.Name == name })
+}
+
+// OfKind returns the spans with a gpuspan.kind.
+func (spans Spans) OfKind(kind string) Spans {
+	return spans.Where(func(s *Span) bool { return s.Kind() == kind })
+}
+
+// One returns the only span with a name.
+func (spans Spans) One(t testing.TB, name string) *Span {
+	t.Helper()
+	named := spans.Named(name)
+	if len(named) != 1 {
+		t.Fatalf("%d spans are named %.80q, want 1", len(named), name)
+	}
+	return named[0]
+}
+
+// Forest writes every tree but those of processes.
+func (spans Spans) Forest() string {
+	return spans.Where(func(s *Span) bool { return s.Parent == nil && s.Kind() != "process" }).join()
+}
+
+// Want checks attributes. A nil value means that the attribute must be absent.
+func (s *Span) Want(t testing.TB, attrs map[string]any) {
+	t.Helper()
+	for key, want := range attrs {
+		got := s.Attrs[key]
+		list, isList := want.([]any)
+		if gotList, _ := got.([]any); isList && !slices.Equal(list, gotList) || !isList && got != want {
+			t.Errorf("%.80s: %s is %#v, want %#v", s.Name, key, got, want)
+		}
+	}
+}
+
+// Check verifies what holds for the spans of every whole run. callers are the refs of the spans
+// outside it that may be parents or be linked to.
+func (spans Spans) Check(t testing.TB, callers ...string) {
+	t.Helper()
+	known := map[string]bool{}
+	for _, ref := range callers {
+		known[ref] = true
+	}
+	for _, s := range spans {
+		if known[s.Ref()] {
+			t.Errorf("%s repeats an id", s.Name)
+		}
+		known[s.Ref()] = true
+	}
+	for _, s := range spans {
+		p := s.Parent
+		switch {
+		case s.End <= s.Start:
+			t.Errorf("%s has no length", s.Name)
+		case s.ParentID != "" && !known[s.Trace+"/"+s.ParentID]:
+			t.Errorf("%s is an orphan", s.Name)
+		case s.Int("cuda.launch.delay_ns") < 0:
+			t.Errorf("%s starts %d ns before its launch", s.Name, -s.Int("cuda.launch.delay_ns"))
+		case p != nil && s.Kind() == "range" && p.Kind() != "process" && p.Kind() != "" && (s.Start < p.Start || s.End > p.End+1):
+			t.Errorf("%s is not inside its parent %s", s.Name, p.Name)
+		}
+		if delay, launched := s.Attrs["cuda.launch.delay_ns"].(int); launched && p != nil && p.Kind() == "range" {
+			if at := s.Start - int64(delay); at < p.Start || at > p.End {
+				t.Errorf("%s was not launched while its parent %s was open", s.Name, p.Name)
+			}
+		}
+		for _, link := range s.Links {
+			if !known[link] {
+				t.Errorf("%s links to a span that was not exported", s.Name)
+			}
+		}
+	}
+}

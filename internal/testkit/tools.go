@@ -1,0 +1,79 @@
+// Package testkit has what the tests of several packages share.
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// missing skips the test, or fails it in CI, where every tool must be there.
+func missing(t testing.TB, what, cure string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing: %s", what, cure)
+	}
+	t.Skipf("%s is missing: %s", what, cure)
+}
+
+// ToolsFolder returns where tools/install puts its tools.
+func ToolsFolder() string {
+	if folder := os.Getenv("GPUSPAN_TOOLS"); folder != "" {
+		return folder
+	}
+	cache, _ := os.UserCacheDir()
+	return filepath.Join(cache, "gpuspan-tools")
+}
+
+// Tool returns the path of a file that `tools/install group` provides.
+func Tool(t testing.TB, group, path string) string {
+	t.Helper()
+	path = filepath.Join(ToolsFolder(), path)
+	if _, err := os.Stat(path); err != nil {
+		missing(t, path, "run tools/install "+group)
+	}
+	return path
+}
+
+// Headers returns the folder of NVIDIA's headers for a CUDA release.
+func Headers(t testing.TB, release string) string {
+	t.Helper()
+	return Tool(t, "headers", "cuda-"+release+"/targets/x86_64-linux/include")
+}
+
+// Program returns the path of a program on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(t, name, "install it")
+	}
+	return path
+}
+
+// Compile builds a C or C++ file, and returns the result's path.
+func Compile(t testing.TB, source string, flags ...string) string {
+	t.Helper()
+	compiler := "cc"
+	if strings.HasSuffix(source, ".cc") {
+		compiler = "c++"
+	}
+	output := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
+	args := append([]string{"-O1", "-Wall", "-Werror", "-pthread", "-o", output, source}, flags...)
+	if text, err := exec.Command(Program(t, compiler), append(args, "-ldl")...).CombinedOutput(); err != nil {
+		t.Fatalf("compiling %s: %v\n%s", source, err, text)
+	}
+	return output
+}
+
+// CleanEnvironment keeps a developer's own settings from sending a test's spans elsewhere.
+func CleanEnvironment() {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "OTEL_") || strings.HasPrefix(name, "TRACE") || strings.HasSuffix(name, "_INJECTION64_PATH") {
+			_ = os.Unsetenv(name)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+//go:build gpu
+
+// Package gpu tests gpuspan on a real GPU. It needs nvcc, and python3 with PyTorch.
+// `make gpu-suite` builds it into one file, which runs beside gpuspan on a machine without Go.
+package gpu
+
+import (
+	"embed"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gpuspan/gpuspan/examples"
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+//go:embed programs
+var programs embed.FS
+
+var (
+	keep = flag.String("recordings", "", "keep the recordings that test/testdata holds in this `folder`")
+
+	binaries string // the folder of this program
+	work     string // has the sources, and what is built from them
+	built    sync.Map
+)
+
+func TestMain(m *testing.M) {
+	testkit.CleanEnvironment()
+	self, err := os.Executable()
+	binaries = filepath.Dir(self)
+	if err == nil {
+		work, err = os.MkdirTemp("", "gpuspan-gpu-")
+	}
+	if err = errors.Join(err, os.CopyFS(work, programs), os.CopyFS(work, examples.Sources)); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(work)
+	m.Run()
+}
+
+// needGPU returns the first GPU's UUID and model.
+func needGPU(t *testing.T) (uuid, model string) {
+	t.Helper()
+	out, err := exec.Command("nvidia-smi", "--query-gpu=uuid,name", "--format=csv,noheader", "--id=0").Output()
+	if err != nil {
+		t.Skipf("no GPU: nvidia-smi: %v", err)
+	}
+	uuid, model, _ = strings.Cut(strings.TrimSpace(string(out)), ", ")
+	return uuid, model
+}
+
+func nvcc(t *testing.T, source string) string {
+	t.Helper()
+	needGPU(t)
+	output := filepath.Join(work, strings.TrimSuffix(source, ".cu"))
+	if _, done := built.Load(source); !done {
+		testkit.Run(t, testkit.Command(t, "nvcc", "-O2", "-arch=native", "-o", output, filepath.Join(work, source), "-lcuda", "-ldl")).Succeeded(t)
+		built.Store(source, true)
+	}
+	return output
+}
+
+func trace(t *testing.T, args ...string) testkit.Result {
+	t.Helper()
+	r := testkit.Trace(t, filepath.Join(binaries, "gpuspan"), nil, args...)
+	t.Log("\n" + r.Stderr)
+	r.Spans.Check(t)
+	return r
+}
+
+// recordAs returns the flag that keeps a recording, if that was asked for.
+func recordAs(name string) string {
+	if *keep == "" {
+		return "--output="
+	}
+	return "--output=" + filepath.Join(*keep, name+".gpuspan")
+}
