@@ -20,7 +20,7 @@ enum { GS_FLUSH_FORCED = 1 };
 enum { GS_DOMAIN_DRIVER = 1, GS_DOMAIN_RESOURCE = 3 };
 enum { GS_RESOURCE_STREAM_CREATED = 3, GS_RESOURCE_STREAM_DESTROYED = 4 };
 enum { GS_SITE_ENTER = 0 };
-enum { GS_STREAM_LEGACY = 1, GS_STREAM_PER_THREAD = 2 };
+enum { GS_STREAM_PER_THREAD = 2 }; // 0 and 1 are the legacy default stream
 
 struct gs_cupti_kernel {
   uint32_t kind;

@@ -33,8 +33,8 @@ type decoder struct {
 }
 
 // decode handles one record and reports whether it was well formed.
-func (d *decoder) decode(tid uint32, head recordHead, record []byte) bool {
-	h := Header{d.process, tid, d.timeline.time(uint64(head.stamp))}
+func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
+	h := Header{d.process, *tid, d.timeline.time(uint64(head.stamp))}
 	if h.Time < d.started {
 		return false
 	}
@@ -44,7 +44,9 @@ func (d *decoder) decode(tid uint32, head recordHead, record []byte) bool {
 		if !ok || int(r.length) > len(text) {
 			return false
 		}
-		r.head = head
+		if r.head = head; kind == kindThreadStart {
+			*tid, h.Thread = uint32(r.id), uint32(r.id)
+		}
 		d.annotated(h, &r, text[:r.length])
 	case kind >= kindPop && kind <= kindGPUWatermark:
 		r, _, ok := load[briefRecord](record)

@@ -61,11 +61,12 @@ struct gs_header {
 
 #define GS_CHUNK_SEALED 0x80000000u
 
-// A chunk has one writer. Records follow this head, each padded to 8 bytes.
+// A chunk has one writer at a time. A lane is the chunks of one thread, and of the threads that
+// take over when it exits. Records follow this head, each padded to 8 bytes.
 struct gs_chunk {
   uint32_t used; // bytes published, this head included; then GS_CHUNK_SEALED too
-  uint32_t tid;
-  uint64_t claim; // orders one thread's chunks
+  uint32_t tid;  // of the first writer; a GS_THREAD_START announces the next
+  uint64_t lane, claim; // claim orders a lane's chunks
 };
 
 enum gs_kind {
@@ -73,7 +74,7 @@ enum gs_kind {
   GS_PUSH = 1,     // id: depth
   GS_START,        // id: range id
   GS_MARK,         //
-  GS_THREAD_START, // the text is the system's name for the thread
+  GS_THREAD_START, // id: tid; the text is the system's name for the thread
   GS_NAME_THREAD,  // id: tid
   GS_NAME_DEVICE,  // id: ordinal
   GS_NAME_STREAM,  // id: handle; with GS_RESOLVED, context << 32 | stream

@@ -23,21 +23,24 @@ const (
 type segment struct {
 	memory  []byte
 	header  *segmentHeader
-	offsets []uint32 // how far each chunk has been read, up to the highest seen in use
-	damaged uint64   // stretches skipped since the caller last reset this
+	places  []place // by chunk, up to the highest seen in use
+	damaged uint64  // stretches skipped since the caller last reset this
 
 	pieces  []piece
 	cursors cursors
 }
 
+// A place is how far a chunk has been read, and which thread wrote there.
+type place struct{ offset, tid uint32 }
+
 // A piece is the published part of a chunk, as of one look at it.
 type piece struct {
-	index, end, tid uint32
-	claim           uint64
-	sealed          bool
+	index, end  uint32
+	lane, claim uint64
+	sealed      bool
 }
 
-// A cursor stands at a thread's next record.
+// A cursor stands at a lane's next record.
 type cursor struct {
 	pieces []piece
 	head   recordHead
@@ -92,36 +95,40 @@ func (s *segment) chunkHeader(index uint32) *chunkHeader {
 	return (*chunkHeader)(unsafe.Pointer(&s.chunk(index)[0]))
 }
 
-// look notes what has been published so far, by thread and in order.
+// look notes what has been published so far, by lane and in order.
 func (s *segment) look() {
 	s.pieces = s.pieces[:0]
 	for w := range (len(s.memory) - chunksOffset) / chunkSize / 64 {
 		for set := word64(&s.header.in_use[w]).Load(); set != 0; set &= set - 1 {
 			index := uint32(w*64 + bits.TrailingZeros64(set))
-			for int(index) >= len(s.offsets) {
-				s.offsets = append(s.offsets, firstRecord)
+			for int(index) >= len(s.places) {
+				s.places = append(s.places, place{offset: firstRecord})
 			}
 			h := s.chunkHeader(index)
 			used := word32(&h.used).Load()
-			p := piece{index, min(used&^chunkSealed, chunkSize), uint32(h.tid), uint64(h.claim), used&chunkSealed != 0}
-			if p.sealed || p.end > s.offsets[index] {
-				s.pieces = append(s.pieces, p)
+			end, sealed, at := min(used&^chunkSealed, chunkSize), used&chunkSealed != 0, &s.places[index]
+			if !sealed && end <= at.offset {
+				continue
 			}
+			if at.offset == firstRecord {
+				at.tid = uint32(h.tid)
+			}
+			s.pieces = append(s.pieces, piece{index, end, uint64(h.lane), uint64(h.claim), sealed})
 		}
 	}
 	slices.SortFunc(s.pieces, func(a, b piece) int {
-		return cmp.Or(cmp.Compare(a.tid, b.tid), cmp.Compare(a.claim, b.claim))
+		return cmp.Or(cmp.Compare(a.lane, b.lane), cmp.Compare(a.claim, b.claim))
 	})
 }
 
 // read passes on the records that look saw, merged by stamp, up to cut. The caller reads cut
 // from the clock before it looks, so whatever a record depends on has been seen, on any thread.
-// No true stamp exceeds latest. decode reports whether a record made sense.
-func (s *segment) read(cut, latest uint64, decode func(tid uint32, head recordHead, record []byte) bool) (n int) {
+// No true stamp exceeds latest. decode reports whether a record made sense, and may change tid.
+func (s *segment) read(cut, latest uint64, decode func(tid *uint32, head recordHead, record []byte) bool) (n int) {
 	s.cursors = s.cursors[:0]
 	for rest := s.pieces; len(rest) > 0; {
 		same := 1
-		for same < len(rest) && rest[same].tid == rest[0].tid {
+		for same < len(rest) && rest[same].lane == rest[0].lane {
 			same++
 		}
 		if c := (cursor{pieces: rest[:same]}); s.settle(&c, latest) {
@@ -132,11 +139,11 @@ func (s *segment) read(cut, latest uint64, decode func(tid uint32, head recordHe
 	heap.Init(&s.cursors)
 	for ; len(s.cursors) > 0 && uint64(s.cursors[0].head.stamp) <= cut; n++ {
 		c := &s.cursors[0]
-		p := &c.pieces[0]
-		from := s.offsets[p.index]
-		to := from + uint32(c.head.size)
-		s.offsets[p.index] = to
-		if !decode(p.tid, c.head, s.chunk(p.index)[from:to]) {
+		index := c.pieces[0].index
+		at := &s.places[index]
+		record := s.chunk(index)[at.offset:][:c.head.size]
+		at.offset += uint32(len(record))
+		if !decode(&at.tid, c.head, record) {
 			s.damaged++
 		}
 		if !s.settle(c, latest) {
@@ -152,7 +159,7 @@ func (s *segment) read(cut, latest uint64, decode func(tid uint32, head recordHe
 func (s *segment) settle(c *cursor, latest uint64) bool {
 	for ; len(c.pieces) > 0; c.pieces = c.pieces[1:] {
 		p := &c.pieces[0]
-		if from := s.offsets[p.index]; from < p.end {
+		if from := s.places[p.index].offset; from < p.end {
 			head, _, ok := load[recordHead](s.chunk(p.index)[from:p.end])
 			size := uint32(head.size)
 			if ok && size >= headSize && size%8 == 0 && size <= p.end-from && uint64(head.stamp) <= latest {
@@ -160,10 +167,10 @@ func (s *segment) settle(c *cursor, latest uint64) bool {
 				return true
 			}
 			s.damaged++
-			s.offsets[p.index] = (p.end + 7) &^ 7
+			s.places[p.index].offset = (p.end + 7) &^ 7
 		}
 		if p.sealed {
-			s.offsets[p.index] = firstRecord
+			s.places[p.index].offset = firstRecord
 			word32(&s.chunkHeader(p.index).used).Store(0)
 			word64(&s.header.in_use[p.index/64]).And(^(uint64(1) << (p.index % 64)))
 		}

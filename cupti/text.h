@@ -27,6 +27,20 @@ static inline struct gs_text gs_narrow_text(const char *s, size_t limit) {
   return (struct gs_text){s, (uint32_t)n, true};
 }
 
+// Knowing that a text is short, GCC would turn memcpy into `rep movs`, which costs more than all
+// the rest of a range.
+static inline void gs_copy_text(void *destination, struct gs_text text) {
+  char *to = destination;
+  size_t n = text.length;
+  if (n >= 8 && n <= 16) {
+    memcpy(to, text.bytes, 8);
+    memcpy(to + n - 8, text.bytes + n - 8, 8);
+  } else if (n) {
+    __asm__("" : "+r"(n));
+    memcpy(to, text.bytes, n);
+  }
+}
+
 // Encodes s as UTF-8 in buffer.
 struct gs_text gs_wide_text(const wchar_t *s, char buffer[GS_MAX_MESSAGE]);
 

@@ -17,6 +17,10 @@ _Static_assert(sizeof(struct gs_chunk) + 2 * sizeof(struct gs_annotation) + 16 +
 pthread_key_t gs_thread_key;
 static bool have_key;
 
+// Exited threads leave their chunks here, or each short-lived one would use up a whole chunk.
+enum { PARKED = 64 };
+static struct gs_thread *parked[PARKED];
+
 static void drop_chunk(struct gs_thread *t) {
   t->chunk = NULL;
   t->next = t->limit = NULL;
@@ -32,6 +36,12 @@ static void thread_exited(void *state) {
   struct gs_thread *t = state;
   if (t->tid)
     gs_write_brief(t, GS_THREAD_END, 0, 0, 0);
+  for (int i = 0; t->chunk && i < PARKED; i++) {
+    struct gs_thread *vacant = NULL;
+    if (__atomic_compare_exchange_n(&parked[i], &vacant, t, false, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED))
+      return;
+  }
   seal(t);
   free(t);
 }
@@ -47,26 +57,17 @@ bool gs_writer_init(void) {
 // The forking thread is the only one left, and its chunk is the parent's. It keeps its depths,
 // so that the child's pops return what the parent's would.
 void gs_writer_after_fork(void) {
+  memset(parked, 0, sizeof parked);
   struct gs_thread *t = have_key ? pthread_getspecific(gs_thread_key) : NULL;
   if (!t)
     return;
   drop_chunk(t);
   t->tid = 0;
+  t->lane = 0;
   t->gap_since = 0;
   t->lost_range_end = false;
   for (uint32_t d = 0; d < GS_MAX_DOMAINS; d++)
     t->stacks[d].lost_pops_to = 0;
-}
-
-struct gs_thread *gs_new_thread(void) {
-  int saved = errno;
-  struct gs_thread *t = calloc(1, sizeof *t);
-  if (t && pthread_setspecific(gs_thread_key, t)) {
-    free(t);
-    t = NULL;
-  }
-  errno = saved;
-  return t;
 }
 
 // Takes the lowest free chunk, so that memory is only touched when there is a backlog.
@@ -83,14 +84,46 @@ static struct gs_chunk *claim(struct gs_header *h) {
   return NULL;
 }
 
+enum { NAME_SIZE = 16, INTRODUCTION_SIZE = sizeof(struct gs_annotation) + NAME_SIZE };
+
 static void introduce(struct gs_thread *t) {
   struct gs_annotation *r = (void *)t->next;
-  char name[16] = "";
+  char name[NAME_SIZE] = "";
   prctl(PR_GET_NAME, name);
-  *r = (struct gs_annotation){.length = (uint16_t)strnlen(name, sizeof name)};
+  t->tid = (uint32_t)syscall(SYS_gettid);
+  *r = (struct gs_annotation){.id = t->tid, .length = (uint16_t)strnlen(name, sizeof name)};
   memcpy(r + 1, name, sizeof name);
   uint64_t stamp = t->gap_since ? t->gap_since : gs_stamp(gs_uses_tsc);
-  gs_publish(t, (struct gs_head){GS_THREAD_START, 0, sizeof *r + sizeof name, 0, stamp});
+  gs_publish(t, (struct gs_head){GS_THREAD_START, 0, INTRODUCTION_SIZE, 0, stamp});
+}
+
+static struct gs_thread *take_over(void) {
+  for (int i = 0; i < PARKED; i++) {
+    struct gs_thread *t = __atomic_exchange_n(&parked[i], NULL, __ATOMIC_ACQUIRE);
+    if (!t)
+      continue;
+    memset(t->stacks, 0, sizeof t->stacks);
+    t->tid = 0;
+    if (t->limit - t->next >= INTRODUCTION_SIZE)
+      introduce(t);
+    else
+      seal(t);
+    return t;
+  }
+  return NULL;
+}
+
+struct gs_thread *gs_new_thread(void) {
+  int saved = errno;
+  struct gs_thread *t = take_over();
+  if (!t)
+    t = calloc(1, sizeof *t);
+  if (t && pthread_setspecific(gs_thread_key, t)) {
+    thread_exited(t);
+    t = NULL;
+  }
+  errno = saved;
+  return t;
 }
 
 static void publish_brief(struct gs_thread *t, struct gs_head head, uint64_t id) {
@@ -120,15 +153,13 @@ bool gs_next_chunk(struct gs_thread *t) {
   struct gs_chunk *c = h ? claim(h) : NULL;
   if (!c)
     return false;
-  bool known = t->tid;
-  if (!known)
-    t->tid = (uint32_t)syscall(SYS_gettid);
   c->tid = t->tid;
-  c->claim = __atomic_fetch_add(&h->claims, 1, __ATOMIC_RELAXED);
+  c->claim = __atomic_add_fetch(&h->claims, 1, __ATOMIC_RELAXED);
+  c->lane = t->lane = t->lane ? t->lane : c->claim;
   t->chunk = c;
   t->next = (uint8_t *)(c + 1);
   t->limit = (uint8_t *)c + GS_CHUNK_SIZE;
-  if (!known)
+  if (!t->tid)
     introduce(t);
   if (t->gap_since)
     end_gap(t);

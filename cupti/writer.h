@@ -14,6 +14,7 @@ struct gs_thread {
   struct gs_chunk *chunk;
   volatile bool busy; // inside a record, should a signal handler call NVTX
   uint32_t tid;       // 0 until the agent has been told of this thread
+  uint64_t lane;
   uint64_t last_range_id;
 
   // What the agent must learn once there is room again.
@@ -63,6 +64,8 @@ static inline void *gs_reserve(struct gs_thread *t, size_t size, enum gs_loss lo
 static inline void gs_publish(struct gs_thread *t, struct gs_head head) {
   *(struct gs_head *)t->next = head;
   t->next += head.size;
+  // The agent read the lines ahead last, so they are in another core's cache.
+  __builtin_prefetch(t->next + 512, 1);
   __atomic_store_n(&t->chunk->used, (uint32_t)(t->next - (uint8_t *)t->chunk), __ATOMIC_RELEASE);
 }
 
@@ -93,7 +96,7 @@ static inline void gs_write_annotation(struct gs_thread *t, struct gs_annotation
     return;
   a.length = (uint16_t)text.length;
   *r = a;
-  memcpy(r + 1, text.bytes, text.length);
+  gs_copy_text(r + 1, text);
   gs_commit(t, a.head.kind, a.head.flags | (text.cut ? GS_CUT : 0), size, a.head.arg);
 }
 

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BURSTS = 15, BURST = 50000 };
+enum { BURSTS = 31, BURST = 20000 };
 
 static double now(void) {
   struct timespec t;
@@ -36,7 +36,7 @@ int main(void) {
     }
     range[b] = (now() - middle) / BURST;
     clocks[b] = (middle - start) / BURST;
-    usleep(100000); // so that the agent keeps up: a lost range would be cheaper
+    usleep(60000); // so that the agent keeps up: a lost range would be cheaper
   }
   printf("%f %f\n", median(range), median(clocks));
 }

@@ -35,6 +35,7 @@ type Correlator struct {
 
 	command   *Process // its ledger is the whole run's
 	ref       Ref      // of the command's span
+	running   bool
 	processes map[uint32]*process
 	latest    *process
 	epoch     int64
@@ -61,6 +62,7 @@ func (c *Correlator) Handle(event cupti.Event) {
 	switch e := event.(type) {
 	case *job.Start:
 		c.begin(e)
+		c.running = true
 	case *job.End:
 		c.end(e.Time, e.Exit)
 	case *cupti.Clock:
@@ -68,7 +70,7 @@ func (c *Correlator) Handle(event cupti.Event) {
 	case *cupti.Notice:
 	case *cupti.ProcessStart:
 		c.processes[h.Process] = c.newProcess(e)
-		c.latest = nil
+		c.latest, c.running = nil, true
 	case *cupti.ProcessEnd:
 		c.process(h).end(e.Time)
 	default:
@@ -78,7 +80,7 @@ func (c *Correlator) Handle(event cupti.Event) {
 
 // Close finishes whatever is open in a stream that was cut short.
 func (c *Correlator) Close() {
-	if c.ref != (Ref{}) {
+	if c.running {
 		c.end(c.now, job.Exit{})
 	}
 }
@@ -98,7 +100,7 @@ func (c *Correlator) end(at int64, exit job.Exit) {
 	}
 	c.command.Exit = exit
 	c.emitProcess(c.command, c.ref, c.command.Job.Time, at)
-	c.ref = Ref{}
+	c.running = false
 }
 
 func (c *Correlator) emitProcess(p *Process, ref Ref, start, end int64, links ...Ref) {

@@ -127,5 +127,5 @@ func (p *process) finish(r *Range) {
 
 // unasked reports whether a library made r. There are too many of those for a trace each.
 func unasked(r *Range) bool {
-	return r.Domain == "NCCL" || r.Domain == "TSL" || strings.HasPrefix(r.Message, "aten::")
+	return r.Domain == "NCCL" || r.Domain == "CCCL" || r.Domain == "TSL" || strings.HasPrefix(r.Message, "aten::")
 }

@@ -71,12 +71,16 @@ func CheckEveryKind(t *testing.T, spans Spans) {
 	}
 }
 
-// WorkByRange counts GPU spans by "parent: kind".
+// WorkByRange counts GPU spans by "range: kind", looking past the ranges that libraries add.
 func WorkByRange(spans Spans) map[string]int {
 	counts := map[string]int{}
 	for _, s := range spans {
 		if _, onGPU := s.Attrs["cuda.stream.id"]; onGPU {
-			counts[s.Parent.Name+": "+s.Kind()]++
+			r := s.Parent
+			for r.Attrs["nvtx.domain"] != nil {
+				r = r.Parent
+			}
+			counts[r.Name+": "+s.Kind()]++
 		}
 	}
 	return counts

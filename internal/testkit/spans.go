@@ -29,9 +29,8 @@ type Span struct {
 // Spans are in order of their starts.
 type Spans []*Span
 
-// Decode links spans to their parents.
+// Decode returns the spans in messages, linked.
 func Decode(messages []*tracepb.ResourceSpans) (spans Spans) {
-	byRef := map[string]*Span{}
 	for _, rs := range messages {
 		resource := attributes(rs.Resource.GetAttributes())
 		for _, ss := range rs.ScopeSpans {
@@ -47,11 +46,20 @@ func Decode(messages []*tracepb.ResourceSpans) (spans Spans) {
 				for _, l := range m.Links {
 					s.Links = append(s.Links, hex.EncodeToString(l.TraceId)+"/"+hex.EncodeToString(l.SpanId))
 				}
-				spans, byRef[s.Ref()] = append(spans, s), s
+				spans = append(spans, s)
 			}
 		}
 	}
-	slices.SortFunc(spans, func(a, b *Span) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID)) })
+	return spans.Link()
+}
+
+// Link sorts spans, and sets their Parent and Children.
+func (spans Spans) Link() Spans {
+	byRef := map[string]*Span{}
+	for _, s := range spans {
+		byRef[s.Ref()] = s
+	}
+	slices.SortStableFunc(spans, func(a, b *Span) int { return cmp.Compare(a.Start, b.Start) })
 	for _, s := range spans {
 		if s.Parent = byRef[s.Trace+"/"+s.ParentID]; s.Parent != nil {
 			s.Parent.Children = append(s.Parent.Children, s)
@@ -160,6 +168,14 @@ func (spans Spans) One(t testing.TB, name string) *Span {
 // Forest writes every tree but those of processes.
 func (spans Spans) Forest() string {
 	return spans.Where(func(s *Span) bool { return s.Parent == nil && s.Kind() != "process" }).join()
+}
+
+// WantForest checks what Forest gives.
+func (spans Spans) WantForest(t testing.TB, want string) {
+	t.Helper()
+	if got := spans.Forest(); got != want {
+		t.Errorf("\ngot  %.2000s\nwant %.2000s", got, want)
+	}
 }
 
 // Want checks attributes. A nil value means that the attribute must be absent.

@@ -17,13 +17,6 @@ import (
 
 func known(t *testing.T) string { return nvcc(t, "programs/known.cu") }
 
-func wantForest(t *testing.T, r testkit.Result, want string) {
-	t.Helper()
-	if got := r.Spans.Forest(); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
 func TestEveryKindOfWorkIsUnderItsRange(t *testing.T) {
 	uuid, model := needGPU(t)
 	r := trace(t, recordAs("every-kind"), "--", known(t), "every-kind").Succeeded(t)
@@ -66,31 +59,31 @@ func TestTrainingAgreesWithTorchProfiler(t *testing.T) {
 
 func TestCUDAExample(t *testing.T) {
 	r := trace(t, nvcc(t, "cuda/vectoradd.cu")).Succeeded(t)
-	wantForest(t, r, "vector add(upload(memcpy HtoD memcpy HtoD) compute(vector_add) download(memcpy DtoH))")
+	r.Spans.WantForest(t, "vector add(upload(memcpy HtoD memcpy HtoD) compute(vector_add) download(memcpy DtoH))")
 }
 
 func TestForkBeforeAndAfterCUDAStarts(t *testing.T) {
 	r := trace(t, known(t), "fork").Succeeded(t)
 	worker := "worker(empty empty empty empty empty)"
-	wantForest(t, r, "parent(before(empty) after(empty)) "+worker+" "+worker+" forked after cuInit")
+	r.Spans.WantForest(t, "parent(before(empty) after(empty)) "+worker+" "+worker+" forked after cuInit")
 	r.Says(t, "Nothing was lost")
 }
 
 func TestWorkRunningAtExitIsCounted(t *testing.T) {
 	r := trace(t, known(t), "exit-early").Succeeded(t)
-	wantForest(t, r, "done(empty) running")
+	r.Spans.WantForest(t, "done(empty) running")
 	r.Spans.One(t, "running").Want(t, map[string]any{"gpuspan.incomplete": true})
 	r.Says(t, "LOST: 1 event came without valid times")
 }
 
 func TestKilledProgramKeepsWhatWasDelivered(t *testing.T) {
 	r := trace(t, known(t), "killed")
-	wantForest(t, r, "done(empty empty empty) hung!")
+	r.Spans.WantForest(t, "done(empty empty empty) hung!")
 	r.Says(t, "LOST: 1 event launched but never reported")
 }
 
 func TestDeviceReset(t *testing.T) {
-	wantForest(t, trace(t, known(t), "reset").Succeeded(t), "before(empty empty) after(empty empty)")
+	trace(t, known(t), "reset").Succeeded(t).Spans.WantForest(t, "before(empty empty) after(empty empty)")
 }
 
 func TestSpansLeaveWhileTheGPUIsNeverIdle(t *testing.T) {
@@ -113,7 +106,7 @@ func TestSpansLeaveWhileTheGPUIsNeverIdle(t *testing.T) {
 
 func TestVeryLateWorkGoesInALinkedTrace(t *testing.T) {
 	r := trace(t, known(t), "late").Succeeded(t)
-	wantForest(t, r, "long <long>(spin)")
+	r.Spans.WantForest(t, "long <long>(spin)")
 	if links := r.Spans.OfKind("window")[0].Links; links[len(links)-1] != r.Spans.OfKind("range")[0].Ref() {
 		t.Errorf("the window links to %v", links)
 	}
@@ -122,7 +115,7 @@ func TestVeryLateWorkGoesInALinkedTrace(t *testing.T) {
 func TestRangesGoOnWithoutCUPTI(t *testing.T) {
 	for _, choice := range []string{"off", filepath.Join(work, "programs/known.cu")} {
 		r := trace(t, "--cupti", choice, known(t), "reset").Succeeded(t)
-		wantForest(t, r, "before after")
+		r.Spans.WantForest(t, "before after")
 		if said := strings.Count(r.Stderr, "GPU work is not traced"); said != 1 && choice != "off" {
 			t.Errorf("said why %d times, want once", said)
 		}

@@ -1,0 +1,136 @@
+// Compiles only if our declarations agree with NVIDIA's headers.
+#include "../cupti_abi.h"
+#include "../nvtx_abi.h"
+#include <cupti.h>
+
+#define SAME(a, b) _Static_assert((long)(a) == (long)(b), #a " is not " #b)
+#define FIELD(ours, a, theirs, b)                                                                  \
+  SAME(offsetof(struct ours, a), offsetof(theirs, b));                                             \
+  SAME(sizeof(((struct ours *)0)->a), sizeof(((theirs *)0)->b))
+
+// CUPTI fills in its newest record, which the test names in KERNEL, MEMCPY, MEMSET and PEER.
+FIELD(gs_cupti_kernel, kind, KERNEL, kind);
+FIELD(gs_cupti_kernel, registers, KERNEL, registersPerThread);
+FIELD(gs_cupti_kernel, start, KERNEL, start);
+FIELD(gs_cupti_kernel, end, KERNEL, end);
+FIELD(gs_cupti_kernel, device, KERNEL, deviceId);
+FIELD(gs_cupti_kernel, context, KERNEL, contextId);
+FIELD(gs_cupti_kernel, stream, KERNEL, streamId);
+FIELD(gs_cupti_kernel, grid[0], KERNEL, gridX);
+FIELD(gs_cupti_kernel, grid[1], KERNEL, gridY);
+FIELD(gs_cupti_kernel, grid[2], KERNEL, gridZ);
+FIELD(gs_cupti_kernel, block[0], KERNEL, blockX);
+FIELD(gs_cupti_kernel, block[1], KERNEL, blockY);
+FIELD(gs_cupti_kernel, block[2], KERNEL, blockZ);
+FIELD(gs_cupti_kernel, static_shared, KERNEL, staticSharedMemory);
+FIELD(gs_cupti_kernel, dynamic_shared, KERNEL, dynamicSharedMemory);
+FIELD(gs_cupti_kernel, correlation, KERNEL, correlationId);
+FIELD(gs_cupti_kernel, name, KERNEL, name);
+
+#define TRANSFER(theirs)                                                                           \
+  FIELD(gs_cupti_transfer, bytes, theirs, bytes);                                                  \
+  FIELD(gs_cupti_transfer, start, theirs, start);                                                  \
+  FIELD(gs_cupti_transfer, end, theirs, end);                                                      \
+  FIELD(gs_cupti_transfer, device, theirs, deviceId);                                              \
+  FIELD(gs_cupti_transfer, context, theirs, contextId);                                            \
+  FIELD(gs_cupti_transfer, stream, theirs, streamId)
+#define COPY(theirs)                                                                               \
+  TRANSFER(theirs);                                                                                \
+  FIELD(gs_cupti_transfer, copy_kind, theirs, copyKind);                                           \
+  FIELD(gs_cupti_transfer, source, theirs, srcKind);                                               \
+  FIELD(gs_cupti_transfer, destination, theirs, dstKind)
+COPY(MEMCPY);
+COPY(PEER);
+TRANSFER(MEMSET);
+FIELD(gs_cupti_transfer, correlation, MEMCPY, correlationId);
+FIELD(gs_cupti_transfer, correlation, MEMSET, correlationId);
+FIELD(gs_cupti_peer_copy, correlation, PEER, correlationId);
+
+FIELD(gs_cupti_call, site, CUpti_CallbackData, callbackSite);
+FIELD(gs_cupti_call, result, CUpti_CallbackData, functionReturnValue);
+FIELD(gs_cupti_call, correlation, CUpti_CallbackData, correlationId);
+FIELD(gs_cupti_resource, context, CUpti_ResourceData, context);
+FIELD(gs_cupti_resource, stream, CUpti_ResourceData, resourceHandle.stream);
+
+SAME(GS_ACTIVITY_KERNEL, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+SAME(GS_ACTIVITY_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY);
+SAME(GS_ACTIVITY_MEMSET, CUPTI_ACTIVITY_KIND_MEMSET);
+SAME(GS_ACTIVITY_PEER_COPY, CUPTI_ACTIVITY_KIND_MEMCPY2);
+SAME(GS_ATTRIBUTE_ZEROED_BUFFERS, CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER);
+#if CUDA_VERSION >= 12030
+SAME(GS_ATTRIBUTE_PER_THREAD_BUFFERS, CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
+#endif
+SAME(GS_FLUSH_FORCED, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+SAME(GS_DOMAIN_DRIVER, CUPTI_CB_DOMAIN_DRIVER_API);
+SAME(GS_DOMAIN_RESOURCE, CUPTI_CB_DOMAIN_RESOURCE);
+SAME(GS_RESOURCE_STREAM_CREATED, CUPTI_CBID_RESOURCE_STREAM_CREATED);
+SAME(GS_RESOURCE_STREAM_DESTROYED, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING);
+SAME(GS_SITE_ENTER, CUPTI_API_ENTER);
+SAME(GS_STREAM_PER_THREAD, CU_STREAM_PER_THREAD);
+SAME(GS_CUPTI_ALREADY_SUBSCRIBED, CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+
+// Numbers that the Go code knows.
+SAME(2, CUPTI_ERROR_INVALID_DEVICE);
+SAME(14, CUPTI_ERROR_NOT_COMPATIBLE);
+SAME(15, CUPTI_ERROR_NOT_INITIALIZED);
+SAME(35, CUPTI_ERROR_INSUFFICIENT_PRIVILEGES);
+SAME(1, CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE);
+SAME(2, CUPTI_ACTIVITY_MEMORY_KIND_PINNED);
+SAME(1, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
+SAME(2, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
+SAME(8, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD);
+SAME(10, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP);
+
+// Each function exists, and takes as many arguments as we pass.
+#define ZEROS_1 0
+#define ZEROS_2 0, 0
+#define ZEROS_3 0, 0, 0
+#define ZEROS_4 0, 0, 0, 0
+#define FIFTH(a, b, c, d, e, ...) e
+#define ZEROS(...) (FIFTH(__VA_ARGS__, ZEROS_4, ZEROS_3, ZEROS_2, ZEROS_1))
+#define CUPTI_CALL(name, parameters) CALL(cupti##name, ZEROS parameters)
+#define DRIVER_CALL(name, parameters) CALL(cu##name, ZEROS parameters)
+#define CALL(function, arguments) SAME(sizeof(function arguments), sizeof(int));
+GS_CUPTI_FUNCTIONS(CUPTI_CALL)
+GS_DRIVER_FUNCTIONS(DRIVER_CALL)
+
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtCudaRt.h>
+#include <nvtx3/nvToolsExtCuda.h>
+#include <nvtx3/nvToolsExtPayload.h>
+
+SAME(sizeof(struct gs_nvtx_attributes), sizeof(nvtxEventAttributes_t));
+FIELD(gs_nvtx_attributes, size, nvtxEventAttributes_t, size);
+FIELD(gs_nvtx_attributes, category, nvtxEventAttributes_t, category);
+FIELD(gs_nvtx_attributes, color_type, nvtxEventAttributes_t, colorType);
+FIELD(gs_nvtx_attributes, color, nvtxEventAttributes_t, color);
+FIELD(gs_nvtx_attributes, payload_type, nvtxEventAttributes_t, payloadType);
+FIELD(gs_nvtx_attributes, payload, nvtxEventAttributes_t, payload);
+FIELD(gs_nvtx_attributes, message_type, nvtxEventAttributes_t, messageType);
+FIELD(gs_nvtx_attributes, message, nvtxEventAttributes_t, message);
+SAME(sizeof(struct gs_nvtx_resource), sizeof(nvtxResourceAttributes_t));
+FIELD(gs_nvtx_resource, type, nvtxResourceAttributes_t, identifierType);
+FIELD(gs_nvtx_resource, id, nvtxResourceAttributes_t, identifier);
+FIELD(gs_nvtx_resource, message_type, nvtxResourceAttributes_t, messageType);
+FIELD(gs_nvtx_resource, message, nvtxResourceAttributes_t, message);
+FIELD(gs_nvtx_callbacks, get_module, NvtxExportTableCallbacks, GetModuleFunctionTable);
+FIELD(gs_nvtx_extension, module, nvtxExtModuleInfo_t, moduleId);
+FIELD(gs_nvtx_extension, count, nvtxExtModuleInfo_t, segmentsCount);
+FIELD(gs_nvtx_extension, segments, nvtxExtModuleInfo_t, segments);
+FIELD(gs_nvtx_segment, count, nvtxExtModuleSegment_t, slotCount);
+FIELD(gs_nvtx_segment, slots, nvtxExtModuleSegment_t, functionSlots);
+SAME(GS_NVTX_CUDA, NVTX_CB_MODULE_CUDA);
+SAME(GS_NVTX_CUDART, NVTX_CB_MODULE_CUDART);
+SAME(GS_NVTX_NO_TRACKING, NVTX_NO_PUSH_POP_TRACKING);
+SAME(GS_NVTX_RESOURCE_THREAD, NVTX_RESOURCE_TYPE_GENERIC_THREAD_NATIVE);
+SAME(GS_NVTX_RESOURCE_CUDA_DEVICE, NVTX_RESOURCE_TYPE_CUDA_DEVICE);
+SAME(GS_NVTX_RESOURCE_CUDA_STREAM, NVTX_RESOURCE_TYPE_CUDA_STREAM);
+SAME(GS_NVTX_RESOURCE_CUDART_DEVICE, NVTX_RESOURCE_TYPE_CUDART_DEVICE);
+SAME(GS_NVTX_RESOURCE_CUDART_STREAM, NVTX_RESOURCE_TYPE_CUDART_STREAM);
+SAME(1, NVTX_CBID_CUDA_NameCuDeviceA);
+SAME(5, NVTX_CBID_CUDA_NameCuStreamA);
+SAME(1, NVTX_CBID_CUDART_NameCudaDeviceA);
+SAME(3, NVTX_CBID_CUDART_NameCudaStreamA);
+#elif CUDA_VERSION >= 13000
+#error the NVTX headers are missing
+#endif

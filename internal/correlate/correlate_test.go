@@ -1,0 +1,264 @@
+package correlate
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+)
+
+// A script feeds a Correlator from words. No GPU is involved: this tests the rules alone.
+//
+//	+a -    push and pop       [a ]a    start and end     'm   mark
+//	k       launch kernel k    =k       k's record        ==   all records due, then a watermark
+//	@2 @h   go on on thread 2, or on a helper thread      3s   let time pass
+type script struct {
+	*Correlator
+	now     int64
+	thread  uint32
+	depths  map[uint32]int
+	ids     map[string]uint64
+	due     []string
+	traces  []string
+	events  uint64
+	inspect func(*Trace)
+}
+
+const helperThread = 99
+
+func newScript(config Config) *script {
+	s := &script{now: 1, depths: map[uint32]int{}, ids: map[string]uint64{}, inspect: func(*Trace) {}}
+	s.Correlator = New(config, func(t *Trace) {
+		if t.Root.Kind != ProcessSpan {
+			s.inspect(t)
+			s.traces = append(s.traces, strings.Repeat("^", len(t.Links)-1)+show(t.Root))
+			s.events += t.Root.Events()
+		}
+	})
+	s.Handle(&job.Start{PID: 1, Program: "app"})
+	s.Handle(&cupti.ProcessStart{Header: s.header(), PID: 1})
+	s.thread = helperThread
+	s.Handle(&cupti.ThreadStart{Header: s.header(), Name: "pt_autograd_0"})
+	s.thread = 1
+	return s
+}
+
+// show writes name(children). <> is a window, ? inferred, ! unfinished and ~ incomplete.
+// A trace that links to a range begins with ^.
+func show(r *Range) string {
+	flag := func(set bool, text string) string { return map[bool]string{true: text}[set] }
+	text := r.Message
+	if r.Kind == Window {
+		text = "<" + text + ">"
+	}
+	var inside []string
+	for _, m := range r.Marks {
+		inside = append(inside, "'"+m.Message)
+	}
+	for _, l := range r.Launches {
+		for _, w := range l.Work {
+			inside = append(inside, w.Kernel.Name+flag(l.Inferred, "?"))
+		}
+	}
+	for _, child := range r.Ranges {
+		inside = append(inside, show(child))
+	}
+	return text + flag(r.Inferred, "?") + flag(r.Unfinished, "!") + flag(r.Incomplete, "~") + flag(inside != nil, "("+strings.Join(inside, " ")+")")
+}
+
+func (s *script) header() cupti.Header {
+	s.now += 10
+	return cupti.Header{Process: 1, Thread: s.thread, Time: s.now}
+}
+
+func (s *script) id(name string) uint64 {
+	if s.ids[name] == 0 {
+		s.ids[name] = uint64(len(s.ids) + 1)
+	}
+	return s.ids[name]
+}
+
+func (s *script) play(words string) {
+	for word := range strings.FieldsSeq(words) {
+		h, name := s.header(), word[1:]
+		pause, err := time.ParseDuration(word)
+		switch a := (cupti.Annotation{Message: name}); {
+		case err == nil:
+			s.now += int64(pause)
+			s.Handle(&cupti.Watermark{Header: s.header()})
+		case word == "==":
+			for len(s.due) > 0 {
+				s.play("=" + s.due[0])
+			}
+			s.Handle(&cupti.Watermark{Header: s.header(), GPU: h.Time})
+		case word == "@h":
+			s.thread = helperThread
+		case word[0] == '@':
+			n, _ := strconv.Atoi(name)
+			s.thread = uint32(n)
+		case word[0] == '+':
+			s.Handle(&cupti.Push{Header: h, Annotation: a, Depth: s.depths[s.thread]})
+			s.depths[s.thread]++
+		case word == "-":
+			s.depths[s.thread] = max(s.depths[s.thread]-1, 0)
+			s.Handle(&cupti.Pop{Header: h, Depth: s.depths[s.thread]})
+		case word[0] == '[':
+			s.Handle(&cupti.RangeStart{Header: h, Annotation: a, ID: s.id(name)})
+		case word[0] == ']':
+			s.Handle(&cupti.RangeEnd{Header: h, ID: s.id(name)})
+		case word[0] == '\'':
+			s.Handle(&cupti.Mark{Header: h, Annotation: a})
+		case word[0] == '=':
+			s.due = slices.DeleteFunc(s.due, func(due string) bool { return due == name })
+			s.Handle(&cupti.Work{Header: h, Start: h.Time - 5, End: h.Time, Correlation: uint32(s.id(name)), Op: cupti.OpKernel, Kernel: cupti.Kernel{Name: name}})
+		default:
+			s.due = append(s.due, word)
+			s.Handle(&cupti.Call{Header: h, Correlation: uint32(s.id(word)), Op: cupti.OpKernel})
+			s.Handle(&cupti.Return{Header: s.header(), Correlation: uint32(s.id(word))})
+		}
+	}
+}
+
+func (s *script) finish(t *testing.T) {
+	t.Helper()
+	p := s.processes[1]
+	s.Close()
+	l := s.Ledger()
+	if l.Exported = s.events; !l.Balanced() || p.held != 0 || len(p.waiting) != 0 {
+		t.Errorf("the ledger is %+v, with %d events held and %d traces waiting", l, p.held, len(p.waiting))
+	}
+}
+
+func TestParentsAndTraces(t *testing.T) {
+	for _, c := range []struct{ name, words, want string }{
+		{"work belongs where it was launched", "+a k - +b =k l - ==", "a(k) b(l)"},
+		{"the most recently begun range wins", "+a [b k +c l - ]b m - ==", "a(m b(k c(l)))"},
+		{"another thread's ranges do not count", "+a @2 k @1 - ==", "a <app>(k)"},
+		{"a range ends on another thread", "[a k @2 ]a @1 l ==", "a(k) <app>(l)"},
+		{"a started range outlasts a pushed one", "+o +a [b k - l ]b - ==", "o(a b(k l))"},
+		{"a pushed range outlasts a started one", "[a +b k ]a l - ==", "a b(k l)"},
+		{"overlapping requests yield to the pushed range", "+loop [a k [b l 'm ]a n ]b - ==", "loop('m l a(k) b(n))"},
+		{"or to a window", "[a [b k ]a ]b ==", "a b <app>(k)"},
+		{"a short request inside the overlap is no better", "[a [b [c k ]c ]a ]b ==", "c a b <app>(k)"},
+		{"a pushed range keeps its own", "[a [b +p k - ]a ]b ==", "a b p(k)"},
+		{"a helper works for the one busy thread", "+a +b @h k +op l - @1 - - ==", "a(b(k? op?(l)))"},
+		{"but never guesses between two", "+a @2 +b @h k @2 - @1 - ==", "b a <app>(k)"},
+		{"a helper's range may outlast its parent", "+a @h +op k @1 - @h - ==", "a op(k)"},
+		{"a mark outside any range is a trace", "'m", "m"},
+		{"libraries' ranges join a window", "+aten::mm k - +aten::add - ==", "<app>(aten::mm(k) aten::add)"},
+		{"windows are cut at idle gaps", "k l 200ms m ==", "<app>(k l) <app>(m)"},
+		{"work without a launch has a window", "+a =k -", "a <app>(k)"},
+		{"a long range is a container", "+main +s k - l 6s +s m - == - ==", "^s(k) ^s(m) ^<main>(l) main"},
+		{"containers nest", "+main +epoch +s - 6s - -", "^s ^epoch main"},
+		{"long requests that overlap adopt nothing", "[x [y ]x ]y [a [b k 6s l ]a ]b ==", "x y b a <app>(k) <app>(l)"},
+		{"late work links to its range", "+a +b k l =k - - 11s ==", "a(b~(k)) ^<b>(l)"},
+		{"the end of the process closes what is open", "+a [b @h +c k", "a!(b!(c?!~))"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := newScript(Config{})
+			s.play(c.words)
+			s.finish(t)
+			got, want := slices.Sorted(slices.Values(s.traces)), splitTraces(c.want)
+			if !slices.Equal(got, want) {
+				t.Errorf("%s gave %q, want %q", c.words, got, want)
+			}
+		})
+	}
+}
+
+func splitTraces(text string) (traces []string) {
+	depth, from := 0, 0
+	for i, r := range text + " " {
+		depth += map[rune]int{'(': 1, ')': -1}[r]
+		if r == ' ' && depth == 0 {
+			traces, from = append(traces, text[from:i]), i+1
+		}
+	}
+	slices.Sort(traces)
+	return traces
+}
+
+func TestATraceLeavesAsSoonAsItsWorkIsIn(t *testing.T) {
+	s := newScript(Config{})
+	for _, step := range []struct {
+		words  string
+		traces int
+	}{{"+a k l -", 0}, {"=l 9s", 0}, {"=k 1ms", 1}, {"+b -", 2}} {
+		if s.play(step.words); len(s.traces) != step.traces {
+			t.Errorf("after %q, the traces are %q", step.words, s.traces)
+		}
+	}
+}
+
+func TestAReusedCorrelationIDMeansTheNewerCall(t *testing.T) {
+	s := newScript(Config{})
+	s.play("+a k - +b k =k -")
+	if s.finish(t); !slices.Equal(s.traces, []string{"b(k)", "a~"}) || s.Ledger().Lost[ledger.NeverReported] != 1 {
+		t.Errorf("got %q and %+v", s.traces, s.Ledger())
+	}
+}
+
+func TestMoreHelperThreadsByPattern(t *testing.T) {
+	s := newScript(Config{HelperThreads: []string{"io-*"}})
+	s.Handle(&cupti.Name{Header: s.header(), Of: cupti.NamedThread, ID: 2, Text: "io-1"})
+	if s.play("+a @2 k @1 - =="); !slices.Equal(s.traces, []string{"a(k?)"}) {
+		t.Errorf("got %q", s.traces)
+	}
+}
+
+func TestMemoryIsBoundedUnderRangesThatNeverEnd(t *testing.T) {
+	s := newScript(Config{})
+	s.play("+main")
+	s.play(strings.Repeat("+s - ", maxHeld+1) + "1ms")
+	s.play(strings.Repeat("+leak ", maxOpen+10))
+	if p := s.processes[1]; p.held > maxOpen+10 || len(p.threads[1].open) > maxOpen {
+		t.Errorf("%d events are held and %d ranges open", p.held, len(p.threads[1].open))
+	}
+	s.finish(t)
+}
+
+func TestAnyProgramGivesSoundTraces(t *testing.T) {
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		s := newScript(Config{MaxTraceDuration: time.Duration(1+random.IntN(3)) * time.Second})
+		seen := map[SpanID]bool{}
+		var check func(r *Range)
+		check = func(r *Range) {
+			if seen[r.ID] {
+				t.Errorf("%s repeats an id", r.Message)
+			}
+			seen[r.ID] = true
+			for _, l := range r.Launches {
+				if r.Kind != Window && (l.Time < r.Start || l.Time > r.End || l.Inferred != (l.Thread != r.Thread)) {
+					t.Errorf("a launch is wrongly under %s", r.Message)
+				}
+			}
+			for _, child := range r.Ranges {
+				if check(child); child.Start < r.Start || child.End > r.End {
+					t.Errorf("%s is not inside %s", child.Message, r.Message)
+				}
+			}
+		}
+		s.inspect = func(trace *Trace) { check(trace.Root) }
+
+		var words []string
+		for i := range 300 {
+			recent := max(0, i-random.IntN(25))
+			words = append(words, []string{
+				fmt.Sprint("+p", i), "+aten::op", "-", "-", "-", fmt.Sprint("[s", i), fmt.Sprint("]s", recent), fmt.Sprint("]s", recent/2),
+				fmt.Sprint("]s", max(0, i-1-random.IntN(3))), fmt.Sprint("k", i), fmt.Sprint("k", i), "'m", "@1", "@2", "@h", "==", "1ms", "700ms",
+			}[random.IntN(18)])
+		}
+		s.play(strings.Join(words, " "))
+		if s.finish(t); t.Failed() {
+			t.Fatalf("seed %d: %s", seed, words)
+		}
+	}
+}

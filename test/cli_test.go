@@ -1,0 +1,83 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+func TestBadInputNamesTheCureAndRunsNothing(t *testing.T) {
+	existing := filepath.Join(t.TempDir(), "old")
+	if err := os.WriteFile(existing, []byte("precious"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ flag, env, says string }{
+		{"--endpoint=ftp://localhost", "", "http://host:4317"},
+		{"--endpoint=http://localhost:99999", "", "no port 99999"},
+		{"--endpoint=http://me:secret@localhost", "", "HEADERS"},
+		{"--protocol=thrift", "", "grpc, http/protobuf"},
+		{"--cupti=/no/such/file", "", "name a libcupti.so"},
+		{"--cupti=testdata", "", "no libcupti.so in"},
+		{"--buffer-mib=0", "", "1 to 1024"},
+		{"--buffer-mib=9223372036854775807", "", "1 to 1024"},
+		{"--exit-timeout=soon", "", "such as 500ms"},
+		{"--max-trace-duration=-1s", "", "positive"},
+		{"--helper-thread=[", "", "malformed"},
+		{"--output=" + existing, "", "never overwrites"},
+		{"--output=/no/such/folder/x", "", "folder that you can write to"},
+		{"--nonsense", "", "gpuspan run --help"},
+		{"--", "OTEL_EXPORTER_OTLP_PROTOCOL=udp", "OTEL_EXPORTER_OTLP_PROTOCOL"},
+		{"--", "OTEL_EXPORTER_OTLP_TIMEOUT=5s", "whole milliseconds"},
+		{"--", "OTEL_EXPORTER_OTLP_COMPRESSION=zip", "gzip or none"},
+		{"--", "OTEL_EXPORTER_OTLP_CERTIFICATE=" + existing, "holds no certificate"},
+		{"--", "OTEL_RESOURCE_ATTRIBUTES=team", "key=value"},
+	} {
+		cmd := testkit.Command(t, gpuspan, "run", "--endpoint", testkit.NewCollector(t).GRPC, c.flag, "echo", "ran")
+		if c.env != "" {
+			cmd.Env = append(cmd.Env, c.env)
+		}
+		r := testkit.Run(t, cmd)
+		r.Lacks(t, "secret")
+		if r.Says(t, c.says); r.State.ExitCode() != 2 || r.Stdout != "" {
+			t.Errorf("%s %s: %v, %q", c.flag, c.env, r.State, r.Stdout)
+		}
+	}
+	if content, _ := os.ReadFile(existing); string(content) != "precious" {
+		t.Errorf("the file now holds %q", content)
+	}
+	cli(t, "run").Says(t, "no command")
+	cli(t, "export").Says(t, "no recording")
+}
+
+func TestStandardVariablesConfigureTheExport(t *testing.T) {
+	c := testkit.NewCollector(t)
+	cmd := testkit.Command(t, gpuspan, "run", "true")
+	cmd.Env = append(cmd.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+c.HTTP, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+		"OTEL_EXPORTER_OTLP_HEADERS=x-key=top%20secret", "OTEL_EXPORTER_OTLP_COMPRESSION=gzip",
+		"OTEL_SERVICE_NAME=trainer", "OTEL_RESOURCE_ATTRIBUTES=team=ml%2C1,service.name=loses")
+	testkit.Run(t, cmd).Succeeded(t).Lacks(t, "secret")
+	resource := c.Spans().One(t, "true").Resource
+	if resource["service.name"] != "trainer" || resource["team"] != "ml,1" || c.Header("x-key") != "top secret" || c.Header("Content-Encoding") != "gzip" {
+		t.Errorf("got resource %v, key %q and encoding %q", resource, c.Header("x-key"), c.Header("Content-Encoding"))
+	}
+	r := testkit.Trace(t, gpuspan, []string{"OTEL_SERVICE_NAME=loses"}, "--service", "wins", "false")
+	if s := r.Spans.One(t, "false"); s.Resource["service.name"] != "wins" || s.Error != "exit status 1" {
+		t.Errorf("got resource %v and status %q", s.Resource, s.Error)
+	}
+}
+
+func TestEveryFlagIsInTheManual(t *testing.T) {
+	manual, err := os.ReadFile("../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for word := range strings.FieldsSeq(cli(t, "run", "--help").Stdout) {
+		if flag := strings.TrimRight(word, ",;)"); strings.HasPrefix(flag, "--") && len(flag) > 2 && flag != "--help" && flag != "--epochs" &&
+			!strings.Contains(string(manual), "`"+flag) {
+			t.Errorf("docs/configuration.md lacks %s", flag)
+		}
+	}
+}

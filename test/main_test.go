@@ -1,0 +1,132 @@
+// Package test tries the gpuspan binary as users do, with no GPU.
+package test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+var (
+	work     string
+	gpuspan  string
+	compiled sync.Map
+)
+
+func TestMain(m *testing.M) {
+	testkit.CleanEnvironment()
+	work, _ = os.MkdirTemp("", "gpuspan-test-")
+	defer os.RemoveAll(work)
+	if out, err := exec.Command("go", "build", "-o", work+"/", "../cmd/gpuspan").CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, out))
+	}
+	gpuspan = filepath.Join(work, "gpuspan")
+	os.Setenv("GPUSPAN_TOOLS", testkit.ToolsFolder())
+	os.Setenv("XDG_CACHE_HOME", work)
+	m.Run()
+}
+
+// program builds a file of testdata against NVIDIA's headers, once.
+func program(t *testing.T, source string) string {
+	t.Helper()
+	path := filepath.Join(work, strings.TrimSuffix(source, filepath.Ext(source)))
+	if _, done := compiled.Load(source); !done {
+		if err := os.Rename(testkit.Compile(t, "testdata/"+source, "-isystem", testkit.Headers(t, "13.2")), path); err != nil {
+			t.Fatal(err)
+		}
+		compiled.Store(source, true)
+	}
+	return path
+}
+
+func trace(t *testing.T, args ...string) testkit.Result {
+	t.Helper()
+	r := testkit.Trace(t, gpuspan, nil, args...)
+	r.Spans.Check(t)
+	return r
+}
+
+func cli(t *testing.T, args ...string) testkit.Result {
+	t.Helper()
+	return testkit.Run(t, testkit.Command(t, gpuspan, args...))
+}
+
+// A running gpuspan is in a process group of its own, and can be talked to.
+type running struct {
+	*exec.Cmd
+	t      *testing.T
+	stdin  io.WriteCloser
+	stdout *bufio.Scanner
+	stderr strings.Builder
+}
+
+func start(t *testing.T, args ...string) *running {
+	t.Helper()
+	r := &running{Cmd: testkit.Command(t, gpuspan, append([]string{"run"}, args...)...), t: t}
+	r.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	r.stdin, _ = r.StdinPipe()
+	stdout, _ := r.StdoutPipe()
+	r.stdout, r.Stderr = bufio.NewScanner(stdout), &r.stderr
+	if err := r.Start(); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func (r *running) expect(line string) {
+	r.t.Helper()
+	if r.stdout.Scan(); r.stdout.Text() != line {
+		r.t.Fatalf("the command printed %q, want %q", r.stdout.Text(), line)
+	}
+}
+
+func (r *running) finish() testkit.Result {
+	r.stdin.Close()
+	var rest strings.Builder
+	for r.stdout.Scan() {
+		fmt.Fprintln(&rest, r.stdout.Text())
+	}
+	_ = r.Wait()
+	return testkit.Result{Stdout: rest.String(), Stderr: r.stderr.String(), State: r.ProcessState}
+}
+
+// child returns the pid of the supervisor's child with this name.
+func (r *running) child(name string) int {
+	r.t.Helper()
+	files, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, file := range files {
+		stat, _ := os.ReadFile(file)
+		if f := strings.Fields(string(stat)); len(f) > 3 && f[1] == "("+name+")" && f[3] == strconv.Itoa(r.Process.Pid) {
+			pid, _ := strconv.Atoi(f[0])
+			return pid
+		}
+	}
+	r.t.Fatalf("no child is named %s", name)
+	return 0
+}
+
+func kill(t *testing.T, pid int, s syscall.Signal) {
+	t.Helper()
+	if err := syscall.Kill(pid, s); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// awaitState waits for one of the letters that ps shows. X stands for gone.
+func awaitState(t *testing.T, pid int, states string) {
+	t.Helper()
+	testkit.Eventually(t, fmt.Sprintf("process %d to be in state %s", pid, states), func() bool {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		return strings.Contains(states, append(strings.Fields(string(stat)), "", "", "X")[2])
+	})
+}

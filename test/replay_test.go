@@ -1,0 +1,85 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+func replay(t *testing.T, args ...string) testkit.Result {
+	t.Helper()
+	c := testkit.NewCollector(t)
+	r := cli(t, append([]string{"export", "--endpoint", c.GRPC}, args...)...).Succeeded(t)
+	r.Lacks(t, "do not add up")
+	r.Spans = c.Spans()
+	r.Spans.Check(t)
+	return r
+}
+
+// The recordings in testdata are from the GPU suite, on an H200: see docs/contributing.md.
+
+func TestRecordedCUDAProgram(t *testing.T) {
+	r := replay(t, "testdata/every-kind.gpuspan")
+	testkit.CheckEveryKind(t, r.Spans)
+	r.Says(t, "GPU 0 (NVIDIA H200) was busy for 50.", "25 ranges, 0 marks, 233 GPU operations", "Nothing was lost")
+	service := func(spans testkit.Spans) any { return spans.OfKind("kernel")[0].Resource["service.name"] }
+	single := replay(t, "--single-service", "--service=x", "testdata/every-kind.gpuspan").Spans
+	if service(r.Spans) != "known-gpu" || service(single) != "x" {
+		t.Errorf("kernels are in the services %v and %v", service(r.Spans), service(single))
+	}
+}
+
+func TestRecordedTrainingAgreesWithTorchProfiler(t *testing.T) {
+	spans := replay(t, "--max-trace-duration=1m", "testdata/pytorch-train.gpuspan").Spans
+	testkit.CheckTraining(t, spans)
+	profiled := map[string]int{
+		"setup: memcpy": 15, "load: memcpy": 10, "forward: kernel": 170, "forward: memset": 62, "backward: kernel": 580,
+		"backward: memcpy": 30, "backward: memset": 212, "optimizer: kernel": 75, "read loss: memcpy": 10,
+	}
+	if diff := cmp.Diff(profiled, testkit.WorkByRange(spans)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestContainersKeepTheTotalsOfWholeTraces(t *testing.T) {
+	whole := replay(t, "--max-trace-duration=1m", "testdata/pytorch-train.gpuspan").Spans.OfKind("range")
+	for i, r := range replay(t, "--max-trace-duration=1ms", "testdata/pytorch-train.gpuspan").Spans.OfKind("range") {
+		r.Want(t, map[string]any{"gpuspan.gpu.ops": whole[i].Attrs["gpuspan.gpu.ops"], "gpuspan.gpu.busy_ns": whole[i].Attrs["gpuspan.gpu.busy_ns"]})
+	}
+}
+
+func TestReplayGivesTheSpansOfTheLiveRun(t *testing.T) {
+	folder := t.TempDir()
+	live := testkit.Trace(t, gpuspan, []string{"RANK=3"}, "--output", folder+"/it's %r%%", "sh", "-c", `"$0" forms; "$0" attributes; exit 3`, program(t, "nvtx.c"))
+	live.Says(t, `gpuspan export '`+folder+`/it'\''s 3%'`)
+	replayed := replay(t, folder+"/it's 3%")
+	if diff := cmp.Diff(live.Spans, replayed.Spans, cmpopts.IgnoreFields(testkit.Span{}, "Parent", "Children")); diff != "" || len(live.Spans) < 10 {
+		t.Errorf("of %d spans:\n%s", len(live.Spans), diff)
+	}
+	if info, err := os.Stat(folder + "/it's 3%"); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the recording is not private: %v, %v", info, err)
+	}
+}
+
+func TestCutRecordingGivesWhatIsWhole(t *testing.T) {
+	data, err := os.ReadFile("testdata/pytorch-train.gpuspan")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "cut")
+	for _, size := range []int{16, len(data) - 1} {
+		if err := os.WriteFile(path, data[:size], 0o600); err != nil {
+			t.Fatal(err)
+		}
+		r := replay(t, path)
+		if r.Says(t, "cut short or damaged"); (len(r.Spans) > 0) != (size > 16) {
+			t.Errorf("%d bytes gave %d spans", size, len(r.Spans))
+		}
+	}
+	cli(t, "export", "--endpoint=none", "testdata/nvtx.c").Says(t, "not a gpuspan recording")
+}

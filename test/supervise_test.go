@@ -1,0 +1,197 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"golang.org/x/sys/unix"
+
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+// Each script is run by a shell with and without gpuspan in $RUN.
+func TestCommandBehavesAsWithoutGpuspan(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), `a "b" é`)
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(folder+"/no shebang's", []byte(`printf '[%s]' "$@"`), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for name, script := range map[string]string{
+		"arguments":        `$RUN "$0/no shebang's" '' 'a  b' '"' "'" '$HOME' é "$(printf '\377\n.')" --help -- --endpoint`,
+		"environment":      `X="$(printf 'a\n\377')" $RUN printenv X LD_LIBRARY_PATH LD_PRELOAD`,
+		"stdin":            `printf 'a\0b' | $RUN cat`,
+		"status":           `$RUN sh -c 'exit 42'`,
+		"signal":           `exec $RUN sh -c 'kill -TERM $$'`,
+		"crash":            `ulimit -c 0; exec $RUN sh -c 'kill -SEGV $$'`,
+		"not found":        `$RUN no-such-command`,
+		"not executable":   `$RUN /etc/passwd`,
+		"ignored signals":  `trap '' HUP QUIT PIPE USR1; $RUN grep -E 'Sig(Ign|Blk)' /proc/self/status`,
+		"default signals":  `$RUN grep -E 'Sig(Ign|Blk)' /proc/self/status`,
+		"limit of files":   `ulimit -Sn 512; $RUN sh -c 'ulimit -Sn'`,
+		"descriptors":      `$RUN ls /proc/self/fd 3</dev/null 7</dev/null`,
+		"closed stdin":     `$RUN ls /proc/self/fd <&-`,
+		"reader goes away": `{ $RUN yes; echo $? >"$0/status"; } | head -1; cat "$0/status"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := func(wrapper string) string {
+				cmd := testkit.Command(t, "sh", "-c", script, folder)
+				cmd.Env = append(cmd.Env, "RUN="+wrapper)
+				r := testkit.Run(t, cmd)
+				return fmt.Sprintf("%v: %q", r.State, r.Stdout)
+			}
+			if got, want := run(gpuspan+" run --endpoint=none"), run(""); got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		})
+	}
+}
+
+func startSignals(t *testing.T, flags ...string) *running {
+	t.Helper()
+	r := start(t, append(append([]string{"--endpoint=none"}, flags...), testkit.Compile(t, "testdata/signals.c"))...)
+	r.expect("00")
+	// Once one signal has come through, the supervisor is ready for any.
+	kill(t, r.Process.Pid, syscall.SIGUSR2)
+	r.expect("12")
+	return r
+}
+
+func TestEachSignalArrivesOnce(t *testing.T) {
+	r := startSignals(t)
+	for _, s := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGWINCH, 40} {
+		for _, target := range []int{r.Process.Pid, -r.Process.Pid} {
+			kill(t, target, s)
+			r.expect(fmt.Sprintf("%02d", int(s)))
+			// Two more round trips would bring a repeat to light.
+			for range 2 {
+				kill(t, r.Process.Pid, syscall.SIGUSR2)
+				r.expect("12")
+			}
+		}
+	}
+	if result := r.finish().Succeeded(t); result.Stdout != "" {
+		t.Errorf("more signals came: %s", result.Stdout)
+	}
+}
+
+func TestJobControlStopsAndResumesBoth(t *testing.T) {
+	r := startSignals(t)
+	command := r.child("signals")
+	for _, target := range []int{-r.Process.Pid, r.Process.Pid} {
+		kill(t, target, syscall.SIGTSTP)
+		awaitState(t, command, "T")
+		awaitState(t, r.Process.Pid, "T")
+		kill(t, target, syscall.SIGCONT)
+		kill(t, r.Process.Pid, syscall.SIGUSR2)
+		r.expect("12")
+	}
+	// A debugger's or a scheduler's stop of the command alone must not strand the supervisor.
+	kill(t, command, syscall.SIGSTOP)
+	awaitState(t, command, "T")
+	kill(t, command, syscall.SIGCONT)
+	r.finish().Succeeded(t)
+}
+
+func TestCommandHasTheTerminal(t *testing.T) {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer master.Close()
+	_ = unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0)
+	number, _ := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := testkit.Command(t, gpuspan, "run", "--endpoint=none", "sh", "-c", `test -t 0 -a -t 1 && read x </dev/tty && echo "got $x" && exec cat`)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	terminal.Close()
+	var screen []byte
+	typeAndAwait := func(keys, text string) {
+		fmt.Fprint(master, keys)
+		for chunk := make([]byte, 4096); !strings.Contains(string(screen), text); {
+			n, err := master.Read(chunk)
+			if screen = append(screen, chunk[:n]...); err != nil {
+				t.Fatalf("the terminal never showed %q: %s", text, screen)
+			}
+		}
+	}
+	typeAndAwait("hello\n", "got hello")
+	typeAndAwait("again\n", "again\r\nagain")
+	typeAndAwait("\x03", "sh ran for")
+	if _ = cmd.Wait(); cmd.ProcessState.String() != "signal: interrupt" {
+		t.Errorf("Ctrl-C ended it with %v", cmd.ProcessState)
+	}
+}
+
+func TestKillingTheSupervisorKillsTheCommandButNotTheTraces(t *testing.T) {
+	c := testkit.NewCollector(t)
+	r := start(t, "--endpoint", c.GRPC, program(t, "nvtx.c"), "live")
+	r.expect("ready")
+	command := r.child("nvtx")
+	testkit.Eventually(t, "the pipeline to know the command", func() bool {
+		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", r.child("gpuspan-agent")))
+		return strings.Contains(string(maps), "memfd:gpuspan")
+	})
+	kill(t, r.Process.Pid, syscall.SIGKILL)
+	awaitState(t, command, "ZX")
+	r.finish()
+	c.Spans().WantForest(t, "main!(step(forward) step(forward))")
+}
+
+func TestDeadPipelineLeavesTheCommandRunning(t *testing.T) {
+	r := startSignals(t)
+	kill(t, r.child("gpuspan-agent"), syscall.SIGKILL)
+	kill(t, r.Process.Pid, syscall.SIGUSR1)
+	r.expect("10")
+	r.finish().Succeeded(t).Says(t, "the pipeline process died")
+}
+
+func TestStoppedPipelineDoesNotHoldTheExit(t *testing.T) {
+	r := startSignals(t, "--exit-timeout=100ms")
+	kill(t, r.child("gpuspan-agent"), syscall.SIGSTOP)
+	r.finish().Succeeded(t).Says(t, "no progress for 100ms")
+}
+
+func TestSilentCollectorCostsOnlyTheExitTimeout(t *testing.T) {
+	c := testkit.NewCollector(t)
+	c.Answer = func(ctx context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	cli(t, "run", "--endpoint", c.GRPC, "--exit-timeout=1", program(t, "nvtx.c"), "forms").Succeeded(t).
+		Says(t, "LOST: 11 events not delivered", "Sent 0 spans")
+}
+
+func TestCommandRunsUntracedIfTheLibraryCannotBeBuilt(t *testing.T) {
+	cmd := testkit.Command(t, gpuspan, "run", "--endpoint=none", "echo", "ran")
+	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+t.TempDir(), "CC=no-such-compiler")
+	r := testkit.Run(t, cmd).Succeeded(t)
+	if r.Says(t, "untraced", "install a C compiler"); r.Stdout != "ran\n" {
+		t.Errorf("stdout is %q", r.Stdout)
+	}
+}
+
+func TestDescendantThatOutlivesTheCommandIsNamed(t *testing.T) {
+	c := testkit.NewCollector(t)
+	fifo := filepath.Join(t.TempDir(), "fifo")
+	r := start(t, "--endpoint", c.GRPC, "sh", "-c", `mkfifo "$1"; exec 3<&0; "$0" live <&3 >"$1" 2>&1 & read x <"$1"`, program(t, "nvtx.c"), fifo)
+	if err := r.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	testkit.Result{Stderr: r.stderr.String()}.Says(t, "is still running, and is no longer traced")
+	c.Spans().WantForest(t, "main!(step(forward) step(forward))")
+}
