@@ -18,12 +18,12 @@ demo: build
 	bin/gpuspan run -- bin/vectoradd
 
 test:
-	$(GO) test -race -count=1 ./...
+	$(GO) test -race -count=1 -timeout 8m ./...
 
 # Copy bin/ to a machine with a GPU, nvcc and PyTorch, and run bin/gpu.test or bin/bench there.
 gpu-suite: build
 	$(GO) test -c -tags gpu -trimpath -ldflags='-s -w' -o bin/gpu.test ./test/gpu
-	$(GO) build -trimpath -ldflags='-s -w' -o bin/bench ./bench
+	$(GO) build -trimpath -ldflags='-s -w' -o bin/ ./bench ./examples/vectoradd ./examples/service
 
 test-gpu: gpu-suite
 	bin/gpu.test -test.v
@@ -38,6 +38,8 @@ lint:
 	$(GO) vet -tags gpu ./...
 	$(CC) @cupti/library.flags $(STRICT) -o /dev/null cupti/*.c -ldl
 	$(CC) -std=gnu11 -O2 $(STRICT) -c -o /dev/null internal/supervise/spawn.c
+	$(CC) -std=gnu11 -O2 $(STRICT) -c -o /dev/null internal/nvtxclient/client.c
+	$(CC) -std=gnu11 -O2 $(STRICT) -c -o /dev/null examples/internal/cuda/driver.c
 	tools=$$(tools/install lint) && \
 		"$$tools/lint/bin/clang-format" --dry-run --Werror $(NATIVE) && \
 		"$$tools/lint/bin/golangci-lint" run --build-tags gpu

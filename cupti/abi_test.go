@@ -1,6 +1,7 @@
 package cupti
 
 import (
+	"bytes"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -75,5 +76,19 @@ func TestLibraryAvoidsAFolderThatOthersCanWrite(t *testing.T) {
 	}
 	if path, err := installLibrary(); err != nil || !strings.HasPrefix(path, fallback) {
 		t.Errorf("got %q, %v", path, err)
+	}
+}
+
+func TestTheClientsDeclarationsAreOurs(t *testing.T) {
+	ours, _ := os.ReadFile("nvtx_abi.h")
+	theirs, _ := os.ReadFile("../internal/nvtxclient/abi.h")
+	declarations := regexp.MustCompile(`(?ms)^struct .*?^};|^(enum|typedef|#define GS_NVTX)[^\n]*`).FindAll(theirs, -1)
+	if len(declarations) == 0 {
+		t.Fatal("the client declares nothing")
+	}
+	for _, d := range declarations {
+		if !bytes.Contains(ours, d) {
+			t.Errorf("nvtx_abi.h lacks\n%s", d)
+		}
 	}
 }

@@ -72,10 +72,13 @@ func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
 		p.gone = p.gone || p.pid == pid // it has called exec
 	}
 	l.count++
-	p := newProcess(l.count, pid, s, handle)
+	p := newProcess(l.count, pid, s, clockPair{uint64(s.header.stamp), int64(s.header.monotonic)})
+	if pidfd, err := unix.PidfdOpen(pid, 0); err == nil {
+		p.pidfd = pidfd
+	}
 	l.processes = append(l.processes, p)
 	executable := unix.ByteSliceToString(unsafe.Slice((*byte)(unsafe.Pointer(&hello.executable)), len(hello.executable)))
-	handle(&ProcessStart{Header{Process: p.process, Time: p.started}, pid, validText(executable)})
+	p.begin(executable, handle)
 	return nil
 }
 

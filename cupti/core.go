@@ -2,11 +2,15 @@ package cupti
 
 /*
 #cgo CFLAGS: -std=gnu11 -Wall -Wextra -Wno-unused-parameter -fvisibility=hidden
-#cgo LDFLAGS: -ldl -pthread
+#cgo LDFLAGS: -ldl -pthread -Wl,-E
 #include "clock.h"
 #include "layout.h"
+#include "self.h"
+#include <stdlib.h>
 */
 import "C"
+
+import "unsafe"
 
 // The C core's declarations under Go names. See layout.h.
 
@@ -17,6 +21,7 @@ type (
 	recordHead       = C.struct_gs_head
 	briefRecord      = C.struct_gs_brief
 	annotationRecord = C.struct_gs_annotation
+	contextRecord    = C.struct_gs_context
 	streamRecord     = C.struct_gs_stream
 	workRecord       = C.struct_gs_work
 )
@@ -60,11 +65,13 @@ const (
 	kindMemcpy          = C.GS_MEMCPY
 	kindMemset          = C.GS_MEMSET
 
-	flagHasColor  = C.GS_HAS_COLOR
-	flagCut       = C.GS_CUT
-	flagResolved  = C.GS_RESOLVED
-	flagLostEnd   = C.GS_LOST_END
-	flagCapturing = C.GS_CAPTURING
+	flagHasColor   = C.GS_HAS_COLOR
+	flagCut        = C.GS_CUT
+	flagResolved   = C.GS_RESOLVED
+	flagLostEnd    = C.GS_LOST_END
+	flagCapturing  = C.GS_CAPTURING
+	flagRoams      = C.GS_ROAMS
+	flagHasContext = C.GS_HAS_CONTEXT
 
 	noticeAttached       = C.GS_CUPTI_ATTACHED
 	noticeNotFound       = C.GS_CUPTI_NOT_FOUND
@@ -101,3 +108,28 @@ func readClocks(tsc bool) clockPair {
 	}
 	return clockPair{uint64(now.monotonic), int64(now.monotonic)}
 }
+
+// The functions below are those of self.h.
+
+func createOwnSegment(chunks int) (*segment, error) {
+	header, err := C.gs_self_create(C.uint32_t(chunks))
+	if header == nil {
+		return nil, err
+	}
+	return newSegment(unsafe.Slice((*byte)(unsafe.Pointer(header)), chunksOffset+chunks*chunkSize)), nil
+}
+
+func resumeCore(gpu bool, library, folders string) {
+	cLibrary, cFolders := C.CString(library), C.CString(folders)
+	defer C.free(unsafe.Pointer(cLibrary))
+	defer C.free(unsafe.Pointer(cFolders))
+	if gpu {
+		C.gs_self_resume(cLibrary, cFolders)
+	} else {
+		C.gs_self_resume(nil, nil)
+	}
+}
+
+func pauseCore() { C.gs_self_pause() }
+
+func coreNVTX() unsafe.Pointer { return C.gs_self_nvtx() }

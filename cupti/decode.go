@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"time"
+	"unsafe"
 )
 
 // maxStreams bounds the table of live streams, which a device reset does not empty.
@@ -13,13 +14,16 @@ const maxStreams = 1 << 16
 
 // A decoder turns one process's records into events.
 type decoder struct {
-	process  uint32
-	started  int64
-	timeline timeline
-	texts    texts
-	handle   func(Event)
-	streams  map[uint64]uint64 // handle to context<<32 | stream
-	gpu      int64             // the latest GPU watermark
+	process    uint32
+	started    int64
+	joinedLate bool // the core was running before started, so earlier records are no damage
+	timeline   timeline
+	texts      texts
+	handle     func(Event)
+	streams    map[uint64]uint64 // handle to context<<32 | stream
+	gpu        int64             // the latest GPU watermark
+
+	context SpanContext // of the record in hand
 
 	// The frequent events, reused.
 	push  Push
@@ -36,7 +40,7 @@ type decoder struct {
 func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
 	h := Header{d.process, *tid, d.timeline.time(uint64(head.stamp))}
 	if h.Time < d.started {
-		return false
+		return d.joinedLate
 	}
 	switch kind := head.kind; {
 	case kind >= kindPush && kind <= kindNotice:
@@ -46,6 +50,9 @@ func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
 		}
 		if r.head = head; kind == kindThreadStart {
 			*tid, h.Thread = uint32(r.id), uint32(r.id)
+		}
+		if d.context = (SpanContext{}); head.flags&flagHasContext != 0 && !d.readContext(text[(int(r.length)+7)&^7:]) {
+			return false
 		}
 		d.annotated(h, &r, text[:r.length])
 	case kind >= kindPop && kind <= kindGPUWatermark:
@@ -73,6 +80,18 @@ func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
 	return true
 }
 
+func (d *decoder) readContext(tail []byte) bool {
+	r, state, ok := load[contextRecord](tail)
+	if !ok || int(r.state_length) > len(state) {
+		return false
+	}
+	d.context = SpanContext{
+		TraceID: [16]byte(tail), SpanID: [8]byte(tail[unsafe.Offsetof(r.span):]), Parent: [8]byte(tail[unsafe.Offsetof(r.parent):]),
+		Sampled: r.sampled != 0, State: d.texts.fromBytes(state[:r.state_length]),
+	}
+	return true
+}
+
 func (d *decoder) annotated(h Header, r *annotationRecord, text []byte) {
 	message := d.texts.fromTable(uint32(r.string))
 	if len(text) > 0 {
@@ -81,11 +100,11 @@ func (d *decoder) annotated(h Header, r *annotationRecord, text []byte) {
 	id := uint64(r.id)
 	switch r.head.kind {
 	case kindPush:
-		d.push.Header, d.push.Depth = h, int(id&math.MaxInt32)
+		d.push.Header, d.push.Depth, d.push.Context = h, int(id&math.MaxInt32), d.context
 		d.annotate(&d.push.Annotation, r, message)
 		d.handle(&d.push)
 	case kindStart:
-		d.start.Header, d.start.ID = h, id
+		d.start.Header, d.start.ID, d.start.Context, d.start.Roams = h, id, d.context, r.head.flags&flagRoams != 0
 		d.annotate(&d.start.Annotation, r, message)
 		d.handle(&d.start)
 	case kindMark:
@@ -183,6 +202,9 @@ func (d *decoder) ran(h Header, r *workRecord) {
 	*w = Work{
 		Header: h, Start: int64(r.start), End: int64(r.end), Correlation: uint32(r.head.arg),
 		Device: uint32(r.device), Context: uint32(r.context), Stream: uint32(r.stream),
+	}
+	if d.joinedLate && w.Start > 0 && w.Start < d.started {
+		return
 	}
 	// CUPTI gives zeros when it has no times, and nonsense when another tool has changed its
 	// clock. Its estimate of the GPU's clock may be a little ahead.

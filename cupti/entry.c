@@ -1,11 +1,10 @@
-//go:build ignore
-
-// The injected library's only exports. Go programs link the core without this file.
+// The injected library's only exports. A Go program that links the core exports them too.
 // Each returns success even when there is no agent, since failure gets the library unloaded.
 #define _GNU_SOURCE
 #include "gpu.h"
 #include "nvtx.h"
 #include "writer.h"
+#include <stdlib.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -27,6 +26,6 @@ EXPORT int InitializeInjectionNvtxExtension(const struct gs_nvtx_extension *exte
 // Called by the driver inside cuInit, through CUDA_INJECTION64_PATH.
 EXPORT int InitializeInjection(void) {
   if (ready())
-    gs_gpu_start();
+    gs_gpu_start(getenv(GS_ENV_CUPTI), getenv(GS_ENV_SEARCH));
   return 1;
 }

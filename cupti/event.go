@@ -75,11 +75,20 @@ const (
 	PayloadFloat
 )
 
+// SpanContext holds the ids that package nvtx gave a range. It is zero for other ranges.
+type SpanContext struct {
+	TraceID        [16]byte
+	SpanID, Parent [8]byte // Parent is zero for a root
+	Sampled        bool
+	State          string // W3C tracestate
+}
+
 // Push opens a range on the stack that its thread has for its domain.
 type Push struct {
 	Header
 	Annotation
-	Depth int // from 0; a forked child goes on from its parent's depth
+	Depth   int // from 0; a forked child goes on from its parent's depth
+	Context SpanContext
 }
 
 // Pop closes the pushed range at Depth.
@@ -94,7 +103,9 @@ type Pop struct {
 type RangeStart struct {
 	Header
 	Annotation
-	ID uint64
+	ID      uint64
+	Context SpanContext
+	Roams   bool // a goroutine started it, so what its thread does next may be another's doing
 }
 
 // RangeEnd closes a started range. The program may pass any ID, and may repeat it.

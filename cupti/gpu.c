@@ -9,26 +9,29 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FLUSH_MS = 100, DEVICE_RETRY_MS = 10, EXIT_WAIT_MS = 3000 };
+enum { FLUSH_MS = 100, DEVICE_RETRY_MS = 10, DRAIN_WAIT_MS = 3000 };
 
 static pid_t owner; // the process that CUPTI runs in; a forked child has none of its threads
-static uint32_t stopping, stopped;
+static uint32_t drains_asked, drains_done;
+static bool exiting;
 
-// Waits for a flag by the monotonic clock, which semaphores lack before glibc 2.30.
-static bool await(uint32_t *flag, uint64_t ms) {
+static bool running(void) { return __atomic_load_n(&owner, __ATOMIC_ACQUIRE) == getpid(); }
+
+// Waits for a word to leave a value, and returns its value then. It goes by the monotonic clock,
+// which semaphores lack before glibc 2.30.
+static uint32_t await_change(uint32_t *word, uint32_t old, uint64_t ms) {
   uint64_t end = gs_monotonic() + ms * 1000000;
   struct timespec deadline = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
-  while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) {
-    if (gs_monotonic() >= end)
-      return false;
-    syscall(SYS_futex, flag, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
-  }
-  return true;
+  uint32_t value;
+  while ((value = __atomic_load_n(word, __ATOMIC_ACQUIRE)) == old && gs_monotonic() < end)
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, old, &deadline, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+  return value;
 }
 
-static void raise_flag(uint32_t *flag) {
-  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
-  syscall(SYS_futex, flag, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+static void change(uint32_t *word, uint32_t value) {
+  __atomic_store_n(word, value, __ATOMIC_RELEASE);
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
 static void notify_once(enum gs_notice notice, int code, const char *text) {
@@ -62,31 +65,45 @@ static void flush(uint32_t flags) {
 // CUPTI's own timer returns only full buffers, so a quiet program needs this thread.
 static void *flush_periodically(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-flush");
-  bool described = false;
-  for (int tries = 0; !described && tries < 100 && !await(&stopping, DEVICE_RETRY_MS); tries++)
-    described = gs_describe_devices();
-  for (bool last = false; !last;) {
-    last = await(&stopping, FLUSH_MS);
-    described = described || gs_describe_devices();
+  uint32_t described = 0; // the epoch in which the devices were
+  for (uint64_t round = 0, done = 0;; round++) {
+    // The driver is still starting at first, and the devices are wanted before any work.
+    uint64_t pause = described || round >= 100 ? FLUSH_MS : DEVICE_RETRY_MS;
+    uint32_t asked = await_change(&drains_asked, (uint32_t)done, pause), epoch = gs_current_epoch();
+    if (described != epoch && gs_describe_devices())
+      described = epoch;
+    if (pause == DEVICE_RETRY_MS && asked == done)
+      continue;
     flush(0);
     gs_resize_buffers();
     // One endless kernel holds back every later buffer.
-    if (gs_buffer_loans().excessive) {
+    bool excessive = gs_buffer_loans().excessive;
+    if (excessive)
       notify_once(GS_CUPTI_FORCED, 0, NULL);
+    if (excessive || asked != done)
       flush(GS_FLUSH_FORCED);
+    if (asked != done) {
+      bool last = __atomic_load_n(&exiting, __ATOMIC_RELAXED);
+      change(&drains_done, done = asked);
+      if (last)
+        return unused;
     }
   }
-  flush(GS_FLUSH_FORCED);
-  raise_flag(&stopped);
-  return unused;
 }
 
 // Does not wait for the GPU, which the program did not ask for and which may never finish.
-static void at_exit(void) {
-  if (getpid() != owner)
+void gs_gpu_drain(void) {
+  if (!running())
     return;
-  raise_flag(&stopping);
-  await(&stopped, EXIT_WAIT_MS);
+  uint32_t done = __atomic_load_n(&drains_done, __ATOMIC_ACQUIRE);
+  change(&drains_asked, done + 1);
+  await_change(&drains_done, done, DRAIN_WAIT_MS);
+}
+
+// The flusher must be out of CUPTI before CUPTI's own destructors run.
+static void at_exit(void) {
+  __atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
+  gs_gpu_drain();
 }
 
 static bool succeeds(int result, const char *call) {
@@ -116,10 +133,7 @@ static void switch_on(uint32_t attribute) {
   gs_cupti.ActivitySetAttribute(attribute, &size, &on);
 }
 
-static void start(void) {
-  void *subscriber = gs_cupti_subscribe(gs_on_callback);
-  if (!subscriber)
-    return;
+static void start(void *subscriber) {
   switch_on(GS_ATTRIBUTE_ZEROED_BUFFERS);
   // Only with per-thread buffers (12.3 on) does a flush close the buffer being filled. Without,
   // a GPU that is never idle delivers nothing until a buffer is full.
@@ -142,18 +156,20 @@ static void start(void) {
   }
 }
 
-void gs_gpu_start(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
+// The driver calls this once, and an agent inside the process from one goroutine at a time.
+void gs_gpu_start(const char *chosen, const char *folders) {
+  static void *subscriber;
   int saved = errno;
-  pthread_once(&once, start);
+  if (!subscriber && (subscriber = gs_cupti_subscribe(gs_on_callback, chosen, folders)))
+    start(subscriber);
   errno = saved;
 }
 
 bool gs_default_stream_id(uint64_t handle, uint64_t *id) {
   void *context = NULL;
   uint32_t context_id, stream_id;
-  if (handle > GS_STREAM_PER_THREAD || __atomic_load_n(&owner, __ATOMIC_ACQUIRE) != getpid() ||
-      !gs_driver.CtxGetCurrent || gs_driver.CtxGetCurrent(&context) || !context ||
+  if (handle > GS_STREAM_PER_THREAD || !running() || !gs_driver.CtxGetCurrent ||
+      gs_driver.CtxGetCurrent(&context) || !context ||
       gs_cupti.GetContextId(context, &context_id) ||
       gs_cupti.GetStreamIdEx(context, NULL, handle == GS_STREAM_PER_THREAD, &stream_id))
     return false;

@@ -19,8 +19,12 @@ extern struct gs_driver_api {
 
 // gpu.c
 
-// Starts capture, once. If it cannot, it tells the user why.
-void gs_gpu_start(void);
+// Starts capture, unless it has started. If it cannot, it tells the user why. chosen is the only
+// CUPTI to try, and folders are where else to look, one a line. Each may be NULL or empty.
+void gs_gpu_start(const char *chosen, const char *folders);
+
+// Has CUPTI give up all its records, and waits for that a few seconds at most.
+void gs_gpu_drain(void);
 
 // Gives CUPTI's context << 32 | stream for the handle of a default stream, and false for any
 // other. No callback announces the default streams, and no other handle is safe to pass on.
@@ -29,7 +33,7 @@ bool gs_default_stream_id(uint64_t handle, uint64_t *id);
 // gpu_load.c
 
 // Opens the best CUPTI that accepts callback as its subscriber. Returns NULL if none does.
-void *gs_cupti_subscribe(gs_cupti_callback *callback);
+void *gs_cupti_subscribe(gs_cupti_callback *callback, const char *chosen, const char *folders);
 
 // gpu_calls.c
 

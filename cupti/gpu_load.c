@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 struct gs_cupti_api gs_cupti;
@@ -112,7 +111,7 @@ static int inspect(struct dl_phdr_info *object, size_t size __attribute__((unuse
 
 // The program's own copy comes first: whichever is loaded first answers to the name, and the
 // program may load it later.
-static void try_everywhere(struct search *s) {
+static void try_everywhere(struct search *s, const char *folders) {
   dl_iterate_phdr(inspect, s);
   if (*s->cupti) {
     try_file(s, s->cupti);
@@ -123,7 +122,7 @@ static void try_everywhere(struct search *s) {
   try_below(s, s->runtime_folder, "/../extras/CUPTI/lib64/");
   try_below(s, s->site_packages, "/nvidia/cu13/lib/");
   try_below(s, s->site_packages, "/nvidia/cuda_cupti/lib/");
-  for (const char *list = getenv(GS_ENV_SEARCH); list && *list;) {
+  for (const char *list = folders; list && *list;) {
     size_t length = strcspn(list, "\n");
     try_folder(s, list, length, "/");
     list += length + (list[length] == '\n');
@@ -146,16 +145,16 @@ static int open_driver(void) {
   return version / 1000 < NEWEST_MAJOR ? version / 1000 : NEWEST_MAJOR;
 }
 
-void *gs_cupti_subscribe(gs_cupti_callback *callback) {
+void *gs_cupti_subscribe(gs_cupti_callback *callback, const char *chosen, const char *folders) {
   static struct search s; // too large for a small thread stack
+  memset(&s, 0, sizeof s);
   s.callback = callback;
   s.newest = open_driver();
   s.failure = GS_CUPTI_NOT_FOUND;
-  const char *chosen = getenv(GS_ENV_CUPTI);
   if (chosen && *chosen)
     try_file(&s, chosen);
   else
-    try_everywhere(&s);
+    try_everywhere(&s, folders);
   if (!s.subscriber)
     gs_notify(s.failure, (uint64_t)s.failure_code, s.failure_text);
   return s.subscriber;

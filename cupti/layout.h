@@ -16,6 +16,7 @@
 #define GS_MAX_CHUNKS 65536
 #define GS_MAX_CATEGORIES 1024
 #define GS_MAX_MESSAGE 4096
+#define GS_MAX_TRACE_STATE 512
 #define GS_MAX_KERNEL_NAME 65536
 
 // How the agent configures the library.
@@ -54,7 +55,7 @@ struct gs_header {
   uint64_t uses_tsc;         // stamps are TSC ticks, not CLOCK_MONOTONIC
   uint64_t stamp, monotonic; // one instant on both clocks, before any record
   uint64_t lost[GS_LOSS_KINDS];
-  uint64_t claims;                      // chunks taken so far
+  uint64_t claims;                     // chunks taken so far
   uint64_t in_use[GS_MAX_CHUNKS / 64]; // set by a writer, cleared by the agent
   struct gs_category categories[GS_MAX_CATEGORIES];
 };
@@ -64,8 +65,8 @@ struct gs_header {
 // A chunk has one writer at a time. A lane is the chunks of one thread, and of the threads that
 // take over when it exits. Records follow this head, each padded to 8 bytes.
 struct gs_chunk {
-  uint32_t used; // bytes published, this head included; then GS_CHUNK_SEALED too
-  uint32_t tid;  // of the first writer; a GS_THREAD_START announces the next
+  uint32_t used;        // bytes published, this head included; then GS_CHUNK_SEALED too
+  uint32_t tid;         // of the first writer; a GS_THREAD_START announces the next
   uint64_t lane, claim; // claim orders a lane's chunks
 };
 
@@ -99,11 +100,13 @@ enum gs_kind {
 };
 
 enum gs_flag {
-  GS_HAS_COLOR = 1,  // annotations
-  GS_CUT = 2,        // annotations: the text was longer
-  GS_RESOLVED = 4,   // GS_NAME_STREAM
-  GS_LOST_END = 8,   // GS_POP: stands for lost pops; GS_GAP: a started range's end was lost
-  GS_CAPTURING = 16, // GS_CALL: some stream is being captured into a graph
+  GS_HAS_COLOR = 1,    // annotations
+  GS_CUT = 2,          // annotations: the text was longer
+  GS_RESOLVED = 4,     // GS_NAME_STREAM
+  GS_LOST_END = 8,     // GS_POP: stands for lost pops; GS_GAP: a started range's end was lost
+  GS_CAPTURING = 16,   // GS_CALL: some stream is being captured into a graph
+  GS_ROAMS = 32,       // GS_START: by a goroutine, which may leave this thread to others
+  GS_HAS_CONTEXT = 64, // annotations
 };
 
 enum gs_api { GS_API_KERNEL = 1, GS_API_MEMCPY, GS_API_MEMSET, GS_API_GRAPH };
@@ -132,13 +135,20 @@ struct gs_brief {
   uint64_t id;
 };
 
-// Followed by length bytes of text, unless string names a registered one.
+// Followed by length bytes of text, unless string names a registered one. With GS_HAS_CONTEXT,
+// a struct gs_context follows the text's padding.
 struct gs_annotation {
   struct gs_head head;
   uint64_t id;
   uint64_t payload;
   uint32_t category, color, string;
   uint16_t length, payload_type;
+};
+
+// Followed by state_length bytes of W3C tracestate.
+struct gs_context {
+  uint8_t trace[16], span[8], parent[8];
+  uint32_t sampled, state_length;
 };
 
 struct gs_stream {

@@ -33,6 +33,7 @@ type Listener struct {
 
 	connections []int // accepted, but yet to say hello
 	processes   []*process
+	self        *process
 	count       uint32
 	calendar    calendar
 }
@@ -67,6 +68,7 @@ func (l *Listener) Close() {
 	if l.socket < 0 {
 		return
 	}
+	l.endSelf()
 	for _, fd := range append(l.connections, l.socket) {
 		_ = unix.Close(fd)
 	}
@@ -82,6 +84,8 @@ func (l *Listener) Run(ctx context.Context, handle func(Event)) {
 	defer l.Close()
 	defer context.AfterFunc(ctx, func() { _, _ = l.wake.Write([]byte{1, 1, 1, 1, 1, 1, 1, 1}) })()
 
+	l.calendar.check(handle)
+	l.beginSelf(handle)
 	for pause := shortestPause; ctx.Err() == nil; {
 		if l.read(handle) >= busyRead {
 			pause = max(pause/4, shortestPause)
@@ -90,6 +94,7 @@ func (l *Listener) Run(ctx context.Context, handle func(Event)) {
 		}
 		l.wait(pause, int(l.wake.Fd()))
 	}
+	l.endSelf()
 	deadline := time.Now().Add(linger)
 	for l.read(handle); len(l.processes) > 0 && time.Now().Before(deadline); l.read(handle) {
 		l.wait(10*shortestPause, -1)
@@ -119,6 +124,9 @@ func (l *Listener) read(handle func(Event)) (records int) {
 	l.calendar.check(handle)
 	l.accept(handle)
 	l.deliverWarnings(handle)
+	if l.self != nil {
+		records = l.self.read()
+	}
 	l.processes = slices.DeleteFunc(l.processes, func(p *process) bool {
 		p.gone = p.gone || p.exited()
 		records += p.read()

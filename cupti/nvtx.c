@@ -33,7 +33,45 @@ INLINE void write_message(struct gs_thread *t, struct gs_annotation a, int32_t t
   }
   if (type == GS_NVTX_REGISTERED && (handle)message < GS_STRINGS_SIZE)
     a.string = (uint32_t)(handle)message;
-  gs_write_annotation(t, a, narrow(type == GS_NVTX_ASCII ? message : NULL), loss);
+  gs_write_extended(t, a, narrow(type == GS_NVTX_ASCII ? message : NULL), NULL, 0, loss);
+}
+
+INLINE void set_scalar(struct gs_annotation *a, int32_t type, uint64_t value) {
+  // Other payloads are pointers into the caller's stack.
+  if (type >= GS_NVTX_FIRST_SCALAR && type <= GS_NVTX_LAST_SCALAR) {
+    a->payload_type = (uint16_t)type;
+    a->payload = value;
+  }
+}
+
+INLINE const struct gs_nvtx_go_payload *go_payload(attributes from) {
+  const struct gs_nvtx_payload *p = (const void *)(uintptr_t)from->payload;
+  return from->payload_type == GS_NVTX_PAYLOAD_SCHEMAS && from->reserved == 1 && p &&
+                 p->schema == GS_NVTX_SCHEMA_GO && p->size >= sizeof(struct gs_nvtx_go_payload)
+             ? p->data
+             : NULL;
+}
+
+INLINE struct gs_text go_text(const struct gs_nvtx_go_payload *go) {
+  return gs_counted_text(go->text, go->length, GS_MAX_MESSAGE);
+}
+
+static __attribute__((noinline)) void write_with_ids(struct gs_thread *t, struct gs_annotation a,
+                                                     const struct gs_nvtx_go_payload *go) {
+  struct {
+    struct gs_context context;
+    char state[GS_MAX_TRACE_STATE];
+  } tail;
+  struct gs_context *c = &tail.context;
+  memcpy(c->trace, go->trace, sizeof c->trace);
+  memcpy(c->span, go->span, sizeof c->span);
+  memcpy(c->parent, go->parent, sizeof c->parent);
+  c->sampled = go->flags & GS_GO_SAMPLED;
+  c->state_length = go->state_length <= sizeof tail.state ? (uint32_t)go->state_length : 0;
+  if (c->state_length)
+    memcpy(tail.state, go->state, c->state_length);
+  a.head.flags |= GS_HAS_CONTEXT;
+  gs_write_extended(t, a, go_text(go), &tail, sizeof *c + c->state_length, GS_LOST_RANGES);
 }
 
 INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, uint64_t id,
@@ -52,13 +90,19 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
     a.head.flags = GS_HAS_COLOR;
     a.color = from->color;
   }
-  // Other payloads are pointers into the caller's stack.
-  if (from->payload_type >= GS_NVTX_FIRST_SCALAR && from->payload_type <= GS_NVTX_LAST_SCALAR) {
-    a.payload_type = (uint16_t)from->payload_type;
-    a.payload = from->payload;
+  set_scalar(&a, from->payload_type, from->payload);
+  enum gs_loss loss = kind == GS_MARK ? GS_LOST_MARKS : GS_LOST_RANGES;
+  const struct gs_nvtx_go_payload *go = go_payload(from);
+  if (go) {
+    set_scalar(&a, go->scalar_type, go->scalar);
+    a.head.flags |= go->flags & GS_GO_ROAMS ? GS_ROAMS : 0;
   }
-  write_message(t, a, from->message_type, from->message,
-                kind == GS_MARK ? GS_LOST_MARKS : GS_LOST_RANGES);
+  if (!go || from->message_type == GS_NVTX_REGISTERED)
+    write_message(t, a, from->message_type, from->message, loss);
+  else if (go->flags & GS_GO_HAS_IDS)
+    write_with_ids(t, a, go);
+  else
+    gs_write_extended(t, a, go_text(go), NULL, 0, loss);
 }
 
 // Ranges and marks.
@@ -117,9 +161,8 @@ static void range_end(uint64_t id) {
 static void domain_end(handle domain __attribute__((unused)), uint64_t id) { range_end(id); }
 
 #define MESSAGE(type, s)                                                                           \
-  &(struct gs_nvtx_attributes) {                                                                   \
-    .size = sizeof(struct gs_nvtx_attributes), .message_type = (type), .message = (s)              \
-  }
+  &(struct gs_nvtx_attributes){                                                                    \
+      .size = sizeof(struct gs_nvtx_attributes), .message_type = (type), .message = (s)}
 
 static void mark_ex(attributes a) { domain_mark(0, a); }
 static void mark_a(const char *s) { domain_mark(0, MESSAGE(GS_NVTX_ASCII, s)); }
@@ -238,6 +281,7 @@ void gs_nvtx_install(gs_nvtx_get_table get_table) {
   const struct gs_nvtx_callbacks *callbacks = get_table(GS_NVTX_TABLE_CALLBACKS);
   if (!callbacks || callbacks->size < sizeof *callbacks)
     return;
+  get_table(GS_NVTX_TABLE_GPUSPAN);
   for (int m = 1; m < (int)(sizeof modules / sizeof *modules); m++) {
     gs_nvtx_function **slots;
     unsigned count; // smaller in the old libnvToolsExt

@@ -21,6 +21,7 @@ enum { GS_NVTX_CORE = 1, GS_NVTX_CUDA = 2, GS_NVTX_CUDART = 4, GS_NVTX_CORE2 = 5
 enum { GS_NVTX_ASCII = 1, GS_NVTX_WIDE = 2, GS_NVTX_REGISTERED = 3 };
 enum { GS_NVTX_COLOR_ARGB = 1 };
 enum { GS_NVTX_FIRST_SCALAR = 1, GS_NVTX_LAST_SCALAR = 6 };
+#define GS_NVTX_PAYLOAD_SCHEMAS ((int32_t)0xDFBD0009) // payload points to `reserved` of the next
 enum { GS_NVTX_NO_TRACKING = -2 };
 
 struct gs_nvtx_attributes {
@@ -32,6 +33,12 @@ struct gs_nvtx_attributes {
   uint64_t payload;
   int32_t message_type;
   const void *message;
+};
+
+struct gs_nvtx_payload {
+  uint64_t schema;
+  size_t size;
+  const void *data;
 };
 
 enum {
@@ -61,6 +68,26 @@ struct gs_nvtx_extension {
   uint16_t version, size, module, compatibility;
   size_t count;
   struct gs_nvtx_segment *segments;
+};
+
+// The rest is not NVIDIA's, but between internal/nvtxclient and the core. Programs keep the package
+// that they were built with, so none of it may change.
+//
+// The core asks each NVTX for this table, which no real one has. The client takes the question
+// to mean that it may send the payload below. Other tools get plain attributes.
+enum { GS_NVTX_TABLE_GPUSPAN = 0x67707573, GS_NVTX_SCHEMA_GO = 0x67707573 };
+enum { GS_GO_ROAMS = 1, GS_GO_HAS_IDS = 2, GS_GO_SAMPLED = 4 };
+
+struct gs_nvtx_go_payload {
+  uint64_t scalar; // the program's own payload, whose place this takes
+  int32_t scalar_type;
+  uint32_t flags;
+  const char *text; // the message, unless it is registered; Go's strings have no final NUL
+  size_t length;
+  // The rest is only set with GS_GO_HAS_IDS.
+  uint8_t trace[16], span[8], parent[8];
+  const char *state;
+  size_t state_length;
 };
 
 #endif

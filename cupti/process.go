@@ -24,19 +24,20 @@ type process struct {
 	categories int
 }
 
-func newProcess(number uint32, pid int, s *segment, handle func(Event)) *process {
-	p := &process{pid: pid, segment: s, tsc: s.header.uses_tsc != 0}
-	p.decoder = decoder{process: number, texts: newTexts(s), handle: handle, streams: map[uint64]uint64{}}
-	p.timeline.to = clockPair{uint64(s.header.stamp), int64(s.header.monotonic)}
-	if now := readClocks(p.tsc); p.timeline.to.stamp > now.stamp || p.timeline.to.time > now.time {
-		p.timeline.to = now
+// newProcess returns a process whose records are from start on.
+func newProcess(number uint32, pid int, s *segment, start clockPair) *process {
+	p := &process{pid: pid, pidfd: -1, segment: s, tsc: s.usesTSC()}
+	p.decoder = decoder{process: number, texts: newTexts(s), streams: map[uint64]uint64{}}
+	if now := readClocks(p.tsc); start.stamp > now.stamp || start.time > now.time {
+		start = now
 	}
-	p.started = p.timeline.to.time
-	var err error
-	if p.pidfd, err = unix.PidfdOpen(pid, 0); err != nil {
-		p.pidfd = -1
-	}
+	p.timeline.to, p.started = start, start.time
 	return p
+}
+
+func (p *process) begin(executable string, handle func(Event)) {
+	p.handle = handle
+	handle(&ProcessStart{Header{Process: p.process, Time: p.started}, p.pid, validText(executable)})
 }
 
 func (p *process) exited() bool {
@@ -94,7 +95,9 @@ func (p *process) readLosses(h Header) {
 // end follows the last read.
 func (p *process) end() {
 	p.handle(&ProcessEnd{Header{Process: p.process, Time: p.timeline.to.time}})
-	_ = unix.Munmap(p.segment.memory)
+	if !p.joinedLate {
+		_ = unix.Munmap(p.segment.memory)
+	}
 	if p.pidfd >= 0 {
 		_ = unix.Close(p.pidfd)
 	}

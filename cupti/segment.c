@@ -184,6 +184,20 @@ struct gs_header *gs_segment(void) {
   return segment;
 }
 
+int gs_create_own_segment(uint32_t chunks) {
+  int fd = -1;
+  gs_chunk_count = chunks;
+  gs_uses_tsc = gs_tsc_is_safe();
+  int error = create(&fd, &segment);
+  if (fd >= 0)
+    close(fd);
+  if (!error) {
+    pthread_atfork(NULL, NULL, after_fork);
+    __atomic_store_n(&settled, true, __ATOMIC_RELEASE);
+  }
+  return error;
+}
+
 void gs_lose(enum gs_loss what, uint64_t count) {
   struct gs_header *h = gs_segment();
   if (h)

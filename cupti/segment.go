@@ -76,6 +76,8 @@ func newSegment(memory []byte) *segment {
 	return &segment{memory: memory, header: (*segmentHeader)(unsafe.Pointer(&memory[0]))}
 }
 
+func (s *segment) usesTSC() bool { return s.header.uses_tsc != 0 }
+
 func word32[T ~uint32](p *T) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(p)) }
 func word64[T ~uint64](p *T) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(p)) }
 

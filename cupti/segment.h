@@ -15,6 +15,10 @@ extern uint32_t gs_chunk_count;
 // first after a fork, makes system calls; none waits for the agent.
 struct gs_header *gs_segment(void);
 
+// Makes memory for an agent inside this process, which keeps it for good. Returns 0 or an errno
+// value. It must come before any use of the core.
+int gs_create_own_segment(uint32_t chunks);
+
 // Counts what could not be recorded.
 void gs_lose(enum gs_loss what, uint64_t count);
 

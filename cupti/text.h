@@ -15,16 +15,19 @@ struct gs_text {
   bool cut;
 };
 
-static inline struct gs_text gs_narrow_text(const char *s, size_t limit) {
+static inline struct gs_text gs_counted_text(const char *s, size_t n, size_t limit) {
   if (!s)
     return (struct gs_text){"", 0, false};
-  size_t n = strnlen(s, limit + 1);
   if (__builtin_expect(n <= limit, 1))
     return (struct gs_text){s, (uint32_t)n, false};
   // Leave out a character that the limit would split.
   for (n = limit; n > limit - 3 && (s[n] & 0xC0) == 0x80;)
     n--;
   return (struct gs_text){s, (uint32_t)n, true};
+}
+
+static inline struct gs_text gs_narrow_text(const char *s, size_t limit) {
+  return gs_counted_text(s, s ? strnlen(s, limit + 1) : 0, limit);
 }
 
 // Knowing that a text is short, GCC would turn memcpy into `rep movs`, which costs more than all

@@ -10,11 +10,13 @@
 // After a gap, a fresh chunk must hold the thread's name, a pop for each domain, the gap record
 // and the largest record.
 _Static_assert(sizeof(struct gs_chunk) + 2 * sizeof(struct gs_annotation) + 16 + GS_MAX_MESSAGE +
+                       sizeof(struct gs_context) + GS_MAX_TRACE_STATE +
                        (GS_MAX_DOMAINS + 1) * sizeof(struct gs_brief) <=
                    GS_CHUNK_SIZE,
                "chunks are too small");
 
 pthread_key_t gs_thread_key;
+uint32_t gs_epoch = 1;
 static bool have_key;
 
 // Exited threads leave their chunks here, or each short-lived one would use up a whole chunk.
@@ -54,20 +56,24 @@ bool gs_writer_init(void) {
   return have_key;
 }
 
-// The forking thread is the only one left, and its chunk is the parent's. It keeps its depths,
-// so that the child's pops return what the parent's would.
+// Readies t for a reader that knows nothing of it. Its depths stay, since pops return them.
+static void start_afresh(struct gs_thread *t) {
+  t->tid = 0;
+  t->gap_since = 0;
+  t->lost_range_end = false;
+  for (uint32_t d = 0; d < GS_MAX_DOMAINS; d++)
+    t->stacks[d].lost_pops_to = 0;
+}
+
+// The forking thread is the only one left, and its chunk is the parent's.
 void gs_writer_after_fork(void) {
   memset(parked, 0, sizeof parked);
   struct gs_thread *t = have_key ? pthread_getspecific(gs_thread_key) : NULL;
   if (!t)
     return;
   drop_chunk(t);
-  t->tid = 0;
   t->lane = 0;
-  t->gap_since = 0;
-  t->lost_range_end = false;
-  for (uint32_t d = 0; d < GS_MAX_DOMAINS; d++)
-    t->stacks[d].lost_pops_to = 0;
+  start_afresh(t);
 }
 
 // Takes the lowest free chunk, so that memory is only touched when there is a backlog.
@@ -78,7 +84,8 @@ static struct gs_chunk *claim(struct gs_header *h) {
       unsigned bit = (unsigned)__builtin_ctzll(~used);
       used = __atomic_fetch_or(&h->in_use[word], 1ULL << bit, __ATOMIC_ACQUIRE);
       if (!(used >> bit & 1))
-        return (void *)((uint8_t *)h + GS_CHUNKS_OFFSET + (word * 64 + bit) * (size_t)GS_CHUNK_SIZE);
+        return (void *)((uint8_t *)h + GS_CHUNKS_OFFSET +
+                        (word * 64 + bit) * (size_t)GS_CHUNK_SIZE);
     }
   }
   return NULL;
@@ -104,7 +111,7 @@ static struct gs_thread *take_over(void) {
       continue;
     memset(t->stacks, 0, sizeof t->stacks);
     t->tid = 0;
-    if (t->limit - t->next >= INTRODUCTION_SIZE)
+    if (t->limit - t->next >= INTRODUCTION_SIZE && t->epoch == gs_current_epoch())
       introduce(t);
     else
       seal(t);
@@ -147,12 +154,23 @@ static void end_gap(struct gs_thread *t) {
   t->lost_range_end = false;
 }
 
-bool gs_next_chunk(struct gs_thread *t) {
+bool gs_next_chunk(struct gs_thread *t, enum gs_loss loss) {
   seal(t);
+  uint32_t epoch = gs_current_epoch();
+  if (epoch % 2 == 0)
+    return false;
+  if (t->epoch != epoch)
+    start_afresh(t);
+  t->epoch = epoch;
+
   struct gs_header *h = gs_segment();
   struct gs_chunk *c = h ? claim(h) : NULL;
-  if (!c)
+  if (!c) {
+    if (!t->gap_since)
+      t->gap_since = gs_stamp(gs_uses_tsc);
+    gs_lose(loss, 1);
     return false;
+  }
   c->tid = t->tid;
   c->claim = __atomic_add_fetch(&h->claims, 1, __ATOMIC_RELAXED);
   c->lane = t->lane = t->lane ? t->lane : c->claim;
@@ -164,12 +182,6 @@ bool gs_next_chunk(struct gs_thread *t) {
   if (t->gap_since)
     end_gap(t);
   return true;
-}
-
-void gs_begin_gap(struct gs_thread *t, enum gs_loss what) {
-  if (!t->gap_since)
-    t->gap_since = gs_stamp(gs_uses_tsc);
-  gs_lose(what, 1);
 }
 
 void gs_notify(enum gs_notice notice, uint64_t code, const char *text) {

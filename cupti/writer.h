@@ -14,6 +14,7 @@ struct gs_thread {
   struct gs_chunk *chunk;
   volatile bool busy; // inside a record, should a signal handler call NVTX
   uint32_t tid;       // 0 until the agent has been told of this thread
+  uint32_t epoch;     // that of chunk
   uint64_t lane;
   uint64_t last_range_id;
 
@@ -29,13 +30,19 @@ struct gs_thread {
 
 extern pthread_key_t gs_thread_key;
 
+// Odd while recording. In an even epoch records are discarded, without counting as lost.
+extern uint32_t gs_epoch;
+
+static inline uint32_t gs_current_epoch(void) {
+  return __atomic_load_n(&gs_epoch, __ATOMIC_RELAXED);
+}
+
 // Must succeed before any other call here. It may be called again.
 bool gs_writer_init(void);
 void gs_writer_after_fork(void);
 
 struct gs_thread *gs_new_thread(void);
-bool gs_next_chunk(struct gs_thread *t);
-void gs_begin_gap(struct gs_thread *t, enum gs_loss what);
+bool gs_next_chunk(struct gs_thread *t, enum gs_loss loss);
 
 // Returns NULL only if the heap is exhausted. A key is used because static TLS is scarce in a
 // library opened at run time, and dynamic TLS is no faster.
@@ -53,8 +60,8 @@ static inline void *gs_reserve(struct gs_thread *t, size_t size, enum gs_loss lo
   }
   t->busy = true;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  if (__builtin_expect((uintptr_t)t->limit - (uintptr_t)t->next < size, 0) && !gs_next_chunk(t)) {
-    gs_begin_gap(t, loss);
+  bool fits = (uintptr_t)t->limit - (uintptr_t)t->next >= size && t->epoch == gs_current_epoch();
+  if (__builtin_expect(!fits, 0) && !gs_next_chunk(t, loss)) {
     t->busy = false;
     return NULL;
   }
@@ -87,17 +94,27 @@ static inline bool gs_write_brief(struct gs_thread *t, enum gs_kind kind, uint8_
   return true;
 }
 
-// Writes a, whose head needs only kind, flags and arg, with its text.
-static inline void gs_write_annotation(struct gs_thread *t, struct gs_annotation a,
-                                       struct gs_text text, enum gs_loss loss) {
-  size_t size = (sizeof a + text.length + 7) & ~(size_t)7;
+static inline size_t gs_padded(size_t size) { return (size + 7) & ~(size_t)7; }
+
+// Writes a, whose head needs only kind, flags and arg, with its text and then tail_size bytes.
+static inline __attribute__((always_inline)) void
+gs_write_extended(struct gs_thread *t, struct gs_annotation a, struct gs_text text,
+                  const void *tail, size_t tail_size, enum gs_loss loss) {
+  size_t front = gs_padded(sizeof a + text.length), size = front + gs_padded(tail_size);
   struct gs_annotation *r = gs_reserve(t, size, loss);
   if (!r)
     return;
+  if (tail_size)
+    memcpy((uint8_t *)r + front, tail, tail_size);
   a.length = (uint16_t)text.length;
   *r = a;
   gs_copy_text(r + 1, text);
   gs_commit(t, a.head.kind, a.head.flags | (text.cut ? GS_CUT : 0), size, a.head.arg);
+}
+
+static inline void gs_write_annotation(struct gs_thread *t, struct gs_annotation a,
+                                       struct gs_text text, enum gs_loss loss) {
+  gs_write_extended(t, a, text, NULL, 0, loss);
 }
 
 // Has the agent tell the user something.

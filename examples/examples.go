@@ -6,5 +6,5 @@ import "embed"
 
 // Sources has the files under their folders' names.
 //
-//go:embed cuda/*.cu pytorch/*.py
+//go:embed cuda/*.cu pytorch/*.py pyserver/*.py
 var Sources embed.FS

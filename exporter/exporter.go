@@ -75,6 +75,9 @@ func New(ctx context.Context, options ...Option) (*Exporter, error) {
 	for _, o := range options {
 		o(&c)
 	}
+	if c.sdk != nil {
+		return start(ctx, c, decodingClient{&sdkClient{exporter: c.sdk}}, "the program's span exporter")
+	}
 	t, err := resolve(c)
 	if err != nil {
 		return nil, err

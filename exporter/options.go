@@ -1,7 +1,10 @@
 package exporter
 
+import sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
 type config struct {
 	endpoint, protocol string
+	sdk                sdktrace.SpanExporter
 	blocking           bool
 	onError            func(error)
 	queueSize          int
@@ -18,6 +21,11 @@ func WithEndpoint(url string) Option { return func(c *config) { c.endpoint = url
 // WithProtocol chooses "grpc", "http/protobuf" (or "http") or "http/json". The default is gRPC,
 // unless the endpoint's port is 4318 or its path ends in /v1/traces.
 func WithProtocol(protocol string) Option { return func(c *config) { c.protocol = protocol } }
+
+// WithSpanExporter sends spans to one of the SDK's exporters in place of a collector, which is
+// several times slower. Its ExportSpans is called by one goroutine at a time, and its Shutdown is
+// left to the caller.
+func WithSpanExporter(e sdktrace.SpanExporter) Option { return func(c *config) { c.sdk = e } }
 
 // WithBlocking makes [Exporter.Export] wait for room in the queue for as long as it takes.
 func WithBlocking() Option { return func(c *config) { c.blocking = true } }

@@ -95,8 +95,8 @@ GS_CUPTI_FUNCTIONS(CUPTI_CALL)
 GS_DRIVER_FUNCTIONS(DRIVER_CALL)
 
 #if __has_include(<nvtx3/nvToolsExtPayload.h>)
-#include <nvtx3/nvToolsExtCudaRt.h>
 #include <nvtx3/nvToolsExtCuda.h>
+#include <nvtx3/nvToolsExtCudaRt.h>
 #include <nvtx3/nvToolsExtPayload.h>
 
 SAME(sizeof(struct gs_nvtx_attributes), sizeof(nvtxEventAttributes_t));
@@ -119,6 +119,11 @@ FIELD(gs_nvtx_extension, count, nvtxExtModuleInfo_t, segmentsCount);
 FIELD(gs_nvtx_extension, segments, nvtxExtModuleInfo_t, segments);
 FIELD(gs_nvtx_segment, count, nvtxExtModuleSegment_t, slotCount);
 FIELD(gs_nvtx_segment, slots, nvtxExtModuleSegment_t, functionSlots);
+FIELD(gs_nvtx_attributes, reserved, nvtxEventAttributes_t, reserved0);
+FIELD(gs_nvtx_payload, schema, nvtxPayloadData_t, schemaId);
+FIELD(gs_nvtx_payload, size, nvtxPayloadData_t, size);
+FIELD(gs_nvtx_payload, data, nvtxPayloadData_t, payload);
+SAME(GS_NVTX_PAYLOAD_SCHEMAS, NVTX_PAYLOAD_TYPE_EXT);
 SAME(GS_NVTX_CUDA, NVTX_CB_MODULE_CUDA);
 SAME(GS_NVTX_CUDART, NVTX_CB_MODULE_CUDART);
 SAME(GS_NVTX_NO_TRACKING, NVTX_NO_PUSH_POP_TRACKING);

@@ -14,6 +14,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
 // DefaultMaxTraceDuration is the default of [Config.MaxTraceDuration].
@@ -30,11 +31,16 @@ type Config struct {
 
 // A Correlator is not safe for concurrent use.
 type Correlator struct {
-	config Config
-	emit   func(*Trace)
+	config  Config
+	sampler sampling.Sampler
+	emit    func(*Trace)
+	warn    func(string)
+	warned  map[string]bool
 
 	command   *Process // its ledger is the whole run's
 	ref       Ref      // of the command's span
+	caller    context  // of the command's span; its trace is zero if the run has no caller
+	joined    int      // spans that have joined the caller's trace
 	running   bool
 	processes map[uint32]*process
 	latest    *process
@@ -44,13 +50,14 @@ type Correlator struct {
 	pool      pool
 }
 
-// New returns a Correlator that passes each finished trace to emit.
-func New(config Config, emit func(*Trace)) *Correlator {
+// New returns a Correlator that passes each finished trace to emit, and to warn what the
+// program got wrong.
+func New(config Config, sampler sampling.Sampler, emit func(*Trace), warn func(string)) *Correlator {
 	if config.MaxTraceDuration == 0 {
 		config.MaxTraceDuration = DefaultMaxTraceDuration
 	}
 	config.HelperThreads = append(slices.Clone(config.HelperThreads), "pt_autograd_*")
-	c := &Correlator{config: config, emit: emit, processes: map[uint32]*process{}}
+	c := &Correlator{config: config, sampler: sampler, emit: emit, warn: warn, warned: map[string]bool{}, processes: map[uint32]*process{}}
 	c.begin(&job.Start{}) // in case the stream lacks its own
 	return c
 }
@@ -92,6 +99,9 @@ func (c *Correlator) begin(e *job.Start) {
 	start := *e
 	c.command = &Process{Job: &start, PID: e.PID, Executable: e.Executable}
 	c.ref = rootRef(e.Seed, SpanID(e.Seed[0]).Derive(e.Seed[1]))
+	if c.caller, c.joined = c.under(&e.Caller), 1; c.caller.valid() {
+		c.ref.Trace = c.caller.trace
+	}
 }
 
 func (c *Correlator) end(at int64, exit job.Exit) {
@@ -103,10 +113,20 @@ func (c *Correlator) end(at int64, exit job.Exit) {
 	c.running = false
 }
 
-func (c *Correlator) emitProcess(p *Process, ref Ref, start, end int64, links ...Ref) {
+func (c *Correlator) emitProcess(p *Process, ref Ref, start, end int64) {
 	root := &Range{Kind: ProcessSpan, ID: ref.Span, Start: start, End: end}
-	root.Message, root.Unfinished = p.Executable, p == c.command && !p.Exit.Known
-	c.emit(&Trace{ID: ref.Trace, Process: p, Root: root, Links: links, Epoch: c.epoch})
+	root.Message, root.Unfinished = p.Executable, p == c.command && !p.Exit.Known && !p.Exit.Stopped
+	// It holds the totals, so it is kept unless nothing is wanted.
+	t := &Trace{ID: ref.Trace, Process: p, Root: root, Sampled: c.wanted(TraceID{}), Epoch: c.epoch}
+	if ref.Trace == c.caller.trace {
+		t.place(c.caller)
+	}
+	if ref != c.ref && ref.Trace == c.ref.Trace {
+		t.Parent = c.ref.Span
+	} else if ref != c.ref {
+		t.Links = []Ref{c.ref}
+	}
+	c.emit(t)
 }
 
 func (c *Correlator) process(h *cupti.Header) *process {

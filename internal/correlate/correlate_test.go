@@ -12,6 +12,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
 // A script feeds a Correlator from words. No GPU is involved: this tests the rules alone.
@@ -19,6 +20,7 @@ import (
 //	+a -    push and pop       [a ]a    start and end     'm   mark
 //	k       launch kernel k    =k       k's record        ==   all records due, then a watermark
 //	@2 @h   go on on thread 2, or on a helper thread      3s   let time pass
+//	{a {A   start from a goroutine, with a trace of its own if in upper case
 type script struct {
 	*Correlator
 	now     int64
@@ -35,13 +37,22 @@ const helperThread = 99
 
 func newScript(config Config) *script {
 	s := &script{now: 1, depths: map[uint32]int{}, ids: map[string]uint64{}, inspect: func(*Trace) {}}
-	s.Correlator = New(config, func(t *Trace) {
+	s.Correlator = New(config, sampling.Sampler{}, func(t *Trace) {
 		if t.Root.Kind != ProcessSpan {
 			s.inspect(t)
-			s.traces = append(s.traces, strings.Repeat("^", len(t.Links)-1)+show(t.Root))
+			text := show(t.Root)
+			switch {
+			case t.Root.Proxy:
+				text = fmt.Sprint("#", t.ID[1], strings.TrimLeftFunc(text, func(r rune) bool { return r != '(' }))
+			case t.Parent != 0:
+				text = fmt.Sprint("#", t.ID[1], "/", text)
+			case len(t.Links) > 1:
+				text = "^" + text
+			}
+			s.traces = append(s.traces, text)
 			s.events += t.Root.Events()
 		}
-	})
+	}, func(text string) { panic(text) })
 	s.Handle(&job.Start{PID: 1, Program: "app"})
 	s.Handle(&cupti.ProcessStart{Header: s.header(), PID: 1})
 	s.thread = helperThread
@@ -51,7 +62,7 @@ func newScript(config Config) *script {
 }
 
 // show writes name(children). <> is a window, ? inferred, ! unfinished and ~ incomplete.
-// A trace that links to a range begins with ^.
+// A trace that links to a range begins with ^, and a branch of a caller's trace with its number.
 func show(r *Range) string {
 	flag := func(set bool, text string) string { return map[bool]string{true: text}[set] }
 	text := r.Message
@@ -103,7 +114,17 @@ func (s *script) play(words string) {
 		case word[0] == '@':
 			n, _ := strconv.Atoi(name)
 			s.thread = uint32(n)
+		case word[0] == '{':
+			e := &cupti.RangeStart{Header: h, Annotation: a, ID: s.id(name), Roams: true}
+			if name == strings.ToUpper(name) {
+				id := SpanID(s.id(name))
+				e.Context = cupti.SpanContext{TraceID: TraceID{1, uint64(id)}.Bytes(), SpanID: id.Derive(0).Bytes(), Sampled: true}
+			}
+			s.Handle(e)
 		case word[0] == '+':
+			if n, ok := strings.CutPrefix(name, callerPrefix); ok {
+				a.Message = fmt.Sprintf("%s00-%032s-%016x-01", callerPrefix, n, h.Time)
+			}
 			s.Handle(&cupti.Push{Header: h, Annotation: a, Depth: s.depths[s.thread]})
 			s.depths[s.thread]++
 		case word == "-":
@@ -159,6 +180,15 @@ func TestParentsAndTraces(t *testing.T) {
 		{"containers nest", "+main +epoch +s - 6s - -", "^s ^epoch main"},
 		{"long requests that overlap adopt nothing", "[x [y ]x ]y [a [b k 6s l ]a ]b ==", "x y b a <app>(k) <app>(l)"},
 		{"late work links to its range", "+a +b k l =k - - 11s ==", "a(b~(k)) ^<b>(l)"},
+		{"a goroutine's range is a guess", "{a k +b l - ]a ==", "a(k? b?(l))"},
+		{"unless the goroutine is pinned", "+p {a k ]a - ==", "p(a(k))"},
+		{"another goroutine's end does not disturb a pinned one", "{x +p {a k ]x l ]a - ==", "x p(a(k l))"},
+		{"one request may adopt", "{A k ]A ==", "A(k?)"},
+		{"but never one of two", "{A @2 {B k ]B ]A ==", "A B <app>(k)"},
+		{"a caller's range takes what its thread starts", "+o +traceparent=1 k +a l - - m - ==", "o(m) #1(k a(l))"},
+		{"the innermost caller wins", "+traceparent=1 +traceparent=2 k - l - ==", "#2(k) #1(l)"},
+		{"a range may outlast its caller's", "+traceparent=1 [a - k ]a ==", "#1 #1/a(k)"},
+		{"a long request stays in place", "+traceparent=1 +a k +b l - 6s m - - ==", "#1 #1/a #1/b(l) #1(k) #1(m)"},
 		{"the end of the process closes what is open", "+a [b @h +c k", "a!(b!(c?!~))"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -231,12 +261,12 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 		seen := map[SpanID]bool{}
 		var check func(r *Range)
 		check = func(r *Range) {
-			if seen[r.ID] {
+			if seen[r.ID] && !r.Proxy {
 				t.Errorf("%s repeats an id", r.Message)
 			}
-			seen[r.ID] = true
+			seen[r.ID] = seen[r.ID] || !r.Proxy
 			for _, l := range r.Launches {
-				if r.Kind != Window && (l.Time < r.Start || l.Time > r.End || l.Inferred != (l.Thread != r.Thread)) {
+				if r.Kind != Window && (l.Time < r.Start || l.Time > r.End || !l.Inferred && l.Thread != r.Thread) {
 					t.Errorf("a launch is wrongly under %s", r.Message)
 				}
 			}
@@ -254,7 +284,8 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 			words = append(words, []string{
 				fmt.Sprint("+p", i), "+aten::op", "-", "-", "-", fmt.Sprint("[s", i), fmt.Sprint("]s", recent), fmt.Sprint("]s", recent/2),
 				fmt.Sprint("]s", max(0, i-1-random.IntN(3))), fmt.Sprint("k", i), fmt.Sprint("k", i), "'m", "@1", "@2", "@h", "==", "1ms", "700ms",
-			}[random.IntN(18)])
+				"+traceparent=1", fmt.Sprint("{s", i), fmt.Sprint("{S", i), fmt.Sprint("]S", recent), "-",
+			}[random.IntN(23)])
 		}
 		s.play(strings.Join(words, " "))
 		if s.finish(t); t.Failed() {

@@ -1,5 +1,7 @@
 package correlate
 
+import "encoding/binary"
+
 // Ids derive from the job's seed and from the events, so a replay gives those of the live run.
 
 // A SpanID is never 0.
@@ -12,6 +14,25 @@ type TraceID [2]uint64
 type Ref struct {
 	Trace TraceID
 	Span  SpanID
+}
+
+// Bytes returns id as it is on the wire.
+func (id SpanID) Bytes() (b [8]byte) {
+	binary.BigEndian.PutUint64(b[:], uint64(id))
+	return b
+}
+
+// Bytes returns id as it is on the wire.
+func (id TraceID) Bytes() (b [16]byte) {
+	binary.BigEndian.PutUint64(b[:8], id[0])
+	binary.BigEndian.PutUint64(b[8:], id[1])
+	return b
+}
+
+func spanID(b [8]byte) SpanID { return SpanID(binary.BigEndian.Uint64(b[:])) }
+
+func traceID(b [16]byte) TraceID {
+	return TraceID{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])}
 }
 
 // Derive returns another id, which depends on id and on each of the values.

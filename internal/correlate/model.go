@@ -7,15 +7,19 @@ import (
 	"github.com/gpuspan/gpuspan/internal/ledger"
 )
 
-// A Trace is a finished tree. It is valid until the function that received it returns.
+// A Trace is a finished tree: a whole trace, or a branch of one. It is valid until the function that received it returns.
 type Trace struct {
 	ID       TraceID
+	Parent   SpanID // of Root, if it continues a trace that began elsewhere
+	State    string // W3C tracestate
+	Sampled  bool
 	Process  *Process
 	Root     *Range
 	Links    []Ref  // to the process span, and to the range that Root happened in, if any
 	Sequence uint64 // how many earlier roots of the process had the same name
 	Epoch    int64  // add this to a time to get nanoseconds since 1970
 
+	home     *home    // of Root
 	pending  int      // launches and inner traces still to come
 	deadline int64    // when to stop waiting for them
 	within   []*Trace // of the containers around it
@@ -47,16 +51,20 @@ type Range struct {
 	Ranges   []*Range
 	Launches []*Launch
 	Marks    []Mark
+	Link     Ref // of a LoneMark, as of a Mark
 
 	Busy int64  // the time for which the work in its subtree kept any GPU busy
 	Ops  uint64 // the number of pieces of that work
 
 	Kind       Kind
-	Inferred   bool // its parent is on another thread
+	Proxy      bool // it makes no span, but stands for another's, which has its ID
+	Inferred   bool // its parent is a guess: on another thread, or perhaps another goroutine's
 	Unfinished bool // its end was not seen
 	Incomplete bool // some of what happened directly in it is not in this trace
 
+	context  context
 	open     bool
+	roams    bool
 	key      uint64 // the depth of a pushed range, the id of a started one
 	parent   *Range
 	openKids int
@@ -66,7 +74,7 @@ type Range struct {
 // Events returns the number of ranges, marks and pieces of GPU work in r's subtree.
 func (r *Range) Events() uint64 {
 	n := uint64(len(r.Marks))
-	if r.Kind != Window && r.Kind != ProcessSpan {
+	if r.Kind != Window && r.Kind != ProcessSpan && !r.Proxy {
 		n++
 	}
 	for _, l := range r.Launches {
@@ -83,6 +91,7 @@ type Mark struct {
 	ID     SpanID
 	Time   int64
 	Thread *Thread
+	Link   Ref // if not zero, the mark is there to link its range to this span
 	cupti.Annotation
 }
 
@@ -92,7 +101,7 @@ type Launch struct {
 	Time     int64
 	Thread   *Thread // nil if the call was not seen; Time is then when the work began
 	Work     []Work
-	Inferred bool // its parent is on another thread
+	Inferred bool // as of a Range
 
 	op          cupti.Op
 	optional    bool // it may rightly cause no work

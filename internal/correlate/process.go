@@ -18,10 +18,12 @@ type process struct {
 	ref    Ref // of its process span, which is the command's if it has the command's pid
 	now    int64
 
-	threads map[uint32]*Thread
-	latest  *Thread
-	active  []*Thread // those with open ranges
-	started map[uint64]*Range
+	threads  map[uint32]*Thread
+	latest   *Thread
+	active   []*Thread // those with open ranges
+	started  map[uint64]*Range
+	given    map[Ref]*Range  // the open ranges whose ids the program chose
+	requests map[TraceID]int // how many of those each trace has
 	// An end on another thread can be stamped a few cycles before its start.
 	strayEnd cupti.RangeEnd
 
@@ -40,11 +42,14 @@ func (c *Correlator) newProcess(e *cupti.ProcessStart) *process {
 		Process: &Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable)},
 		c:       c, number: e.Process, start: e.Time, now: e.Time,
 		seed:    c.ref.Span.Derive(uint64(e.Process)),
-		threads: map[uint32]*Thread{}, started: map[uint64]*Range{}, sequences: map[string]uint64{},
+		threads: map[uint32]*Thread{}, started: map[uint64]*Range{},
+		given: map[Ref]*Range{}, requests: map[TraceID]int{}, sequences: map[string]uint64{},
 	}
 	p.ref, p.outside.name = rootRef(p.Job.Seed, p.seed), p.Executable
 	if e.PID == c.command.PID {
 		p.ref, p.outside.name = c.ref, p.Job.Program
+	} else if c.join(c.ref, 1) {
+		p.ref.Trace = c.ref.Trace
 	}
 	p.unseen.name = p.outside.name
 	p.byCorrelation = map[uint32]*Launch{}
@@ -55,7 +60,7 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 	p.now = max(p.now, h.Time)
 	switch e := event.(type) {
 	case *cupti.Push:
-		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation)
+		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context)
 	case *cupti.Pop:
 		p.pop(p.thread(h), e)
 	case *cupti.RangeStart:
@@ -179,7 +184,7 @@ func (p *process) end(at int64) {
 	c := p.c
 	c.command.Ledger.Add(&p.Ledger)
 	if p.ref != c.ref {
-		c.emitProcess(p.Process, p.ref, p.start, p.now, c.ref)
+		c.emitProcess(p.Process, p.ref, p.start, p.now)
 	}
 	delete(c.processes, p.number)
 	c.latest = nil

@@ -14,7 +14,7 @@ const maxOpen = 1 << 14
 // Should that range turn out not to contain it, close mends the tree.
 func (p *process) parentFor(t *Thread) *Range {
 	if len(t.open) > 0 {
-		return t.innermost()
+		return p.innermost(t)
 	}
 	if !t.helper {
 		return nil
@@ -32,15 +32,31 @@ func (p *process) parentFor(t *Thread) *Range {
 	if served == nil {
 		return nil
 	}
-	return served.innermost()
+	return p.innermost(served)
 }
 
-func (t *Thread) innermost() *Range {
+func (p *process) innermost(t *Thread) *Range {
 	top := len(t.open) - 1
+	// Any goroutine may be on the thread by now, and there are several requests to guess between.
+	if r := t.open[top]; r.roams && len(p.requests) > 1 && !r.pinned() {
+		return nil
+	}
 	if t.suspect(top) && t.open[top-1].home != nil {
 		return t.pushedBelow(top)
 	}
 	return t.open[top]
+}
+
+// pinned reports whether the goroutine that started r, which is open, still has its thread.
+// Package nvtx keeps it there for as long as it has a pushed range.
+func (r *Range) pinned() bool {
+	t := r.Thread
+	return t.pushedBelow(lastIndex(t.open, r)) != nil
+}
+
+// guessed reports whether it is uncertain that what t does belongs to parent.
+func guessed(parent *Range, t *Thread) bool {
+	return parent != nil && (parent.Thread != t || parent.roams && (!parent.open || !parent.pinned()))
 }
 
 // suspect reports whether open[i] and its neighbour are likely to overlap without nesting.
@@ -58,17 +74,31 @@ func (t *Thread) pushedBelow(i int) *Range {
 	return nil
 }
 
-func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *cupti.Annotation) *Range {
+func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *cupti.Annotation, ids *cupti.SpanContext) *Range {
+	caller, ok := p.c.parse(callerPrefix, a.Message)
+	if !ok {
+		return nil
+	}
 	if len(t.open) == maxOpen {
 		p.close(t.open[0], at, true)
 	}
 	r := p.c.pool.newRange()
 	r.ID, r.Kind, r.key, r.Start, r.Thread, r.Annotation, r.open = t.ids.next(), kind, key, at, t, *a, true
-	p.placeRange(r, p.parentFor(t))
+	switch {
+	case caller.SpanID != [8]byte{}:
+		r.context, r.Proxy = p.c.under(&caller), true
+		r.ID = r.context.parent
+	case ids.SpanID != [8]byte{} && ids.TraceID != [16]byte{}:
+		p.placeGiven(r, ids)
+	default:
+		p.placeRange(r, p.parentFor(t))
+	}
 	if t.open = append(t.open, r); len(t.open) == 1 {
 		p.active = append(p.active, t)
 	}
-	p.Ledger.Ranges++
+	if !r.Proxy {
+		p.Ledger.Ranges++
+	}
 	p.held++
 	return r
 }
@@ -95,8 +125,11 @@ func (p *process) startRange(t *Thread, e *cupti.RangeStart) {
 	if old := p.started[e.ID]; old != nil {
 		p.close(old, e.Time, true)
 	}
-	r := p.open(t, Started, e.ID, e.Time, &e.Annotation)
-	p.started[e.ID] = r
+	r := p.open(t, Started, e.ID, e.Time, &e.Annotation, &e.Context)
+	if r == nil {
+		return
+	}
+	r.roams, p.started[e.ID] = e.Roams, r
 	if end := p.strayEnd; end.ID == e.ID && end.Thread != e.Thread && e.Time-end.Time < int64(time.Microsecond) {
 		p.close(r, e.Time, false)
 	}
@@ -111,9 +144,13 @@ func (p *process) endRange(e *cupti.RangeEnd) {
 }
 
 func (p *process) mark(t *Thread, e *cupti.Mark) {
+	linked, ok := p.c.parse(linkPrefix, e.Message)
+	if !ok {
+		return
+	}
 	p.Ledger.Marks++
 	p.held++
-	p.placeMark(Mark{t.ids.next(), e.Time, t, e.Annotation}, p.parentFor(t))
+	p.placeMark(Mark{t.ids.next(), e.Time, t, Ref{traceID(linked.TraceID), spanID(linked.SpanID)}, e.Annotation}, p.parentFor(t))
 }
 
 func (p *process) close(r *Range, at int64, unfinished bool) {
@@ -127,13 +164,21 @@ func (p *process) close(r *Range, at int64, unfinished bool) {
 		p.active = remove(p.active, t)
 	}
 	r.End, r.Unfinished, r.open = max(at, r.Start), unfinished, false
+	p.forgetGiven(r)
 
-	// A range is a child only of one that contains it.
+	// A range is a child only of one that contains it, unless it was told whose it is.
 	for i := len(r.Ranges) - 1; r.openKids > 0; i-- {
 		if child := r.Ranges[i]; child.open {
 			r.Ranges = slices.Delete(r.Ranges, i, i+1)
 			r.openKids--
-			p.placeRange(child, r.parent)
+			if r.Proxy {
+				child.context = r.context
+			}
+			if child.context.valid() {
+				child.parent = nil
+			} else {
+				p.placeRange(child, r.parent)
+			}
 		}
 	}
 	if parent := r.parent; parent != nil {
@@ -155,9 +200,12 @@ func (p *process) untangle(t *Thread, i int) {
 	}
 	pushed := t.pushedBelow(i)
 	for _, later := range t.open[i+1:] {
-		if later.Kind == Pushed {
+		switch {
+		case later.Kind == Pushed && t.open[i].roams:
+			return // from here on the thread has one goroutine
+		case later.Kind == Pushed:
 			pushed = later
-		} else {
+		default:
 			t.interleaves = true
 			p.evict(later, pushed)
 		}
@@ -167,19 +215,24 @@ func (p *process) untangle(t *Thread, i int) {
 // evict moves the contents of a started range, and of the started ranges in it, to another.
 func (p *process) evict(from, to *Range) {
 	for _, child := range from.Ranges {
-		if child.Kind == Started {
+		if child.Kind == Started && !child.context.valid() {
 			p.evict(child, to)
 		}
 	}
 	p.moveContents(from, to)
 }
 
-// moveContents takes everything out of from, and places it in to.
+// moveContents takes everything out of from, and places it in to. Ranges that were given their
+// parent go back.
 func (p *process) moveContents(from, to *Range) {
 	ranges, launches, marks := from.Ranges, from.Launches, from.Marks
 	from.Ranges, from.Launches, from.Marks, from.openKids = nil, nil, nil, 0
 	for _, r := range ranges {
-		p.placeRange(r, to)
+		if r.context.valid() {
+			p.placeRange(r, from)
+		} else {
+			p.placeRange(r, to)
+		}
 	}
 	for _, l := range launches {
 		p.placeLaunch(l, to)
@@ -193,7 +246,7 @@ func (p *process) moveContents(from, to *Range) {
 
 func (p *process) placeRange(r, parent *Range) {
 	r.parent = parent
-	r.Inferred = parent != nil && parent.Thread != r.Thread
+	r.Inferred = !r.context.valid() && (guessed(parent, r.Thread) || r.Inferred && parent != nil)
 	switch {
 	case parent != nil && r.open:
 		parent.openKids++
@@ -206,7 +259,7 @@ func (p *process) placeRange(r, parent *Range) {
 }
 
 func (p *process) placeLaunch(l *Launch, parent *Range) {
-	l.Inferred = parent != nil && parent.Thread != l.Thread
+	l.Inferred = guessed(parent, l.Thread)
 	if parent == nil || parent.home != nil {
 		parent = p.window(p.homeOf(parent), l.Time, l.ID)
 	}
@@ -217,6 +270,7 @@ func (p *process) placeMark(m Mark, parent *Range) {
 	if parent == nil {
 		r := p.c.pool.newRange()
 		r.ID, r.Kind, r.Start, r.End, r.Thread, r.Annotation = m.ID, LoneMark, m.Time, m.Time, m.Thread, m.Annotation
+		r.Link = m.Link
 		p.seal(r, &p.outside)
 		return
 	}

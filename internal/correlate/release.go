@@ -21,12 +21,8 @@ func (p *process) seal(root *Range, h *home) {
 	} else {
 		t = p.c.pool.newTrace()
 	}
-	t.ID, t.Process, t.Root, t.deadline = rootRef(p.Job.Seed, root.ID).Trace, p.Process, root, p.now+maxWait
-	t.Links = append(t.Links, p.ref)
-	if h.ref != (Ref{}) {
-		t.Links = append(t.Links, h.ref)
-	}
-	if root.Kind != Window {
+	t.Process, t.Root, t.home, t.deadline = p.Process, root, h, p.now+maxWait
+	if root.Kind != Window && !root.Proxy {
 		t.Sequence = p.nextSequence(root.Message)
 	}
 	if p.enlist(root, t) {
@@ -96,7 +92,16 @@ func (p *process) release(t *Trace) {
 		fitWindow(root, pool.intervals)
 	}
 	// A window may hold only launches that ran nothing, such as those captured into a graph.
-	if root.Kind != Window || root.Ops > 0 || len(root.Ranges)+len(root.Marks) > 0 {
+	empty := root.Kind == Window && root.Ops == 0 && len(root.Ranges)+len(root.Marks) == 0
+	if t.busy == nil {
+		p.locate(t, root, t.home, func() int {
+			if root.Kind == Window && !empty {
+				return int(root.Events()) + 1
+			}
+			return int(root.Events())
+		})
+	}
+	if !empty {
 		t.Epoch = p.c.epoch
 		p.c.emit(t)
 	}
@@ -149,8 +154,11 @@ func (p *process) dissolve(r *Range, t *Trace) {
 	for _, l := range r.Launches {
 		if !l.settled {
 			if late == nil {
-				late = &home{name: r.Message}
-				if r.Kind != Window {
+				late = &home{name: r.Message, unwanted: !t.Sampled}
+				if r.Proxy {
+					late.name = p.outside.name
+				}
+				if r.Kind != Window || r.Proxy {
 					late.ref = Ref{t.ID, r.ID}
 				}
 			}

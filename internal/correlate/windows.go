@@ -19,9 +19,11 @@ const (
 // range or directly in a container, and work that comes after its range has been exported.
 type home struct {
 	name      string
-	ref       Ref    // the range that its traces link to, if any
-	container *Range // that range, if it is a container
-	trace     *Trace // the container's own
+	ref       Ref     // the range that its traces link to, if any
+	container *Range  // that range, if it is a container
+	trace     *Trace  // the container's own
+	unwanted  bool    // the range was sampled out, and so are they
+	context   context // if valid, its traces stay in the container's, and do not link to it
 
 	window *Range // its Start and End bound the times given to process.window
 	listed bool   // in process.windows
@@ -30,7 +32,7 @@ type home struct {
 }
 
 func (p *process) homeOf(container *Range) *home {
-	if container == nil {
+	if container == nil || container.home == nil {
 		return &p.outside
 	}
 	return container.home
@@ -46,6 +48,9 @@ func (p *process) window(h *home, at int64, item SpanID) *Range {
 		h.window, h.items = p.c.pool.newRange(), 0
 		w := h.window
 		w.ID, w.Kind, w.Message, w.Start, w.End = item.Derive(uint64(Window)), Window, h.name, at, at
+		if h.context.valid() {
+			w.ID, w.Proxy = h.context.parent, true
+		}
 		if !h.listed {
 			h.listed, p.windows = true, append(p.windows, h)
 		}
@@ -87,6 +92,7 @@ func (p *process) promoteLongRanges() {
 			if r.home == nil && (r.parent == nil || r.parent.home != nil) {
 				if t.suspect(i) {
 					p.evict(r, t.pushedBelow(i))
+					p.evict(t.open[i-1], t.pushedBelow(i))
 				}
 				p.promote(r)
 			}
@@ -100,7 +106,16 @@ func (p *process) tooLong(start, end int64) bool {
 
 // promote makes r a container.
 func (p *process) promote(r *Range) {
-	r.home = &home{name: r.Message, ref: rootRef(p.Job.Seed, r.ID), container: r, trace: newContainerTrace()}
+	h := &home{name: r.Message, container: r, trace: newContainerTrace()}
+	p.locate(h.trace, r, p.homeOf(r.parent), func() int { return 1 })
+	h.ref = Ref{h.trace.ID, r.ID}
+	if r.context.valid() || p.homeOf(r.parent).context.valid() {
+		h.context = context{h.trace.ID, r.ID, h.trace.Sampled, h.trace.State}
+	}
+	if r.Proxy {
+		h.name = p.outside.name
+	}
+	r.home = h
 	p.moveContents(r, r)
 }
 
@@ -109,15 +124,12 @@ func (p *process) finish(r *Range) {
 	if r.home == nil && p.tooLong(r.Start, r.End) {
 		p.promote(r)
 	}
-	h := &p.outside
-	if r.parent != nil && r.parent.home != nil {
-		h = r.parent.home
-	}
+	h := p.homeOf(r.parent)
 	switch {
 	case r.home != nil:
 		p.closeWindow(r.home)
 		p.seal(r, h)
-	case unasked(r):
+	case unasked(r) && !r.context.valid():
 		w := p.window(h, r.Start, r.ID)
 		w.Ranges = append(w.Ranges, r)
 	default:

@@ -2,7 +2,11 @@
 // stream from which everything else is computed.
 package job
 
-import "github.com/gpuspan/gpuspan/cupti"
+import (
+	"syscall"
+
+	"github.com/gpuspan/gpuspan/cupti"
+)
 
 // Start comes before any process's events.
 type Start struct {
@@ -12,6 +16,7 @@ type Start struct {
 	Executable string    // the command's file name
 	Program    string    // the script that it runs, or else Executable
 	Resource   []Attribute
+	Caller     cupti.SpanContext // the span that the run is part of, if any; its Parent is not set
 }
 
 // Attribute is a resource attribute. ServiceName is always among a job's.
@@ -28,7 +33,16 @@ type End struct {
 
 // Exit is how the command ended.
 type Exit struct {
-	Known  bool
-	Code   int // 128 + Signal if it was killed, as in a shell
-	Signal int
+	Stopped bool // tracing ended in good order, and the program went on
+	Known   bool // the rest is
+	Code    int  // 128 + Signal if it was killed, as in a shell
+	Signal  int
+}
+
+// ExitOf reads the status of a process that has ended.
+func ExitOf(status syscall.WaitStatus) Exit {
+	if status.Signaled() {
+		return Exit{Known: true, Code: 128 + int(status.Signal()), Signal: int(status.Signal())}
+	}
+	return Exit{Known: true, Code: status.ExitStatus()}
 }

@@ -1,5 +1,5 @@
 // Package ledger accounts for events: ranges, marks and GPU operations.
-// Each ends up exported, or not exported for one named reason.
+// Each ends up exported, sampled out, or lost for one named reason.
 package ledger
 
 // Reason says why events were not exported.
@@ -21,7 +21,7 @@ var reasons = [Reasons]struct{ key, explanation string }{
 	BufferFull:     {"buffer_full", "did not fit the buffer: the program outran the agent; raise --buffer-mib, or use fewer ranges"},
 	DroppedByCUPTI: {"dropped_by_cupti", "dropped by CUPTI, which was short of memory"},
 	NeverReported:  {"never_reported", "launched but never reported: the process ended abruptly, or another profiler took CUPTI over"},
-	Untimed:        {"untimed", "came without valid times: still running at exit (synchronise first), or the GPU was out of memory"},
+	Untimed:        {"untimed", "came without valid times: still running when tracing ended (synchronise first), or the GPU was out of memory"},
 	QueueFull:      {"queue_full", "dropped in whole traces, because the collector was too slow or down"},
 	Rejected:       {"rejected", "rejected by the collector; see its log"},
 	Undelivered:    {"undelivered", "not delivered to the collector; check --endpoint and --protocol, or keep them with --output"},
@@ -37,9 +37,10 @@ func (r Reason) Explanation() string { return reasons[r].explanation }
 type Ledger struct {
 	Ranges, Marks, Work uint64 // all that are known to have happened, lost or not
 
-	Exported uint64
-	Unsent   uint64 // made into spans, but there was no collector
-	Lost     [Reasons]uint64
+	Exported   uint64
+	SampledOut uint64 // in traces that the caller or the sampler did not want
+	Unsent     uint64 // made into spans, but there was no collector
+	Lost       [Reasons]uint64
 }
 
 // Events returns the number of events that happened.
@@ -54,7 +55,7 @@ func (l *Ledger) TotalLost() (n uint64) {
 }
 
 // Balanced reports whether every event is accounted for exactly once.
-func (l *Ledger) Balanced() bool { return l.Events() == l.Exported+l.Unsent+l.TotalLost() }
+func (l *Ledger) Balanced() bool { return l.Events() == l.Exported+l.SampledOut+l.Unsent+l.TotalLost() }
 
 // Add adds m's counts to l's.
 func (l *Ledger) Add(m *Ledger) {
@@ -62,6 +63,7 @@ func (l *Ledger) Add(m *Ledger) {
 	l.Marks += m.Marks
 	l.Work += m.Work
 	l.Exported += m.Exported
+	l.SampledOut += m.SampledOut
 	l.Unsent += m.Unsent
 	for r, n := range m.Lost {
 		l.Lost[r] += n

@@ -81,6 +81,15 @@ func (c *coder) flags(flags ...*bool) {
 	}
 }
 
+func (c *coder) fixed(b []byte) {
+	if !c.reading {
+		c.data = append(c.data, b...)
+		return
+	}
+	n := copy(b, c.data)
+	c.data, c.failed = c.data[n:], c.failed || n < len(b)
+}
+
 // shared codes v by its number in d, from 1. A 0 is followed by a new entry.
 func shared[T comparable](c *coder, d *dictionary[T], v *T, entry func(*coder, *T)) {
 	var n uint64

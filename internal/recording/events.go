@@ -37,6 +37,7 @@ func (c *coder) event(event cupti.Event) {
 	case *cupti.Push:
 		c.annotation(&e.Annotation)
 		number(c, &e.Depth)
+		c.context(&e.Context)
 	case *cupti.Pop:
 		c.text(&e.Domain)
 		number(c, &e.Depth)
@@ -44,6 +45,8 @@ func (c *coder) event(event cupti.Event) {
 	case *cupti.RangeStart:
 		c.annotation(&e.Annotation)
 		follow(c, &e.ID, &c.rangeID)
+		c.context(&e.Context)
+		c.flags(&e.Roams)
 	case *cupti.RangeEnd:
 		delta(c, &e.ID, c.rangeID)
 	case *cupti.Mark:
@@ -69,7 +72,7 @@ func (c *coder) rare(event cupti.Event) {
 	case *job.Start:
 		c.start(e)
 	case *job.End:
-		c.flags(&e.Exit.Known)
+		c.flags(&e.Exit.Known, &e.Exit.Stopped)
 		number(c, &e.Exit.Code)
 		number(c, &e.Exit.Signal)
 	case *cupti.Clock:
@@ -107,6 +110,7 @@ func (c *coder) start(e *job.Start) {
 	number(c, &e.PID)
 	c.text(&e.Executable)
 	c.text(&e.Program)
+	c.context(&e.Caller)
 	n := uint64(len(e.Resource))
 	if number(c, &n); c.reading {
 		c.failed = c.failed || n > uint64(len(c.data))
@@ -126,6 +130,18 @@ func (c *coder) annotation(a *cupti.Annotation) {
 	c.flags(&a.HasColor, &a.Truncated)
 	number(c, &a.Payload.Type)
 	number(c, &a.Payload.Bits)
+}
+
+func (c *coder) context(s *cupti.SpanContext) {
+	present := *s != cupti.SpanContext{}
+	if c.flags(&present, &s.Sampled); present {
+		c.fixed(s.TraceID[:])
+		c.fixed(s.SpanID[:])
+		c.fixed(s.Parent[:])
+		c.text(&s.State)
+	} else if c.reading {
+		*s = cupti.SpanContext{}
+	}
 }
 
 func (c *coder) ran(e *cupti.Work) {

@@ -16,6 +16,7 @@ import (
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/sampling"
 	"github.com/gpuspan/gpuspan/internal/spans"
 	"github.com/gpuspan/gpuspan/internal/summary"
 )
@@ -31,12 +32,12 @@ type ExportConfig struct {
 
 // A pipeline takes events from one goroutine at a time.
 type pipeline struct {
-	log        *logger
-	correlator *correlate.Correlator
-	builder    spans.Builder
-	exporter   *exporter.Exporter // nil without a collector
-	summary    summary.Summary
-	unsent     uint64
+	log                *logger
+	correlator         *correlate.Correlator
+	builder            spans.Builder
+	exporter           *exporter.Exporter // nil without a collector
+	summary            summary.Summary
+	unsent, sampledOut uint64
 }
 
 func newPipeline(ctx context.Context, c ExportConfig, log *logger, options ...exporter.Option) (*pipeline, error) {
@@ -49,7 +50,11 @@ func newPipeline(ctx context.Context, c ExportConfig, log *logger, options ...ex
 		}
 	}
 	p := &pipeline{log: log, builder: spans.Builder{SingleService: c.SingleService}}
-	p.correlator = correlate.New(c.Traces, p.export)
+	sampler, err := sampling.FromEnvironment()
+	if err != nil {
+		log.warn("%v", err)
+	}
+	p.correlator = correlate.New(c.Traces, sampler, p.export, func(text string) { log.warn("%s", text) })
 	if strings.EqualFold(c.Endpoint, "none") {
 		return p, nil
 	}
@@ -58,7 +63,6 @@ func newPipeline(ctx context.Context, c ExportConfig, log *logger, options ...ex
 		exporter.WithErrorHandler(func(err error) {
 			first.Do(func() { log.warn("sending to %s: %v", p.exporter, err) })
 		}))
-	var err error
 	if p.exporter, err = exporter.New(ctx, options...); errors.Is(err, exporter.ErrNoCollector) {
 		p.summary.NoCollector, err = err.Error(), nil
 	}
@@ -85,10 +89,13 @@ func (p *pipeline) handle(event cupti.Event) {
 
 func (p *pipeline) export(t *correlate.Trace) {
 	p.summary.Add(t)
-	if p.exporter != nil {
-		p.exporter.Export(p.builder.Spans(t))
-	} else {
+	switch {
+	case !t.Sampled:
+		p.sampledOut += t.Root.Events()
+	case p.exporter == nil:
 		p.unsent += t.Root.Events()
+	default:
+		p.exporter.Export(p.builder.Spans(t))
 	}
 }
 
@@ -106,7 +113,7 @@ func (p *pipeline) close(ctx context.Context) *summary.Summary {
 	p.correlator.Close()
 	s := &p.summary
 	s.Ledger = p.correlator.Ledger()
-	s.Ledger.Unsent = p.unsent
+	s.Ledger.Unsent, s.Ledger.SampledOut = p.unsent, p.sampledOut
 	if p.exporter != nil {
 		_ = p.exporter.Shutdown(ctx) // the stats tell what it cost
 		stats := p.exporter.Stats()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/summary"
@@ -50,7 +51,8 @@ type Session struct {
 }
 
 // New checks the configuration and prepares to trace. Warnings go to log.
-func New(ctx context.Context, c Config, log io.Writer) (_ *Session, err error) {
+// The run is part of the span in ctx, or else of that in TRACEPARENT.
+func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option) (_ *Session, err error) {
 	s := &Session{config: c}
 	defer func() {
 		if err != nil {
@@ -69,8 +71,11 @@ func New(ctx context.Context, c Config, log io.Writer) (_ *Session, err error) {
 	if s.listener, err = cupti.Listen(options...); err != nil {
 		return nil, err
 	}
-	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, newLogger(log)); err != nil {
+	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, newLogger(log), export...); err != nil {
 		return nil, err
+	}
+	if err := s.start.FindCaller(ctx); err != nil {
+		s.pipeline.log.warn("%v", err)
 	}
 	if c.Output != "" {
 		if s.file, err = recording.Create(c.Output, c.OutputPID); err != nil {
@@ -89,6 +94,15 @@ func (s *Session) Environ(env []string) ([]string, error) {
 	s.start.Time = cupti.Now()
 	return env, err
 }
+
+// TraceSelf makes the calling process the command, in place of Environ.
+func (s *Session) TraceSelf() error {
+	s.start.Time = cupti.Now()
+	return s.listener.TraceSelf()
+}
+
+// NoCollector says why spans have nowhere to go, if that is not what the user asked for.
+func (s *Session) NoCollector() string { return s.pipeline.summary.NoCollector }
 
 // Abort releases a session that has not begun.
 func (s *Session) Abort() {

@@ -28,6 +28,38 @@ var kinds = [...]string{
 
 // tree yields r and everything below it, and reports whether to go on.
 func (b *Builder) tree(r *correlate.Range, parent correlate.SpanID) bool {
+	marks := r.Marks
+	if !r.Proxy {
+		if marks = b.own(r, parent); !b.yield(&b.span) {
+			return false
+		}
+	}
+	for i := range marks {
+		m := &marks[i]
+		s := b.begin(b.process.host, m.ID, r.ID, naming.Range(m.Message), m.Time, m.Time)
+		s.Attributes = b.annotation(threadAttributes(s.Attributes.String("gpuspan.kind", "mark"), m.Thread), &m.Annotation)
+		if m.Link != (correlate.Ref{}) {
+			s.Name, s.Links = "link", append(s.Links, link(m.Link))
+		}
+		if !b.yield(s) {
+			return false
+		}
+	}
+	for _, l := range r.Launches {
+		if !b.launch(l, r.ID) {
+			return false
+		}
+	}
+	for _, child := range r.Ranges {
+		if !b.tree(child, r.ID) {
+			return false
+		}
+	}
+	return true
+}
+
+// own makes r's span in b.span, and returns the marks that did not fit in it.
+func (b *Builder) own(r *correlate.Range, parent correlate.SpanID) []correlate.Mark {
 	s := b.begin(b.process.host, r.ID, parent, naming.Range(r.Message), r.Start, r.End)
 	a := s.Attributes.String("gpuspan.kind", kinds[r.Kind])
 	switch r.Kind {
@@ -46,56 +78,41 @@ func (b *Builder) tree(r *correlate.Range, parent correlate.SpanID) bool {
 		if r.Thread != nil {
 			a = a.Int("gpuspan.sequence", int64(b.trace.Sequence))
 		}
-		for _, link := range b.trace.Links {
-			s.Links = append(s.Links, exporter.Link{TraceID: traceID(link.Trace), SpanID: spanID(link.Span)})
+		for _, to := range b.trace.Links {
+			s.Links = append(s.Links, link(to))
 		}
+	}
+	if r.Link != (correlate.Ref{}) {
+		s.Name, s.Links = "link", append(s.Links, link(r.Link))
 	}
 	a = flag(a, "gpuspan.parent.inferred", r.Inferred)
 	a = flag(a, "gpuspan.unfinished", r.Unfinished)
 	s.Attributes = flag(a, "gpuspan.incomplete", r.Incomplete)
-	overflow := b.events(s, r)
-	if !b.yield(s) {
-		return false
-	}
-
-	for i := range overflow {
-		m := &overflow[i]
-		s := b.begin(b.process.host, m.ID, r.ID, naming.Range(m.Message), m.Time, m.Time)
-		s.Attributes = b.annotation(threadAttributes(s.Attributes.String("gpuspan.kind", "mark"), m.Thread), &m.Annotation)
-		if !b.yield(s) {
-			return false
-		}
-	}
-	for _, l := range r.Launches {
-		if !b.launch(l, r.ID) {
-			return false
-		}
-	}
-	for _, child := range r.Ranges {
-		if !b.tree(child, r.ID) {
-			return false
-		}
-	}
-	return true
+	return b.events(s, r)
 }
 
 // events adds r's marks to s, and returns those that did not fit.
 func (b *Builder) events(s *exporter.Span, r *correlate.Range) []correlate.Mark {
 	b.marks = b.marks[:0]
+	const framing = 32
 	size := 0
 	for i := range r.Marks {
 		if size > maxEventBytes {
 			return r.Marks[i:]
 		}
 		m, from := &r.Marks[i], len(b.marks)
+		s.Weight++
+		if m.Link != (correlate.Ref{}) {
+			s.Links = append(s.Links, link(m.Link))
+			size += framing
+			continue
+		}
 		if m.Thread != r.Thread {
 			b.marks = threadAttributes(b.marks, m.Thread)
 		}
 		b.marks = b.annotation(b.marks, &m.Annotation)
 		e := exporter.Event{Name: naming.Range(m.Message), Time: m.Time + b.trace.Epoch, Attributes: b.marks[from:]}
 		s.Events = append(s.Events, e)
-		s.Weight++
-		const framing = 16
 		size += len(e.Name) + len(e.Attributes) + framing
 	}
 	return nil

@@ -3,10 +3,7 @@
 package spans
 
 import (
-	"encoding/binary"
 	"iter"
-
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/correlate"
@@ -42,7 +39,7 @@ type process struct {
 func (b *Builder) Spans(t *correlate.Trace) iter.Seq[*exporter.Span] {
 	return func(yield func(*exporter.Span) bool) {
 		b.trace, b.process, b.yield = t, b.lookUp(t.Process), yield
-		b.tree(t.Root, 0)
+		b.tree(t.Root, t.Parent)
 		if t.Root.Kind == correlate.ProcessSpan {
 			delete(b.processes, t.Process)
 		}
@@ -83,7 +80,7 @@ func cache[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 func (b *Builder) begin(resource *exporter.Resource, id, parent correlate.SpanID, name string, start, end int64) *exporter.Span {
 	s := &b.span
 	*s = exporter.Span{
-		Resource: resource, TraceID: traceID(b.trace.ID), SpanID: spanID(id), Parent: spanID(parent), Name: name,
+		Resource: resource, TraceID: b.trace.ID.Bytes(), TraceState: b.trace.State, SpanID: id.Bytes(), Parent: parent.Bytes(), Name: name,
 		// Jaeger warns about a span of no length.
 		Start: start + b.trace.Epoch, End: max(end, start+1) + b.trace.Epoch,
 		Attributes: s.Attributes[:0], Events: s.Events[:0], Links: s.Links[:0], Weight: 1,
@@ -91,15 +88,8 @@ func (b *Builder) begin(resource *exporter.Resource, id, parent correlate.SpanID
 	return s
 }
 
-func traceID(id correlate.TraceID) (out trace.TraceID) {
-	binary.BigEndian.PutUint64(out[:8], id[0])
-	binary.BigEndian.PutUint64(out[8:], id[1])
-	return out
-}
-
-func spanID(id correlate.SpanID) (out trace.SpanID) {
-	binary.BigEndian.PutUint64(out[:], uint64(id))
-	return out
+func link(to correlate.Ref) exporter.Link {
+	return exporter.Link{TraceID: to.Trace.Bytes(), SpanID: to.Span.Bytes()}
 }
 
 func flag(a exporter.Attributes, key string, set bool) exporter.Attributes {

@@ -57,7 +57,7 @@ func (s *Summary) String() string {
 	if l.Work > 0 && l.Ranges == 0 {
 		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its steps.")
 	}
-	s.losses(line)
+	s.accounts(line)
 	s.destinations(line)
 	return b.String()
 }
@@ -91,20 +91,31 @@ func (s *Summary) devicesAndTables(line printer) {
 	})
 }
 
-func (s *Summary) losses(line printer) {
-	l := &s.Ledger
-	if l.Events() > 0 && l.TotalLost() == 0 && len(s.Damage) == 0 {
-		line("Nothing was lost.")
-	}
-	for reason, n := range l.Lost {
+// Losses describes each kind of loss that there was.
+func (s *Summary) Losses() (losses []string) {
+	for reason, n := range s.Ledger.Lost {
 		if n > 0 {
-			line("LOST: %s %s.", counted(n, "event"), ledger.Reason(reason).Explanation())
+			losses = append(losses, counted(n, "event")+" "+ledger.Reason(reason).Explanation())
 		}
 	}
 	for _, d := range damage {
 		if n := s.Damage[d.reason]; n > 0 {
-			line("LOST: %s %s.", counted(n, d.noun), d.text)
+			losses = append(losses, counted(n, d.noun)+" "+d.text)
 		}
+	}
+	return losses
+}
+
+func (s *Summary) accounts(line printer) {
+	l, losses := &s.Ledger, s.Losses()
+	if l.SampledOut > 0 {
+		line("Sampled out: %s, as a caller's trace flags or OTEL_TRACES_SAMPLER asked.", counted(l.SampledOut, "event"))
+	}
+	if l.Events() > 0 && len(losses) == 0 {
+		line("Nothing was lost.")
+	}
+	for _, loss := range losses {
+		line("LOST: %s.", loss)
 	}
 	if !l.Balanced() {
 		line("The counts do not add up, which is a fault in gpuspan: %+v", *l)

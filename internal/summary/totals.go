@@ -68,7 +68,7 @@ func (t *Totals) Add(trace *correlate.Trace) {
 }
 
 func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
-	if r.Kind == correlate.Pushed || r.Kind == correlate.Started {
+	if (r.Kind == correlate.Pushed || r.Kind == correlate.Started) && !r.Proxy {
 		t.ranges.row(naming.Range(r.Message)).add(r.End-r.Start, r.Busy)
 	}
 	for _, l := range r.Launches {

@@ -71,10 +71,8 @@ func (c *command) reap() job.Exit {
 		case errors.Is(err, unix.EINTR), pid > 0 && pid != c.pid:
 		case pid <= 0:
 			return job.Exit{}
-		case status.Exited():
-			return job.Exit{Known: true, Code: status.ExitStatus()}
-		case status.Signaled():
-			return job.Exit{Known: true, Code: 128 + int(status.Signal()), Signal: int(status.Signal())}
+		case status.Exited(), status.Signaled():
+			return job.ExitOf(syscall.WaitStatus(status))
 		default:
 			c.stopped = status.Stopped()
 		}

@@ -74,7 +74,10 @@ func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
 	p = &pipeline{process: cmd.Process, out: gob.NewEncoder(ours), in: gob.NewDecoder(ours), progress: make(chan struct{}, 1)}
 	var r reply
 	_ = ours.SetDeadline(time.Now().Add(startTimeout))
-	if err := errors.Join(p.out.Encode(c), p.in.Decode(&r)); err != nil {
+	if err = p.out.Encode(c); err == nil {
+		err = p.in.Decode(&r)
+	}
+	if err != nil {
 		_ = p.process.Kill()
 		return nil, nil, fmt.Errorf("the pipeline did not start: %w", err)
 	}

@@ -1,6 +1,7 @@
 //go:build gpu
 
-// Package gpu tests gpuspan on a real GPU. It needs nvcc, and python3 with PyTorch.
+// Package gpu tests gpuspan on a real GPU. It needs nvcc, and python3 with PyTorch and
+// opentelemetry-sdk.
 // `make gpu-suite` builds it into one file, which runs beside gpuspan on a machine without Go.
 package gpu
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/examples"
 	"github.com/gpuspan/gpuspan/internal/testkit"
+	"github.com/gpuspan/gpuspan/python"
 )
 
 //go:embed programs
@@ -38,7 +40,7 @@ func TestMain(m *testing.M) {
 	if err == nil {
 		work, err = os.MkdirTemp("", "gpuspan-gpu-")
 	}
-	if err = errors.Join(err, os.CopyFS(work, programs), os.CopyFS(work, examples.Sources)); err != nil {
+	if err = errors.Join(err, os.CopyFS(work, programs), os.CopyFS(work, examples.Sources), os.CopyFS(work, python.Source)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

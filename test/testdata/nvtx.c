@@ -241,8 +241,8 @@ static void killed(void) {
 static void libraries(void) {
   nvtxRangePushA("program");
   for (char **path = args + 2; *path; path++)
-    ((void (*)(const char *))dlsym(dlopen(*path, RTLD_NOW), "nvtxRangePushA"))(
-        strrchr(*path, '/') + 1);
+    ((void (*)(const char *))dlsym(dlopen(*path, RTLD_NOW), "nvtxRangePushA"))(strrchr(*path, '/') +
+                                                                               1);
   for (char **path = args + 1; *path; path++)
     nvtxRangePop();
 }
@@ -310,18 +310,33 @@ static void many_names(void) {
   }
 }
 
+// Plays the arguments: +message pushes, - pops, and anything else is a mark.
+static void words(void) {
+  for (char **word = args + 2; *word; word++) {
+    if (**word == '+')
+      nvtxRangePushA(*word + 1);
+    else if (**word == '-')
+      nvtxRangePop();
+    else
+      nvtxMarkA(*word);
+  }
+}
+
 int main(int argc, char **argv) {
   args = argv;
-#define SCENARIO(f) {#f, f}
+#define SCENARIO(f)                                                                                \
+  {                                                                                                \
+    #f, f                                                                                          \
+  }
   const struct {
     const char *name;
     void (*run)(void);
-  } scenarios[] = {SCENARIO(forms),     SCENARIO(attributes), SCENARIO(payload_extension),
-                   SCENARIO(lengths),   SCENARIO(odd_text),   SCENARIO(many_threads),
-                   SCENARIO(forks),     SCENARIO(exec_self),  SCENARIO(simple),
-                   SCENARIO(killed),    SCENARIO(libraries),  SCENARIO(live),
-                   SCENARIO(flood),     SCENARIO(timed),      SCENARIO(many_marks),
-                   SCENARIO(many_names)};
+  } scenarios[] = {SCENARIO(forms),      SCENARIO(attributes), SCENARIO(payload_extension),
+                   SCENARIO(lengths),    SCENARIO(odd_text),   SCENARIO(many_threads),
+                   SCENARIO(forks),      SCENARIO(exec_self),  SCENARIO(simple),
+                   SCENARIO(killed),     SCENARIO(libraries),  SCENARIO(live),
+                   SCENARIO(flood),      SCENARIO(timed),      SCENARIO(many_marks),
+                   SCENARIO(many_names), SCENARIO(words)};
   for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
     if (strcmp(argv[1], scenarios[i].name) == 0) {
       scenarios[i].run();

@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"io"
+	"os"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/session"
+)
+
+type config struct {
+	session.Config
+	export       []exporter.Option
+	log, summary io.Writer
+}
+
+func newConfig(argv []string, options []Option) config {
+	c := config{Config: session.Config{Argv: argv, OutputPID: os.Getpid()}, log: os.Stderr, summary: io.Discard}
+	for _, o := range options {
+		o(&c)
+	}
+	return c
+}
+
+// An Option configures [Start] or [Run]. Most are the flags of gpuspan run, and have their defaults.
+type Option func(*config)
+
+// WithEndpoint sets the collector's URL, or "none". See [exporter.WithEndpoint].
+func WithEndpoint(url string) Option { return func(c *config) { c.Endpoint = url } }
+
+// WithProtocol chooses "grpc", "http/protobuf" or "http/json".
+func WithProtocol(protocol string) Option { return func(c *config) { c.Protocol = protocol } }
+
+// WithSpanExporter sends spans to the program's own exporter in place of a collector. The caller
+// shuts it down, after the agent. If a span processor uses it too, it must be safe for concurrent
+// use, as the OTLP exporters are.
+func WithSpanExporter(e sdktrace.SpanExporter) Option {
+	return func(c *config) { c.export = []exporter.Option{exporter.WithSpanExporter(e)} }
+}
+
+// WithService sets the service's name.
+func WithService(name string) Option { return func(c *config) { c.Service = name } }
+
+// WithSingleService keeps GPU work in the program's service, not in one with -gpu appended.
+func WithSingleService() Option { return func(c *config) { c.SingleService = true } }
+
+// WithOutput also keeps a recording, in a new file. %h is the host, %p the pid and %r the rank.
+func WithOutput(pattern string) Option { return func(c *config) { c.Output = pattern } }
+
+// WithCUPTI names the libcupti to use, or with "off" traces ranges alone.
+func WithCUPTI(path string) Option { return func(c *config) { c.CUPTI = path } }
+
+// WithBufferMiB bounds each process's memory for unread events. For [Start], the first call decides.
+func WithBufferMiB(size int) Option { return func(c *config) { c.BufferMiB = size } }
+
+// WithMaxTraceDuration sets how long a range may be open before its children are traces of their own.
+func WithMaxTraceDuration(d time.Duration) Option {
+	return func(c *config) { c.Traces.MaxTraceDuration = d }
+}
+
+// WithLog sends warnings to w in place of stderr.
+func WithLog(w io.Writer) Option { return func(c *config) { c.log = w } }
+
+// WithSummary writes the summary that gpuspan run prints to w, when tracing ends.
+func WithSummary(w io.Writer) Option { return func(c *config) { c.summary = w } }

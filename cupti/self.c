@@ -1,0 +1,38 @@
+#define _GNU_SOURCE
+#include "self.h"
+
+#include "gpu.h"
+#include "nvtx.h"
+#include "writer.h"
+#include <dlfcn.h>
+#include <errno.h>
+
+static void next_epoch(void) { __atomic_fetch_add(&gs_epoch, 1, __ATOMIC_SEQ_CST); }
+
+struct gs_header *gs_self_create(uint32_t chunks) {
+  errno = gs_writer_init() ? gs_create_own_segment(chunks) : EAGAIN;
+  if (errno)
+    return NULL;
+  next_epoch();
+  return gs_segment();
+}
+
+void gs_self_resume(const char *cupti, const char *folders) {
+  next_epoch();
+  if (cupti && dlopen("libcuda.so.1", RTLD_NOW))
+    gs_gpu_start(cupti, folders);
+}
+
+// CUPTI stays on, and its records are discarded: turning kernel records off can deadlock
+// CUPTI 13.0, and detaching it can crash programs that use graphs.
+void gs_self_pause(void) {
+  gs_gpu_drain();
+  next_epoch();
+}
+
+static int install(gs_nvtx_get_table get_table) {
+  gs_nvtx_install(get_table);
+  return 1;
+}
+
+void *gs_self_nvtx(void) { return (void *)install; }

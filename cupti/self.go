@@ -1,0 +1,94 @@
+package cupti
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/gpuspan/gpuspan/internal/nvtxclient"
+)
+
+// The errors of [CanTraceSelf].
+var (
+	ErrWrapped   = errors.New("this process is already traced by gpuspan run")
+	ErrOtherTool = errors.New("another NVTX or CUDA tool is attached to this process")
+)
+
+// CanTraceSelf returns an error if the calling process was started for someone else to trace.
+func CanTraceSelf() error {
+	switch {
+	case os.Getenv(envSocket) != "":
+		return ErrWrapped
+	case os.Getenv(envNVTX)+os.Getenv(envCUDA) != "":
+		return fmt.Errorf("%w; unset %s and %s", ErrOtherTool, envNVTX, envCUDA)
+	}
+	return nil
+}
+
+// self is the core that is linked into this program. Its memory lasts as long as the process,
+// since a thread may be writing there at any time.
+var self struct {
+	sync.Mutex
+	segment *segment
+	busy    bool
+}
+
+// TraceSelf makes l capture the calling process too, from now until [Listener.Run] ends or l is
+// closed. It must be called before Run. The first call in a process fixes the buffer's size and
+// the CUPTI used, which then stays attached.
+//
+// It sets NVTX_INJECTION64_PATH to the empty string, which stands for the program itself.
+// C libraries are heard only if their first NVTX call comes after that.
+func (l *Listener) TraceSelf() error {
+	self.Lock()
+	defer self.Unlock()
+	if err := CanTraceSelf(); err != nil {
+		return err
+	}
+	if self.busy {
+		return errors.New("this process is already tracing itself; shut that down first")
+	}
+	if self.segment == nil {
+		s, err := createOwnSegment(l.config.chunks())
+		if err != nil {
+			return fmt.Errorf("creating memory for records: %w", err)
+		}
+		self.segment = s
+		_ = os.Setenv(envNVTX, "")
+	}
+	self.busy = true
+
+	l.count++
+	l.self = newProcess(l.count, os.Getpid(), self.segment, readClocks(self.segment.usesTSC()))
+	l.self.joinedLate = true
+	l.self.handle = func(Event) {}
+	l.self.readLosses(Header{}) // those of earlier listeners
+	resumeCore(!l.config.noGPU, l.config.library, strings.Join(searchFolders(os.Getenv), "\n"))
+	nvtxclient.Resume(coreNVTX())
+	return nil
+}
+
+func (l *Listener) beginSelf(handle func(Event)) {
+	if p := l.self; p != nil {
+		executable, _ := os.Executable()
+		p.begin(executable, handle)
+	}
+}
+
+// endSelf delivers the last events, if Run has begun.
+func (l *Listener) endSelf() {
+	p := l.self
+	if p == nil {
+		return
+	}
+	l.self = nil
+	nvtxclient.Pause()
+	pauseCore()
+	p.read()
+	p.end()
+	self.Lock()
+	defer self.Unlock()
+	self.busy = false
+}

@@ -1,0 +1,116 @@
+package correlate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/job"
+)
+
+const (
+	callerPrefix = "traceparent="
+	linkPrefix   = "link="
+
+	// maxJoined is how many spans a run adds to its caller's trace.
+	maxJoined = 2000
+)
+
+// A context is a place in a trace that the program, or its caller, has chosen.
+type context struct {
+	trace   TraceID // zero for none
+	parent  SpanID
+	sampled bool
+	state   string
+}
+
+func (c *context) valid() bool { return c.trace != TraceID{} }
+
+func (t *Trace) place(c context) {
+	t.ID, t.Parent, t.Sampled, t.State = c.trace, c.parent, c.sampled, c.state
+}
+
+// under returns the context of a caller's children.
+func (c *Correlator) under(caller *cupti.SpanContext) context {
+	return context{traceID(caller.TraceID), spanID(caller.SpanID), c.sampler.Child(caller.TraceID, caller.Sampled), caller.State}
+}
+
+// wanted decides about a trace that begins in this run.
+func (c *Correlator) wanted(id TraceID) bool {
+	if c.caller.valid() {
+		return c.sampler.Child(id.Bytes(), c.command.Job.Caller.Sampled)
+	}
+	return c.sampler.Root(id.Bytes())
+}
+
+// parse reads the W3C value in a message that has the prefix. It gives a zero span for another
+// message, and false for one that is to be ignored.
+func (c *Correlator) parse(prefix, message string) (span cupti.SpanContext, ok bool) {
+	value, found := strings.CutPrefix(message, prefix)
+	if !found {
+		return span, true
+	}
+	if span, ok = job.ParseTraceparent(value, ""); !ok && !c.warned[prefix] {
+		c.warned[prefix] = true
+		c.warn(fmt.Sprintf("ignoring %.80q and any more like it: %s", message, job.TraceparentForm))
+	}
+	return span, ok
+}
+
+// placeGiven places a range by the ids that the program gave it. Inside its parent's tree, if
+// that is open here, its GPU work counts towards the parent's.
+func (p *process) placeGiven(r *Range, ids *cupti.SpanContext) {
+	c := context{traceID(ids.TraceID), spanID(ids.Parent), ids.Sampled, ids.State}
+	r.ID, r.context = spanID(ids.SpanID), c
+	if parent := p.given[Ref{c.trace, c.parent}]; parent != nil && parent.context.sampled == c.sampled {
+		p.placeRange(r, parent)
+	}
+	if ref := (Ref{c.trace, r.ID}); p.given[ref] == nil {
+		p.given[ref] = r
+		p.requests[c.trace]++
+	}
+}
+
+func (p *process) forgetGiven(r *Range) {
+	if ref := (Ref{r.context.trace, r.ID}); r.context.valid() && p.given[ref] == r {
+		delete(p.given, ref)
+		if p.requests[ref.Trace]--; p.requests[ref.Trace] == 0 {
+			delete(p.requests, ref.Trace)
+		}
+	}
+}
+
+// join reports whether that many spans may go below parent, in the trace of the run's caller.
+// Once some have not fitted, none do.
+func (c *Correlator) join(parent Ref, spans int) bool {
+	if !c.caller.valid() || parent.Trace != c.caller.trace {
+		return false
+	}
+	c.joined = min(c.joined+spans, maxJoined+1)
+	return c.joined <= maxJoined
+}
+
+// locate decides which trace root belongs to, and what it links to. size gives its spans at most.
+func (p *process) locate(t *Trace, root *Range, h *home, size func() int) {
+	around := h.ref
+	if around == (Ref{}) {
+		around = p.ref
+	}
+	switch c := p.c; {
+	case root.context.valid():
+		if t.place(root.context); t.Parent == 0 {
+			t.Links = append(t.Links, p.ref)
+		}
+	case h.context.valid():
+		t.place(h.context)
+	case c.caller.valid() && c.join(around, size()):
+		t.place(c.caller)
+		t.Parent = around.Span
+	default:
+		t.ID = rootRef(p.Job.Seed, root.ID).Trace
+		t.Sampled = c.wanted(t.ID) && !h.unwanted
+		if t.Links = append(t.Links, p.ref); around != p.ref {
+			t.Links = append(t.Links, around)
+		}
+	}
+}

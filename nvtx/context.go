@@ -1,0 +1,116 @@
+package nvtx
+
+import (
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+
+	"go.opentelemetry.io/otel/trace"
+
+	client "github.com/gpuspan/gpuspan/internal/nvtxclient"
+	"github.com/gpuspan/gpuspan/internal/sampling"
+)
+
+// A Range is open from [Start] until its End.
+type Range struct{ id RangeID }
+
+// End ends r. Ending it again, or ending a nil or zero Range, does nothing.
+func (r *Range) End() {
+	if r != nil {
+		RangeEnd(r.id)
+	}
+}
+
+// Start is like [Start].
+func (d *Domain) Start(ctx context.Context, message string, options ...Option) (context.Context, *Range) {
+	if !client.Listening() || !d.ready() {
+		return ctx, nil
+	}
+	ctx, id := d.beginIn(ctx, client.Start, message, options)
+	return ctx, &Range{newRangeID(d.handle, id)}
+}
+
+// Do is like [Do].
+func (d *Domain) Do(ctx context.Context, message string, f func(context.Context), options ...Option) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if d.ready() {
+		var entered uint64
+		if ctx, entered = d.beginIn(ctx, client.Enter, message, options); entered != 0 {
+			defer leave()
+		}
+	}
+	f(ctx)
+}
+
+func leave() {
+	for range client.Leave() - 1 { // those left open by Push
+		runtime.UnlockOSThread()
+	}
+}
+
+// beginIn gives the range its ids, if the tool will make a span of it. Otherwise spans that took
+// it for their parent would be orphans.
+func (d *Domain) beginIn(ctx context.Context, call client.Call, message string, options []Option) (context.Context, uint64) {
+	var e client.Event
+	d.describe(&e, nil, options)
+	if client.Attached() != client.Gpuspan || !client.Listening() {
+		return ctx, client.Begin(call, &e, message, nil, "")
+	}
+	parent := trace.SpanContextFromContext(ctx)
+	own := trace.SpanContextConfig{TraceID: parent.TraceID(), TraceState: parent.TraceState()}
+	randomize(own.SpanID[:])
+	ids := client.IDs{Span: own.SpanID}
+	var sampled bool
+	if p := policy(); parent.IsValid() {
+		ids.Parent, sampled = parent.SpanID(), p.Child(own.TraceID, parent.IsSampled())
+	} else {
+		randomize(own.TraceID[:8])
+		randomize(own.TraceID[8:])
+		sampled = p.root(own.TraceID)
+	}
+	own.TraceFlags, ids.Trace = parent.TraceFlags().WithSampled(sampled), own.TraceID
+	if sampled {
+		ids.Sampled = 1
+	}
+	id := client.Begin(call, &e, message, &ids, own.TraceState.String())
+	return trace.ContextWithSpanContext(ctx, trace.NewSpanContext(own)), id
+}
+
+func randomize(word []byte) { binary.BigEndian.PutUint64(word, max(rand.Uint64(), 1)) }
+
+// A samplingPolicy decides here, not in the agent, because the context must carry the decision.
+type samplingPolicy struct {
+	sampling.Sampler
+	called, callerSampled bool // as TRACEPARENT says
+}
+
+// The agent reports the values that are ignored here.
+var policy = sync.OnceValue(func() (p samplingPolicy) {
+	p.Sampler, _ = sampling.FromEnvironment()
+	traceparent := regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]([0-9a-f])$`)
+	if m := traceparent.FindStringSubmatch(strings.TrimSpace(os.Getenv("TRACEPARENT"))); m != nil {
+		p.called, p.callerSampled = true, strings.ContainsAny(m[1], "13579bdf")
+	}
+	return p
+})
+
+func (p samplingPolicy) root(id trace.TraceID) bool {
+	if p.called {
+		return p.Child(id, p.callerSampled)
+	}
+	return p.Root(id)
+}
+
+// Link ties the range that is open on this thread to the span in ctx, as a batch is tied to each
+// request that it serves. Call it inside [Do].
+func Link(ctx context.Context) {
+	if s := trace.SpanContextFromContext(ctx); client.Listening() && s.IsValid() {
+		Mark("link=00-" + s.TraceID().String() + "-" + s.SpanID().String() + "-" + (s.TraceFlags() & trace.FlagsSampled).String())
+	}
+}

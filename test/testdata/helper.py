@@ -1,0 +1,99 @@
+"""Marks, from threads, tasks and generators at once, which span each believes to be current."""
+
+import asyncio
+import ctypes
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import gpuspan_otel
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+
+nvtx = ctypes.CDLL(sys.argv[1])
+tracer = TracerProvider().get_tracer("test")
+
+
+def work():
+    span = trace.get_current_span().get_span_context()
+    nvtx.nvtxRangePushA(b"%032x/%016x" % (span.trace_id, span.span_id) if span.is_valid else b"no span")
+    nvtx.nvtxRangePop()
+
+
+def on_thread(_):
+    with tracer.start_as_current_span("request"), gpuspan_otel.current_span():
+        work()
+        time.sleep(0.001)
+        work()
+
+
+@gpuspan_otel.traced
+def items():
+    work()
+    assert (yield 1) == "sent"
+    work()
+    return "result"
+
+
+@gpuspan_otel.traced
+async def stream():
+    try:
+        for i in range(3):
+            await asyncio.sleep(0)
+            work()
+            yield i
+    finally:
+        await asyncio.sleep(0)
+        work()
+
+
+@gpuspan_otel.traced
+async def handle():
+    work()
+    try:
+        await asyncio.wait_for(asyncio.Event().wait(), 0.001)
+    except TimeoutError:
+        work()
+    assert [i async for i in stream()] == [0, 1, 2]
+    await asyncio.to_thread(gpuspan_otel.traced(work))
+    return "answer"
+
+
+async def request():
+    with tracer.start_as_current_span("request"):
+        assert await handle() == "answer"
+        abandoned = stream()
+        await anext(abandoned)
+        await abandoned.aclose()
+        generator = items()
+        next(generator)
+        await asyncio.sleep(0)
+        try:
+            generator.send("sent")
+        except StopIteration as stop:
+            assert stop.value == "result"
+
+
+async def bystander():
+    for _ in range(20):
+        work()
+        await asyncio.sleep(0)
+
+
+async def main():
+    await asyncio.gather(bystander(), *(request() for _ in range(20)))
+    try:
+        gpuspan_otel.current_span()
+    except RuntimeError:
+        return
+    sys.exit("current_span() was allowed in a coroutine")
+
+
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(on_thread, range(20)))
+asyncio.run(main())
+
+nvtx.nvtxRangePushA(b"batch")
+gpuspan_otel.link(trace.SpanContext(1, 2, False))
+gpuspan_otel.link(trace.INVALID_SPAN)
+nvtx.nvtxRangePop()
