@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/nvtxclient"
 	"github.com/gpuspan/gpuspan/internal/session"
 )
 
@@ -35,8 +36,8 @@ type Agent struct {
 // may follow it. Call Start before using CUDA or C libraries that use NVTX: ranges of a library
 // that has called NVTX already, and names of streams that exist already, are not seen.
 //
-// Under gpuspan run, the wrapper traces the process with its own settings and the Agent does
-// nothing. Under another tool, such as Nsight, it says so and does nothing.
+// Under gpuspan run, the wrapper traces the process with its own settings and Shutdown only
+// flushes. Under another tool, such as Nsight, Start says so and does nothing.
 func Start(ctx context.Context, options ...Option) (*Agent, error) {
 	a := &Agent{config: newConfig(os.Args, options)}
 	switch err := cupti.CanTraceSelf(); {
@@ -66,7 +67,9 @@ func Start(ctx context.Context, options ...Option) (*Agent, error) {
 // CUPTI stays attached afterwards, so launches go on costing what they did while traced.
 func (a *Agent) Shutdown(ctx context.Context) error {
 	a.once.Do(func() {
-		if a.session != nil {
+		if a.session == nil {
+			nvtxclient.Flush()
+		} else {
 			a.err = a.config.finish(ctx, a.session, job.Exit{Stopped: true})
 		}
 	})

@@ -9,11 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FLUSH_MS = 100, DEVICE_RETRY_MS = 10, DRAIN_WAIT_MS = 3000 };
+enum { FLUSH_MS = 100, FLUSH_WAIT_MS = 3000, DEVICE_RETRY_MS = 10, DEVICE_RETRIES = 100 };
+enum { FORCED = 1, LAST = 2 }; // wishes
 
 static pid_t owner; // the process that CUPTI runs in; a forked child has none of its threads
-static uint32_t drains_asked, drains_done;
-static bool exiting;
+static uint32_t flushes_asked, flushes_done, flush_wishes;
 
 static bool running(void) { return __atomic_load_n(&owner, __ATOMIC_ACQUIRE) == getpid(); }
 
@@ -29,9 +29,13 @@ static uint32_t await_change(uint32_t *word, uint32_t old, uint64_t ms) {
   return value;
 }
 
+static void wake(uint32_t *word) {
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+}
+
 static void change(uint32_t *word, uint32_t value) {
   __atomic_store_n(word, value, __ATOMIC_RELEASE);
-  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+  wake(word);
 }
 
 static void notify_once(enum gs_notice notice, int code, const char *text) {
@@ -66,45 +70,53 @@ static void flush(uint32_t flags) {
 static void *flush_periodically(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-flush");
   uint32_t described = 0; // the epoch in which the devices were
-  for (uint64_t round = 0, done = 0;; round++) {
+  for (uint32_t round = 0, done = 0;; round += round < DEVICE_RETRIES) {
     // The driver is still starting at first, and the devices are wanted before any work.
-    uint64_t pause = described || round >= 100 ? FLUSH_MS : DEVICE_RETRY_MS;
-    uint32_t asked = await_change(&drains_asked, (uint32_t)done, pause), epoch = gs_current_epoch();
+    bool starting = !described && round < DEVICE_RETRIES;
+    uint32_t asked = await_change(&flushes_asked, done, starting ? DEVICE_RETRY_MS : FLUSH_MS);
+    uint32_t epoch = gs_current_epoch();
     if (described != epoch && gs_describe_devices())
       described = epoch;
-    if (pause == DEVICE_RETRY_MS && asked == done)
+    if (starting && asked == done)
       continue;
+
+    uint32_t wishes = __atomic_exchange_n(&flush_wishes, 0, __ATOMIC_ACQUIRE);
     flush(0);
     gs_resize_buffers();
     // One endless kernel holds back every later buffer.
     bool excessive = gs_buffer_loans().excessive;
     if (excessive)
       notify_once(GS_CUPTI_FORCED, 0, NULL);
-    if (excessive || asked != done)
+    if (excessive || wishes & FORCED)
       flush(GS_FLUSH_FORCED);
-    if (asked != done) {
-      bool last = __atomic_load_n(&exiting, __ATOMIC_RELAXED);
-      change(&drains_done, done = asked);
-      if (last)
-        return unused;
+    if (wishes & LAST) {
+      change(&flushes_done, asked + (1u << 30)); // nobody waits from now on
+      return unused;
     }
+    if (asked != done)
+      change(&flushes_done, done = asked);
   }
 }
 
 // Does not wait for the GPU, which the program did not ask for and which may never finish.
-void gs_gpu_drain(void) {
+static void request_flush(uint32_t wishes) {
   if (!running())
     return;
-  uint32_t done = __atomic_load_n(&drains_done, __ATOMIC_ACQUIRE);
-  change(&drains_asked, done + 1);
-  await_change(&drains_done, done, DRAIN_WAIT_MS);
+  __atomic_fetch_or(&flush_wishes, wishes, __ATOMIC_RELEASE);
+  uint32_t ticket = __atomic_add_fetch(&flushes_asked, 1, __ATOMIC_RELEASE);
+  wake(&flushes_asked);
+  for (uint32_t done = __atomic_load_n(&flushes_done, __ATOMIC_ACQUIRE), before = done - 1;
+       (int32_t)(done - ticket) < 0 && done != before;) {
+    before = done;
+    done = await_change(&flushes_done, before, FLUSH_WAIT_MS);
+  }
 }
 
+void gs_gpu_flush(void) { request_flush(0); }
+void gs_gpu_drain(void) { request_flush(FORCED); }
+
 // The flusher must be out of CUPTI before CUPTI's own destructors run.
-static void at_exit(void) {
-  __atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
-  gs_gpu_drain();
-}
+static void at_exit(void) { request_flush(FORCED | LAST); }
 
 static bool succeeds(int result, const char *call) {
   if (result)

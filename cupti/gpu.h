@@ -23,7 +23,9 @@ extern struct gs_driver_api {
 // CUPTI to try, and folders are where else to look, one a line. Each may be NULL or empty.
 void gs_gpu_start(const char *chosen, const char *folders);
 
-// Has CUPTI give up all its records, and waits for that a few seconds at most.
+// These have CUPTI give up the records of finished work, or all its records. They wait for that a
+// few seconds at most.
+void gs_gpu_flush(void);
 void gs_gpu_drain(void);
 
 // Gives CUPTI's context << 32 | stream for the handle of a default stream, and false for any

@@ -281,7 +281,9 @@ void gs_nvtx_install(gs_nvtx_get_table get_table) {
   const struct gs_nvtx_callbacks *callbacks = get_table(GS_NVTX_TABLE_CALLBACKS);
   if (!callbacks || callbacks->size < sizeof *callbacks)
     return;
-  get_table(GS_NVTX_TABLE_GPUSPAN);
+  struct gs_nvtx_go_table *go = (struct gs_nvtx_go_table *)get_table(GS_NVTX_TABLE_GPUSPAN);
+  if (go && go->size >= sizeof *go)
+    go->flush = gs_gpu_flush;
   for (int m = 1; m < (int)(sizeof modules / sizeof *modules); m++) {
     gs_nvtx_function **slots;
     unsigned count; // smaller in the old libnvToolsExt

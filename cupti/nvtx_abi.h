@@ -73,10 +73,15 @@ struct gs_nvtx_extension {
 // The rest is not NVIDIA's, but between internal/nvtxclient and the core. Programs keep the package
 // that they were built with, so none of it may change.
 //
-// The core asks each NVTX for this table, which no real one has. The client takes the question
-// to mean that it may send the payload below. Other tools get plain attributes.
+// The core asks each NVTX for a table that no real one has. A client whose table it has filled in
+// may send the payload below. Other tools get plain attributes.
 enum { GS_NVTX_TABLE_GPUSPAN = 0x67707573, GS_NVTX_SCHEMA_GO = 0x67707573 };
 enum { GS_GO_ROAMS = 1, GS_GO_HAS_IDS = 2, GS_GO_SAMPLED = 4 };
+
+struct gs_nvtx_go_table {
+  size_t size;
+  void (*flush)(void); // set by the core
+};
 
 struct gs_nvtx_go_payload {
   uint64_t scalar; // the program's own payload, whose place this takes

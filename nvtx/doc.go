@@ -6,7 +6,7 @@
 //		launchKernels() // they become children of "infer"
 //	})
 //
-// With no tool attached, a range costs a few nanoseconds. The package builds without CUDA.
+// Call [Flush] before exiting. With no tool attached, a range costs a few nanoseconds. The package builds without CUDA.
 // With cgo off, or on another system than Linux, it compiles and does nothing.
 //
 // # Goroutines and threads

@@ -70,6 +70,13 @@ func tell(subject client.Subject, id uintptr, name string) {
 	}
 }
 
+// Flush hands gpuspan the records of the GPU work that has finished. Call it before the program
+// exits, as with defer in main: Go runs no exit handlers, so the work of the last 100 ms would be
+// reported as lost. A program that shuts down an agent of package agent need not.
+//
+// It does not wait for the GPU. Under another tool, or none, it does nothing.
+func Flush() { client.Flush() }
+
 // ProfilerStart calls cuProfilerStart, at which a profiler that was told to wait begins to
 // capture. The thread must have a current CUDA context. In a process that has not loaded the CUDA
 // driver it does nothing.

@@ -48,7 +48,7 @@ func TestPayloadsKeepTheirKind(t *testing.T) {
 
 func TestColoursAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"#76B900": "#76B900", "76b900": "#76B900", " 0X76B900 ": "#76B900", "#f80": "#FF8800", "Red": "#FF0000", "grey": "#808080", "black": "#000000",
+		"#76B900": "#76B900", "76b900": "#76B900", "  0X76B900\n": "#76B900", "#f80": "#FF8800", "Red": "#FF0000", "grey": "#808080", "black": "#000000",
 		"": "none", "#12345": "none", "#12345678": "none", "+12345": "none", "reddish": "none",
 	} {
 		if c, err := ParseColor(text); c.String() != want || (err != nil) != (want == "none") {

@@ -92,3 +92,11 @@ func TestCUPTIIsFoundInOrder(t *testing.T) {
 	// When another tool has the process, no other copy is tried.
 	drive(t, append(env, "LD_LIBRARY_PATH="+filepath.Dir(taken)), "--", toolkit).Spans.WantForest(t, "step")
 }
+
+func TestGoProgramKeepsItsLastWorkByFlushing(t *testing.T) {
+	library := faultyCUPTI(t, t.TempDir(), 0)
+	for _, how := range []string{"nvtx", "agent"} {
+		r := testkit.Trace(t, gpuspan, []string{"FAULT="}, "--cupti", library, filepath.Join(work, "goexit"), library, how).Succeeded(t)
+		r.Spans.WantForest(t, "step(k)")
+	}
+}

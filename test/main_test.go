@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	testkit.CleanEnvironment()
 	work, _ = os.MkdirTemp("", "gpuspan-test-")
 	defer os.RemoveAll(work)
-	if out, err := exec.Command("go", "build", "-o", work+"/", "../cmd/gpuspan", "../examples/vectoradd", "../examples/service", "./testdata/goranges").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", work+"/", "../cmd/gpuspan", "../examples/vectoradd", "../examples/service", "./testdata/goranges", "./testdata/goexit").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
 	gpuspan = filepath.Join(work, "gpuspan")

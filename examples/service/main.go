@@ -41,7 +41,7 @@ func main() {
 
 func run(address string) (err error) {
 	ctx := context.Background()
-	gpuspan, err := agent.Start(ctx, agent.WithSummary(os.Stderr)) // does nothing under gpuspan run
+	gpuspan, err := agent.Start(ctx, agent.WithSummary(os.Stderr)) // leaves the work to gpuspan run, if under it
 	if err != nil {
 		return err
 	}

@@ -76,14 +76,14 @@ func (p *process) ran(e *cupti.Work) {
 }
 
 // stray makes a stand-in for a launch that was not seen, or whose trace has been exported.
-func (p *process) stray(real *Launch, w *Work, correlation uint32) *Launch {
+func (p *process) stray(called *Launch, w *Work, correlation uint32) *Launch {
 	l := p.c.pool.newLaunch()
 	l.ID = p.seed.Derive(uint64(correlation), uint64(w.Start), uint64(w.Stream.Context)<<32|uint64(w.Stream.ID))
 	l.Time, l.settled, l.reported = w.Start, true, true
 	home := &p.unseen
-	if real != nil {
-		l.Time, l.Thread = real.Time, real.Thread
-		home = cmp.Or(real.late, home)
+	if called != nil {
+		l.Time, l.Thread = called.Time, called.Thread
+		home = cmp.Or(called.late, home)
 	}
 	p.strays = append(p.strays, stray{l, home})
 	p.held++

@@ -20,7 +20,7 @@ const (
 var reasons = [Reasons]struct{ key, explanation string }{
 	BufferFull:     {"buffer_full", "did not fit the buffer: the program outran the agent; raise --buffer-mib, or use fewer ranges"},
 	DroppedByCUPTI: {"dropped_by_cupti", "dropped by CUPTI, which was short of memory"},
-	NeverReported:  {"never_reported", "launched but never reported: the process ended abruptly, or another profiler took CUPTI over"},
+	NeverReported:  {"never_reported", "launched but never reported: the process ended without its exit handlers (in Go, call nvtx.Flush first), or another profiler took CUPTI over"},
 	Untimed:        {"untimed", "came without valid times: still running when tracing ended (synchronise first), or the GPU was out of memory"},
 	QueueFull:      {"queue_full", "dropped in whole traces, because the collector was too slow or down"},
 	Rejected:       {"rejected", "rejected by the collector; see its log"},

@@ -39,6 +39,11 @@ struct gs_nvtx_payload {
   const void *data;
 };
 
+struct gs_nvtx_go_table {
+  size_t size;
+  void (*flush)(void); // set by the core
+};
+
 struct gs_nvtx_go_payload {
   uint64_t scalar; // the program's own payload, whose place this takes
   int32_t scalar_type;

@@ -56,6 +56,8 @@ func Name(subject Subject, domain, id uintptr, name string) uintptr {
 	return uintptr(C.gs_client_name(uint32(subject), C.uintptr_t(domain), C.uintptr_t(id), s))
 }
 
+func flush() { C.gs_client_flush() }
+
 // CallDriver returns the CUresult of a driver function without parameters.
 func CallDriver(function string) int {
 	s := C.CString(function)

@@ -21,7 +21,7 @@ enum { DOMAIN_NAME_CATEGORY = 8, REGISTER_STRING = 10, CREATE_DOMAIN = 12 };
 enum { NAME_DEVICE = 1, NAME_STREAM = 5 };
 
 static gs_nvtx_function functions[MODULES][SLOTS];
-static bool is_gpuspan;
+static struct gs_nvtx_go_table gpuspan = {.size = sizeof gpuspan};
 
 // Calls a slot's function, if the tool has set one.
 #define CALL(module, slot, type, parameters, ...)                                                  \
@@ -50,7 +50,8 @@ static const void *get_table(uint32_t id) {
     uint32_t version, reserved;
     void (*set_tool_version)(uint32_t);
   } version = {sizeof version, NVTX_VERSION, 0, ignore_version};
-  is_gpuspan |= id == GS_NVTX_TABLE_GPUSPAN;
+  if (id == GS_NVTX_TABLE_GPUSPAN)
+    return &gpuspan;
   if (id == GS_NVTX_TABLE_CALLBACKS)
     return &callbacks;
   return id == TABLE_VERSION ? &version : NULL;
@@ -70,7 +71,7 @@ static pthread_key_t stack_key;
 enum gs_client_tool gs_client_attach(void *initialize) {
   if (pthread_key_create(&stack_key, free) || !((int (*)(gs_nvtx_get_table))initialize)(get_table))
     return GS_CLIENT_NO_TOOL;
-  return is_gpuspan ? GS_CLIENT_GPUSPAN : GS_CLIENT_OTHER_TOOL;
+  return gpuspan.flush ? GS_CLIENT_GPUSPAN : GS_CLIENT_OTHER_TOOL;
 }
 
 enum gs_client_tool gs_client_load(const char *path) {
@@ -140,7 +141,7 @@ uint64_t gs_client_begin(enum gs_client_call call, const struct gs_client_event 
       .message_type = event->string ? GS_NVTX_REGISTERED : GS_NVTX_ASCII,
       .message = (const void *)event->string,
   };
-  if (!is_gpuspan)
+  if (!gpuspan.flush)
     return begin_plainly(call, event->domain, &a, text, length);
 
   struct gs_nvtx_go_payload go;
@@ -221,6 +222,8 @@ uintptr_t gs_client_name(enum gs_client_subject subject, uintptr_t d, uintptr_t 
   }
   return 0;
 }
+
+void gs_client_flush(void) { gpuspan.flush(); }
 
 int gs_client_call_driver(const char *function) {
   void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);

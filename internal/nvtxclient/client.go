@@ -101,5 +101,12 @@ func Resume(initialize unsafe.Pointer) {
 	listening.Store(tool.Load() != uint32(None))
 }
 
+// Flush has gpuspan, if that is the tool, collect the records of finished GPU work.
+func Flush() {
+	if Attached() == Gpuspan {
+		flush()
+	}
+}
+
 // Pause undoes Resume. The core stays attached, and discards what it is still sent.
 func Pause() { listening.Store(false) }

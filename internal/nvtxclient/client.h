@@ -49,6 +49,9 @@ enum gs_client_subject {
 uintptr_t gs_client_name(enum gs_client_subject subject, uintptr_t domain, uintptr_t id,
                          const char *name);
 
+// Only for GS_CLIENT_GPUSPAN.
+void gs_client_flush(void);
+
 // Calls a function of the CUDA driver that has no parameters. Returns 0 if no driver is loaded.
 int gs_client_call_driver(const char *function);
 

@@ -8,6 +8,7 @@ import "unsafe"
 
 const supported = false
 
+func flush()                                          {}
 func load(string) Tool                                { return None }
 func attach(unsafe.Pointer) Tool                      { return None }
 func Begin(Call, *Event, string, *IDs, string) uint64 { return 0 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -76,7 +77,7 @@ func CheckGoService(t *testing.T, gpuspan, service, tree string, check func(t *t
 	for mode, wrapper := range map[string][]string{"wrapped": {gpuspan, "run", "--"}, "in-process": nil} {
 		t.Run(mode, func(t *testing.T) {
 			c := NewCollector(t)
-			argv := append(wrapper, service, "-listen=127.0.0.1:0")
+			argv := slices.Concat(wrapper, []string{service, "-listen=127.0.0.1:0"})
 			cmd := Command(t, argv[0], argv[1:]...)
 			cmd.Env = append(cmd.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+c.GRPC)
 			r := Serve(t, cmd, n)
