@@ -1,8 +1,10 @@
 package test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -78,6 +80,22 @@ func TestEveryFlagIsInTheManual(t *testing.T) {
 		if flag := strings.TrimRight(word, ",;)"); strings.HasPrefix(flag, "--") && len(flag) > 2 && flag != "--help" && flag != "--epochs" &&
 			!strings.Contains(string(manual), "`"+flag) {
 			t.Errorf("docs/configuration.md lacks %s", flag)
+		}
+	}
+}
+
+func TestEveryAttributeIsInTheManual(t *testing.T) {
+	manual, err := os.ReadFile("../docs/spans.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sources, _ := filepath.Glob("../internal/spans/*.go")
+	for _, source := range sources {
+		code, _ := os.ReadFile(source)
+		for _, m := range regexp.MustCompile(`"((?:gpuspan|nvtx|cuda|thread|process|error)\.[a-z_.]+)"`).FindAllSubmatch(code, -1) {
+			if !bytes.Contains(manual, append([]byte("`"), m[1]...)) {
+				t.Errorf("docs/spans.md lacks %s", m[1])
+			}
 		}
 	}
 }
