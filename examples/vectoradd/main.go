@@ -16,12 +16,12 @@ const length = 1 << 22
 
 func main() {
 	runtime.LockOSThread() // CUDA's context belongs to a thread
-	defer nvtx.Flush()     // Go runs no exit handlers, so gpuspan cannot do it
 	device, err := cuda.Open()
 	if err != nil {
 		fmt.Printf("No GPU (%v). Adding on the CPU, so the trace will have ranges alone.\n", err)
 	}
 	sum, err := add(device, slices.Repeat([]float32{1}, length), slices.Repeat([]float32{2}, length))
+	nvtx.Flush() // Go runs no exit handlers, so gpuspan cannot do it
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -112,6 +112,13 @@ func TestVeryLateWorkGoesInALinkedTrace(t *testing.T) {
 	}
 }
 
+func TestPersistentKernelDoesNotHoldBackTheRest(t *testing.T) {
+	r := testkit.Run(t, testkit.Command(t, filepath.Join(binaries, "gpuspan"), "run", "--endpoint=none", known(t), "held-back")).Succeeded(t)
+	t.Log("\n" + r.Stderr)
+	r.Says(t, "a long kernel held back", "800,001 GPU operations", "came without valid times")
+	r.Lacks(t, "never reported", "do not add up")
+}
+
 func TestRangesGoOnWithoutCUPTI(t *testing.T) {
 	for _, choice := range []string{"off", filepath.Join(work, "programs/known.cu")} {
 		r := trace(t, "--cupti", choice, known(t), "reset").Succeeded(t)

@@ -29,6 +29,11 @@ __global__ void spin(long ns) {
   while (now - start < ns);
 }
 
+__global__ void persist(volatile int *stop) {
+  while (!*stop)
+    __nanosleep(1000000);
+}
+
 namespace blas {
 template <class T> __global__ void saxpy(T a, T *x) {
   __shared__ T tile[64];
@@ -178,6 +183,17 @@ int main(int, char **argv) {
       spin<<<1, 1, 0, stream>>>(10 * MS);
       usleep(i < 5 ? 0 : 9800);
     }
+    CHECK(cudaDeviceSynchronize());
+  } else if (scenario == "held-back") {
+    volatile int *stop;
+    cudaStream_t other;
+    CHECK(cudaMallocHost(&stop, sizeof *stop));
+    CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    *stop = 0;
+    persist<<<1, 1, 0, other>>>(stop);
+    for (int i = 0; i < 800; i++)
+      launch_in("step", 1000);
+    *stop = 1;
     CHECK(cudaDeviceSynchronize());
   } else if (scenario == "late") {
     {
