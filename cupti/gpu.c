@@ -62,7 +62,7 @@ static void flush(uint32_t flags) {
 
   // CUPTI puts a record in a buffer before the launch call returns. So a call that returned
   // before every outstanding buffer was lent has nothing more to come.
-  uint64_t oldest = gs_buffer_loans().oldest;
+  uint64_t oldest = gs_oldest_loan();
   gs_write_brief(gs_thread(), GS_GPU_WATERMARK, 0, 0, oldest < watermark ? oldest : watermark);
 }
 
@@ -82,9 +82,7 @@ static void *flush_periodically(void *unused) {
 
     uint32_t wishes = __atomic_exchange_n(&flush_wishes, 0, __ATOMIC_ACQUIRE);
     flush(0);
-    gs_resize_buffers();
-    // One endless kernel holds back every later buffer.
-    bool excessive = gs_buffer_loans().excessive;
+    bool excessive = gs_review_buffers();
     if (excessive)
       notify_once(GS_CUPTI_FORCED, 0, NULL);
     if (excessive || wishes & FORCED)
@@ -139,17 +137,16 @@ static int start_flusher(void) {
   return error;
 }
 
-static void switch_on(uint32_t attribute) {
-  uint8_t on = 1;
+static void set_switch(uint32_t attribute, uint8_t on) {
   size_t size = sizeof on;
   gs_cupti.ActivitySetAttribute(attribute, &size, &on);
 }
 
 static void start(void *subscriber) {
-  switch_on(GS_ATTRIBUTE_ZEROED_BUFFERS);
-  // Only with per-thread buffers (12.3 on) does a flush close the buffer being filled. Without,
-  // a GPU that is never idle delivers nothing until a buffer is full.
-  switch_on(GS_ATTRIBUTE_PER_THREAD_BUFFERS);
+  set_switch(GS_ATTRIBUTE_ZEROED_BUFFERS, true);
+  // With per-thread buffers, the default in CUPTI 13, even a forced flush waits for a running
+  // kernel that has later buffers behind it. Memory would grow for as long as that one ran.
+  set_switch(GS_ATTRIBUTE_PER_THREAD_BUFFERS, false);
   __atomic_store_n(&owner, getpid(), __ATOMIC_RELEASE);
   // The clock must be set before any kind is enabled, and never again.
   if (!succeeds(gs_cupti.ActivityRegisterTimestampCallback(gs_monotonic),

@@ -47,14 +47,12 @@ int gs_enable_callbacks(void *subscriber);
 gs_cupti_request gs_lend_buffer;
 void gs_take_back_buffer(uint8_t *buffer, size_t valid);
 
-// Fits the size of new buffers to the rate of records since the last call.
-void gs_resize_buffers(void);
+// Call this after each flush. It reports whether a kernel that does not end is holding back so
+// many later buffers that they must be taken by force.
+bool gs_review_buffers(void);
 
-struct gs_loans {
-  uint64_t oldest; // when the oldest buffer that CUPTI still has was lent, or UINT64_MAX
-  bool excessive;
-};
-struct gs_loans gs_buffer_loans(void);
+// Returns when the oldest buffer that CUPTI still has was lent, or UINT64_MAX.
+uint64_t gs_oldest_loan(void);
 
 // gpu_records.c
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Buffers are small while records are rare, so that they come back soon and waste little, and
-// large while they are frequent, so that few launches pay for a new one.
-enum { SMALLEST = 16 << 10, LARGEST = 1 << 20 };
+// A GPU that is never idle delivers a buffer only once it is full. So buffers are small while
+// records are rare, and large while they are frequent, when few launches should pay for a new one.
+enum { SMALLEST = 2 << 10, LARGEST = 512 << 10, TOO_SOON_NS = 10000000, STALL_NS = 1000000000 };
 enum { SLOTS = 8192, KEPT = 8, MAX_LENT_BYTES = 128 << 20 };
 
 enum { FREE = 0, CLAIMED = 1 };
@@ -41,7 +41,12 @@ static void replace_memory(struct slot *s, uint8_t *memory, size_t size) {
 // Never declines for want of a slot, which crashes CUPTI before 12.9. The memory comes from
 // calloc because a profiler that takes CUPTI over will be handed it, and may free it.
 void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
+  static uint64_t last_loan;
+  uint64_t now = gs_monotonic();
   size_t wanted = __atomic_load_n(&wanted_size, __ATOMIC_RELAXED);
+  if (now - __atomic_exchange_n(&last_loan, now, __ATOMIC_RELAXED) < TOO_SOON_NS &&
+      wanted < LARGEST)
+    __atomic_store_n(&wanted_size, wanted *= 2, __ATOMIC_RELAXED);
   struct slot *s = claim();
   *max_records = 0;
   if (!s) {
@@ -55,7 +60,7 @@ void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   *size = s->size;
   __atomic_fetch_add(&lent_bytes, s->size, __ATOMIC_RELAXED);
   __atomic_fetch_add(&lent_count, s->memory != NULL, __ATOMIC_RELAXED);
-  __atomic_store_n(&s->state, s->memory ? gs_monotonic() : FREE, __ATOMIC_RELEASE);
+  __atomic_store_n(&s->state, s->memory ? now : FREE, __ATOMIC_RELEASE);
 }
 
 // Clears the buffer here, off the launching thread. One that no slot knows is left alone.
@@ -76,27 +81,27 @@ void gs_take_back_buffer(uint8_t *buffer, size_t valid) {
   }
 }
 
-void gs_resize_buffers(void) {
+bool gs_review_buffers(void) {
+  static uint64_t last_delivery;
+  uint64_t now = gs_monotonic();
   size_t delivered = __atomic_exchange_n(&delivered_bytes, 0, __ATOMIC_RELAXED);
-  size_t size = wanted_size;
-  while (size < LARGEST && delivered >= 2 * size)
-    size *= 2;
-  if (size > SMALLEST && delivered < size / 4)
-    size /= 2;
-  __atomic_store_n(&wanted_size, size, __ATOMIC_RELAXED);
+  size_t size = __atomic_load_n(&wanted_size, __ATOMIC_RELAXED);
+  if (size > SMALLEST && delivered < size)
+    __atomic_store_n(&wanted_size, size / 2, __ATOMIC_RELAXED);
+  if (delivered)
+    last_delivery = now;
+  // A deep queue of graphs can hold as much, but then buffers keep coming back.
+  return now - last_delivery > STALL_NS &&
+         (__atomic_load_n(&lent_count, __ATOMIC_RELAXED) > SLOTS / 2 ||
+          __atomic_load_n(&lent_bytes, __ATOMIC_RELAXED) > MAX_LENT_BYTES);
 }
 
-struct gs_loans gs_buffer_loans(void) {
-  size_t count = __atomic_load_n(&lent_count, __ATOMIC_ACQUIRE);
-  struct gs_loans loans = {
-      .oldest = UINT64_MAX,
-      .excessive =
-          count > SLOTS / 2 || __atomic_load_n(&lent_bytes, __ATOMIC_RELAXED) > MAX_LENT_BYTES,
-  };
+uint64_t gs_oldest_loan(void) {
+  uint64_t oldest = UINT64_MAX;
   for (struct slot *s = slots; s < slots + SLOTS; s++) {
     uint64_t since = __atomic_load_n(&s->state, __ATOMIC_ACQUIRE);
-    if (since > CLAIMED && since < loans.oldest)
-      loans.oldest = since;
+    if (since > CLAIMED && since < oldest)
+      oldest = since;
   }
-  return loans;
+  return oldest;
 }

@@ -40,8 +40,13 @@ func newClient(t target) (otlptrace.Client, error) {
 		return otlptracegrpc.NewClient(options...), nil
 	}
 	http := func(encoding otlptracehttp.Encoding) otlptrace.Client {
-		return otlptracehttp.NewClient(otlptracehttp.WithEndpointURL(t.url.String()),
-			otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retry)), otlptracehttp.WithEncoding(encoding))
+		options := []otlptracehttp.Option{
+			otlptracehttp.WithEndpointURL(t.url.String()), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retry)), otlptracehttp.WithEncoding(encoding),
+		}
+		if t.url.Scheme == "http" {
+			options = append(options, otlptracehttp.WithTLSClientConfig(nil)) // likewise
+		}
+		return otlptracehttp.NewClient(options...)
 	}
 	if t.protocol == protocolJSON {
 		return decodingClient{http(otlptracehttp.EncodingJSON)}, nil

@@ -155,7 +155,7 @@ func TestTLSHeadersAndCompressionComeFromTheEnvironment(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", authority)
 	t.Setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
 	for endpoint, c := range map[string]*testkit.Collector{
-		web.URL + "/v1/traces": plain, strings.Replace(secure.GRPC, "http", "https", 1): secure, plain.GRPC: plain,
+		web.URL + "/v1/traces": plain, strings.Replace(secure.GRPC, "http", "https", 1): secure, plain.GRPC: plain, plain.HTTP + "/v1/traces": plain,
 	} {
 		t.Setenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "x-via="+endpoint)
 		e := mustNew(t, WithEndpoint(endpoint))

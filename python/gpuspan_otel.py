@@ -16,7 +16,7 @@ import inspect
 import os
 import sys
 import types
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
 from opentelemetry import trace
@@ -33,41 +33,28 @@ def traced(function: F) -> F:
     time, so whatever the thread does in between is not taken for theirs. A task or thread that the
     function starts needs its own decorator.
     """
-    if inspect.iscoroutinefunction(function):
+    if not _nvtx:
+        return function
+    if inspect.iscoroutinefunction(function) and sys.version_info < (3, 12):
+        # Frameworks must see a coroutine function, so the span is that of the first step.
+        @functools.wraps(function)
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            return await _coroutine(function, args, kwargs, _current())
 
-        async def wrapper(*args: Any, **kwargs: Any) -> Any:
-            return await _stepped(function(*args, **kwargs), _current())
+        return cast(F, coroutine)
 
-    elif inspect.isasyncgenfunction(function):
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if inspect.iscoroutinefunction(function):
+            return _coroutine(function, args, kwargs, _current())
+        if inspect.isasyncgenfunction(function):
+            return _async_generator(function(*args, **kwargs), _current())
+        if inspect.isgeneratorfunction(function):
+            return _generator(function(*args, **kwargs), _current())
+        with _Under(_current()):
+            return function(*args, **kwargs)
 
-        async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            generator, caller = function(*args, **kwargs), _current()
-            step = generator.asend(None)
-            while True:
-                try:
-                    item = await _stepped(step, caller)
-                except StopAsyncIteration:
-                    return
-                try:
-                    step = generator.asend((yield item))
-                except GeneratorExit:
-                    await _stepped(generator.aclose(), caller)
-                    raise
-                except BaseException as error:
-                    step = generator.athrow(error)
-
-    elif inspect.isgeneratorfunction(function):
-
-        def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            return (yield from _stepped(function(*args, **kwargs), _current()))
-
-    else:
-
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            with _under(_current()):
-                return function(*args, **kwargs)
-
-    return cast(F, functools.wraps(function)(wrapper))
+    return cast(F, inspect.markcoroutinefunction(wrapper) if inspect.iscoroutinefunction(function) else wrapper)
 
 
 def current_span() -> contextlib.AbstractContextManager[None]:
@@ -79,7 +66,7 @@ def current_span() -> contextlib.AbstractContextManager[None]:
     suspends = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_GENERATOR
     if sys._getframe(1).f_code.co_flags & suspends:
         raise RuntimeError("current_span() cannot be suspended; decorate this function with @gpuspan_otel.traced")
-    return _under(_current())
+    return _Under(_current())
 
 
 def link(span: trace.Span | trace.SpanContext) -> None:
@@ -99,16 +86,47 @@ def _current() -> bytes | None:
     return _traceparent(trace.get_current_span().get_span_context()) if _nvtx else None
 
 
-@contextlib.contextmanager
-def _under(caller: bytes | None) -> Iterator[None]:
-    if not (caller and _nvtx):
-        yield
-        return
-    _nvtx.push(b"traceparent=" + caller)
-    try:
-        yield
-    finally:
-        _nvtx.pop()
+class _Under:
+    """Not a contextlib.contextmanager, which writes to the exceptions that pass through it."""
+
+    def __init__(self, caller: bytes | None) -> None:
+        self._caller = caller
+
+    def __enter__(self) -> None:
+        if self._caller and _nvtx:
+            _nvtx.push(b"traceparent=" + self._caller)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._caller and _nvtx:
+            _nvtx.pop()
+
+
+async def _coroutine(function: Callable[..., Any], args: Any, kwargs: Any, caller: bytes | None) -> Any:
+    return await _stepped(function(*args, **kwargs), caller)
+
+
+def _generator(generator: Generator[Any, Any, Any], caller: bytes | None) -> Generator[Any, Any, Any]:
+    return (yield from _stepped(generator, caller))
+
+
+async def _async_generator(generator: AsyncGenerator[Any, Any], caller: bytes | None) -> AsyncGenerator[Any, Any]:
+    # This one closes the other, so the event loop must not learn of that and close it too.
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    step = generator.asend(None)
+    sys.set_asyncgen_hooks(*hooks)
+    while True:
+        try:
+            item = await _stepped(step, caller)
+        except StopAsyncIteration:
+            return
+        try:
+            step = generator.asend((yield item))
+        except GeneratorExit:
+            await _stepped(generator.aclose(), caller)
+            raise
+        except BaseException as error:
+            step = generator.athrow(error)
 
 
 @types.coroutine
@@ -117,14 +135,14 @@ def _stepped(steps: Any, caller: bytes | None) -> Generator[Any, Any, Any]:
     resume, value = steps.send, None
     while True:
         try:
-            with _under(caller):
+            with _Under(caller):
                 request = resume(value)
         except StopIteration as stop:
             return stop.value
         try:
             resume, value = steps.send, (yield request)
         except GeneratorExit:
-            with _under(caller):
+            with _Under(caller):
                 steps.close()
             raise
         except BaseException as error:

@@ -110,10 +110,12 @@ func TestPythonHelperUnderThreadsAndAsyncio(t *testing.T) {
 	t.Setenv("PYTHONPATH", "../python")
 	testkit.Run(t, testkit.Command(t, argv[0], argv[1:]...)).Succeeded(t)
 
-	spans := testkit.Trace(t, gpuspan, nil, argv...).Succeeded(t).Spans
+	r := testkit.Trace(t, gpuspan, nil, argv...).Succeeded(t)
+	r.Lacks(t, "Error")
+	spans := r.Spans
 	work := spans.Where(func(s *testkit.Span) bool { return strings.Contains(s.Name, "/") })
 	bystanders := spans.Named("no span").Where(func(s *testkit.Span) bool { return s.ParentID == "" })
-	if len(work) != 20*2+20*11 || len(bystanders) != 20 {
+	if len(work) != 20*2+20*11+1 || len(bystanders) != 22 {
 		t.Errorf("got %d ranges in requests and %d outside", len(work), len(bystanders))
 	}
 	for _, s := range work {

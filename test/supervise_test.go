@@ -38,6 +38,8 @@ func TestCommandBehavesAsWithoutGpuspan(t *testing.T) {
 		"limit of files":   `ulimit -Sn 512; $RUN sh -c 'ulimit -Sn'`,
 		"descriptors":      `$RUN ls /proc/self/fd 3</dev/null 7</dev/null`,
 		"closed stdin":     `$RUN ls /proc/self/fd <&-`,
+		"signal to parent": `trap 'echo parent got it' USR1; $RUN sh -c 'kill -USR1 $PPID; sleep 0.3; echo alive'; true`,
+		"passed pipe ends": `rm -f "$0/f"; mkfifo "$0/f"; { $RUN sh -c 'exec 5>&- >&-; cat "$0" >/dev/null' "$0/f" 5>&1 & } | cat; echo >"$0/f"`,
 		"reader goes away": `{ $RUN yes; echo $? >"$0/status"; } | head -1; cat "$0/status"`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,7 +68,7 @@ func startSignals(t *testing.T, flags ...string) *running {
 
 func TestEachSignalArrivesOnce(t *testing.T) {
 	r := startSignals(t)
-	for _, s := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGWINCH, 40} {
+	for _, s := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGTERM, syscall.SIGWINCH, syscall.SIGPROF, 34, 40} {
 		for _, target := range []int{r.Process.Pid, -r.Process.Pid} {
 			kill(t, target, s)
 			r.expect(fmt.Sprintf("%02d", int(s)))

@@ -96,6 +96,10 @@ func (s *script) id(name string) uint64 {
 	return s.ids[name]
 }
 
+func traceparent(trace string, span int64) string {
+	return fmt.Sprintf("00-%032s-%016x-01", trace, span)
+}
+
 func (s *script) play(words string) {
 	for word := range strings.FieldsSeq(words) {
 		h, name := s.header(), word[1:]
@@ -123,7 +127,7 @@ func (s *script) play(words string) {
 			s.Handle(e)
 		case word[0] == '+':
 			if n, ok := strings.CutPrefix(name, callerPrefix); ok {
-				a.Message = fmt.Sprintf("%s00-%032s-%016x-01", callerPrefix, n, h.Time)
+				a.Message = callerPrefix + traceparent(n, h.Time)
 			}
 			s.Handle(&cupti.Push{Header: h, Annotation: a, Depth: s.depths[s.thread]})
 			s.depths[s.thread]++
@@ -135,6 +139,9 @@ func (s *script) play(words string) {
 		case word[0] == ']':
 			s.Handle(&cupti.RangeEnd{Header: h, ID: s.id(name)})
 		case word[0] == '\'':
+			if n, ok := strings.CutPrefix(name, linkPrefix); ok {
+				a.Message = linkPrefix + traceparent(n, 1)
+			}
 			s.Handle(&cupti.Mark{Header: h, Annotation: a})
 		case word[0] == '=':
 			s.due = slices.DeleteFunc(s.due, func(due string) bool { return due == name })
@@ -179,6 +186,8 @@ func TestParentsAndTraces(t *testing.T) {
 		{"a long range is a container", "+main +s k - l 6s +s m - == - ==", "^s(k) ^s(m) ^<main>(l) main"},
 		{"containers nest", "+main +epoch +s - 6s - -", "^s ^epoch main"},
 		{"long requests that overlap adopt nothing", "[x [y ]x ]y [a [b k 6s l ]a ]b ==", "x y b a <app>(k) <app>(l)"},
+		{"an earlier overlap does not empty later steps", "[main [a [b ]a ]b 6s [s k ]s == ]main", "^a ^b ^s(k) main"},
+		{"a long batch keeps its links", "+batch 'link=1 6s -", "batch('link=" + traceparent("1", 1) + ")"},
 		{"late work links to its range", "+a +b k l =k - - 11s ==", "a(b~(k)) ^<b>(l)"},
 		{"a goroutine's range is a guess", "{a k +b l - ]a ==", "a(k? b?(l))"},
 		{"unless the goroutine is pinned", "+p {a k ]a - ==", "p(a(k))"},
@@ -243,6 +252,30 @@ func TestMoreHelperThreadsByPattern(t *testing.T) {
 	}
 }
 
+func TestAnExitedThreadsRangeDoesNotConfuseHelpers(t *testing.T) {
+	s := newScript(Config{})
+	s.play("@2 [job")
+	s.Handle(&cupti.ThreadEnd{Header: s.header()})
+	if s.play("@1 +a @h k @1 - =="); !slices.Equal(s.traces, []string{"a(k?)"}) {
+		t.Errorf("got %q", s.traces)
+	}
+}
+
+func TestWorkOfAbandonedLaunchesIsCountedOnce(t *testing.T) {
+	s := newScript(Config{})
+	const n = maxQueued + 1
+	for i := range uint32(n) {
+		s.Handle(&cupti.Call{Header: s.header(), Correlation: i, Op: cupti.OpKernel})
+	}
+	s.play("1ms")
+	for i := range uint32(n) {
+		s.Handle(&cupti.Work{Header: s.header(), Correlation: i, Op: cupti.OpKernel})
+	}
+	if s.finish(t); s.Ledger().Work != n {
+		t.Errorf("got %+v", s.Ledger())
+	}
+}
+
 func TestMemoryIsBoundedUnderRangesThatNeverEnd(t *testing.T) {
 	s := newScript(Config{})
 	s.play("+main")
@@ -266,6 +299,12 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 			}
 			seen[r.ID] = seen[r.ID] || !r.Proxy
 			for _, l := range r.Launches {
+				for i := range 8 { // as many as a graph might have
+					if seen[l.WorkID(i)] {
+						t.Errorf("work under %s repeats an id", r.Message)
+					}
+					seen[l.WorkID(i)] = true
+				}
 				if r.Kind != Window && (l.Time < r.Start || l.Time > r.End || !l.Inferred && l.Thread != r.Thread) {
 					t.Errorf("a launch is wrongly under %s", r.Message)
 				}

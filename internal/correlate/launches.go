@@ -18,6 +18,7 @@ type launches struct {
 	gpu           int64              // that watermark
 	strays        []stray
 	unreported    uint64 // launches for which no work came
+	abandoned     uint64 // those among them that were given up on, and whose work may yet come
 	lostWork      uint64 // work that is known to be lost, and explains some of those
 }
 
@@ -56,6 +57,9 @@ func (p *process) ran(e *cupti.Work) {
 		if l.op == cupti.OpKernel && e.Op == cupti.OpKernel {
 			l.settle()
 		}
+	} else if p.abandoned > 0 {
+		p.abandoned--
+		p.unreported--
 	}
 	if e.Start == 0 {
 		p.Ledger.Lost[ledger.Untimed]++
@@ -132,7 +136,9 @@ func (p *process) settleBefore(gpu int64) {
 			return true
 		}
 		if excess >= 0 {
+			before := p.unreported
 			p.forget(l, true)
+			p.abandoned += p.unreported - before
 		}
 		return excess >= 0
 	})

@@ -116,6 +116,9 @@ type Launch struct {
 	first       [1]Work
 }
 
+// WorkID returns the id of l.Work[i].
+func (l *Launch) WorkID(i int) SpanID { return l.ID.Derive(uint64(i)) }
+
 // Work is one kernel, copy or memset.
 type Work struct {
 	Start, End int64
@@ -134,10 +137,11 @@ type Thread struct {
 	ID   uint32
 	Name string
 
-	helper      bool
-	interleaves bool     // its started ranges have been seen to overlap without nesting
-	open        []*Range // in the order begun
-	ids         sequence
+	helper  bool
+	ended   bool
+	tangled int64    // the start of its first range that overlapped another without nesting
+	open    []*Range // in the order begun
+	ids     sequence
 }
 
 // A Process is a traced program image, or the run's command.

@@ -127,6 +127,7 @@ func (p *process) nameThread(t *Thread, name string) {
 func (p *process) endThread(h *cupti.Header) {
 	if t := p.threads[h.Thread]; t != nil {
 		p.closeOn(t, h.Time, true, func(r *Range) bool { return r.Kind == Pushed })
+		t.ended = true
 		delete(p.threads, h.Thread)
 		p.latest = nil
 	}

@@ -1,11 +1,15 @@
 package correlate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti"
 )
+
+// maxContainerLinks bounds the links that wait for a container to end.
+const maxContainerLinks = 1 << 12
 
 // maxOpen bounds a thread's open ranges, for programs that forget to close them.
 const maxOpen = 1 << 14
@@ -21,7 +25,7 @@ func (p *process) parentFor(t *Thread) *Range {
 	}
 	var served *Thread
 	for _, other := range p.active {
-		if other.helper {
+		if other.helper || other.ended {
 			continue
 		}
 		if served != nil {
@@ -41,7 +45,7 @@ func (p *process) innermost(t *Thread) *Range {
 	if r := t.open[top]; r.roams && len(p.requests) > 1 && !r.pinned() {
 		return nil
 	}
-	if t.suspect(top) && t.open[top-1].home != nil {
+	if t.suspect(top) && t.open[top].home != nil {
 		return t.pushedBelow(top)
 	}
 	return t.open[top]
@@ -62,7 +66,7 @@ func guessed(parent *Range, t *Thread) bool {
 // suspect reports whether open[i] and its neighbour are likely to overlap without nesting.
 // That matters for containers, whose contents are exported before it can be known.
 func (t *Thread) suspect(i int) bool {
-	return t.interleaves && i > 0 && t.open[i].Kind == Started && t.open[i-1].Kind == Started
+	return t.tangled != 0 && i > 0 && t.open[i].Kind == Started && t.open[i-1].Kind == Started && t.open[i-1].Start >= t.tangled
 }
 
 func (t *Thread) pushedBelow(i int) *Range {
@@ -206,7 +210,7 @@ func (p *process) untangle(t *Thread, i int) {
 		case later.Kind == Pushed:
 			pushed = later
 		default:
-			t.interleaves = true
+			t.tangled = cmp.Or(t.tangled, t.open[i].Start)
 			p.evict(later, pushed)
 		}
 	}
@@ -274,7 +278,8 @@ func (p *process) placeMark(m Mark, parent *Range) {
 		p.seal(r, &p.outside)
 		return
 	}
-	if parent.home != nil {
+	// A link is for the range itself, however long that lasts.
+	if parent.home != nil && (m.Link == Ref{} || parent.Proxy || len(parent.Marks) >= maxContainerLinks) {
 		parent = p.window(parent.home, m.Time, m.ID)
 	}
 	parent.Marks = append(parent.Marks, m)

@@ -1,6 +1,7 @@
 package correlate
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -47,7 +48,7 @@ func (p *process) window(h *home, at int64, item SpanID) *Range {
 	if h.window == nil {
 		h.window, h.items = p.c.pool.newRange(), 0
 		w := h.window
-		w.ID, w.Kind, w.Message, w.Start, w.End = item.Derive(uint64(Window)), Window, h.name, at, at
+		w.ID, w.Kind, w.Message, w.Start, w.End = item.Derive(math.MaxUint64), Window, h.name, at, at
 		if h.context.valid() {
 			w.ID, w.Proxy = h.context.parent, true
 		}

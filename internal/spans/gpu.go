@@ -25,7 +25,7 @@ func (b *Builder) launch(l *correlate.Launch, parent correlate.SpanID) bool {
 	for i := range l.Work {
 		w := &l.Work[i]
 		info := b.describe(workKey{w.Kernel, w.Op, w.Copy})
-		s := b.begin(b.process.gpu, l.ID.Derive(uint64(i)), parent, info.name, w.Start, w.End)
+		s := b.begin(b.process.gpu, l.WorkID(i), parent, info.name, w.Start, w.End)
 		a := append(append(s.Attributes, info.attributes...), b.stream(w.Stream)...)
 		if w.Op != cupti.OpKernel {
 			a = a.Int("cuda.bytes", int64(w.Bytes))

@@ -3,24 +3,13 @@ package supervise
 import (
 	"errors"
 	"os"
-	"os/signal"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuspan/gpuspan/internal/job"
 )
-
-// catchSignals takes every signal but SIGURG, which the Go runtime sends to itself.
-func catchSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 256)
-	for s := syscall.Signal(1); s <= 64; s++ {
-		if s != syscall.SIGURG {
-			signal.Notify(signals, s)
-		}
-	}
-	return signals
-}
 
 // A command is the traced program. It shares the supervisor's process group, so the terminal
 // and the shell's job control treat it as they would without one.
@@ -33,7 +22,7 @@ type command struct {
 }
 
 // wait passes on signals until the command ends.
-func (c *command) wait(signals <-chan os.Signal) job.Exit {
+func (c *command) wait(signals <-chan caught) job.Exit {
 	for {
 		if exit := c.reap(); exit.Known {
 			return exit
@@ -41,23 +30,29 @@ func (c *command) wait(signals <-chan os.Signal) job.Exit {
 		// The shell watches the supervisor, which must stop only if the command does.
 		if c.stopped && c.stopWith != 0 {
 			raiseDefault(c.stopWith)
-			c.stopWith = 0
+			c.stopWith, c.stopped = 0, false
 		}
-		c.relay((<-signals).(syscall.Signal))
+		c.relay(<-signals)
 	}
 }
 
-func (c *command) relay(s syscall.Signal) {
+func (c *command) relay(got caught) {
+	s := got.signal
 	switch s {
 	case syscall.SIGCHLD, syscall.SIGPIPE: // the supervisor's own
 		return
 	case syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU:
 		c.stopWith = s
 	case syscall.SIGCONT:
-		c.stopWith = 0
+		c.stopWith, c.stopped = 0, false
 	}
 	group, _ := unix.Getpgid(c.pid)
-	if !c.witness.saw(s) || group != unix.Getpgrp() {
+	switch toGroup := c.witness.saw(s); {
+	case !toGroup && got.sender == c.pid: // meant for its parent, who would have been ours
+		if parent := os.Getppid(); parent > 1 {
+			_ = unix.Kill(parent, s)
+		}
+	case !toGroup || group != unix.Getpgrp():
 		_ = unix.Kill(c.pid, s)
 	}
 }
@@ -74,14 +69,39 @@ func (c *command) reap() job.Exit {
 		case status.Exited(), status.Signaled():
 			return job.ExitOf(syscall.WaitStatus(status))
 		default:
-			c.stopped = status.Stopped()
+			// If it stopped of its own accord, the shell must get the terminal back.
+			if c.stopped = status.Stopped(); c.stopped && c.stopWith == 0 && inForeground() {
+				c.stopWith = status.StopSignal()
+			}
 		}
 	}
 }
 
-// releaseStdio lets the command's pipes end when the command closes them.
-func releaseStdio() {
+// releaseDescriptors lets the command's pipes and locks end when the command closes them.
+func releaseDescriptors() {
 	if null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
 		_ = errors.Join(unix.Dup3(null, unix.Stdin, 0), unix.Dup3(null, unix.Stdout, 0), unix.Close(null))
 	}
+	closeInherited()
+}
+
+// closeInherited goes by the flag that all of this process's own descriptors have.
+func closeInherited() {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > unix.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+func inForeground() bool {
+	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(terminal)
+	group, _ := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
+	return int(group) == unix.Getpgrp()
 }

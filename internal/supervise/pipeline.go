@@ -112,7 +112,7 @@ func (p *pipeline) listen() {
 func (p *pipeline) begin(pid int) { _ = p.out.Encode(request{PID: pid}) }
 
 // finish waits for the pipeline as long as it makes progress, and nobody interrupts.
-func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan os.Signal) {
+func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan caught) {
 	_ = p.out.Encode(last)
 	// The signal that ended the command may be reported a moment after its death.
 	attentive := time.Now().Add(250 * time.Millisecond)
@@ -127,8 +127,8 @@ func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan os
 		case <-stalled.C:
 			p.abandon(fmt.Sprintf("the pipeline made no progress for %v (--exit-timeout)", timeout))
 			return
-		case s := <-signals:
-			if (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
+		case got := <-signals:
+			if s := got.signal; (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
 				p.abandon("interrupted")
 				return
 			}

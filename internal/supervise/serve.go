@@ -29,6 +29,7 @@ func ServePipeline() error {
 	if err != nil {
 		return out.Encode(reply{Error: err.Error(), BadConfig: true})
 	}
+	closeInherited()
 	env, err := s.Environ(os.Environ())
 	if err != nil {
 		s.Abort()

@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -108,10 +110,33 @@ void gs_spawn_witness(int socket) {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, message[1]);
-    message[1] = sigtimedwait(&one, NULL, &(struct timespec){0}) > 0;
+    // A service manager signals a job's processes one by one, so this one's copy may come late.
+    // If it comes too late, it must not be taken for that of the next signal.
+    message[1] = sigtimedwait(&one, NULL, &(struct timespec){.tv_nsec = 10000000}) > 0;
     send(STDIN_FILENO, message, sizeof message, MSG_NOSIGNAL);
+    if (!message[1] && poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 250) == 0)
+      sigtimedwait(&one, NULL, &(struct timespec){0});
   }
   _exit(0);
+}
+
+static int signal_pipe;
+
+static void report_signal(int s, siginfo_t *info, void *context __attribute__((unused))) {
+  int saved = errno;
+  int32_t message[] = {s, info->si_code <= 0 ? info->si_pid : 0};
+  ssize_t written __attribute__((unused)) = write(signal_pipe, message, sizeof message);
+  errno = saved;
+}
+
+void gs_catch_signals(int fd) {
+  signal_pipe = fd;
+  struct sigaction action = {.sa_sigaction = report_signal,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+  sigfillset(&action.sa_mask);
+  for (int s = 1; s < NSIG; s++)
+    if (s != SIGURG && s != SIGSEGV && s != SIGBUS && s != SIGFPE && s != SIGILL)
+      sigaction(s, &action, NULL);
 }
 
 void gs_raise_default(int signal) {

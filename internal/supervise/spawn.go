@@ -35,4 +35,6 @@ func cStrings(list []string) []*C.char {
 
 func spawnWitness(socket int) { C.gs_spawn_witness(C.int(socket)) }
 
+func reportSignalsTo(fd int) { C.gs_catch_signals(C.int(fd)) }
+
 func raiseDefault(s syscall.Signal) { C.gs_raise_default(C.int(s)) }

@@ -8,9 +8,14 @@
 int gs_spawn(char **argv, char **envp);
 
 // Starts a process that blocks all signals. For each two bytes that it reads from socket, a tag
-// and a signal, it answers with the tag and whether that signal was pending, and clears it.
-// It exits when the socket is closed.
+// and a signal, it answers with the tag and whether that signal is pending or comes at once, and
+// clears it. It exits when the socket is closed.
 void gs_spawn_witness(int socket);
+
+// Writes two 32-bit numbers to fd for each signal: the signal, and the pid that sent it or 0.
+// Go's os/signal tells no sender, and misses SIGPROF and SIGRTMIN. SIGURG and the signals of
+// faults stay with the Go runtime.
+void gs_catch_signals(int fd);
 
 // Raises a signal with its default action, past the Go runtime's handler and without a core dump.
 void gs_raise_default(int signal);

@@ -32,7 +32,10 @@ func Run(c session.Config) (status int, err error) {
 		env = os.Environ()
 	}
 
-	signals := catchSignals()
+	signals, err := catchSignals()
+	if err != nil {
+		return 0, err
+	}
 	pid, err := spawn(c.Argv, env)
 	if err != nil {
 		status = explainFailure(c.Argv[0], err)
@@ -41,7 +44,7 @@ func Run(c session.Config) (status int, err error) {
 		}
 		return status, nil
 	}
-	releaseStdio()
+	releaseDescriptors()
 	cmd := command{pid: pid, witness: startWitness()}
 	if p != nil {
 		p.begin(pid)

@@ -2,6 +2,8 @@
 
 import asyncio
 import ctypes
+import dataclasses
+import inspect
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -80,7 +82,37 @@ async def bystander():
         await asyncio.sleep(0)
 
 
+@dataclasses.dataclass(frozen=True)
+class Frozen(Exception):
+    pass
+
+
+@gpuspan_otel.traced
+def fail():
+    raise Frozen
+
+
+@gpuspan_otel.traced
+def made_in(span):
+    nvtx.nvtxRangePushA(b"%032x/%016x" % (span.trace_id, span.span_id))
+    nvtx.nvtxRangePop()
+    yield
+
+
+unfinished = stream()
+
+
 async def main():
+    assert inspect.iscoroutinefunction(handle)
+    await anext(unfinished)  # the loop closes it
+    with tracer.start_as_current_span("maker") as maker:
+        generator = made_in(maker.get_span_context())
+    with tracer.start_as_current_span("consumer"):
+        next(generator)
+        try:
+            fail()
+        except Frozen:
+            pass
     await asyncio.gather(bystander(), *(request() for _ in range(20)))
     try:
         gpuspan_otel.current_span()

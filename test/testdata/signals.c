@@ -10,7 +10,8 @@ static void print(int s) {
 }
 
 int main(void) {
-  const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTERM, SIGWINCH, 40};
+  const int caught[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGUSR1, SIGUSR2,
+                        SIGTERM, SIGWINCH, SIGPROF, 34,      40};
   for (size_t i = 0; i < sizeof caught / sizeof *caught; i++)
     signal(caught[i], print);
   print(0);

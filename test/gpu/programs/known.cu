@@ -5,6 +5,7 @@
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <signal.h>
 #include <string>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -191,8 +192,11 @@ int main(int, char **argv) {
     CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
     *stop = 0;
     persist<<<1, 1, 0, other>>>(stop);
-    for (int i = 0; i < 800; i++)
+    for (int i = 0; i < 1500; i++)
       launch_in("step", 1000);
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf("peak=%ld\n", usage.ru_maxrss >> 10);
     *stop = 1;
     CHECK(cudaDeviceSynchronize());
   } else if (scenario == "late") {
