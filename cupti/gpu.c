@@ -49,7 +49,9 @@ static void notify_once(enum gs_notice notice, int code, const char *text) {
 // its times and for good.
 static void flush(uint32_t flags) {
   uint64_t watermark = gs_monotonic();
+  gs_set_forcing(flags == GS_FLUSH_FORCED);
   int result = gs_cupti.ActivityFlushAll(flags);
+  gs_set_forcing(false);
   if (result)
     notify_once(GS_CUPTI_FAILED, result, "cuptiActivityFlushAll");
 

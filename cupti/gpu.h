@@ -51,6 +51,9 @@ void gs_take_back_buffer(uint8_t *buffer, size_t valid);
 // many later buffers that they must be taken by force.
 bool gs_review_buffers(void);
 
+// Brackets a forced flush.
+void gs_set_forcing(bool on);
+
 // Returns when the oldest buffer that CUPTI still has was lent, or UINT64_MAX.
 uint64_t gs_oldest_loan(void);
 

@@ -15,10 +15,13 @@ enum { FREE = 0, CLAIMED = 1 };
 static struct slot {
   uint64_t state; // FREE, CLAIMED, or the time at which it was lent
   uint8_t *memory;
-  size_t size;
+  size_t size, loan;
 } slots[SLOTS];
 
-static size_t wanted_size = SMALLEST, delivered_bytes, lent_bytes, lent_count;
+static size_t wanted_size = SMALLEST, delivered_bytes, lent_bytes, lent_count, loans;
+static bool forcing;
+
+void gs_set_forcing(bool on) { __atomic_store_n(&forcing, on, __ATOMIC_SEQ_CST); }
 
 // No lock is taken here: CUPTI calls this with its own held.
 static struct slot *claim(void) {
@@ -56,6 +59,7 @@ void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   }
   if (s->size != wanted)
     replace_memory(s, calloc(1, wanted), wanted);
+  s->loan = __atomic_add_fetch(&loans, 1, __ATOMIC_RELAXED);
   *buffer = s->memory;
   *size = s->size;
   __atomic_fetch_add(&lent_bytes, s->size, __ATOMIC_RELAXED);
@@ -72,7 +76,12 @@ void gs_take_back_buffer(uint8_t *buffer, size_t valid) {
       continue;
     __atomic_fetch_sub(&lent_bytes, s->size, __ATOMIC_RELAXED);
     __atomic_fetch_sub(&lent_count, 1, __ATOMIC_RELAXED);
-    if (s < slots + KEPT)
+    if (__atomic_load_n(&forcing, __ATOMIC_SEQ_CST) &&
+        __atomic_load_n(&loans, __ATOMIC_RELAXED) - s->loan < 2) {
+      // A launch may be in the middle of writing its record there, so the memory is given up.
+      __atomic_store_n(&s->memory, NULL, __ATOMIC_RELAXED);
+      s->size = 0;
+    } else if (s < slots + KEPT)
       memset(buffer, 0, s->size);
     else
       replace_memory(s, NULL, 0);

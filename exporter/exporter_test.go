@@ -74,7 +74,7 @@ func TestASmallBatchLeavesWithoutShutdown(t *testing.T) {
 
 func TestFullQueueDropsWholeTracesAndCountsThem(t *testing.T) {
 	c, open := testkit.NewCollector(t), make(chan struct{})
-	c.Answer = func(context.Context) (*collectorpb.ExportTracePartialSuccess, error) { <-open; return nil, nil }
+	c.SetAnswer(func(context.Context) (*collectorpb.ExportTracePartialSuccess, error) { <-open; return nil, nil })
 	e := mustNew(t, WithEndpoint(c.GRPC), func(c *config) { c.queueSize = batchSize })
 	for range 10 {
 		export(e, 300, strings.Repeat("k", 2<<10))
@@ -109,7 +109,7 @@ func TestTheCollectorsAnswerIsCounted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			collector := testkit.NewCollector(t)
-			collector.Answer = c.answer
+			collector.SetAnswer(c.answer)
 			endpoints := []string{collector.GRPC}
 			if c.http {
 				endpoints = append(endpoints, collector.HTTP+"/v1/traces")
@@ -128,10 +128,10 @@ func TestTheCollectorsAnswerIsCounted(t *testing.T) {
 
 func TestShutdownGivesUpWhenAsked(t *testing.T) {
 	c := testkit.NewCollector(t)
-	c.Answer = func(ctx context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
+	c.SetAnswer(func(ctx context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
 		<-ctx.Done()
 		return nil, ctx.Err()
-	}
+	})
 	e := mustNew(t, WithEndpoint(c.GRPC))
 	export(e, 10, "s")
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)

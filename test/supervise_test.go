@@ -170,10 +170,10 @@ func TestStoppedPipelineDoesNotHoldTheExit(t *testing.T) {
 
 func TestSilentCollectorCostsOnlyTheExitTimeout(t *testing.T) {
 	c := testkit.NewCollector(t)
-	c.Answer = func(ctx context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
+	c.SetAnswer(func(ctx context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
 		<-ctx.Done()
 		return nil, ctx.Err()
-	}
+	})
 	cli(t, "run", "--endpoint", c.GRPC, "--exit-timeout=1", program(t, "nvtx.c"), "forms").Succeeded(t).
 		Says(t, "LOST: 11 events not delivered", "Sent 0 spans")
 }

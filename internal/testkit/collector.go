@@ -23,11 +23,8 @@ type Collector struct {
 	collectorpb.UnimplementedTraceServiceServer
 	GRPC, HTTP string // the endpoints
 
-	// Answer, if set before any request, decides what becomes of each.
-	// A request is kept unless it returns an error.
-	Answer func(context.Context) (*collectorpb.ExportTracePartialSuccess, error)
-
 	mu       sync.Mutex
+	answer   Answer
 	received []*tracepb.ResourceSpans
 	headers  http.Header
 }
@@ -48,6 +45,16 @@ func NewCollector(t testing.TB, options ...grpc.ServerOption) *Collector {
 	t.Cleanup(web.Close)
 	c.HTTP = web.URL
 	return c
+}
+
+// An Answer decides what becomes of a request, which is kept unless there is an error.
+type Answer = func(context.Context) (*collectorpb.ExportTracePartialSuccess, error)
+
+// SetAnswer sets how requests are answered from now on.
+func (c *Collector) SetAnswer(answer Answer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answer = answer
 }
 
 // Export implements the gRPC service.
@@ -87,9 +94,12 @@ func (c *Collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (c *Collector) receive(ctx context.Context, r *collectorpb.ExportTraceServiceRequest, headers http.Header) (*collectorpb.ExportTraceServiceResponse, error) {
 	response := new(collectorpb.ExportTraceServiceResponse)
-	if c.Answer != nil {
+	c.mu.Lock()
+	answer := c.answer
+	c.mu.Unlock()
+	if answer != nil {
 		var err error
-		if response.PartialSuccess, err = c.Answer(ctx); err != nil {
+		if response.PartialSuccess, err = answer(ctx); err != nil {
 			return nil, err
 		}
 	}

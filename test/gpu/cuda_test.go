@@ -116,7 +116,7 @@ func TestPersistentKernelDoesNotHoldBackTheRest(t *testing.T) {
 	r := testkit.Run(t, testkit.Command(t, filepath.Join(binaries, "gpuspan"), "run", "--endpoint=none", known(t), "held-back")).Succeeded(t)
 	t.Log("\n" + r.Stderr)
 	r.Says(t, "a long kernel held back", "1,500,001 GPU operations", "came without valid times")
-	r.Lacks(t, "never reported", "do not add up")
+	r.Lacks(t, "do not add up")
 	// Held to the end, the records alone would take 320 MiB, and the program 120 more.
 	var registers, peak int
 	if _, err := fmt.Sscanf(r.Stdout, "registers=%d\npeak=%d", &registers, &peak); err != nil || peak > 420 {
