@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"flag"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 //go:embed programs
@@ -22,7 +24,7 @@ var programs embed.FS
 
 var (
 	rounds  = flag.Int("rounds", 9, "how many times to run each variant, interleaved")
-	only    = flag.String("only", "ranges,launches,soak", "the benchmarks to run")
+	only    = flag.String("only", "ranges,flood,launches,soak", "the benchmarks to run")
 	include = flag.String("include", "", "the `folder` with nvtx3/ (default: that of nvcc)")
 	floor   = flag.String("floor", "", "a CUDA injection `library` to measure as well")
 )
@@ -47,24 +49,37 @@ func main() {
 		b.toolkit = filepath.Dir(filepath.Dir(nvcc))
 	}
 	for name := range strings.SplitSeq(*only, ",") {
-		run, known := map[string]func(){"ranges": b.ranges, "launches": b.launches, "soak": b.soak}[name]
+		run, known := map[string]func(){"ranges": b.ranges, "flood": b.flood, "launches": b.launches, "soak": b.soak}[name]
 		switch {
 		case !known:
-			log.Printf("there is no benchmark %q; there are ranges, launches and soak", name)
-		case b.toolkit == "" && (name != "ranges" || *include == ""):
-			log.Printf("%s: skipped, because nvcc is not on PATH (ranges needs only -include)", name)
+			log.Printf("there is no benchmark %q; there are ranges, flood, launches and soak", name)
+		case b.toolkit == "" && (name == "launches" || name == "soak" || *include == ""):
+			log.Printf("%s: skipped, because nvcc is not on PATH (ranges and flood need only -include)", name)
 		default:
 			run()
 		}
 	}
 }
 
-func (b *bench) ranges() {
-	headers := *include
-	if headers == "" {
-		headers = b.toolkit + "/include"
+func (b *bench) buildC(name string) {
+	b.run(nil, "cc", "-O2", "-I", cmp.Or(*include, b.toolkit+"/include"), "-o", name, "programs/"+name+".c", "-ldl")
+}
+
+// flood finds the most that the agent can take, by offering it more.
+func (b *bench) flood() {
+	b.buildC("flood")
+	var rates []float64
+	for range *rounds {
+		b.sink.spans.Store(0)
+		began := time.Now()
+		b.run(nil, b.gpuspan, "run", "--endpoint", b.sink.endpoint, "./flood")
+		rates = append(rates, float64(b.sink.spans.Load())/1e6/time.Since(began).Seconds())
 	}
-	b.run(nil, "cc", "-O2", "-I", headers, "-o", "ranges", "programs/ranges.c", "-ldl")
+	report("million ranges sent a second", rates)
+}
+
+func (b *bench) ranges() {
+	b.buildC("ranges")
 	var cost, clocks []float64
 	for range *rounds {
 		out := b.traced("./ranges")

@@ -9,11 +9,11 @@ import (
 	"google.golang.org/grpc"
 )
 
-// A sink is a collector that decodes spans, counts the kernels among them, and keeps nothing.
+// A sink is a collector that decodes spans, counts them and the kernels among them, and keeps nothing.
 type sink struct {
 	collectorpb.UnimplementedTraceServiceServer
-	endpoint string
-	kernels  atomic.Int64
+	endpoint       string
+	spans, kernels atomic.Int64
 }
 
 func startSink() (*sink, error) {
@@ -31,6 +31,7 @@ func startSink() (*sink, error) {
 func (s *sink) Export(_ context.Context, r *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
 	for _, resource := range r.ResourceSpans {
 		for _, scope := range resource.ScopeSpans {
+			s.spans.Add(int64(len(scope.Spans)))
 			for _, span := range scope.Spans {
 				if span.Name == "empty" {
 					s.kernels.Add(1)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -33,6 +34,12 @@ func TestMain(m *testing.M) {
 	gpuspan = filepath.Join(work, "gpuspan")
 	os.Setenv("GPUSPAN_TOOLS", testkit.ToolsFolder())
 	os.Setenv("XDG_CACHE_HOME", work)
+	// Commands would inherit an ignored signal, but not a caught one.
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTSTP} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	m.Run()
 }
 
