@@ -35,10 +35,10 @@ func TestMain(m *testing.M) {
 	os.Setenv("GPUSPAN_TOOLS", testkit.ToolsFolder())
 	os.Setenv("XDG_CACHE_HOME", work)
 	// Commands would inherit an ignored signal, but not a caught one.
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTSTP} {
-		if signal.Ignored(s) {
-			signal.Notify(make(chan os.Signal, 1), s)
-		}
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, syscall.SIGTSTP) // Ignored cannot tell about this one
+	if signal.Ignored(syscall.SIGINT) {
+		signal.Notify(caught, syscall.SIGINT)
 	}
 	m.Run()
 }
