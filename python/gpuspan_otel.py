@@ -35,7 +35,10 @@ def traced(function: F) -> F:
     """
     if not _nvtx:
         return function
-    if inspect.iscoroutinefunction(function) and sys.version_info < (3, 12):
+    is_coroutine = inspect.iscoroutinefunction(function)
+    is_async_generator = inspect.isasyncgenfunction(function)
+    is_generator = inspect.isgeneratorfunction(function)
+    if is_coroutine and sys.version_info < (3, 12):
         # Frameworks must see a coroutine function, so the span is that of the first step.
         @functools.wraps(function)
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
@@ -45,16 +48,16 @@ def traced(function: F) -> F:
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if inspect.iscoroutinefunction(function):
+        if is_coroutine:
             return _coroutine(function, args, kwargs, _current())
-        if inspect.isasyncgenfunction(function):
+        if is_async_generator:
             return _async_generator(function(*args, **kwargs), _current())
-        if inspect.isgeneratorfunction(function):
+        if is_generator:
             return _generator(function(*args, **kwargs), _current())
         with _Under(_current()):
             return function(*args, **kwargs)
 
-    return cast(F, inspect.markcoroutinefunction(wrapper) if inspect.iscoroutinefunction(function) else wrapper)
+    return cast(F, inspect.markcoroutinefunction(wrapper) if is_coroutine else wrapper)
 
 
 def current_span() -> contextlib.AbstractContextManager[None]:
