@@ -5,15 +5,14 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"runtime"
-	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/trace"
 
 	client "github.com/gpuspan/gpuspan/internal/nvtxclient"
 	"github.com/gpuspan/gpuspan/internal/sampling"
+	"github.com/gpuspan/gpuspan/internal/traceparent"
 )
 
 // A Range is open from [Start] until its End.
@@ -87,22 +86,19 @@ func randomize(word []byte) { binary.BigEndian.PutUint64(word, max(rand.Uint64()
 // A samplingPolicy decides here, not in the agent, because the context must carry the decision.
 type samplingPolicy struct {
 	sampling.Sampler
-	called, callerSampled bool // as TRACEPARENT says
+	caller trace.SpanContext // of the run
 }
 
 // The agent reports the values that are ignored here.
 var policy = sync.OnceValue(func() (p samplingPolicy) {
 	p.Sampler, _ = sampling.FromEnvironment()
-	traceparent := regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]([0-9a-f])$`)
-	if m := traceparent.FindStringSubmatch(strings.TrimSpace(os.Getenv("TRACEPARENT"))); m != nil {
-		p.called, p.callerSampled = true, strings.ContainsAny(m[1], "13579bdf")
-	}
+	p.caller = traceparent.Parse(os.Getenv("TRACEPARENT"), "")
 	return p
 })
 
 func (p samplingPolicy) root(id trace.TraceID) bool {
-	if p.called {
-		return p.Child(id, p.callerSampled)
+	if p.caller.IsValid() {
+		return p.Child(id, p.caller.IsSampled())
 	}
 	return p.Root(id)
 }

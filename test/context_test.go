@@ -83,11 +83,13 @@ func TestRunJoinsItsCallersTraceUpToTheCapThenLinks(t *testing.T) {
 func TestSampledFlagAndSamplerAreHonoured(t *testing.T) {
 	yes, _ := remote(1, "01")
 	no, _ := remote(2, "00")
+	malformed, _ := remote(0, "00")
 	for env, want := range map[string]string{
 		"OTEL_TRACES_SAMPLER=":                       "root yes",
 		"OTEL_TRACES_SAMPLER=Always_On":              "root yes no",
 		"OTEL_TRACES_SAMPLER=always_off":             "",
 		"OTEL_TRACES_SAMPLER=parentbased_always_off": "yes",
+		"TRACEPARENT=" + malformed:                   "root yes",
 		"TRACEPARENT=" + no:                          "yes",
 	} {
 		r := play(t, []string{env}, "+root", "-", "+traceparent="+yes, "+yes", "-", "-", "+traceparent="+no, "+no", "-", "-")

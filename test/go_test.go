@@ -69,7 +69,8 @@ func TestNVTXBuildsAnywhereAndNeedsOnlyTheTraceAPI(t *testing.T) {
 		testkit.Run(t, cmd).Succeeded(t)
 	}
 	for dependency := range strings.Lines(testkit.Run(t, exec.Command("go", "list", "-deps", "../nvtx")).Succeeded(t).Stdout) {
-		if strings.Contains(dependency, "otel/sdk") || strings.Contains(dependency, "google.golang.org") || strings.Contains(dependency, "cupti") {
+		if strings.Contains(dependency, "otel/sdk") || strings.Contains(dependency, "google.golang.org") || strings.Contains(dependency, "cupti") ||
+			dependency == "net/http\n" {
 			t.Errorf("nvtx depends on %s", dependency)
 		}
 	}

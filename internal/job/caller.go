@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/traceparent"
 )
 
 // TraceparentForm tells a user what a value should have been.
@@ -17,12 +17,10 @@ const TraceparentForm = "a W3C traceparent is 00-<32 hex digits>-<16 hex digits>
 
 // ParseTraceparent reads W3C trace context. A malformed state is left out.
 func ParseTraceparent(parent, state string) (span cupti.SpanContext, ok bool) {
-	carrier := propagation.MapCarrier{"traceparent": strings.TrimSpace(parent), "tracestate": state}
-	return spanIn(propagation.TraceContext{}.Extract(context.Background(), carrier))
+	return convert(traceparent.Parse(parent, state))
 }
 
-func spanIn(ctx context.Context) (span cupti.SpanContext, ok bool) {
-	s := trace.SpanContextFromContext(ctx)
+func convert(s trace.SpanContext) (span cupti.SpanContext, ok bool) {
 	if !s.IsValid() {
 		return span, false
 	}
@@ -34,7 +32,7 @@ func spanIn(ctx context.Context) (span cupti.SpanContext, ok bool) {
 func (s *Start) FindCaller(ctx context.Context) error {
 	var ok bool
 	parent, state := os.Getenv("TRACEPARENT"), strings.TrimSpace(os.Getenv("TRACESTATE"))
-	if s.Caller, ok = spanIn(ctx); ok || parent == "" {
+	if s.Caller, ok = convert(trace.SpanContextFromContext(ctx)); ok || parent == "" {
 		return nil
 	}
 	if s.Caller, ok = ParseTraceparent(parent, state); !ok {

@@ -1,0 +1,36 @@
+package traceparent
+
+import (
+	"strings"
+	"testing"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+)
+
+func TestValuesAreReadAsOpenTelemetryReadsThem(t *testing.T) {
+	values := []string{""}
+	for _, choices := range [][]string{
+		{"00", "01", "fe", "ff", "0A", "0", "+1", ""},
+		{"-" + strings.Repeat("ab", 16), "-" + strings.Repeat("AB", 16), "-" + strings.Repeat("0", 32), "-abc"},
+		{"-00000000000000ca", "-0000000000000000", "-ca", ""},
+		{"-00", "-01", "-02", "-03", "-09", "-0F", "-1", "-001", ""},
+		{"", "-", "--", "-more"},
+	} {
+		var longer []string
+		for _, value := range values {
+			for _, choice := range choices {
+				longer = append(longer, value+choice)
+			}
+		}
+		values = longer
+	}
+	for _, value := range values {
+		for _, state := range []string{"", "a=b,c=d", "nonsense"} {
+			want := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(t.Context(), propagation.MapCarrier{"traceparent": value, "tracestate": state}))
+			if got := Parse(value, state); !got.Equal(want.WithTraceFlags(want.TraceFlags() & trace.FlagsSampled)) {
+				t.Fatalf("%q with %q gave %v, want %v", value, state, got, want)
+			}
+		}
+	}
+}
