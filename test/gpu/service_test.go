@@ -115,5 +115,6 @@ func TestAgentStartsAndStopsRepeatedlyInProcess(t *testing.T) {
 	}
 }
 
-// ownProcess is set for a test that attaches CUPTI, which cannot be undone.
-const ownProcess = "GPUSPAN_TEST_LIBRARY"
+// ownProcess is set for a test that attaches CUPTI, which cannot be undone. TestMain would clear a
+// name that began with GPUSPAN_.
+const ownProcess = "EMBEDDED_CUDA_LIBRARY"
