@@ -1,10 +1,12 @@
 package exporter
 
 import (
+	"errors"
 	"slices"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 const (
@@ -83,4 +85,19 @@ func (b *batch) request() []*tracepb.ResourceSpans {
 		request[i] = &tracepb.ResourceSpans{Resource: g.resource.message, ScopeSpans: []*tracepb.ScopeSpans{spans}}
 	}
 	return request
+}
+
+// wrapResources does the same for an encoded request. Decoding its spans would cost ten times what
+// it took to make them, just when the collector is behind.
+func wrapResources(encoded []byte) (request []*tracepb.ResourceSpans, err error) {
+	for len(encoded) > 0 {
+		fields, n := protowire.ConsumeBytes(encoded[1:])
+		if encoded[0] != tagResourceSpans || n < 0 {
+			return nil, errors.New("a file does not hold an OTLP request")
+		}
+		group := new(tracepb.ResourceSpans)
+		group.ProtoReflect().SetUnknown(fields)
+		request, encoded = append(request, group), encoded[1+n:]
+	}
+	return request, nil
 }

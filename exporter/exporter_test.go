@@ -16,11 +16,13 @@ import (
 	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
@@ -213,6 +215,27 @@ func BenchmarkEncode(b *testing.B) {
 		s.Attributes = append(s.Attributes[:0], shared...).Int("cuda.launch.delay_ns", math.MaxInt32)
 		if out.add(&s); out.size > batchSize {
 			out.reset()
+		}
+	}
+}
+
+func TestSpoolIsSentWithoutDecodingItsSpans(t *testing.T) {
+	var b batch
+	for range 10_000 {
+		b.add(&Span{Resource: testResource, Name: "step"})
+	}
+	want := &tracepb.TracesData{ResourceSpans: b.request()}
+	encoded, _ := proto.Marshal(want)
+	var got tracepb.TracesData
+	if n := testing.AllocsPerRun(3, func() { got.ResourceSpans, _ = wrapResources(encoded) }); n > 10 {
+		t.Errorf("it took %v allocations", n)
+	}
+	if again, err := proto.Marshal(&got); err != nil || !slices.Equal(again, encoded) {
+		t.Errorf("%d bytes became %d others: %v", len(encoded), len(again), err)
+	}
+	for _, damaged := range [][]byte{encoded[:1], encoded[:len(encoded)-1], []byte("text")} {
+		if _, err := wrapResources(damaged); err == nil {
+			t.Errorf("it took %.10q", damaged)
 		}
 	}
 }

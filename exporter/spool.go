@@ -98,15 +98,15 @@ func (e *Exporter) resend(ctx context.Context) {
 
 // unpark sends a batch that counts as spooled. After an error it still does, unless it was damaged.
 func (e *Exporter) unpark(ctx context.Context, from *spool.Spool, entry spool.Entry) error {
-	var data tracepb.TracesData
-	request, damage := from.Read(entry)
+	var request []*tracepb.ResourceSpans
+	encoded, damage := from.Read(entry)
 	if damage == nil {
-		damage = proto.Unmarshal(request, &data)
+		request, damage = wrapResources(encoded)
 	}
 	err := damage
 	if damage != nil {
 		e.config.onError(fmt.Errorf("%w: %w", ErrNotSpooled, damage))
-	} else if err = e.upload(ctx, data.ResourceSpans); err != nil {
+	} else if err = e.upload(ctx, request); err != nil {
 		if _, partial := rejectedSpans(err); !partial {
 			return err
 		}

@@ -10,6 +10,7 @@ const (
 
 // Tags from OTLP's trace.proto, resource.proto and common.proto. Each fits one byte.
 const (
+	tagResourceSpans     = 1<<3 | bytes
 	tagResourceAttribute = 1<<3 | bytes
 	tagScopeSpan         = 2<<3 | bytes
 
