@@ -44,17 +44,19 @@ INLINE void write_message(struct gs_thread *t, struct gs_annotation a, int32_t t
   gs_write_extended(t, a, text, NULL, 0, loss);
 }
 
-// Writes a with the data of the payload extension.
+// Writes a with the data of the payload extension. It takes a copy of the attributes, so that the
+// compiler can dissolve those that the plain hooks make up.
 static __attribute__((noinline)) bool write_with_payloads(struct gs_thread *t,
                                                           struct gs_annotation a, uint32_t domain,
-                                                          attributes from, enum gs_loss loss) {
+                                                          struct gs_nvtx_attributes from,
+                                                          enum gs_loss loss) {
   char wide[GS_MAX_MESSAGE];
   struct gs_payloads tail;
-  gs_copy_payloads(&tail, domain, (const void *)(uintptr_t)from->payload, (uint32_t)from->reserved);
+  gs_copy_payloads(&tail, domain, (const void *)(uintptr_t)from.payload, (uint32_t)from.reserved);
   a.head.flags |= GS_HAS_PAYLOADS | (tail.cut ? GS_CUT : 0);
-  struct gs_text text = from->message_type == GS_NVTX_WIDE
-                            ? gs_wide_text(from->message, wide)
-                            : narrow_message(&a, from->message_type, from->message);
+  struct gs_text text = from.message_type == GS_NVTX_WIDE
+                            ? gs_wide_text(from.message, wide)
+                            : narrow_message(&a, from.message_type, from.message);
   return gs_write_extended(t, a, text, tail.bytes, tail.size, loss);
 }
 
@@ -120,7 +122,7 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
     a.head.flags |= go->flags & GS_GO_ROAMS ? GS_ROAMS : 0;
   }
   if (!go && from->payload_type == GS_NVTX_PAYLOAD_SCHEMAS)
-    write_with_payloads(t, a, domain, from, loss);
+    write_with_payloads(t, a, domain, *from, loss);
   else if (!go || from->message_type == GS_NVTX_REGISTERED)
     write_message(t, a, from->message_type, from->message, loss);
   else if (go->flags & GS_GO_HAS_IDS)
@@ -166,7 +168,7 @@ INLINE bool write_end(struct gs_thread *t, enum gs_kind kind, uint32_t domain, u
   struct gs_annotation a = {.head = {.kind = kind == GS_POP ? GS_POP_PAYLOADS : GS_END_PAYLOADS,
                                      .arg = gs_domain_name(domain)},
                             .id = id};
-  return write_with_payloads(t, a, domain, with, GS_LOST_DETAIL);
+  return write_with_payloads(t, a, domain, *with, GS_LOST_DETAIL);
 }
 
 INLINE int pop_with(handle domain, attributes with) {

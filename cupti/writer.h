@@ -70,11 +70,20 @@ static inline void *gs_reserve(struct gs_thread *t, size_t size, enum gs_loss lo
   return t->next;
 }
 
+// Unless it is told that the CPU has prefetchw, GCC fetches the line only to read it.
+static inline void gs_prefetch_to_write(const uint8_t *line) {
+#ifdef __x86_64__
+  __asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 static inline void gs_publish(struct gs_thread *t, struct gs_head head) {
   *(struct gs_head *)t->next = head;
   t->next += head.size;
   // The agent read the lines ahead last, so they are in another core's cache.
-  __builtin_prefetch(t->next + 512, 1);
+  gs_prefetch_to_write(t->next + 512);
   __atomic_store_n(&t->chunk->used, (uint32_t)(t->next - (uint8_t *)t->chunk), __ATOMIC_RELEASE);
 }
 
