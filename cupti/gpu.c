@@ -27,6 +27,23 @@ static bool turn_on(void) {
   return true;
 }
 
+// The first release of CUPTI 13 can deadlock if kernel records are turned off.
+static bool may_disable(void) {
+  uint32_t version = 0;
+  gs_cupti.GetVersion(&version);
+  return version != GS_CUPTI_13_0;
+}
+
+static void disable(void) {
+  succeeds(gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, false), "cuptiActivityDisable");
+}
+
+// Until kernel records have been on once, copy records cost a graph's nodes five times as much.
+static void start_off(void) {
+  if (may_disable() && gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, true) == 0)
+    disable();
+}
+
 // Graphs that are in flight when kernel records are turned off get wrong times.
 static void turn_off(void) {
   static uint64_t since;
@@ -35,10 +52,8 @@ static void turn_off(void) {
     since = gs_monotonic();
   } else if (gs_capture == GS_DRAINING && gs_gpu_watermark() > since) {
     __atomic_store_n(&gs_capture, GS_OFF, __ATOMIC_RELEASE);
-    uint32_t version = 0;
-    gs_cupti.GetVersion(&version);
-    if (version != GS_CUPTI_13_0) // which that can deadlock
-      succeeds(gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, false), "cuptiActivityDisable");
+    if (may_disable())
+      disable();
   }
 }
 
@@ -83,6 +98,8 @@ static void start(void *library) {
     gs_cupti.Unsubscribe(gs_subscriber);
     return;
   }
+  if (!is_wanted())
+    start_off();
   gs_gpu_obey();
   gs_expect_guest(library);
   succeeds(gs_start_flusher(), "pthread_create");

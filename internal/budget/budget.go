@@ -11,8 +11,8 @@ import (
 
 // What capture costs a program, in nanoseconds: while it is on, and while it is off.
 const (
-	launchCost, idleLaunchCost = 2300, 500
-	nodeCost, idleNodeCost     = 900, 30
+	launchCost, idleLaunchCost = 2300, 1400
+	nodeCost, idleNodeCost     = 900, 80
 	// The host's share is hidden if the GPU still has the previous kernel to run.
 	queuedCost = 400
 	backToBack = int64(2500 * time.Nanosecond)

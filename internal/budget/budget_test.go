@@ -47,7 +47,7 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 		period  time.Duration
 		queued  bool
 		nodes   int
-	}{{5, 25 * time.Microsecond, false, 0}, {1, 100 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {2, 2 * time.Millisecond, false, 500}} {
+	}{{7, 25 * time.Microsecond, false, 0}, {1, 200 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
 		traced, cost, warned := simulate(c.percent, c.period, c.queued, c.nodes)
 		if percent := 100 * cost; percent > 1.03*c.percent || percent < 0.8*c.percent || traced == 0 || warned {
 			t.Errorf("%+v: it traced %.3f, at a cost of %.2f%%; warned: %v", c, traced, percent, warned)

@@ -20,7 +20,7 @@ static gs_cupti_callback *_Atomic callback;
 static gs_cupti_request *request;
 static gs_cupti_complete *complete;
 static uint64_t (*now)(void);
-static atomic_bool watched[2048], recording;
+static atomic_bool watched[2048], recording, has_recorded;
 
 // Held while calling back, as the real one's is.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -115,7 +115,7 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
 
 int cuptiActivityEnable(uint32_t kind) {
   if (kind == GS_ACTIVITY_KERNEL)
-    recording = 1;
+    has_recorded = recording = 1;
   return fault("enable") ? 35 : 0;
 }
 
@@ -197,3 +197,4 @@ void synchronize(uintptr_t stream) {
 }
 void profile(int on) { call(on ? PROFILER_START : PROFILER_STOP, (const char *)8, NULL); }
 int is_recording(void) { return recording; }
+int has_ever_recorded(void) { return has_recorded; }

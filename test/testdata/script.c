@@ -15,6 +15,7 @@
 
 void launch(uintptr_t stream), launch_graph(void), synchronize(uintptr_t stream), profile(int on);
 int is_recording(void);
+int has_ever_recorded(void);
 #define DECLARE(name, parameters) int cupti##name parameters;
 GS_CUPTI_FUNCTIONS(DECLARE)
 int cuptiFinalize(void);
@@ -155,6 +156,7 @@ static void obey(char *order) {
   ON("graph") launch_graph();
   ON("sync") synchronize(n);
   ON("profile") profile(n);
+  ON("recorded") printf("%d\n", has_ever_recorded());
   ON("recording") printf("%d\n", is_recording());
   ON("sleep") usleep(1000 * n);
   ON("load") dlopen(argument, RTLD_NOW | RTLD_GLOBAL);
