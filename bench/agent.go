@@ -15,18 +15,23 @@ type usage struct {
 	seconds, cpu, peak, program, spans float64
 }
 
-func (b *bench) measure(t tool, o order) (u usage) {
+// lastSpans is how long they take to be sent.
+const lastSpans = 500 * time.Millisecond
+
+// measure leaves out the first seconds of the work, in which the agent grows to its size.
+func (b *bench) measure(t tool, first float64, o order) (u usage) {
 	w := b.start(t, b.worker()...)
 	defer w.stop()
-	w.do(order{o.workload, 1, 0})
+	w.do(order{o.workload, 1, first})
 	if t.name == floor {
 		return usage{program: peakMiB(w.do(o).pid)}
 	}
+	time.Sleep(lastSpans)
 	agent, began, spans := w.agent(), time.Now(), b.sink.spans.Load()
 	cpu := cpuSeconds(agent)
 	u.answer = w.do(o)
 	u.seconds = time.Since(began).Seconds()
-	time.Sleep(500 * time.Millisecond) // for the last spans
+	time.Sleep(lastSpans)
 	u.cpu, u.peak, u.program, u.spans = cpuSeconds(agent)-cpu, peakMiB(agent), peakMiB(u.pid), float64(b.sink.spans.Load()-spans)
 	return u
 }
@@ -35,17 +40,17 @@ func (b *bench) agent() {
 	var r results
 	for range *starts {
 		for _, o := range []order{{"launch", 1, 1.5}, {"busy-graph", 1, 1.5}} {
-			u := b.measure(b.under(traced, everySpan...), o)
+			u := b.measure(b.under(traced, everySpan...), 1, o)
 			r.add("every span, "+o.workload+": spans a second per core", u.spans/u.cpu)
 			r.add("every span, "+o.workload+": kernels launched a second", u.units/u.seconds)
 			r.add("every span, "+o.workload+": spans received for each kernel", u.spans/u.units)
 		}
 		o := order{"launch", 1, 3}
-		u := b.measure(b.under(traced), o)
+		u := b.measure(b.under(traced), 1, o)
 		r.add("defaults: kernels a second", u.units/u.seconds)
 		r.add("defaults: % of a core for 200,000 a second", 100*u.cpu/u.units*200_000)
 		r.add("defaults: agent's peak, MiB", u.peak)
-		r.add("defaults: program's peak beyond the null tool's, MiB", u.program-b.measure(b.tools()[1], order{"launch", 1, 0.5}).program)
+		r.add("defaults: program's peak beyond the null tool's, MiB", u.program-b.measure(b.tools()[1], 0, order{"launch", 1, 0.5}).program)
 	}
 	r.report("agent")
 }
@@ -69,7 +74,7 @@ func (b *bench) scale() {
 	}
 	for range *starts {
 		for name, o := range map[string]order{"base": {"steady-ranges", 2, 0.3}, "10 times as long": {"steady-ranges", 2, 3}, "10 times the threads": {"steady-ranges", 20, 0.3}} {
-			u := b.measure(b.under(traced, everySpan...), o)
+			u := b.measure(b.under(traced, everySpan...), 0, o)
 			r.add(name+": agent's ns a range", 1e9*u.cpu/u.units)
 			r.add(name+": agent's peak, MiB", u.peak)
 		}
@@ -91,7 +96,7 @@ func (b *bench) processes(n int, o order) (nsEach, peak float64) {
 		for range n {
 			units += w.receive().units
 		}
-		if time.Sleep(500 * time.Millisecond); o.seconds == 0 {
+		if time.Sleep(lastSpans); o.seconds == 0 {
 			units, cpu = 0, cpuSeconds(w.agent())
 		}
 	}

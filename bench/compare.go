@@ -12,6 +12,7 @@ import (
 const (
 	untraced, floor, floorOff, nsys, torchProfiler = "untraced", "null tool", "null tool, off", "nsys", "torch.profiler"
 	traced, paused, budgeted, collectorDown        = "gpuspan", "gpuspan, paused", "gpuspan, 1%", "gpuspan, collector down"
+	wholeGraphs                                    = "gpuspan, whole graphs"
 )
 
 func (b *bench) under(name string, flags ...string) tool {
@@ -23,6 +24,7 @@ func (b *bench) tools() []tool {
 	tools := []tool{
 		{untraced, nil}, {floor, []string{"env", null}}, {floorOff, []string{"env", null, "NULL_TOOL_OFF=1"}},
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
+		b.under(wholeGraphs, "--whole-graphs"),
 		b.under(collectorDown, "--endpoint", b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 	}
 	found, _ := filepath.Glob("/opt/nvidia/*/*/host/target-linux-x64/nsys")
@@ -41,7 +43,6 @@ type contest struct {
 	order
 	measure func(answer) float64
 	tools   []string // the first is what the others are set against
-	every   int      // a long one takes part in only one round of this many
 
 	ns map[string][]float64
 }
@@ -85,7 +86,7 @@ func (c *contest) run(workers map[string]*worker, start int) {
 	for _, name := range c.tools {
 		workers[name].do(order{c.workload, c.threads, 0})
 	}
-	for round := range max(*rounds/max(c.every, 1), 1) {
+	for round := range *rounds {
 		for i := range c.tools {
 			name := c.tools[(start+round+i)%len(c.tools)]
 			c.ns[name] = append(c.ns[name], c.measure(workers[name].do(c.order)))
@@ -101,7 +102,7 @@ func (c *contest) report() {
 	for _, name := range c.tools[1:] {
 		report(name+" / "+c.tools[0], ratios(c.ns[name], c.ns[c.tools[0]]))
 	}
-	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {paused, floorOff}} {
+	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {paused, floorOff}} {
 		if a, b := c.ns[pair[0]], c.ns[pair[1]]; a != nil && b != nil && pair[1] != c.tools[0] {
 			report(pair[0]+" / "+pair[1], ratios(a, b))
 		}
@@ -120,25 +121,26 @@ func (b *bench) ranges() {
 	b.compare(b.worker(), contests...)
 }
 
+// cuda takes means, since a tool may pay for its buffers only once in many steps.
 func (b *bench) cuda() {
-	const brief, long = 0.04, 1.2
+	const brief, long = 0.04, 0.6
 	all := func() []string { return []string{untraced, floor, traced, nsys, floorOff, paused} }
 	b.compare(b.worker(),
-		&contest{title: "empty launch, 1 thread", order: order{"launch", 1, brief}, measure: median, tools: all()},
-		&contest{title: "empty launch, 8 threads", order: order{"launch", 8, brief}, measure: median, tools: all()},
-		&contest{title: "graph node, empty", order: order{"graph", 1, brief}, measure: median, tools: all()},
-		&contest{title: "graph node, 2 µs", order: order{"busy-graph", 1, brief}, measure: median, tools: all()},
-		&contest{title: "slowest 0.1% of launches", order: order{"each-launch", 1, 0.3}, measure: tail, tools: []string{floor, traced, collectorDown}, every: 3},
-		&contest{title: "budget: empty launch", order: order{"launch", 1, long}, measure: mean, tools: []string{floorOff, budgeted}, every: 5},
-		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, long}, measure: mean, tools: []string{untraced, budgeted}, every: 5},
+		&contest{title: "empty launch, 1 thread", order: order{"launch", 1, brief}, measure: mean, tools: all()},
+		&contest{title: "empty launch, 8 threads", order: order{"launch", 8, brief}, measure: mean, tools: all()},
+		&contest{title: "graph node, empty", order: order{"graph", 1, brief}, measure: mean, tools: append(all(), wholeGraphs)},
+		&contest{title: "graph node, 2 µs", order: order{"busy-graph", 1, brief}, measure: mean, tools: all()},
+		&contest{title: "slowest 0.1% of launches", order: order{"each-launch", 1, 0.15}, measure: tail, tools: []string{floor, traced, collectorDown}},
+		&contest{title: "budget: empty launch", order: order{"launch", 1, long}, measure: mean, tools: []string{floorOff, budgeted}},
+		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, long}, measure: mean, tools: []string{untraced, budgeted}},
 	)
 }
 
 func (b *bench) pytorch() {
 	b.compare([]string{"python3", filepath.Join(b.work, "programs/worker.py")},
 		&contest{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, floorOff, paused}},
-		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 2}, measure: mean, tools: []string{untraced, budgeted}, every: 5},
-		&contest{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler}, every: 2},
+		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 0.8}, measure: mean, tools: []string{untraced, budgeted}},
+		&contest{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler}},
 		&contest{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
 	)
 }

@@ -1,18 +1,18 @@
 package main
 
 import (
-	"context"
 	"net"
+	"strings"
 	"sync/atomic"
 
-	metricspb "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
-	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// A sink is a collector that decodes spans, takes metrics too, and keeps nothing.
+// A sink is a collector that counts spans, takes metrics too, and keeps nothing. It decodes no
+// span, or else it would fall behind, and the agent's spool would be measured.
 type sink struct {
-	collectorpb.UnimplementedTraceServiceServer
 	endpoint string
 	closed   string // an endpoint at which nothing listens
 	spans    atomic.Int64
@@ -30,26 +30,35 @@ func startSink() (*sink, error) {
 	}
 	defer other.Close()
 	s.closed = "http://" + other.Addr().String()
-	server := grpc.NewServer()
-	metricspb.RegisterMetricsServiceServer(server, metricsSink{})
-	collectorpb.RegisterTraceServiceServer(server, s)
+	server := grpc.NewServer(grpc.UnknownServiceHandler(s.export))
 	go func() { _ = server.Serve(listener) }()
 	return s, nil
 }
 
-func (s *sink) Export(_ context.Context, r *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
-	for _, resource := range r.ResourceSpans {
-		for _, scope := range resource.ScopeSpans {
-			s.spans.Add(int64(len(scope.Spans)))
-		}
+func (s *sink) export(_ any, stream grpc.ServerStream) error {
+	var request emptypb.Empty
+	if err := stream.RecvMsg(&request); err != nil {
+		return err
 	}
-	return &collectorpb.ExportTraceServiceResponse{}, nil
+	if method, _ := grpc.MethodFromServerStream(stream); strings.Contains(method, "TraceService") {
+		const resourceSpans, scopeSpans, spans = 1, 2, 2
+		s.spans.Add(count(request.ProtoReflect().GetUnknown(), resourceSpans, scopeSpans, spans))
+	}
+	return stream.SendMsg(new(emptypb.Empty))
 }
 
-type metricsSink struct {
-	metricspb.UnimplementedMetricsServiceServer
-}
-
-func (metricsSink) Export(context.Context, *metricspb.ExportMetricsServiceRequest) (*metricspb.ExportMetricsServiceResponse, error) {
-	return &metricspb.ExportMetricsServiceResponse{}, nil
+// count returns how many messages lie at the end of a path of fields.
+func count(message []byte, path ...protowire.Number) (n int64) {
+	if len(path) == 0 {
+		return 1
+	}
+	for len(message) > 0 {
+		field, _, size := protowire.ConsumeField(message)
+		if field == path[0] {
+			inner, _ := protowire.ConsumeBytes(message[protowire.SizeTag(field):])
+			n += count(inner, path[1:]...)
+		}
+		message = message[size:]
+	}
+	return n
 }

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <numeric>
 #include <nvtx3/nvToolsExt.h>
+#include <sched.h>
 #include <string>
 #include <thread>
 #include <unistd.h>
@@ -113,6 +114,19 @@ static long run(const std::string &workload, int thread, Samples &out, double en
   return done;
 }
 
+// The cores of a shared machine differ in speed, so every worker is timed on the last of its own.
+struct Pinned {
+  cpu_set_t allowed;
+  Pinned(bool pin) {
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    cpu_set_t last = allowed;
+    for (int cpu = 0; pin && CPU_COUNT(&last) > 1; cpu++)
+      CPU_CLR(cpu, &last);
+    sched_setaffinity(0, sizeof last, &last);
+  }
+  ~Pinned() { sched_setaffinity(0, sizeof allowed, &allowed); }
+};
+
 int main(int, char **argv) {
   FILE *orders = fopen(argv[1], "r"), *answers = fopen(argv[2], "w");
   if (!getenv("NO_GPU"))
@@ -124,6 +138,7 @@ int main(int, char **argv) {
     std::vector<Samples> samples(count);
     std::vector<std::thread> threads;
     std::atomic<long> done(0);
+    Pinned pinned(count == 1 && seconds > 0); // not at first, when tools start their threads
     double end = now() + seconds * 1e9;
     for (int i = 1; i < count; i++)
       threads.emplace_back([&, i] { done += run(workload, i, samples[i], end); });

@@ -47,6 +47,10 @@ for order in orders:
             around.enter_context(torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]))
         if step is train:
             timed(step)  # which gets its memory back
+        if float(seconds):  # not at first, when tools start their threads
+            allowed = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, {max(allowed)})
+            around.callback(os.sched_setaffinity, 0, allowed)
         times, end = [], time.monotonic() + float(seconds)
         while not times or time.monotonic() < end:
             times.append(timed(step))
