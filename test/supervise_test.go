@@ -35,6 +35,7 @@ func TestCommandBehavesAsWithoutGpuspan(t *testing.T) {
 		"ignored signals":  `trap '' HUP QUIT PIPE USR1; $RUN grep -E 'Sig(Ign|Blk)' /proc/self/status`,
 		"default signals":  `$RUN grep -E 'Sig(Ign|Blk)' /proc/self/status`,
 		"limit of files":   `ulimit -Sn 512; $RUN sh -c 'ulimit -Sn'`,
+		"timer slack":      `$RUN cat /proc/self/timerslack_ns`,
 		"descriptors":      `$RUN ls /proc/self/fd 3</dev/null 7</dev/null`,
 		"closed stdin":     `$RUN ls /proc/self/fd <&-`,
 		"signal to parent": `trap 'echo parent got it' USR1; $RUN sh -c 'kill -USR1 $PPID; sleep 0.3; echo alive'; true`,

@@ -66,7 +66,7 @@ func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
 		// In a session of its own, it outlives a signal to the job's whole group.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	err = cmd.Start()
+	err = startWithSlack(cmd)
 	_ = theirs.Close()
 	if err != nil {
 		return nil, nil, fmt.Errorf("starting the pipeline: %w", err)
@@ -91,6 +91,17 @@ func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
 	}
 	go p.listen()
 	return p, r.Env, nil
+}
+
+// startWithSlack lets cmd's timers be a millisecond late. Whenever the pipeline wakes, Go's monitor
+// thread takes dozens of 20 µs naps, which would be a tenth of its CPU time. A process inherits its
+// slack from the thread that starts it, so the caller's must be locked.
+func startWithSlack(cmd *exec.Cmd) error {
+	if slack, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0); err == nil && slack > 0 {
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0)
+		defer func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) }()
+	}
+	return cmd.Start()
 }
 
 func (p *pipeline) listen() {
