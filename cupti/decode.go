@@ -35,7 +35,8 @@ type decoder struct {
 	context         SpanContext
 	fields, message string // from its payloads
 
-	// The frequent events, reused.
+	// The frequent events, reused. The most frequent are set field by field, since copying a
+	// literal that was just made stalls the CPU.
 	push  Push
 	pop   Pop
 	start RangeStart
@@ -47,7 +48,7 @@ type decoder struct {
 }
 
 // decode handles one record and reports whether it was well formed.
-func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
+func (d *decoder) decode(tid *uint32, head *recordHead, record []byte) bool {
 	h := Header{d.process, *tid, d.timeline.time(uint64(head.stamp))}
 	if h.Time < d.started {
 		return d.joinedLate
@@ -58,7 +59,7 @@ func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
 		if !ok || int(r.length) > len(text) {
 			return false
 		}
-		if r.head = head; kind == kindThreadStart {
+		if r.head = *head; kind == kindThreadStart {
 			*tid, h.Thread = uint32(r.id), uint32(r.id)
 		}
 		tail := text[(int(r.length)+7)&^7:]
@@ -70,15 +71,14 @@ func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
 		}
 		d.annotated(h, &r, text[:r.length])
 	case kind >= kindPop && kind <= kindGPUWatermark:
-		r, _, ok := load[briefRecord](record)
-		if !ok {
+		var r briefRecord
+		if !loadInto(&r, record) {
 			return false
 		}
 		d.brief(h, head, uint64(r.id))
 	case kind == kindCall:
-		r, _, ok := load[callRecord](record)
-		r.head = head
-		return ok && d.called(h, &r)
+		var r callRecord
+		return loadInto(&r, record) && d.called(h, head, &r)
 	case kind == kindStreamCreated || kind == kindStreamDestroyed:
 		r, _, ok := load[streamRecord](record)
 		if !ok {
@@ -96,12 +96,11 @@ func (d *decoder) decode(tid *uint32, head recordHead, record []byte) bool {
 		}
 		d.handle(&Graph{h, graphChanges[kind], uint32(head.arg), uint64(r.node), uint64(r.from)})
 	case kind >= kindKernel && kind <= kindJIT:
-		r, _, ok := load[workRecord](record)
-		if !ok {
+		var r workRecord
+		if !loadInto(&r, record) {
 			return false
 		}
-		r.head = head
-		d.ran(h, &r)
+		d.ran(h, head, &r)
 	default:
 		return false
 	}
@@ -203,7 +202,7 @@ func payload(nvtxType uint16, bits uint64) Payload {
 	return Payload{}
 }
 
-func (d *decoder) brief(h Header, head recordHead, id uint64) {
+func (d *decoder) brief(h Header, head *recordHead, id uint64) {
 	arg := uint32(head.arg)
 	switch head.kind {
 	case kindPop:
@@ -223,8 +222,10 @@ func (d *decoder) brief(h Header, head recordHead, id uint64) {
 	case kindGPUSwitched:
 		d.handle(&Switch{h, true, id != 0})
 	case kindReturn:
-		d.ret = Return{h, arg, uint32(id), head.flags&flagLoaded != 0, d.texts.paramSizes(uint32(id >> 32))}
-		d.handle(&d.ret)
+		r := &d.ret
+		r.Header, r.Correlation, r.Result = h, arg, uint32(id)
+		r.Loaded, r.ParamSizes = head.flags&flagLoaded != 0, d.texts.paramSizes(uint32(id>>32))
+		d.handle(r)
 	case kindGPUWatermark:
 		// The watermark is exact, but the times of calls are converted from the TSC.
 		const conversionError = int64(100 * time.Microsecond)
@@ -237,43 +238,41 @@ func (d *decoder) switched(h Header, paused bool) {
 	d.handle(&Switch{h, false, !paused})
 }
 
-func (d *decoder) called(h Header, r *callRecord) bool {
+func (d *decoder) called(h Header, head *recordHead, r *callRecord) bool {
 	api := int(r.id & 0xFF)
 	if api == 0 || api >= len(calledOps) {
 		return false
 	}
-	d.call = Call{
-		Header: h, Correlation: uint32(r.head.arg), Op: calledOps[api], Graph: uint64(r.id >> 8),
-		Capturing: r.head.flags&flagCapturing != 0, Synchronous: r.head.flags&flagSynchronous != 0,
-		Context: uint32(r.context), Kernel: d.texts.fromTable(uint32(r.name)).text,
-	}
+	c := &d.call
+	c.Header, c.Correlation, c.Op, c.Graph = h, uint32(head.arg), calledOps[api], uint64(r.id>>8)
+	c.Capturing, c.Synchronous = head.flags&flagCapturing != 0, head.flags&flagSynchronous != 0
+	c.Context, c.Stream, c.Kernel = uint32(r.context), 0, d.texts.fromTable(uint32(r.name)).text
 	const perThread = noStream - 1
 	switch handle := uint64(r.stream); {
 	case handle == noStream:
-		d.call.Stream = NoStream
+		c.Stream = NoStream
 	case handle == perThread:
-		d.call.Stream = NoStream | h.Thread
+		c.Stream = NoStream | h.Thread
 	case handle > noStream:
 		if handle != d.stream.handle {
 			d.stream.handle = handle
 			d.stream.id, d.stream.known = d.streams[handle]
 		}
 		if id := d.stream.id; d.stream.known {
-			d.call.Context, d.call.Stream = uint32(id>>32), uint32(id)
+			c.Context, c.Stream = uint32(id>>32), uint32(id)
 		} else {
-			d.call.Stream = NoStream | uint32(handle>>3) | 1<<30
+			c.Stream = NoStream | uint32(handle>>3) | 1<<30
 		}
 	}
-	d.handle(&d.call)
+	d.handle(c)
 	return true
 }
 
-func (d *decoder) ran(h Header, r *workRecord) {
+func (d *decoder) ran(h Header, head *recordHead, r *workRecord) {
 	w := &d.work
-	*w = Work{
-		Header: h, Start: int64(r.start), End: int64(r.end), Correlation: uint32(r.head.arg),
-		Device: uint32(r.device), Context: uint32(r.context), Stream: uint32(r.stream), Graph: uint32(r.graph), Node: uint64(r.node),
-	}
+	*w = Work{}
+	w.Header, w.Start, w.End, w.Correlation = h, int64(r.start), int64(r.end), uint32(head.arg)
+	w.Device, w.Context, w.Stream, w.Graph, w.Node = uint32(r.device), uint32(r.context), uint32(r.stream), uint32(r.graph), uint64(r.node)
 	if d.joinedLate && w.Start > 0 && w.Start < d.started {
 		return
 	}
@@ -282,7 +281,7 @@ func (d *decoder) ran(h Header, r *workRecord) {
 	if w.Start < d.started || w.End < w.Start || w.End > h.Time+int64(time.Second) {
 		w.Start, w.End = 0, 0
 	}
-	switch r.head.kind {
+	switch head.kind {
 	case kindKernel:
 		w.Op = OpKernel
 		w.Kernel.Name = d.texts.fromTable(uint32(r.name)).text

@@ -89,6 +89,15 @@ func load[T any](b []byte) (v T, rest []byte, ok bool) {
 	return *(*T)(unsafe.Pointer(&b[0])), b[unsafe.Sizeof(v):], true
 }
 
+// loadInto is load for the frequent records, which it copies only once.
+func loadInto[T any](v *T, b []byte) bool {
+	if uintptr(len(b)) < unsafe.Sizeof(*v) {
+		return false
+	}
+	*v = *(*T)(unsafe.Pointer(&b[0]))
+	return true
+}
+
 func (s *segment) chunk(index uint32) []byte {
 	return s.memory[chunksOffset+int(index)*chunkSize:][:chunkSize]
 }
@@ -126,7 +135,7 @@ func (s *segment) look() {
 // read passes on the records that look saw, merged by stamp, up to cut. The caller reads cut
 // from the clock before it looks, so whatever a record depends on has been seen, on any thread.
 // No true stamp exceeds latest. decode reports whether a record made sense, and may change tid.
-func (s *segment) read(cut, latest uint64, decode func(tid *uint32, head recordHead, record []byte) bool) (n int) {
+func (s *segment) read(cut, latest uint64, decode func(tid *uint32, head *recordHead, record []byte) bool) (n int) {
 	s.cursors = s.cursors[:0]
 	for rest := s.pieces; len(rest) > 0; {
 		same := 1
@@ -145,7 +154,7 @@ func (s *segment) read(cut, latest uint64, decode func(tid *uint32, head recordH
 		at := &s.places[index]
 		record := s.chunk(index)[at.offset:][:c.head.size]
 		at.offset += uint32(len(record))
-		if !decode(&at.tid, c.head, record) {
+		if !decode(&at.tid, &c.head, record) {
 			s.damaged++
 		}
 		if !s.settle(c, latest) {
@@ -162,10 +171,8 @@ func (s *segment) settle(c *cursor, latest uint64) bool {
 	for ; len(c.pieces) > 0; c.pieces = c.pieces[1:] {
 		p := &c.pieces[0]
 		if from := s.places[p.index].offset; from < p.end {
-			head, _, ok := load[recordHead](s.chunk(p.index)[from:p.end])
-			size := uint32(head.size)
-			if ok && size >= headSize && size%8 == 0 && size <= p.end-from && uint64(head.stamp) <= latest {
-				c.head = head
+			ok := loadInto(&c.head, s.chunk(p.index)[from:p.end])
+			if size := uint32(c.head.size); ok && size >= headSize && size%8 == 0 && size <= p.end-from && uint64(c.head.stamp) <= latest {
 				return true
 			}
 			s.damaged++

@@ -51,6 +51,10 @@ func (a Attributes) Ints(key string, values ...int64) Attributes {
 
 // begin appends a KeyValue up to the content of its AnyValue.
 func (a Attributes) begin(key string, valueSize int) Attributes {
+	// Usually every size takes one byte.
+	if size := 4 + len(key) + valueSize; size < 0x80 && utf8.ValidString(key) {
+		return append(append(append(a, tagSpanAttribute, byte(size), tagKey, byte(len(key))), key...), tagValue, byte(valueSize))
+	}
 	key = valid(key)
 	a = appendHead(a, tagSpanAttribute, sizeBytes(len(key))+sizeBytes(valueSize))
 	return appendHead(appendString(a, tagKey, key), tagValue, valueSize)

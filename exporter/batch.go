@@ -43,7 +43,11 @@ func (b *batch) add(s *Span) bool {
 		g.spans = g.spans[:start]
 		return false
 	}
-	g.spans = slices.Replace(g.spans, start, start+guess, appendHead(make([]byte, 0, 8), tagScopeSpan, size)...)
+	if sizeBytes(size) == guess+size {
+		appendHead(g.spans[:start], tagScopeSpan, size)
+	} else {
+		g.spans = slices.Replace(g.spans, start, start+guess, appendHead(make([]byte, 0, 8), tagScopeSpan, size)...)
+	}
 	b.size += len(g.spans) - start
 	b.count.add(Count{1, s.Weight})
 	return true

@@ -1,6 +1,9 @@
 package exporter
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
 const (
 	varint  = byte(protowire.VarintType)
@@ -68,8 +71,12 @@ func appendString(b []byte, tag byte, s string) []byte {
 	return append(appendHead(b, tag, len(s)), s...)
 }
 
-func appendBytes(b []byte, tag byte, v []byte) []byte {
-	return append(appendHead(b, tag, len(v)), v...)
+func appendTraceID(b []byte, tag byte, id *trace.TraceID) []byte {
+	return append(append(b, tag, byte(len(id))), id[:]...)
+}
+
+func appendSpanID(b []byte, tag byte, id *trace.SpanID) []byte {
+	return append(append(b, tag, byte(len(id))), id[:]...)
 }
 
 func appendTime(b []byte, tag byte, unixNano int64) []byte {

@@ -102,7 +102,7 @@ func (p *process) join(l *Launch, e *cupti.Work) {
 	if e.Graph != 0 {
 		w.Node = p.nodeAt(e.Node, l.Time)
 	}
-	l.Work = append(l.Work, w)
+	p.c.pool.addWork(l, &w)
 	if watcher := p.c.Watcher; watcher != nil {
 		watcher.Ran(p.Process, l, &l.Work[len(l.Work)-1])
 	}

@@ -15,6 +15,8 @@ type pool struct {
 	launches  []*Launch
 	traces    []*Trace
 	longLists [][]*Launch
+	workLists [][]Work
+	workRoom  int // in all of those
 	intervals []interval.Interval
 }
 
@@ -59,6 +61,15 @@ func (p *pool) addLaunch(r *Range, l *Launch) {
 	r.Launches = append(r.Launches, l)
 }
 
+// addWork appends w to l's work.
+func (p *pool) addWork(l *Launch, w *Work) {
+	if n := len(p.workLists); len(l.Work) == len(l.first) && n > 0 {
+		l.Work, p.workLists = append(p.workLists[n-1], l.Work...), p.workLists[:n-1]
+		p.workRoom -= cap(l.Work)
+	}
+	l.Work = append(l.Work, *w)
+}
+
 func (p *pool) freeRange(r *Range) {
 	if n := cap(r.Launches); n > maxSpareList && n <= maxLongList && len(p.longLists) < maxLongLists {
 		clear(r.Launches)
@@ -76,6 +87,10 @@ func (p *pool) freeTrace(t *Trace) {
 // freeLaunch recycles l once its tree, the queue and its thread have all let go of it.
 func (p *pool) freeLaunch(l *Launch) {
 	if l.released && !l.queued && !l.calling {
+		if n := cap(l.Work); n > len(l.first) && p.workRoom+n <= maxSpare {
+			clear(l.Work)
+			p.workLists, p.workRoom = append(p.workLists, l.Work[:0]), p.workRoom+n
+		}
 		*l = Launch{}
 		give(&p.launches, l)
 	}

@@ -34,6 +34,7 @@ type Builder struct {
 func (b *Builder) Spans(t *correlate.Trace, root *shape.Node) iter.Seq[*exporter.Span] {
 	return func(yield func(*exporter.Span) bool) {
 		b.trace, b.process, b.yield = t, b.lookUp(t.Process), yield
+		b.span.TraceID, b.span.TraceState = t.ID.Bytes(), t.State
 		b.tree(root, t.Parent)
 		if t.Root.Kind == correlate.ProcessSpan {
 			delete(b.processes, t.Process)
@@ -61,12 +62,10 @@ func (b *Builder) build(n *shape.Node, parent correlate.SpanID) *exporter.Span {
 		// From the first to the last, a thousand brief kernels would look like one that never ends.
 		end = min(end, n.Start+n.Fold.Sum)
 	}
-	*s = exporter.Span{
-		Resource: b.process.host, TraceID: b.trace.ID.Bytes(), TraceState: b.trace.State, SpanID: n.ID.Bytes(), Parent: parent.Bytes(), Name: n.Name,
-		// Jaeger warns about a span of no length.
-		Start: n.Start + b.trace.Epoch, End: max(end, n.Start+1) + b.trace.Epoch,
-		Attributes: s.Attributes[:0], Events: s.Events[:0], Links: s.Links[:0], Weight: n.Events,
-	}
+	s.Resource, s.SpanID, s.Parent, s.Name = b.process.host, n.ID.Bytes(), parent.Bytes(), n.Name
+	// Jaeger warns about a span of no length.
+	s.Start, s.End = n.Start+b.trace.Epoch, max(end, n.Start+1)+b.trace.Epoch
+	s.Attributes, s.Events, s.Links, s.Error, s.Weight = s.Attributes[:0], s.Events[:0], s.Links[:0], "", n.Events
 	switch n.Kind {
 	case shape.Host:
 		b.host(s, n)
