@@ -143,7 +143,7 @@ func TestBudgetGivesWholeStepsAndAnEstimate(t *testing.T) {
 		}
 	}
 	process := r.Spans.OfKind("process")[0]
-	if estimate := process.Int("gpuspan.gpu.estimated_ops"); len(steps) != 600 || windows < 2 || estimate <= process.Int("gpuspan.gpu.ops") {
+	if estimate := process.Int("gpuspan.gpu.estimated_ops"); len(steps) != 600 || windows < 2 || estimate < 100_000 || estimate > 140_000 {
 		t.Errorf("%d steps in %d windows, and an estimate of %d", len(steps), windows, estimate)
 	}
 	t.Log(windows, r.Stderr)

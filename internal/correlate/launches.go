@@ -90,8 +90,6 @@ func (p *process) join(l *Launch, e *cupti.Work) {
 		return
 	}
 
-	sample := p.sample()
-	sample.ops, sample.time = sample.ops+1, sample.time+e.End-e.Start
 	w := Work{Start: e.Start, End: e.End, Bytes: e.Bytes, Stream: Stream{e.Device, e.Context, e.Stream}, Graph: e.Graph, Op: e.Op, Copy: e.Copy}
 	if e.Op == cupti.OpKernel {
 		w.Kernel = p.c.internKernel(&e.Kernel)
@@ -99,6 +97,7 @@ func (p *process) join(l *Launch, e *cupti.Work) {
 	if l == nil || l.released {
 		l = p.stray(l, &w, e.Correlation)
 	}
+	p.estimator.ran(l.Time, e.End-e.Start)
 	if e.Graph != 0 {
 		w.Node = p.nodeAt(e.Node, l.Time)
 	}

@@ -247,8 +247,10 @@ func (p *process) end(at int64) {
 
 	c := p.c
 	c.command.Ledger.Add(&p.Ledger)
-	p.closePeriod(p.blind())
-	p.estimate(&c.command.Estimate)
+	if p.blind() {
+		p.endBlindness()
+	}
+	p.estimator.addTo(&c.command.Estimate)
 	c.command.Untraced = max(c.command.Untraced, p.Untraced)
 	if p.ref != c.ref {
 		c.emitProcess(p.Process, p.ref, p.start, p.now)

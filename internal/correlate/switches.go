@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/gpuspan/gpuspan/cupti"
@@ -16,28 +15,11 @@ type switches struct {
 	wasBlind   bool
 
 	// Without a pause, capture goes off only to keep to a budget.
-	firstCall int64
-	thrifty   bool      // it is off for that reason
-	skipped   int64     // for so long in all
-	samples   [2]sample // the first window, which has the program's start, and the later ones
-	step      int64     // the length of a recent trace
-	wholeStep bool      // one has ended in this window
+	thrifty   bool  // it is off for that reason
+	step      int64 // the length of a recent trace
+	wholeStep bool  // one has ended in this window
+	estimator estimator
 }
-
-// A sample is GPU work that was captured.
-type sample struct {
-	length, time int64
-	ops          uint64
-}
-
-// An Estimate is of all of a run's GPU work, though only some was captured.
-type Estimate struct {
-	Skipped int64 // the longest for which a process's capture was off, to keep to a budget
-	Ops     uint64
-	Time    int64
-}
-
-func (s *switches) sample() *sample { return &s.samples[min(s.skipped, 1)] }
 
 // MidStep reports whether a process is likely to finish its window's first whole step soon.
 func (c *Correlator) MidStep(process uint32) bool {
@@ -51,29 +33,10 @@ func (s *switches) sealedStep(root *Range) {
 	s.wholeStep = s.wholeStep || !root.Untraced && root.Start >= s.seeingSince && 2*(root.End-root.Start) >= s.step
 }
 
-// closePeriod ends a time for which capture has been on, or off.
-func (p *process) closePeriod(blind bool) {
-	switch {
-	case !blind:
-		p.sample().length += p.now - max(p.seeingSince, cmp.Or(p.firstCall, p.now))
-	case p.thrifty:
-		p.skipped += p.now - p.blindSince
-		fallthrough
-	default:
-		p.Untraced += p.now - p.blindSince
-	}
-}
-
-// estimate takes the time between windows to be like the windows.
-func (p *process) estimate(total *Estimate) {
-	first, like := p.samples[0], p.samples[1]
-	total.Ops, total.Time = total.Ops+first.ops+like.ops, total.Time+first.time+like.time
-	if like.length == 0 {
-		like = first
-	}
-	scale := float64(p.skipped) / float64(max(like.length, 1))
-	total.Ops, total.Time = total.Ops+uint64(scale*float64(like.ops)), total.Time+int64(scale*float64(like.time))
-	total.Skipped = max(total.Skipped, p.skipped)
+// endBlindness accounts for the time for which capture has been off.
+func (p *process) endBlindness() {
+	p.Untraced += p.now - p.blindSince
+	p.estimator.skip(p.now-p.blindSince, p.thrifty)
 }
 
 // blind reports whether calls and their work are left out.
@@ -94,7 +57,8 @@ func (p *process) switched(e *cupti.Switch) {
 	if p.blind() == before {
 		return
 	}
-	if p.closePeriod(before); before {
+	if before {
+		p.endBlindness()
 		p.seeingSince, p.wholeStep = p.now, false
 	} else {
 		p.thrifty = !p.paused
@@ -137,7 +101,7 @@ func (p *process) launchedBlind(correlation uint32, start int64) bool {
 
 // seeAgain is called with each call's correlation id and time.
 func (s *switches) seeAgain(correlation uint64, at int64) {
-	s.firstCall = cmp.Or(s.firstCall, at)
+	s.estimator.call(correlation, at)
 	// Calls on other threads may have begun just before capture did, and have later ids.
 	const concurrent = 1024
 	if s.blindUntil == math.MaxInt64 {

@@ -1,0 +1,72 @@
+package correlate
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/sampling"
+)
+
+// A word is a number of launches 10 µs apart, a time, or a switch: off and on for the budget's,
+// pause and resume for the user's. gN is N graphs of ten nodes. Records come two words late.
+func estimateOf(words string) Estimate {
+	c := New(Config{}, sampling.Sampler{}, func(*Trace) {}, func(text string) { panic(text) })
+	h, id, seeing := cupti.Header{Process: 1, Thread: 1, Time: 1}, uint32(0), true
+	c.Handle(&job.Start{PID: 1})
+	c.Handle(&cupti.ProcessStart{Header: h, PID: 1})
+	due := make([][]cupti.Work, 2)
+	for word := range strings.FieldsSeq(words + " 1ns 1ns") {
+		var work []cupti.Work
+		count, graphs := strings.CutPrefix(word, "g")
+		n, notNumber := strconv.Atoi(count)
+		idle, notTime := time.ParseDuration(word)
+		if h.Time += int64(idle); notNumber != nil && notTime != nil {
+			seeing = word == "on" || word == "resume"
+			c.Handle(&cupti.Switch{Header: h, GPU: word[0] == 'o', On: seeing})
+		}
+		op, nodes := cupti.OpKernel, 1
+		if graphs {
+			op, nodes = cupti.OpGraph, 10
+		}
+		for range n {
+			if id, h.Time = id+1, h.Time+10_000; !seeing {
+				continue
+			}
+			c.Handle(&cupti.Call{Header: h, Correlation: id, Op: op})
+			c.Handle(&cupti.Return{Header: h, Correlation: id})
+			for range nodes {
+				work = append(work, cupti.Work{Header: h, Start: h.Time, End: h.Time + 7, Correlation: id, Op: cupti.OpKernel})
+			}
+		}
+		for i := range due[0] {
+			c.Handle(&due[0][i])
+		}
+		due = append(due[1:], work)
+	}
+	c.Handle(&cupti.ProcessEnd{Header: h})
+	return c.Command().Estimate
+}
+
+func TestEstimateCountsTheCallsBetweenWindows(t *testing.T) {
+	for _, c := range []struct {
+		name, words string
+		want        uint64
+	}{
+		{"steady", "10 off 90 on 10 off 90 on 10", 210},
+		{"idle in windows", "10 5s 10 off 900 on 1 5s 9 off 900 on 10", 1840},
+		{"idle between them", "10 off 5s on 10", 20},
+		{"an empty window", "10 off 90 on 1s off 90 on 10", 200},
+		{"launches, then graphs", "10 off 90 on g10 off g90 on g1", 1110},
+		{"the end goes by the latest rate", "10 1s 10 off 100 on 10 off 200", 330},
+		{"or by the only window's", "10 off 90", 100},
+		{"a pause is left out", "10 off 90 on 10 pause 500 resume 10", 120},
+	} {
+		if got := estimateOf(c.words); got.Ops != c.want || got.Time != 7*int64(c.want) {
+			t.Errorf("%s: got %+v, want %d operations", c.name, got, c.want)
+		}
+	}
+}
