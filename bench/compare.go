@@ -12,7 +12,7 @@ import (
 const (
 	untraced, floor, floorOff, nsys, torchProfiler = "untraced", "null tool", "null tool, off", "nsys", "torch.profiler"
 	traced, paused, budgeted, collectorDown        = "gpuspan", "gpuspan, paused", "gpuspan, 1%", "gpuspan, collector down"
-	wholeGraphs                                    = "gpuspan, whole graphs"
+	wholeGraphs, roomy                             = "gpuspan, whole graphs", "gpuspan, 12%" // a budget that CUPTI's off state leaves room in
 )
 
 func (b *bench) under(name string, flags ...string) tool {
@@ -24,7 +24,7 @@ func (b *bench) tools() []tool {
 	tools := []tool{
 		{untraced, nil}, {floor, []string{"env", null}}, {floorOff, []string{"env", null, "NULL_TOOL_OFF=1"}},
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
-		b.under(wholeGraphs, "--whole-graphs"),
+		b.under(wholeGraphs, "--whole-graphs"), b.under(roomy, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 	}
 	found, _ := filepath.Glob("/opt/nvidia/*/*/host/target-linux-x64/nsys")
@@ -132,14 +132,14 @@ func (b *bench) cuda() {
 		&contest{title: "graph node, 2 µs", order: order{"busy-graph", 1, brief}, measure: mean, tools: all()},
 		&contest{title: "slowest 0.1% of launches", order: order{"each-launch", 1, 0.15}, measure: tail, tools: []string{floor, traced, collectorDown}},
 		&contest{title: "budget: empty launch", order: order{"launch", 1, long}, measure: mean, tools: []string{floorOff, budgeted}},
-		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, long}, measure: mean, tools: []string{untraced, budgeted}},
+		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, long}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 	)
 }
 
 func (b *bench) pytorch() {
 	b.compare([]string{"python3", filepath.Join(b.work, "programs/worker.py")},
 		&contest{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, floorOff, paused}},
-		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 0.8}, measure: mean, tools: []string{untraced, budgeted}},
+		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 0.8}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 		&contest{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler}},
 		&contest{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
 	)

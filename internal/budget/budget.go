@@ -9,13 +9,13 @@ import (
 	"github.com/gpuspan/gpuspan/cupti"
 )
 
-// What capture costs a program, in nanoseconds: while it is on, and while it is off.
+// What capture costs a program, in nanoseconds: while it is on, and while it is off. A launch is
+// priced as PyTorch's. One in a tight loop costs a third of that.
 const (
-	launchCost, idleLaunchCost = 2300, 1400
+	launchCost, idleLaunchCost = 5200, 2900
 	nodeCost, idleNodeCost     = 900, 80
 	// The host's share is hidden if the GPU still has the previous kernel to run.
-	queuedCost = 400
-	backToBack = int64(2500 * time.Nanosecond)
+	queuedCost = nodeCost
 )
 
 const (
@@ -33,20 +33,17 @@ type Account struct {
 	balance float64
 	now     int64
 
-	on    bool
-	since int64 // then it came on
+	on        bool
+	since     int64 // then it came on
+	confirmed bool  // capture is as on says
 
-	window    tally // the latest
-	spent     float64
-	perGraph  float64 // nodes
-	previous  int64   // when the latest kernel ended
-	floor     float64 // the share of time that being off costs
-	confirmed bool    // capture is as on says
+	window tally // the latest
+	mix    mix
 }
 
 type tally struct {
-	launches, queued, graphs, nodes float64
-	first, last                     int64 // calls
+	launches, graphs float64
+	first, last      int64 // calls
 }
 
 // New returns the account of a process that may be slowed by that percentage.
@@ -62,22 +59,18 @@ func (a *Account) Note(event cupti.Event) {
 		switch e.Op {
 		case cupti.OpKernel:
 			w.launches++
+			a.balance -= (1-a.mix.queued)*launchCost + a.mix.queued*queuedCost
 		case cupti.OpGraph:
 			w.graphs++
+			a.balance -= a.mix.nodesPerGraph() * nodeCost
 		}
 		if w.last = e.Time; w.first == 0 {
 			w.first = e.Time
 		}
 	case *cupti.Work:
-		if e.Op != cupti.OpKernel {
-			return
+		if e.Op == cupti.OpKernel {
+			a.mix.note(e)
 		}
-		if e.Graph != 0 {
-			w.nodes++
-		} else if e.Start-a.previous < backToBack {
-			w.queued++
-		}
-		a.previous = e.End
 	case *cupti.Switch:
 		if a.confirmed = a.confirmed || e.GPU && e.On == a.on; e.GPU && e.On {
 			a.since = e.Time
@@ -85,49 +78,36 @@ func (a *Account) Note(event cupti.Event) {
 	}
 }
 
-// cost charges a launch in full until its record shows otherwise, and a graph what earlier ones cost.
-func (a *Account) cost() float64 {
-	w := &a.window
-	queued := min(w.queued, w.launches)
-	return (w.launches-queued)*launchCost + queued*queuedCost + max(w.nodes, w.graphs*a.perGraph)*nodeCost
-}
-
 // Decide returns whether capture should be on from now. A window does not end in the middle of its first step.
 func (a *Account) Decide(now int64, midStep bool) bool {
-	earning, cost := max(a.share-a.floor, a.share*leastShare), a.cost()
-	if a.on {
-		earning = a.share
+	earning, full := a.share, a.share*float64(savings)
+	if !a.on {
+		earning = max(a.share-a.floor(), a.share*leastShare)
 	}
-	a.balance = min(a.balance+earning*float64(now-a.now)-(cost-a.spent), a.share*float64(savings))
-	a.now, a.spent = now, cost
+	a.balance, a.now = min(a.balance+earning*float64(now-a.now), full), now
 	switch {
 	case !a.confirmed:
 	case a.on && a.balance < 0 && now-a.since >= shortestWindow && !midStep:
 		a.on, a.confirmed = false, false
-		a.estimateFloor()
-	case !a.on && a.balance >= a.share*float64(savings):
-		if w := &a.window; w.graphs > 0 {
-			a.perGraph = w.nodes / w.graphs
-		}
-		a.on, a.confirmed, a.window, a.spent = true, false, tally{}, 0
-	case !a.on:
-		a.estimateFloor() // its work is still coming in
+	case !a.on && a.balance >= full:
+		a.on, a.confirmed, a.window = true, false, tally{}
 	}
 	return a.on
 }
 
-func (a *Account) estimateFloor() {
+// floor returns the share of time that being off costs, going by the latest window.
+func (a *Account) floor() float64 {
 	w := &a.window
-	cost := (w.launches-min(w.queued, w.launches))*idleLaunchCost + w.nodes*idleNodeCost
-	a.floor = cost / float64(max(w.last-w.first, shortestWindow))
+	cost := w.launches*(1-a.mix.queued)*idleLaunchCost + w.graphs*a.mix.nodesPerGraph()*idleNodeCost
+	return cost / float64(max(w.last-w.first, shortestWindow))
 }
 
 // Exceeded returns the percentage by which the process is slowed even while capture is off, if
 // that is more than the budget, or else 0.
 func (a *Account) Exceeded() float64 {
 	// By then the latest window's work is in, which shows whether the GPU hid the cost.
-	if a.on || a.now-a.window.last < savings || a.floor <= a.share {
+	if a.on || a.now-a.window.last < savings || a.floor() <= a.share {
 		return 0
 	}
-	return 100 * a.floor
+	return 100 * a.floor()
 }

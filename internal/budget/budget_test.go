@@ -9,12 +9,14 @@ import (
 
 // simulate runs a minute of one launch every period, and returns the shares of time for which
 // capture was on and that it cost by the package's own prices, and whether there was a warning.
+// Records come 150 ms after their launches.
 func simulate(percent float64, period time.Duration, queued bool, nodes int) (traced, cost float64, warned bool) {
 	const tick, length = int64(5 * time.Millisecond), int64(time.Minute)
 	a, on := New(percent, 0), true
+	var due []cupti.Work
 	for now, next := tick, int64(1); now <= length; now += tick {
 		for ; next < now; next += int64(period) {
-			call, work := cupti.Call{Header: cupti.Header{Time: next}, Op: cupti.OpKernel}, cupti.Work{Op: cupti.OpKernel, Start: next, End: next + 100}
+			call, work := cupti.Call{Header: cupti.Header{Time: next}, Op: cupti.OpKernel}, cupti.Work{Op: cupti.OpKernel, Correlation: uint32(next / int64(period)), Start: next, End: next + 100}
 			price, idle := launchCost, idleLaunchCost
 			if queued {
 				work.End, price, idle = next+int64(period), queuedCost, 0
@@ -27,10 +29,12 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int) (tr
 				continue
 			}
 			a.Note(&call)
+			due, cost, traced = append(due, work), cost+float64(price), traced+float64(period)
+		}
+		for ; len(due) > 0 && due[0].Start < now-int64(150*time.Millisecond); due = due[1:] {
 			for range max(nodes, 1) {
-				a.Note(&work)
+				a.Note(&due[0])
 			}
-			cost, traced = cost+float64(price), traced+float64(period)
 		}
 		if a.Decide(now, false) != on {
 			on = !on
@@ -47,7 +51,7 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 		period  time.Duration
 		queued  bool
 		nodes   int
-	}{{7, 25 * time.Microsecond, false, 0}, {1, 200 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
+	}{{15, 25 * time.Microsecond, false, 0}, {1, 400 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
 		traced, cost, warned := simulate(c.percent, c.period, c.queued, c.nodes)
 		if percent := 100 * cost; percent > 1.03*c.percent || percent < 0.8*c.percent || traced == 0 || warned {
 			t.Errorf("%+v: it traced %.3f, at a cost of %.2f%%; warned: %v", c, traced, percent, warned)
@@ -56,8 +60,9 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 }
 
 func TestCheapProgramIsTracedThroughout(t *testing.T) {
-	if traced, _, _ := simulate(1, 80*time.Microsecond, true, 0); traced < 0.999 {
-		t.Errorf("it traced %.3f", traced)
+	// It is charged in full until its first records come.
+	if traced, _, warned := simulate(1, 130*time.Microsecond, true, 0); traced < 0.98 || warned {
+		t.Errorf("it traced %.3f; warned: %v", traced, warned)
 	}
 }
 
