@@ -4,19 +4,20 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // The clients tell these cases only by errors of internal types.
 var (
-	partialSuccess = regexp.MustCompile(`(?s)^OTLP partial success: .*\((\d+) spans rejected\)$`)
-	retriesRanOut  = regexp.MustCompile(`^(max retry time|exporter export timeout)`)
-	retriedHTTP    = regexp.MustCompile(`: retry-able request failure`)
+	partialSuccess = lazy.Regexp(`(?s)^OTLP partial success: .*\((\d+) spans rejected\)$`)
+	retriesRanOut  = lazy.Regexp(`^(max retry time|exporter export timeout)`)
+	retriedHTTP    = lazy.Regexp(`: retry-able request failure`)
 )
 
 // rejectedSpans reports whether the collector took a batch in part, and how much it left.
@@ -24,7 +25,7 @@ func rejectedSpans(err error) (n uint64, partial bool) {
 	if err == nil {
 		return 0, false
 	}
-	match := partialSuccess.FindStringSubmatch(err.Error())
+	match := partialSuccess().FindStringSubmatch(err.Error())
 	if match == nil {
 		return 0, false
 	}
@@ -42,12 +43,12 @@ func isTransient(err error) bool {
 		return true
 	}
 	unanswered := errors.As(err, new(*url.Error))
-	return unanswered || retriesRanOut.MatchString(err.Error()) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	return unanswered || retriesRanOut().MatchString(err.Error()) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
 // isUnavailable reports whether err says why the collector could not be reached, or was too busy.
 func isUnavailable(err error) bool {
-	return status.Code(err) == codes.Unavailable || retriedHTTP.MatchString(err.Error())
+	return status.Code(err) == codes.Unavailable || retriedHTTP().MatchString(err.Error())
 }
 
 type redacted struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // ErrNoMetrics means that metrics have nowhere to go, or that the backend there takes none.
@@ -82,11 +83,11 @@ func resolveMetrics(c config) (target, error) {
 type metricExporter struct{ sdkmetric.Exporter }
 
 // The HTTP client reports a status only as text.
-var noSuchRoute = regexp.MustCompile(`failed to send metrics to \S+: (404|405|501) `)
+var noSuchRoute = lazy.Regexp(`failed to send metrics to \S+: (404|405|501) `)
 
 func (e metricExporter) Export(ctx context.Context, m *metricdata.ResourceMetrics) error {
 	err := e.Exporter.Export(ctx, m)
-	if err != nil && (status.Code(err) == codes.Unimplemented || noSuchRoute.MatchString(err.Error())) {
+	if err != nil && (status.Code(err) == codes.Unimplemented || noSuchRoute().MatchString(err.Error())) {
 		return fmt.Errorf("%w: %w", ErrNoMetrics, err)
 	}
 	if err != nil {

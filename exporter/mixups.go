@@ -3,27 +3,28 @@ package exporter
 import (
 	"context"
 	"fmt"
-	"regexp"
 
 	"google.golang.org/grpc"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // What the clients say when the other end speaks something else.
 var (
-	answeredPlainly = regexp.MustCompile(`does not look like a TLS handshake|HTTP response to HTTPS client`)
-	answeredHTTP    = regexp.MustCompile(`server preface: http2: .*frame too large|looked like an HTTP/1.1 header`)
-	answeredGRPC    = regexp.MustCompile(`malformed HTTP (response|status code) "\\x00`)
+	answeredPlainly = lazy.Regexp(`does not look like a TLS handshake|HTTP response to HTTPS client`)
+	answeredHTTP    = lazy.Regexp(`server preface: http2: .*frame too large|looked like an HTTP/1.1 header`)
+	answeredGRPC    = lazy.Regexp(`malformed HTTP (response|status code) "\\x00`)
 )
 
 // mixUp returns the cure, if err shows that t has the wrong protocol for its port.
 func (t target) mixUp(err error) string {
 	const ports = "collectors take gRPC on port " + grpcPort + " and HTTP on " + httpPort
 	switch text, isGRPC := err.Error(), t.protocol == protocolGRPC; {
-	case answeredPlainly.MatchString(text):
+	case answeredPlainly().MatchString(text):
 		return "it does not speak TLS; write the endpoint as http://" + t.url.Host
-	case isGRPC && answeredHTTP.MatchString(text):
+	case isGRPC && answeredHTTP().MatchString(text):
 		return "that port speaks HTTP, not gRPC: " + ports + "; change the port, or use --protocol http"
-	case !isGRPC && answeredGRPC.MatchString(text):
+	case !isGRPC && answeredGRPC().MatchString(text):
 		return "that port speaks gRPC, not HTTP: " + ports + "; change the port, or use --protocol grpc"
 	case isGRPC && t.url.Port() == httpPort, !isGRPC && t.url.Port() == grpcPort:
 		return "the protocol may not suit the port: " + ports

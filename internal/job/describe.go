@@ -8,11 +8,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/sdk/resource"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // Names are what the user has called a run. Each may be empty.
@@ -81,13 +82,13 @@ func (s *Start) attribute(key string) string {
 }
 
 var (
-	launcher = regexp.MustCompile(`^(python[\d.]*t?|torchrun|accelerate|deepspeed|uv|(ba|z|da)?sh|julia|env|mpirun|mpiexec|srun)$`)
-	script   = regexp.MustCompile(`^[^-=\s][^=\n]*\.(py|sh|jl)$`)
+	launcher = lazy.Regexp(`^(python[\d.]*t?|torchrun|accelerate|deepspeed|uv|(ba|z|da)?sh|julia|env|mpirun|mpiexec|srun)$`)
+	script   = lazy.Regexp(`^[^-=\s][^=\n]*\.(py|sh|jl)$`)
 )
 
 // ProgramOf names what a descendant runs. An interpreter is taken to run the command's script.
 func (s *Start) ProgramOf(executable string) string {
-	if launcher.MatchString(executable) && s.Program != s.Executable {
+	if launcher().MatchString(executable) && s.Program != s.Executable {
 		return s.Program
 	}
 	return executable
@@ -96,7 +97,7 @@ func (s *Start) ProgramOf(executable string) string {
 // programName looks past an interpreter or launcher to what it runs.
 func programName(argv []string) string {
 	name := filepath.Base(argv[0])
-	if !launcher.MatchString(name) {
+	if !launcher().MatchString(name) {
 		return name
 	}
 	for i, arg := range argv[1:] {
@@ -104,7 +105,7 @@ func programName(argv []string) string {
 		switch {
 		case arg == "-c":
 			return name
-		case script.MatchString(arg):
+		case script().MatchString(arg):
 			return filepath.Base(arg)
 		case previous == "-m" && name != "srun" && !strings.HasPrefix(arg, "torch.distributed."):
 			return arg

@@ -2,10 +2,11 @@ package naming
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // Kernel returns a kernel's short name, and its full one cut at 16 KiB.
@@ -31,7 +32,7 @@ func Kernel(mangled string) (short, full string) {
 		}
 	case scope == "cutlass":
 		short = cmp.Or(firstTelling(arguments), short)
-	case vague.MatchString(short) && scope != "" && !strings.HasSuffix(scope, ")"):
+	case vague().MatchString(short) && scope != "" && !strings.HasSuffix(scope, ")"):
 		_, inner := cutLast(strings.TrimSuffix(strings.TrimSuffix(scope, "::impl"), "::detail"))
 		short = inner + "::" + short
 	}
@@ -60,20 +61,20 @@ func pytorchFamily(name string) string {
 }
 
 var (
-	vague      = regexp.MustCompile(`^(?i:(global_?)?kernel\d?)$`)
-	identifier = regexp.MustCompile(`\b[A-Za-z_]\w*(::)?`)
+	vague      = lazy.Regexp(`^(?i:(global_?)?kernel\d?)$`)
+	identifier = lazy.Regexp(`\b[A-Za-z_]\w*(::)?`)
 	// Types of data, and templates that only pass an operation on.
-	untelling = regexp.MustCompile(`^(anonymous|namespace|true|false|bool|char|short|int|long|unsigned|signed|float|double|void|const|` +
+	untelling = lazy.Regexp(`^(anonymous|namespace|true|false|bool|char|short|int|long|unsigned|signed|float|double|void|const|` +
 		`complex|Half|BFloat16|Float\d_\w+|OpaqueType|gpu_\w+|[AB]?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|` +
 		`\w*TensorList\w*Metadata|(Unary|Binary|Ternary|Pointwise)Op\w*Functor|enable_\w+)$`)
-	boilerplate = regexp.MustCompile(`CUDAFunctor(OnSelf|OnOther)?_|^launch_|CUDAKernelImpl|_?(Math)?[Ff]unctor$|Ops$|_cuda|_kernel|_impl|_out$`)
-	wordStart   = regexp.MustCompile(`([a-z\d])([A-Z])`)
+	boilerplate = lazy.Regexp(`CUDAFunctor(OnSelf|OnOther)?_|^launch_|CUDAKernelImpl|_?(Math)?[Ff]unctor$|Ops$|_cuda|_kernel|_impl|_out$`)
+	wordStart   = lazy.Regexp(`([a-z\d])([A-Z])`)
 )
 
 // firstTelling returns the first name among template arguments that says what they are for.
 func firstTelling(arguments string) string {
-	for _, name := range identifier.FindAllString(arguments, 64) {
-		if !strings.HasSuffix(name, "::") && !untelling.MatchString(name) {
+	for _, name := range identifier().FindAllString(arguments, 64) {
+		if !strings.HasSuffix(name, "::") && !untelling().MatchString(name) {
 			return name
 		}
 	}
@@ -82,6 +83,6 @@ func firstTelling(arguments string) string {
 
 // tidy turns GeluBackwardCUDAKernelImpl into gelu_backward.
 func tidy(operation string) string {
-	bare := cmp.Or(strings.Trim(boilerplate.ReplaceAllString(operation, ""), "_"), operation)
-	return strings.ToLower(wordStart.ReplaceAllString(bare, "${1}_$2"))
+	bare := cmp.Or(strings.Trim(boilerplate().ReplaceAllString(operation, ""), "_"), operation)
+	return strings.ToLower(wordStart().ReplaceAllString(bare, "${1}_$2"))
 }

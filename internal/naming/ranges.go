@@ -6,6 +6,8 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 const unnamed = "(unnamed)"
@@ -74,8 +76,8 @@ type Detail struct{ Framework, Key, Value string }
 type detailer func(message string, yield func(Detail) bool)
 
 var (
-	vllmStep      = regexp.MustCompile(`^execute_context_(?P<context_requests>\d+)\((?P<context_tokens>\d+)\)_generation_(?P<generation_requests>\d+)\((?P<generation_tokens>\d+)\)$`)
-	denoisingStep = regexp.MustCompile(`^denoising_step_(?P<step>\d+)_t(?P<timestep>[\d.]+)$`)
+	vllmStep      = lazy.Regexp(`^execute_context_(?P<context_requests>\d+)\((?P<context_tokens>\d+)\)_generation_(?P<generation_requests>\d+)\((?P<generation_tokens>\d+)\)$`)
+	denoisingStep = lazy.Regexp(`^denoising_step_(?P<step>\d+)_t(?P<timestep>[\d.]+)$`)
 )
 
 // split recognises the forms whose name is a part of the message.
@@ -94,10 +96,10 @@ func split(message string) (name string, details detailer) {
 		}
 	}
 	switch {
-	case strings.HasPrefix(message, "execute_context_") && vllmStep.MatchString(message):
-		return "execute", groups("vllm", vllmStep)
-	case strings.HasPrefix(message, "denoising_step_") && denoisingStep.MatchString(message):
-		return "denoising_step", groups("sglang", denoisingStep)
+	case strings.HasPrefix(message, "execute_context_") && vllmStep().MatchString(message):
+		return "execute", groups("vllm", vllmStep())
+	case strings.HasPrefix(message, "denoising_step_") && denoisingStep().MatchString(message):
+		return "denoising_step", groups("sglang", denoisingStep())
 	}
 	return message, nil
 }

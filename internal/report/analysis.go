@@ -4,13 +4,14 @@ package report
 
 import (
 	"math/bits"
-	"regexp"
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/naming"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 const (
@@ -70,8 +71,8 @@ const (
 )
 
 var (
-	collectiveKernel = regexp.MustCompile(`(?i)^nccl|nvshmem|cross_device_reduce`)
-	waitingRange     = regexp.MustCompile(`(?i)barrier|wait|sync|all_?reduce|all_?gather|gloo|mpi_`)
+	collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
+	waitingRange     = lazy.Regexp(`(?i)barrier|wait|sync|all_?reduce|all_?gather|gloo|mpi_`)
 )
 
 func (a *Analysis) variantOf(w *correlate.Work) *variant {
@@ -85,7 +86,7 @@ func (a *Analysis) findVariant(w *correlate.Work) *variant {
 	key, c := variantKey{name: w.Name()}, computes
 	switch k := w.Kernel; {
 	case k != nil:
-		if key.full, key.grid, key.block = k.Full, k.Grid, k.Block; a.variants[key] == nil && collectiveKernel.MatchString(k.Short) {
+		if key.full, key.grid, key.block = k.Full, k.Grid, k.Block; a.variants[key] == nil && collectiveKernel().MatchString(k.Short) {
 			c = communicates
 		}
 	case w.Op != cupti.OpGraph:
@@ -115,7 +116,7 @@ func (a *Analysis) rangeRow(label naming.Label) *rangeRow {
 	}
 	if row == nil {
 		label.Name = strings.Clone(label.Name) // it may be part of a long message
-		row = &rangeRow{label: label, pattern: a.patterns.Of(label), waits: waitingRange.MatchString(label.Name)}
+		row = &rangeRow{label: label, pattern: a.patterns.Of(label), waits: waitingRange().MatchString(label.Name)}
 		set(&a.ranges, label.Name, row)
 	}
 	return row
