@@ -83,10 +83,10 @@ func word64[T ~uint64](p *T) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Poi
 
 // load copies a T from the front of b, and returns what follows it.
 func load[T any](b []byte) (v T, rest []byte, ok bool) {
-	if uintptr(len(b)) < unsafe.Sizeof(v) {
+	if !loadInto(&v, b) {
 		return v, nil, false
 	}
-	return *(*T)(unsafe.Pointer(&b[0])), b[unsafe.Sizeof(v):], true
+	return v, b[unsafe.Sizeof(v):], true
 }
 
 // loadInto is load for the frequent records, which it copies only once.
