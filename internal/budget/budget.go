@@ -37,8 +37,9 @@ type Account struct {
 	since     int64 // then it came on
 	confirmed bool  // capture is as on says
 
-	window tally // the latest
-	mix    mix
+	window  tally // the latest
+	mix     mix
+	guessed float64 // launches that were charged in full, since no record had come
 }
 
 type tally struct {
@@ -60,6 +61,9 @@ func (a *Account) Note(event cupti.Event) {
 		case cupti.OpKernel:
 			w.launches++
 			a.balance -= (1-a.mix.queued)*launchCost + a.mix.queued*queuedCost
+			if a.mix.kernels == 0 {
+				a.guessed++
+			}
 		case cupti.OpGraph:
 			w.graphs++
 			a.balance -= a.mix.nodesPerGraph() * nodeCost
@@ -80,6 +84,9 @@ func (a *Account) Note(event cupti.Event) {
 
 // Decide returns whether capture should be on from now. A window does not end in the middle of its first step.
 func (a *Account) Decide(now int64, midStep bool) bool {
+	if a.mix.kernels > 0 {
+		a.balance, a.guessed = a.balance+a.guessed*a.mix.queued*(launchCost-queuedCost), 0
+	}
 	earning, full := a.share, a.share*float64(savings)
 	if !a.on {
 		earning = max(a.share-a.floor(), a.share*leastShare)

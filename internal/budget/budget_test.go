@@ -7,10 +7,12 @@ import (
 	"github.com/gpuspan/gpuspan/cupti"
 )
 
+const late = 150 * time.Millisecond
+
 // simulate runs a minute of one launch every period, and returns the shares of time for which
 // capture was on and that it cost by the package's own prices, and whether there was a warning.
-// Records come 150 ms after their launches.
-func simulate(percent float64, period time.Duration, queued bool, nodes int) (traced, cost float64, warned bool) {
+// Records come that long after their launches.
+func simulate(percent float64, period time.Duration, queued bool, nodes int, delay time.Duration) (traced, cost float64, warned bool) {
 	const tick, length = int64(5 * time.Millisecond), int64(time.Minute)
 	a, on := New(percent, 0), true
 	var due []cupti.Work
@@ -31,7 +33,7 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int) (tr
 			a.Note(&call)
 			due, cost, traced = append(due, work), cost+float64(price), traced+float64(period)
 		}
-		for ; len(due) > 0 && due[0].Start < now-int64(150*time.Millisecond); due = due[1:] {
+		for ; len(due) > 0 && due[0].Start < now-int64(delay); due = due[1:] {
 			for range max(nodes, 1) {
 				a.Note(&due[0])
 			}
@@ -52,7 +54,7 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 		queued  bool
 		nodes   int
 	}{{15, 25 * time.Microsecond, false, 0}, {1, 400 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
-		traced, cost, warned := simulate(c.percent, c.period, c.queued, c.nodes)
+		traced, cost, warned := simulate(c.percent, c.period, c.queued, c.nodes, late)
 		if percent := 100 * cost; percent > 1.03*c.percent || percent < 0.8*c.percent || traced == 0 || warned {
 			t.Errorf("%+v: it traced %.3f, at a cost of %.2f%%; warned: %v", c, traced, percent, warned)
 		}
@@ -60,14 +62,16 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 }
 
 func TestCheapProgramIsTracedThroughout(t *testing.T) {
-	// It is charged in full until its first records come.
-	if traced, _, warned := simulate(1, 130*time.Microsecond, true, 0); traced < 0.98 || warned {
-		t.Errorf("it traced %.3f; warned: %v", traced, warned)
+	// It is charged in full until its first records come, which costs it one gap if they are late.
+	for delay, least := range map[time.Duration]float64{0: 0.999, late: 0.99} {
+		if traced, _, warned := simulate(1, 130*time.Microsecond, true, 0, delay); traced < least || warned {
+			t.Errorf("with records %v late, it traced %.4f; warned: %v", delay, traced, warned)
+		}
 	}
 }
 
 func TestBudgetThatCannotBeMetIsSaidAndStillGivesWindows(t *testing.T) {
-	if traced, _, warned := simulate(1, 5*time.Microsecond, false, 0); !warned || traced < 0.001 || traced > 0.01 {
+	if traced, _, warned := simulate(1, 5*time.Microsecond, false, 0, late); !warned || traced < 0.001 || traced > 0.01 {
 		t.Errorf("it traced %.4f; warned: %v", traced, warned)
 	}
 }
