@@ -9,9 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // The go command cannot build a C library, so this build carries the sources instead.
@@ -19,7 +20,7 @@ import (
 //go:embed *.c *.h library.flags
 var libraryFiles embed.FS
 
-var firstError = regexp.MustCompile(`(?i).*(error|cannot).*`)
+var firstError = lazy.Regexp(`(?i).*(error|cannot).*`)
 
 // buildLibrary compiles the copy of libraryFiles in folder.
 func buildLibrary(folder string) error {
@@ -31,7 +32,7 @@ func buildLibrary(folder string) error {
 	cmd := exec.Command(cc[0], slices.Concat(cc[1:], []string{"@library.flags", "-o", libraryName}, sources, []string{"-ldl"})...)
 	cmd.Dir = folder
 	if output, err := cmd.CombinedOutput(); err != nil {
-		if complaint := firstError.Find(output); complaint != nil {
+		if complaint := firstError().Find(output); complaint != nil {
 			err = fmt.Errorf("%w (%.300s)", err, complaint)
 		}
 		return fmt.Errorf("%s: %w; install a C compiler or set CC, or use a gpuspan from `make build` or `make dist`, which needs none", cc[0], err)

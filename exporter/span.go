@@ -51,13 +51,13 @@ type Link struct {
 
 // appendTo appends the fields of an OTLP Span.
 func (s *Span) appendTo(b []byte) []byte {
-	b = appendTraceID(b, tagSpanTraceID, &s.TraceID)
-	b = appendSpanID(b, tagSpanID, &s.SpanID)
+	b = appendID(b, tagSpanTraceID, s.TraceID[:])
+	b = appendID(b, tagSpanID, s.SpanID[:])
 	if s.TraceState != "" {
 		b = appendString(b, tagSpanState, valid(s.TraceState))
 	}
 	if s.Parent.IsValid() {
-		b = appendSpanID(b, tagSpanParent, &s.Parent)
+		b = appendID(b, tagSpanParent, s.Parent[:])
 	}
 	b = appendString(b, tagSpanName, valid(s.Name))
 	b = append(b, tagSpanKind, kindInternal)
@@ -74,7 +74,7 @@ func (s *Span) appendTo(b []byte) []byte {
 	for i := range s.Links {
 		l := &s.Links[i]
 		b = appendHead(b, tagSpanLink, sizeBytes(len(l.TraceID))+sizeBytes(len(l.SpanID)))
-		b = appendSpanID(appendTraceID(b, tagLinkTraceID, &l.TraceID), tagLinkSpanID, &l.SpanID)
+		b = appendID(appendID(b, tagLinkTraceID, l.TraceID[:]), tagLinkSpanID, l.SpanID[:])
 	}
 	if s.Error != "" {
 		message := valid(s.Error)

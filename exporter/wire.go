@@ -1,9 +1,6 @@
 package exporter
 
-import (
-	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/encoding/protowire"
-)
+import "google.golang.org/protobuf/encoding/protowire"
 
 const (
 	varint  = byte(protowire.VarintType)
@@ -71,12 +68,9 @@ func appendString(b []byte, tag byte, s string) []byte {
 	return append(appendHead(b, tag, len(s)), s...)
 }
 
-func appendTraceID(b []byte, tag byte, id *trace.TraceID) []byte {
-	return append(append(b, tag, byte(len(id))), id[:]...)
-}
-
-func appendSpanID(b []byte, tag byte, id *trace.SpanID) []byte {
-	return append(append(b, tag, byte(len(id))), id[:]...)
+// appendID is for a trace's or a span's, whose size takes one byte.
+func appendID(b []byte, tag byte, id []byte) []byte {
+	return append(append(b, tag, byte(len(id))), id...)
 }
 
 func appendTime(b []byte, tag byte, unixNano int64) []byte {

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/recording"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // parseSwitch reads the usual words for on and off.
@@ -106,10 +107,10 @@ func (*duration) Type() string     { return "duration" }
 // A size is in bytes. Here too, 0 is kept as -1.
 type size int64
 
-var sizeForm = regexp.MustCompile(`^([\d.]+) ?(?:([kmgt])(i?))?(b?)$`)
+var sizeForm = lazy.Regexp(`^([\d.]+) ?(?:([kmgt])(i?))?(b?)$`)
 
 func (s *size) Set(text string) error {
-	if m := sizeForm.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); m != nil {
+	if m := sizeForm().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); m != nil {
 		value, err := strconv.ParseFloat(m[1], 64)
 		if base := 1024.0; m[2] != "" {
 			if m[3] == "" && m[4] != "" {

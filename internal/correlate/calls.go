@@ -59,7 +59,8 @@ func (p *process) call(t *Thread, e *cupti.Call) {
 	if p.correlation = p.unwrap(e.Correlation); p.blind() {
 		return
 	}
-	p.seeAgain(p.correlation, e.Time)
+	p.seeAgain(p.correlation)
+	p.estimator.call(p.correlation, e.Time)
 	t.call = call{op: e.Op, time: e.Time, correlation: p.correlation, queue: queueKey{e.Context, e.Stream}}
 	if isSync(e.Op) {
 		p.waiters++

@@ -99,9 +99,8 @@ func (p *process) launchedBlind(correlation uint32, start int64) bool {
 	return p.wasBlind && int64(p.unwrap(correlation)) <= int64(p.blindUntil)
 }
 
-// seeAgain is called with each call's correlation id and time.
-func (s *switches) seeAgain(correlation uint64, at int64) {
-	s.estimator.call(correlation, at)
+// seeAgain is called with each call's correlation id.
+func (s *switches) seeAgain(correlation uint64) {
 	// Calls on other threads may have begun just before capture did, and have later ids.
 	const concurrent = 1024
 	if s.blindUntil == math.MaxInt64 {
