@@ -94,7 +94,7 @@ func New(ctx context.Context, options ...Option) (*Exporter, error) {
 		return nil, fmt.Errorf("%w at %s", ErrNoCollector, t.url.Host)
 	}
 	handle := c.onError
-	c.onError = func(err error) { handle(traces.redact(t.explain(err))) }
+	c.onError, c.explain = func(err error) { handle(traces.redact(err)) }, t.explain
 	client, err := newClient(t, c.onError)
 	if err != nil {
 		return nil, err

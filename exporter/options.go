@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"context"
 	"io"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -12,6 +13,7 @@ type config struct {
 	lines              io.Writer
 	blocking           bool
 	onError            func(error)
+	explain            func(context.Context, error) error // may be nil, and may return nil
 	queueSize          int
 	spool              string
 	spoolSize          int64

@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -27,7 +28,11 @@ func (e *Exporter) upload(ctx context.Context, request []*tracepb.ResourceSpans)
 	err := e.client.UploadTraces(ctx, request)
 	// One that is given up on may have been failing all along.
 	if err != nil && (ctx.Err() == nil || isUnavailable(err)) {
-		e.config.onError(err)
+		var explained error
+		if e.config.explain != nil {
+			explained = e.config.explain(ctx, err)
+		}
+		e.config.onError(cmp.Or(explained, err))
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -19,6 +20,9 @@ import (
 const usageStatus = 2
 
 func main() {
+	// Libraries log to stderr, which the traced program shares.
+	log.SetFlags(0)
+	log.SetPrefix("gpuspan: ")
 	var status int
 	var err error
 	switch strings.Join(os.Args[1:], " ") {
