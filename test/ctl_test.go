@@ -130,23 +130,7 @@ func TestCtlAsksWhichJob(t *testing.T) {
 
 func TestBudgetGivesWholeStepsAndAnEstimate(t *testing.T) {
 	r := runScript(t, "", "cuda"+strings.Repeat(" push=step launches=100 sleep=2 launches=100 sleep=2 pop", 600), append(everySpan, "--max-overhead=3%")...).Succeeded(t)
-	r.Says(t, "Nothing was lost", "ESTIMATED for the whole run")
-	r.Lacks(t, "paused")
-	steps, windows, flagged := r.Spans.Named("step"), 0, true
-	for _, s := range steps {
-		was := flagged
-		if flagged = s.Attrs["gpuspan.gpu.untraced"] == true; !flagged && was {
-			windows++
-		}
-		if !flagged && s.Int("gpuspan.gpu.ops") != 200 || flagged && s.Attrs["gpuspan.gpu.busy_ns"] != nil {
-			t.Fatalf("a step has %v", s.Attrs)
-		}
-	}
-	process := r.Spans.OfKind("process")[0]
-	if estimate := process.Int("gpuspan.gpu.estimated_ops"); len(steps) != 600 || windows < 2 || estimate < 100_000 || estimate > 140_000 {
-		t.Errorf("%d steps in %d windows, and an estimate of %d", len(steps), windows, estimate)
-	}
-	t.Log(windows, r.Stderr)
+	testkit.CheckWindows(t, r, 600)
 	cli(t, "run", "--max-overhead=0", "true").Says(t, "must be above 0")
 }
 

@@ -131,6 +131,18 @@ func TestPauseAndResumeUnderEightThreads(t *testing.T) {
 	}
 }
 
+func TestBudgetGivesWholeStepsAndAnEstimate(t *testing.T) {
+	testkit.CheckWindows(t, traceAll(t, "--max-overhead=10", "--max-spans-per-second=0", safety(t), "steps", "5000", "2000").Succeeded(t), 5000)
+}
+
+func TestBudgetLeavesAGPUBoundProgramTraced(t *testing.T) {
+	steps := traceAll(t, "--max-overhead=1", "--max-spans-per-second=0", safety(t), "steps", "100", "250000").Succeeded(t).Spans.Named("step")
+	whole := steps.Where(func(s *testkit.Span) bool { return s.Int("gpuspan.gpu.ops") == 200 })
+	if len(steps) != 100 || len(whole) < 80 { // there may be a gap at the start
+		t.Errorf("%d of %d steps are whole", len(whole), len(steps))
+	}
+}
+
 func TestFortyMillionGraphKernelsLeaveMemoryFlat(t *testing.T) {
 	job := start(t, "--endpoint", testkit.NewCollector(t).GRPC, safety(t), "soak", "20", "2000")
 	var gpu, program, agent []int

@@ -84,6 +84,16 @@ static void busy() {
     t.join();
 }
 
+// Steps of 200 kernels, each of that many nanoseconds.
+static void steps(int count, int length) {
+  for (int step = 0; step < count; step++) {
+    Range r("step");
+    for (int i = 0; i < 200; i++)
+      spin<<<1, 1, 0, stream>>>(length);
+    CHECK(cudaStreamSynchronize(stream));
+  }
+}
+
 __global__ void count_down(cudaGraphConditionalHandle more, int *left) {
   cudaGraphSetConditional(more, --*left > 0);
 }
@@ -199,5 +209,7 @@ int main(int, char **argv) {
     soak(atoi(argv[2]), atoi(argv[3]));
   } else if (scenario == "busy") {
     busy();
+  } else if (scenario == "steps") {
+    steps(atoi(argv[2]), atoi(argv[3]));
   }
 }
