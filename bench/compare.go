@@ -27,7 +27,7 @@ func (b *bench) tools() []tool {
 		{withCopies, []string{"env", null, "NULL_TOOL_COPIES=1"}}, {withCalls, []string{"env", null, "NULL_TOOL_COPIES=1", "NULL_TOOL_CALLS=1"}},
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
 		b.under(wholeGraphs, "--whole-graphs"), b.under(roomy, "--max-overhead=12"),
-		b.under(collectorDown, "--endpoint", b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
+		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 	}
 	found, _ := filepath.Glob("/opt/nvidia/*/*/host/target-linux-x64/nsys")
 	if path, err := exec.LookPath("nsys"); err == nil {

@@ -2,20 +2,24 @@ package main
 
 import (
 	"net"
+	"os"
 	"strings"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/gpuspan/gpuspan/internal/testkit/port"
 )
 
 // A sink is a collector that counts spans, takes metrics too, and keeps nothing. It decodes no
 // span, or else it would fall behind, and the agent's spool would be measured.
 type sink struct {
-	endpoint string
-	closed   string // an endpoint at which nothing listens
-	spans    atomic.Int64
+	endpoint    string
+	closed      string   // an address at which nothing listens
+	reservation *os.File // keeps it so
+	spans       atomic.Int64
 }
 
 func startSink() (*sink, error) {
@@ -24,12 +28,9 @@ func startSink() (*sink, error) {
 		return nil, err
 	}
 	s := &sink{endpoint: "http://" + listener.Addr().String()}
-	other, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	if s.closed, s.reservation, err = port.Reserve(); err != nil {
 		return nil, err
 	}
-	defer other.Close()
-	s.closed = "http://" + other.Addr().String()
 	server := grpc.NewServer(grpc.UnknownServiceHandler(s.export))
 	go func() { _ = server.Serve(listener) }()
 	return s, nil

@@ -3,7 +3,6 @@ package test
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -154,11 +153,7 @@ func TestInterruptedExitStillKeepsTheSpans(t *testing.T) {
 }
 
 func TestDamagedSpoolGivesWhatIsWhole(t *testing.T) {
-	closed, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil || closed.Close() != nil {
-		t.Fatal(err)
-	}
-	_, folder := spoolOf(t, cli(t, append(append([]string{"run"}, everySpan...), "--exit-timeout=1", "--endpoint", closed.Addr().String(), script(t), "ranges=20000")...))
+	_, folder := spoolOf(t, cli(t, append(append([]string{"run"}, everySpan...), "--exit-timeout=1", "--endpoint", testkit.FreeAddresses(t, 1)[0], script(t), "ranges=20000")...))
 	files, _ := filepath.Glob(folder + "/*")
 	if err := os.Truncate(files[0], 100); err != nil {
 		t.Fatal(err)

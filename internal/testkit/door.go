@@ -5,23 +5,24 @@ import (
 	"io"
 	"net"
 	"strings"
+	"syscall"
 	"testing"
 )
 
 // A Door leads to a server while it is open, and refuses connections while it is closed, as it is at first.
 type Door struct {
-	URL   string
-	Close func()
+	URL string
 
-	t      testing.TB
-	server string
+	t        testing.TB
+	server   string
+	listener *net.TCPListener
+	hangUp   context.CancelFunc
 }
 
 // NewDoor returns a Door to the server at an http:// URL on loopback.
 func NewDoor(t testing.TB, server string) *Door {
-	d := &Door{URL: "http://127.0.0.1:0", t: t, server: strings.TrimPrefix(server, "http://")}
-	d.Open()
-	d.Close()
+	d := &Door{URL: "http://" + FreeAddresses(t, 1)[0], t: t, server: strings.TrimPrefix(server, "http://")}
+	t.Cleanup(d.Close)
 	return d
 }
 
@@ -31,9 +32,8 @@ func (d *Door) Open() {
 	if err != nil {
 		d.t.Fatal(err)
 	}
-	ctx, cancel := context.WithCancel(d.t.Context())
-	d.URL, d.Close = "http://"+listener.Addr().String(), func() { cancel(); _ = listener.Close() }
-	d.t.Cleanup(d.Close)
+	ctx, hangUp := context.WithCancel(d.t.Context())
+	d.listener, d.hangUp = listener.(*net.TCPListener), hangUp
 	go func() {
 		for in, err := listener.Accept(); err == nil; in, err = listener.Accept() {
 			out, err := net.Dial("tcp", d.server)
@@ -45,4 +45,18 @@ func (d *Door) Open() {
 			go func() { _, _ = io.Copy(out, in) }()
 		}
 	}()
+}
+
+// Close closes d and its connections.
+func (d *Door) Close() {
+	if d.listener == nil {
+		return
+	}
+	// A command that another test is starting has a copy of the socket, which closing ours would leave listening.
+	if raw, err := d.listener.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
+	}
+	_ = d.listener.Close()
+	d.hangUp()
+	d.listener = nil
 }

@@ -11,18 +11,20 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/gpuspan/gpuspan/internal/testkit/port"
 )
 
-// FreeAddresses returns n addresses on loopback at which nothing listens.
+// FreeAddresses returns n addresses on loopback at which nothing listens, and keeps them for the test.
 func FreeAddresses(t testing.TB, n int) (addresses []string) {
 	t.Helper()
 	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
+		address, socket, err := port.Reserve()
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer l.Close()
-		addresses = append(addresses, l.Addr().String())
+		t.Cleanup(func() { _ = socket.Close() })
+		addresses = append(addresses, address)
 	}
 	return addresses
 }
