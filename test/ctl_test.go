@@ -47,11 +47,11 @@ func TestStatusShowsOpenRangesAndUnfinishedLaunches(t *testing.T) {
 func TestPauseLeavesOutItsTimeAndSaysSo(t *testing.T) {
 	for fault, recordsOn := range map[string]string{"": "0", "13.0": "1"} {
 		job := startScript(t, fault)
-		job.order("cuda push=before launch=0 pop push=across launch=0 sleep=150")
+		job.order("cuda push=before launch=0 pop push=across launch=0 flushed")
 		if got := job.Ctl("pause"); !strings.HasSuffix(got, ", paused\n") {
 			t.Errorf("got %s", got)
 		}
-		job.order("push=during launch=0 mark=m start=s end depth pop pop push=skipped sleep=300 recording", "2", recordsOn)
+		job.order("push=during launch=0 mark=m start=s end depth pop pop push=skipped flushed flushed recording", "2", recordsOn)
 		job.Ctl("resume")
 		job.order("pop push=after launch=0 pop depth", "0")
 		r := job.finish().Succeeded(t)

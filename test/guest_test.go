@@ -42,14 +42,14 @@ func TestPauseLeavesTheOwnProfilerItsRecords(t *testing.T) {
 	job := startScript(t, "")
 	job.order("cuda profiler launches=2")
 	job.Ctl("pause")
-	job.order("sleep=200 launches=3 results recording", "10 calls, 5 records, 5 timely", "0")
+	job.order("flushed flushed launches=3 results recording", "10 calls, 5 records, 5 timely", "0")
 	job.finish().Succeeded(t).Spans.WantForest(t, "<script>(k k)")
 }
 
 func TestOwnProfilerGetsNoMoreAndNoLessThanAlone(t *testing.T) {
 	for _, c := range []struct{ fault, orders, sees, says string }{
 		{"", "profiler launches=10 collect=0 launches=5 collect=1 launches=3 collect=0 launches=2 results", "40 calls, 13 records, 13 timely\n", "20 GPU operations"},
-		{"drop", "profiler launches=10 sleep=250 dropped launches=2 dropped", "9\n2\n", "11 events dropped by CUPTI"},
+		{"drop", "profiler launches=10 flushed dropped launches=2 dropped", "9\n2\n", "11 events dropped by CUPTI"},
 		{"", "profiler launches=10 exit=0", "", "10 GPU operations"},
 	} {
 		r := runScript(t, c.fault, "cuda "+c.orders).Succeeded(t)

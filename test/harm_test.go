@@ -19,7 +19,7 @@ func TestProgramIsUntouchedWhateverItDoes(t *testing.T) {
 		"closes descriptors":  {"", "cuda " + one + "close " + one + "forks=1 depth", "--", "a(k) a(k) child probe", "Nothing was lost"},
 		"forks under threads": {"", "cuda workers=4 forks=200 join depth", "--", "", "Nothing was lost"},
 		"execs":               {"stuck", "cuda " + one + "push=open exec=exit=4", "--", "a(k (suspect)) open! second", "SUSPECT"},
-		"daemonises":          {"", "cuda " + one + "sleep=250 daemon sleep=100 push=daemon pop say=on", "--", "a(k)", "is not traced: cannot reach the agent"},
+		"daemonises":          {"", "cuda " + one + "flushed daemon push=daemon pop say=on", "--", "a(k)", "is not traced: cannot reach the agent"},
 		"has 3,000 threads":   {"", "threads=3000 depth", "--", "", "3,001 ranges|Nothing was lost"},
 		"has too many":        {"", "threads=3000 depth", "--buffer-mib=1", "", "3,001 ranges|did not fit the buffer"},
 		"fills the buffer":    {"", "cuda push=a ranges=300000 launches=100000 pop depth", "--buffer-mib=1", "", "300,002 ranges, 0 marks, 100,000 GPU operations"},
@@ -27,9 +27,9 @@ func TestProgramIsUntouchedWhateverItDoes(t *testing.T) {
 		"has a bad symbol":    {"", "cuda push=a graph sync=0 pop", "--", "a(graph launch(k) stream sync)", "Nothing was lost"},
 		"keeps a buffer":      {"keeps a buffer", "cuda " + one + "exit=5", "--", "a(k (suspect))", "never reported"},
 		"is killed":           {"stuck", "cuda push=a launch=0 sync=0 launch=0 launch=64 launch=0 raise=9", "--", "a!(k (untimed) stream sync k (suspect) k (suspect) k (outcome unknown))", "any of the 1 after it"},
-		"hangs":               {"third hangs", "cuda push=a launches=4 sleep=400 raise=9", "--", "a!(k k k (suspect) k (outcome unknown))", "LOST: 2 events"},
-		"is terminated":       {"", "cuda push=a launch=0 sleep=400 push=b raise=15", "--", "a!(k b!)", "Nothing was lost"},
-		"aborts":              {"", "cuda push=a launch=0 sleep=400 start=b abort", "--", "a!(k b!)", "Nothing was lost"},
+		"hangs":               {"third hangs", "cuda push=a launches=4 flushed raise=9", "--", "a!(k k k (suspect) k (outcome unknown))", "LOST: 2 events"},
+		"is terminated":       {"", "cuda push=a launch=0 flushed push=b raise=15", "--", "a!(k b!)", "Nothing was lost"},
+		"aborts":              {"", "cuda push=a launch=0 flushed start=b abort", "--", "a!(k b!)", "Nothing was lost"},
 		"calls _exit":         {"stuck", "cuda push=a launch=0 sync=0 _exit=6", "--", "a!(k (untimed) stream sync)", "LOST: 1 event launched"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,7 +152,7 @@ func TestCoreUnderSanitizers(t *testing.T) {
 					clean(trace(t, append(under, built, scenario, "é", "9", "4095", "100000")...))
 				}
 			}
-			clean(testkit.Trace(t, gpuspan, []string{"FAULT=keeps a buffer"}, append(under, script(t, flags...), "cuda", "launch=0", "sleep=250")...))
+			clean(testkit.Trace(t, gpuspan, []string{"FAULT=keeps a buffer"}, append(under, script(t, flags...), "cuda", "launch=0", "flushed")...))
 
 			job := live{testkit.Start(t, gpuspan, nil, append(append([]string{"--buffer-mib=1", "--endpoint=none"}, under...), script(t, flags...))...), testkit.NewCollector(t), t}
 			job.order("cuda ranges=1 workers=16 sleep=150") // NVIDIA's header races with its own first call
@@ -171,7 +171,7 @@ func TestCoreUnderSanitizers(t *testing.T) {
 }
 
 func TestDescendantThatRunsOnIsNoSuspectAndNoStall(t *testing.T) {
-	cmd := `"$0" cuda launch=0 say=up sleep=2500 2>/dev/null | head -1 & sleep 0.3`
+	cmd := `{ "$0" cuda launch=0 say=up sleep=10000 2>/dev/null & } | head -1`
 	r := testkit.Trace(t, gpuspan, []string{"FAULT=stuck"}, "--exit-timeout=200ms", "sh", "-c", cmd, script(t)).Succeeded(t)
 	r.Says(t, "is still running", "outlived the command")
 	r.Lacks(t, "SUSPECT")

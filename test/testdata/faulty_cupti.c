@@ -21,6 +21,7 @@ static gs_cupti_request *request;
 static gs_cupti_complete *complete;
 static uint64_t (*now)(void);
 static atomic_bool watched[2048], recording, has_recorded;
+static atomic_uint flushes;
 
 // Held while calling back, as the real one's is.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -87,6 +88,7 @@ int cuptiActivityRegisterCallbacks(gs_cupti_request *r, gs_cupti_complete *c) {
 int cuptiActivityFlushAll(uint32_t flags) {
   while (fault("hang"))
     pause();
+  flushes++;
   pthread_mutex_lock(&lock);
   give_back();
   pthread_mutex_unlock(&lock);
@@ -196,5 +198,12 @@ void synchronize(uintptr_t stream) {
   call(SYNC, (const char *)8, &(struct gs_cupti_arguments){(void *)stream});
 }
 void profile(int on) { call(on ? PROFILER_START : PROFILER_STOP, (const char *)8, NULL); }
+
+// Returns once a tool, if there is one, has begun a flush and done all that follows from it.
+void await_flush(void) {
+  for (unsigned before = flushes; request && flushes - before < 2;)
+    usleep(1000);
+}
+
 int is_recording(void) { return recording; }
 int has_ever_recorded(void) { return has_recorded; }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 void launch(uintptr_t stream), launch_graph(void), synchronize(uintptr_t stream), profile(int on);
+void await_flush(void);
 int is_recording(void);
 int has_ever_recorded(void);
 #define DECLARE(name, parameters) int cupti##name parameters;
@@ -159,6 +160,7 @@ static void obey(char *order) {
   ON("recorded") printf("%d\n", has_ever_recorded());
   ON("recording") printf("%d\n", is_recording());
   ON("sleep") usleep(1000 * n);
+  ON("flushed") await_flush();
   ON("load") dlopen(argument, RTLD_NOW | RTLD_GLOBAL);
   ON("profiler")
   start_profiler(!*argument                  ? NULL
@@ -189,9 +191,14 @@ static void obey(char *order) {
       puts("a child failed");
   }
   ON("close") for (int fd = 3; fd < 1024; fd++) close(fd);
-  ON("daemon") status = daemon(1, 1);
+  ON("daemon") { // which goes on once the agent has gone
+    pid_t wrapper = getppid();
+    status = daemon(1, 1);
+    while (getenv("CUDA_INJECTION64_PATH") && kill(wrapper, 0) == 0)
+      usleep(1000);
+  }
   ON("scribble") scribble(n);
-  ON("say") puts(argument);
+  ON("say") puts(argument), fflush(stdout);
   ON("exec")
   fflush(stdout), execl("/proc/self/exe", "script", "push=second", "pop", argument, NULL);
   ON("raise") fflush(stdout), raise(n);
