@@ -112,6 +112,9 @@ func (c *contest) report() {
 }
 
 func (b *bench) worker() []string { return []string{filepath.Join(b.work, "worker")} }
+func (b *bench) python() []string {
+	return []string{"python3", filepath.Join(b.work, "programs/worker.py")}
+}
 
 func (b *bench) ranges() {
 	var contests []*contest
@@ -125,7 +128,7 @@ func (b *bench) ranges() {
 
 // cuda takes means, since a tool may pay for its buffers only once in many steps.
 func (b *bench) cuda() {
-	const brief, long = 0.04, 0.6
+	const brief = 0.04
 	all := func() []string { return []string{untraced, floor, traced, nsys, floorOff, paused} }
 	b.compare(b.worker(),
 		&contest{title: "empty launch, 1 thread", order: order{"launch", 1, brief}, measure: mean, tools: all()},
@@ -133,16 +136,24 @@ func (b *bench) cuda() {
 		&contest{title: "graph node, empty", order: order{"graph", 1, brief}, measure: mean, tools: append(all(), wholeGraphs)},
 		&contest{title: "graph node, 2 µs", order: order{"busy-graph", 1, brief}, measure: mean, tools: all()},
 		&contest{title: "slowest 0.1% of launches", order: order{"each-launch", 1, 0.15}, measure: tail, tools: []string{floor, traced, collectorDown}},
-		&contest{title: "budget: empty launch", order: order{"launch", 1, long}, measure: mean, tools: []string{floorOff, budgeted}},
-		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, long}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 	)
 }
 
 func (b *bench) pytorch() {
-	b.compare([]string{"python3", filepath.Join(b.work, "programs/worker.py")},
+	b.compare(b.python(),
 		&contest{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, withCopies, withCalls, traced, nsys, torchProfiler, floorOff, paused}},
-		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 0.8}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 		&contest{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, budgeted}},
 		&contest{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
+	)
+}
+
+// budget gives each turn time for several windows, since a worker saves up for one while it waits.
+func (b *bench) budget() {
+	b.compare(b.worker(),
+		&contest{title: "budget: empty launch", order: order{"launch", 1, 0.6}, measure: mean, tools: []string{floorOff, budgeted}},
+		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, 1.5}, measure: mean, tools: []string{untraced, budgeted, roomy}},
+	)
+	b.compare(b.python(),
+		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 3}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 	)
 }

@@ -21,7 +21,7 @@ var (
 	starts  = flag.Int("starts", 3, "how many times to start each variant's process")
 	rounds  = flag.Int("rounds", 15, "how many interleaved rounds to run in each")
 	limit   = flag.Duration("limit", time.Hour, "make fewer starts if a comparison would take longer than this")
-	only    = flag.String("only", "ranges,cuda,pytorch,agent,scale,recordings,replay", "the benchmarks to run")
+	only    = flag.String("only", "ranges,cuda,pytorch,budget,agent,scale,recordings,replay", "the benchmarks to run")
 	include = flag.String("include", "", "the `folder` with nvtx3/, if there is no nvcc")
 	source  = flag.String("recording", "test/testdata/generate.gpuspan", "the `file` that replay repeats, of one process")
 )
@@ -49,7 +49,7 @@ func main() {
 		run      func()
 		needsGPU bool
 	}{
-		"ranges": {b.ranges, false}, "cuda": {b.cuda, true}, "pytorch": {b.pytorch, true},
+		"ranges": {b.ranges, false}, "cuda": {b.cuda, true}, "pytorch": {b.pytorch, true}, "budget": {b.budget, true},
 		"agent": {b.agent, true}, "scale": {b.scale, false}, "recordings": {b.recordings, true}, "replay": {b.replay, false},
 	}
 	for name := range strings.SplitSeq(*only, ",") {
