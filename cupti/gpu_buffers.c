@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A GPU that is never idle delivers a buffer only once it is full. So buffers are small while
-// records are rare, and large while they are frequent, when few launches should pay for a new one.
-enum { SMALLEST = 2 << 10, LARGEST = 512 << 10, TOO_SOON_NS = 10000000, STALL_NS = 1000000000 };
+// Each new buffer costs the program about 0.3 ms inside CUPTI, so one should last from flush to
+// flush. It should not last much longer, since a GPU that is never idle delivers only full ones.
+enum { SMALLEST = 2 << 10, LARGEST = 1 << 20, GROWTH = 4 };
+enum { TOO_LONG_NS = 400000000, STALL_NS = 1000000000 };
 enum { SLOTS = 8192, KEPT = 8, MAX_LENT_BYTES = 128 << 20 };
 
 enum { FREE = 0, CLAIMED = 1 };
@@ -22,9 +23,12 @@ static struct slot {
 static uint32_t slots_used; // ever, so that searches need not touch the rest
 
 static size_t wanted_size = SMALLEST, delivered_bytes, lent_bytes, lent_count, loans;
+static uint64_t last_loan;
+static bool lent_since_flush;
 static uint32_t forcing; // flushes
 
 int gs_flush_buffers(uint32_t flags) {
+  __atomic_store_n(&lent_since_flush, false, __ATOMIC_RELAXED);
   __atomic_fetch_add(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
   int result = gs_cupti.ActivityFlushAll(flags);
   __atomic_fetch_sub(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
@@ -52,12 +56,13 @@ static void replace_memory(struct slot *s, uint8_t *memory, size_t size) {
 // Never declines for want of a slot, which crashes CUPTI before 12.9. The memory comes from
 // calloc because a profiler that takes CUPTI over will be handed it, and may free it.
 void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
-  static uint64_t last_loan;
   uint64_t now = gs_monotonic();
+  __atomic_store_n(&last_loan, now, __ATOMIC_RELAXED);
   size_t wanted = __atomic_load_n(&wanted_size, __ATOMIC_RELAXED);
-  if (now - __atomic_exchange_n(&last_loan, now, __ATOMIC_RELAXED) < TOO_SOON_NS &&
-      wanted < LARGEST)
-    __atomic_store_n(&wanted_size, wanted *= 2, __ATOMIC_RELAXED);
+  if (__atomic_exchange_n(&lent_since_flush, true, __ATOMIC_RELAXED)) {
+    wanted = wanted < LARGEST / GROWTH ? wanted * GROWTH : LARGEST;
+    __atomic_store_n(&wanted_size, wanted, __ATOMIC_RELAXED);
+  }
   struct slot *s = claim();
   *max_records = 0;
   if (!s) {
@@ -169,11 +174,10 @@ void gs_take_back(struct gs_loan loan, size_t valid) {
 bool gs_review_buffers(void) {
   static uint64_t last_delivery;
   uint64_t now = gs_monotonic();
-  size_t delivered = __atomic_exchange_n(&delivered_bytes, 0, __ATOMIC_RELAXED);
   size_t size = __atomic_load_n(&wanted_size, __ATOMIC_RELAXED);
-  if (size > SMALLEST && delivered < size)
+  if (size > SMALLEST && now > __atomic_load_n(&last_loan, __ATOMIC_RELAXED) + TOO_LONG_NS)
     __atomic_store_n(&wanted_size, size / 2, __ATOMIC_RELAXED);
-  if (delivered)
+  if (__atomic_exchange_n(&delivered_bytes, 0, __ATOMIC_RELAXED))
     last_delivery = now;
   // A deep queue of graphs can hold as much, but then buffers keep coming back.
   return now - last_delivery > STALL_NS &&

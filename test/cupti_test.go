@@ -55,6 +55,18 @@ func TestCUPTIFaultsAreReportedAndHarmless(t *testing.T) {
 	}
 }
 
+func TestBuffersLastFromFlushToFlushAndShrinkAgain(t *testing.T) {
+	t.Parallel()
+	steady, rare := strings.Repeat(" launches=300 sleep=10", 150), strings.Repeat(" flushed", 9)+" launches=1"
+	r := runScript(t, "", "cuda"+steady+" buffers"+rare+" buffers").Succeeded(t)
+	var filled, large, small int
+	// Growing takes five, and as many again if the machine stalls.
+	if _, err := fmt.Sscan(r.Stdout, &filled, &large, new(int), &small); err != nil || filled > 15 || large > 1<<20 || small != 2<<10 {
+		t.Errorf("%d buffers were filled; the size came to %d, and then to %d: %v", filled, large, small, err)
+	}
+	r.Says(t, "45,001 GPU operations", "Nothing was lost")
+}
+
 func TestRefusalIsExplainedOnceAndRangesGoOn(t *testing.T) {
 	for code, cure := range map[int]string{2: "newer CUPTI", 15: "update the driver", 35: "NVreg_", 39: "another profiler", 777: "--cupti"} {
 		library := faultyCUPTI(t, t.TempDir(), code)

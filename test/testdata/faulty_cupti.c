@@ -26,7 +26,7 @@ static atomic_uint flushes;
 // Held while calling back, as the real one's is.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
-static size_t size, used, dropped;
+static size_t size, used, dropped, filled;
 
 static int fault(const char *name) { return getenv("FAULT") && strcmp(getenv("FAULT"), name) == 0; }
 
@@ -159,8 +159,10 @@ static void record(uint32_t correlation) {
     k.end = wrong[correlation % 4][1];
   }
   pthread_mutex_lock(&lock);
-  if (buffer && used + sizeof k > size)
+  if (buffer && used + sizeof k > size) {
+    filled++;
     give_back();
+  }
   if (!buffer || used + sizeof k > size) {
     request(&buffer, &size, &(size_t){0}); // like releases before 12.9, it cannot do without
     used = 0;
@@ -204,6 +206,9 @@ void await_flush(void) {
   for (unsigned before = flushes; request && flushes - before < 2;)
     usleep(1000);
 }
+
+// Prints how many buffers have been filled, and the size of the latest.
+void print_buffers(void) { printf("%zu %zu\n", filled, size); }
 
 int is_recording(void) { return recording; }
 int has_ever_recorded(void) { return has_recorded; }

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 void launch(uintptr_t stream), launch_graph(void), synchronize(uintptr_t stream), profile(int on);
-void await_flush(void);
+void await_flush(void), print_buffers(void);
 int is_recording(void);
 int has_ever_recorded(void);
 #define DECLARE(name, parameters) int cupti##name parameters;
@@ -161,6 +161,7 @@ static void obey(char *order) {
   ON("recording") printf("%d\n", is_recording());
   ON("sleep") usleep(1000 * n);
   ON("flushed") await_flush();
+  ON("buffers") print_buffers();
   ON("load") dlopen(argument, RTLD_NOW | RTLD_GLOBAL);
   ON("profiler")
   start_profiler(!*argument                  ? NULL
