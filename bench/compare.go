@@ -13,7 +13,7 @@ const (
 	untraced, floor, floorOff, nsys, torchProfiler = "untraced", "null tool", "null tool, off", "nsys", "torch.profiler"
 	traced, paused, budgeted, collectorDown        = "gpuspan", "gpuspan, paused", "gpuspan, 1%", "gpuspan, collector down"
 	wholeGraphs, roomy                             = "gpuspan, whole graphs", "gpuspan, 12%" // a budget that CUPTI's off state leaves room in
-	withCopies, withCalls                          = "null tool, copies", "null tool, copies, calls"
+	smallBuffers                                   = "null tool, 64 KiB"
 )
 
 func (b *bench) under(name string, flags ...string) tool {
@@ -24,7 +24,7 @@ func (b *bench) tools() []tool {
 	null := "CUDA_INJECTION64_PATH=" + filepath.Join(b.work, "null.so")
 	tools := []tool{
 		{untraced, nil}, {floor, []string{"env", null}}, {floorOff, []string{"env", null, "NULL_TOOL_OFF=1"}},
-		{withCopies, []string{"env", null, "NULL_TOOL_COPIES=1"}}, {withCalls, []string{"env", null, "NULL_TOOL_COPIES=1", "NULL_TOOL_CALLS=1"}},
+		{smallBuffers, []string{"env", null, "NULL_TOOL_KIB=64"}},
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
 		b.under(wholeGraphs, "--whole-graphs"), b.under(roomy, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
@@ -104,7 +104,7 @@ func (c *contest) report() {
 	for _, name := range c.tools[1:] {
 		report(name+" / "+c.tools[0], ratios(c.ns[name], c.ns[c.tools[0]]))
 	}
-	for _, pair := range [][2]string{{traced, floor}, {traced, withCalls}, {traced, nsys}, {traced, torchProfiler}, {paused, floorOff}} {
+	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {paused, floorOff}} {
 		if a, b := c.ns[pair[0]], c.ns[pair[1]]; a != nil && b != nil && pair[1] != c.tools[0] {
 			report(pair[0]+" / "+pair[1], ratios(a, b))
 		}
@@ -141,7 +141,7 @@ func (b *bench) cuda() {
 
 func (b *bench) pytorch() {
 	b.compare(b.python(),
-		&contest{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, withCopies, withCalls, traced, nsys, torchProfiler, floorOff, paused}},
+		&contest{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, smallBuffers, traced, nsys, torchProfiler, floorOff, paused}},
 		&contest{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, budgeted}},
 		&contest{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
 	)
