@@ -23,13 +23,13 @@ const (
 	shortestWindow = int64(10 * time.Millisecond)
 	// Time in which nothing is spent is saved up for this long.
 	savings = int64(200 * time.Millisecond)
-	// leastShare of the budget goes to windows, even if being off costs more than all of it.
-	leastShare = 0.2
+	// These shares of the budget go to windows if being off costs nearly all of it, or more than all.
+	leastShare, excessShare = 0.02, 0.2
 )
 
 // An Account is one process's. Its capture is on at first.
 type Account struct {
-	share   float64 // of time
+	share   float64 // of the slowed program's time
 	balance float64
 	now     int64
 
@@ -37,7 +37,8 @@ type Account struct {
 	since     int64 // then it came on
 	confirmed bool  // capture is as on says
 
-	window  tally // the latest
+	window  tally  // the latest
+	called  uint32 // the correlation id of its last call
 	mix     mix
 	guessed float64 // launches that were charged in full, since no record had come
 }
@@ -49,7 +50,7 @@ type tally struct {
 
 // New returns the account of a process that may be slowed by that percentage.
 func New(percent float64, now int64) *Account {
-	return &Account{share: percent / 100, now: now, on: true, since: now, confirmed: true}
+	return &Account{share: percent / (100 + percent), now: now, on: true, since: now, confirmed: true}
 }
 
 // Note takes the process's events.
@@ -68,17 +69,29 @@ func (a *Account) Note(event cupti.Event) {
 			w.graphs++
 			a.balance -= a.mix.nodesPerGraph() * nodeCost
 		}
-		if w.last = e.Time; w.first == 0 {
+		if w.last, a.called = e.Time, e.Correlation; w.first == 0 {
 			w.first = e.Time
 		}
 	case *cupti.Work:
 		if e.Op == cupti.OpKernel {
 			a.mix.note(e)
+			a.chargeIfLate(e)
 		}
 	case *cupti.Switch:
 		if a.confirmed = a.confirmed || e.GPU && e.On == a.on; e.GPU && e.On {
 			a.since = e.Time
 		}
+	}
+}
+
+// chargeIfLate is for work launched after a window, which is recorded until the window's own has come.
+func (a *Account) chargeIfLate(kernel *cupti.Work) {
+	switch {
+	case a.on || kernel.Correlation == 0 || int32(kernel.Correlation-a.called) <= 0:
+	case kernel.Graph != 0:
+		a.balance -= nodeCost - idleNodeCost
+	default:
+		a.balance -= (1-a.mix.queued)*(launchCost-idleLaunchCost) + a.mix.queued*queuedCost
 	}
 }
 
@@ -88,8 +101,10 @@ func (a *Account) Decide(now int64, midStep bool) bool {
 		a.balance, a.guessed = a.balance+a.guessed*a.mix.queued*(launchCost-queuedCost), 0
 	}
 	earning, full := a.share, a.share*float64(savings)
-	if !a.on {
-		earning = max(a.share-a.floor(), a.share*leastShare)
+	if left := a.share - a.floor(); !a.on && left < 0 {
+		earning = a.share * excessShare
+	} else if !a.on {
+		earning = max(left, a.share*leastShare)
 	}
 	a.balance, a.now = min(a.balance+earning*float64(now-a.now), full), now
 	switch {
@@ -116,5 +131,5 @@ func (a *Account) Exceeded() float64 {
 	if a.on || a.now-a.window.last < savings || a.floor() <= a.share {
 		return 0
 	}
-	return 100 * a.floor()
+	return 100 * a.floor() / (1 - a.share)
 }

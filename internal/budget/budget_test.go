@@ -7,18 +7,21 @@ import (
 	"github.com/gpuspan/gpuspan/cupti"
 )
 
-const late = 150 * time.Millisecond
+const late, buffered = 150 * time.Millisecond, 4096
 
-// simulate runs a minute of one launch every period, and returns the shares of time for which
-// capture was on and that it cost by the package's own prices, and whether there was a warning.
-// Records come that long after their launches.
+// simulate runs a minute of one launch every period, and returns the share of time for which
+// capture was on, the slowdown by the package's own prices, and whether there was a warning.
+// Records come that long after their launches, and go on being made after a window: for as long,
+// or until a buffer is full.
 func simulate(percent float64, period time.Duration, queued bool, nodes int, delay time.Duration) (traced, cost float64, warned bool) {
 	const tick, length = int64(5 * time.Millisecond), int64(time.Minute)
 	a, on := New(percent, 0), true
 	var due []cupti.Work
+	var drained int64
 	for now, next := tick, int64(1); now <= length; now += tick {
 		for ; next < now; next += int64(period) {
 			call, work := cupti.Call{Header: cupti.Header{Time: next}, Op: cupti.OpKernel}, cupti.Work{Op: cupti.OpKernel, Correlation: uint32(next / int64(period)), Start: next, End: next + 100}
+			call.Correlation = work.Correlation
 			price, idle := launchCost, idleLaunchCost
 			if queued {
 				work.End, price, idle = next+int64(period), queuedCost, 0
@@ -26,12 +29,14 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int, del
 			if nodes > 0 {
 				call.Op, work.Graph, price, idle = cupti.OpGraph, 1, nodes*nodeCost, nodes*idleNodeCost
 			}
-			if !on {
+			if on {
+				a.Note(&call)
+				traced += float64(period)
+			} else if next >= drained {
 				cost += float64(idle)
 				continue
 			}
-			a.Note(&call)
-			due, cost, traced = append(due, work), cost+float64(price), traced+float64(period)
+			due, cost = append(due, work), cost+float64(price)
 		}
 		for ; len(due) > 0 && due[0].Start < now-int64(delay); due = due[1:] {
 			for range max(nodes, 1) {
@@ -39,12 +44,12 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int, del
 			}
 		}
 		if a.Decide(now, false) != on {
-			on = !on
+			on, drained = !on, now+int64(min(delay, buffered*period/time.Duration(max(nodes, 1))))
 			a.Note(&cupti.Switch{Header: cupti.Header{Time: now}, GPU: true, On: on})
 		}
 		warned = warned || a.Exceeded() > 0
 	}
-	return traced / float64(length), cost / float64(length), warned
+	return traced / float64(length), cost / (float64(length) - cost), warned
 }
 
 func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
@@ -53,7 +58,7 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 		period  time.Duration
 		queued  bool
 		nodes   int
-	}{{15, 25 * time.Microsecond, false, 0}, {1, 400 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
+	}{{15, 25 * time.Microsecond, false, 0}, {13.5, 25 * time.Microsecond, false, 0}, {1, 400 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
 		traced, cost, warned := simulate(c.percent, c.period, c.queued, c.nodes, late)
 		if percent := 100 * cost; percent > 1.03*c.percent || percent < 0.8*c.percent || traced == 0 || warned {
 			t.Errorf("%+v: it traced %.3f, at a cost of %.2f%%; warned: %v", c, traced, percent, warned)
