@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/gpuspan/gpuspan/internal/session"
@@ -24,6 +25,7 @@ func ServePipeline() error {
 	if err := in.Decode(&c); err != nil {
 		return fmt.Errorf("%s is for gpuspan's own use: %w", PipelineCommand, err)
 	}
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostCores(c.Protocol)))
 	ctx := context.Background()
 	s, err := session.New(ctx, c, os.Stderr)
 	if err != nil {
