@@ -31,6 +31,17 @@ type sample struct {
 	missed  float64 // calls in that time
 }
 
+// repeats returns how many times over the window's work is taken to have run in the time after it.
+// No more fits than would fill that time: a small launch may have been taken for a large graph.
+func (w *sample) repeats() float64 {
+	n := w.missed / float64(max(w.calls, 1))
+	// Work that overlaps, on several streams or GPUs, takes less time than its sum.
+	if each := min(w.time, w.last-w.first); each > 0 {
+		n = min(n, float64(w.skipped)/float64(each))
+	}
+	return n
+}
+
 // skip is for a time without capture that has ended.
 func (e *estimator) skip(length int64, thrifty bool) {
 	if e.interrupted = e.interrupted || !thrifty; thrifty {
@@ -66,7 +77,7 @@ func (e *estimator) closeWindow() {
 		e.rate = float64(w.calls-1) / float64(w.last-w.first)
 	}
 	w.missed = e.rate * float64(w.skipped)
-	scale := 1 + before.missed/float64(max(before.calls, 1))
+	scale := 1 + before.repeats()
 	e.ops, e.time = e.ops+scale*float64(before.ops), e.time+scale*float64(before.time)
 	e.previous, e.current, e.interrupted = *w, sample{}, false
 }
