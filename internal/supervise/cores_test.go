@@ -1,17 +1,14 @@
 package supervise
 
 import (
-	"os"
-	"strings"
 	"testing"
+
+	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
 func TestPipelineKeepsToTwoCoresUnlessSendingNeedsMore(t *testing.T) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") || name == "GOMAXPROCS" {
-			t.Setenv(name, "")
-		}
-	}
+	testkit.CleanEnvironment()
+	t.Setenv("GOMAXPROCS", "")
 	for _, c := range []struct {
 		protocol, name, value string
 		limited               bool
