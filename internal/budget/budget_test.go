@@ -81,6 +81,12 @@ func TestBudgetThatCannotBeMetIsSaidAndStillGivesWindows(t *testing.T) {
 	}
 }
 
+func TestBudgetThatGraphsAloneExceedIsSaid(t *testing.T) {
+	if _, _, warned := simulate(1, 1600*time.Microsecond, false, 500, late); !warned {
+		t.Error("there was no warning")
+	}
+}
+
 func TestWindowWaitsForItsFirstStep(t *testing.T) {
 	a := New(1, 0)
 	for range 10000 {
