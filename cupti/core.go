@@ -21,14 +21,10 @@ type (
 	recordHead       = C.struct_gs_head
 	briefRecord      = C.struct_gs_brief
 	annotationRecord = C.struct_gs_annotation
-	callRecord       = C.struct_gs_call
 	contextRecord    = C.struct_gs_context
 	payloadRecord    = C.struct_gs_payload
 	schemaRecord     = C.struct_gs_schema
 	entryRecord      = C.struct_gs_schema_entry
-	graphRecord      = C.struct_gs_graph
-	streamRecord     = C.struct_gs_stream
-	workRecord       = C.struct_gs_work
 )
 
 const (
@@ -41,7 +37,6 @@ const (
 	chunkSealed   = C.GS_CHUNK_SEALED
 	stringCut     = C.GS_STRING_CUT
 	yes           = C.GS_YES
-	noStream      = C.GS_NO_STREAM
 	pausedSuffix  = C.GS_PAUSED_SUFFIX
 
 	envSocket  = C.GS_ENV_SOCKET
@@ -101,48 +96,17 @@ const (
 	flagHasPayloads = C.GS_HAS_PAYLOADS
 	flagLoaded      = C.GS_LOADED
 	flagSynchronous = C.GS_SYNCHRONOUS
-
-	noticeAttached       = C.GS_CUPTI_ATTACHED
-	noticeNotFound       = C.GS_CUPTI_NOT_FOUND
-	noticeUnloadable     = C.GS_CUPTI_UNLOADABLE
-	noticeIncomplete     = C.GS_CUPTI_INCOMPLETE
-	noticeRefused        = C.GS_CUPTI_REFUSED
-	noticeFailed         = C.GS_CUPTI_FAILED
-	noticeUncounted      = C.GS_CUPTI_UNCOUNTED
-	noticeForced         = C.GS_CUPTI_FORCED
-	noticeTooManyDomains = C.GS_TOO_MANY_DOMAINS
-	noticeNoKernelParams = C.GS_NO_KERNEL_PARAMS
-	noticeNoXLANames     = C.GS_GUEST_LACKS_XLA_NAMES
 )
 
 var lossReasons = [C.GS_LOSS_KINDS]LossReason{
-	C.GS_LOST_RANGES:   LostRanges,
-	C.GS_LOST_MARKS:    LostMarks,
-	C.GS_LOST_WORK:     LostWork,
-	C.GS_LOST_DETAIL:   LostDetail,
-	C.GS_LOST_STRINGS:  LostStrings,
-	C.GS_LOST_IN_CUPTI: LostInCUPTI,
-}
-
-var graphChanges = [...]GraphChange{
-	C.GS_GRAPH_CREATED:   GraphCreated,
-	C.GS_GRAPH_NODE:      GraphNodeAdded,
-	C.GS_GRAPH_UPDATED:   GraphUpdated,
-	C.GS_GRAPH_DESTROYED: GraphDestroyed,
-}
-
-var calledOps = [C.GS_APIS]Op{
-	C.GS_API_KERNEL:      OpKernel,
-	C.GS_API_MEMCPY:      OpMemcpy,
-	C.GS_API_MEMSET:      OpMemset,
-	C.GS_API_GRAPH:       OpGraph,
-	C.GS_API_STREAM_SYNC: OpStreamSync,
-	C.GS_API_EVENT_SYNC:  OpEventSync,
-	C.GS_API_DEVICE_SYNC: OpDeviceSync,
-	C.GS_API_FREE:        OpFree,
-	C.GS_API_LOAD:        OpLoad,
-	C.GS_API_LINK:        OpLink,
-	C.GS_API_LOOKUP:      OpLookup,
+	C.GS_LOST_RANGES:        LostRanges,
+	C.GS_LOST_MARKS:         LostMarks,
+	C.GS_LOST_WORK:          LostWork,
+	C.GS_LOST_DETAIL:        LostDetail,
+	C.GS_LOST_STRINGS:       LostStrings,
+	C.GS_LOST_IN_CUPTI:      LostInCUPTI,
+	C.GS_LOST_UNSUPPORTED:   LostUnsupported,
+	C.GS_LOST_BEHIND_KERNEL: LostBehindKernel,
 }
 
 // readClocks returns one instant as a stamp of either kind and as CLOCK_MONOTONIC.

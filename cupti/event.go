@@ -107,6 +107,9 @@ type Pop struct {
 	Depth  int
 	Fields string // more of the range's [Annotation.Fields]
 	Lost   bool   // the real pop was lost and came later; so were those of all deeper ranges
+
+	Message   string // if not empty, it replaces the range's [Annotation.Message]
+	Truncated bool   // some of Message or Fields was left out
 }
 
 // RangeStart opens a range that any thread may end.
@@ -123,6 +126,18 @@ type RangeEnd struct {
 	Header
 	ID     uint64
 	Fields string // more of the range's [Annotation.Fields]
+
+	Message   string // if not empty, it replaces the range's [Annotation.Message]
+	Truncated bool   // some of Message or Fields was left out
+}
+
+// Deferred is a range or a mark that the program submitted afterwards, with times of its own.
+// Its header tells when it was submitted.
+type Deferred struct {
+	Header
+	Annotation
+	Start, End int64 // equal for a mark
+	Mark       bool
 }
 
 // DomainEnd reports that a domain was destroyed, which ends its started ranges.
@@ -189,13 +204,15 @@ type LossReason uint8
 
 // The reasons for a [Loss]. The first four mean that the buffer was full.
 const (
-	LostRanges    LossReason = iota + 1
-	LostMarks                // marks
-	LostWork                 // kernels, copies and memsets
-	LostDetail               // range ends, calls, returns, graph nodes and names
-	LostStrings              // names that did not fit their table
-	LostInCUPTI              // work that CUPTI dropped
-	LostCorrupted            // stretches of the buffer that the program overwrote
+	LostRanges       LossReason = iota + 1
+	LostMarks                   // marks
+	LostWork                    // kernels, copies and memsets
+	LostDetail                  // range ends, calls, returns, graph nodes and names
+	LostStrings                 // names that did not fit their table
+	LostInCUPTI                 // work that CUPTI dropped
+	LostCorrupted               // stretches of the buffer that the program overwrote
+	LostUnsupported             // NVTX events that gpuspan cannot show, such as the samples of counters
+	LostBehindKernel            // kernels that were not timed, to bound CUPTI's memory while an earlier one ran on
 )
 
 // Notice is something that the user should be told, such as why GPU work is not being traced.

@@ -105,10 +105,22 @@ type Work struct {
 	Graph           uint32 // the executable graph that it is part of, or 0
 	Node            uint64 // its node there
 	Op              Op
-	Copy            Copy   // of an OpMemcpy
-	Bytes           uint64 // of an OpMemcpy or OpMemset
-	Kernel          Kernel // of an OpKernel
+	Copy            Copy      // of an OpMemcpy
+	Bytes           uint64    // of an OpMemcpy or OpMemset
+	Kernel          Kernel    // of an OpKernel
+	Batch           uint32    // how many copies an OpMemcpy stands for, if the driver ran several as one; else 0
+	Migration       Migration // why the driver moved managed memory, in an OpMemcpy that has no Call and no stream; else 0
 }
+
+// Migration says why the driver moved pages of managed memory.
+type Migration uint8
+
+// The causes of a [Migration].
+const (
+	MigratedOnRequest Migration = iota + 1 // the program asked for a prefetch
+	MigratedOnFault                        // a processor touched the pages, or pages near them
+	MigratedByDriver                       // to make room, or for any other reason
+)
 
 // Kernel is a kernel and the shape of its launch. It is comparable.
 type Kernel struct {

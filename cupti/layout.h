@@ -58,6 +58,8 @@ enum gs_loss {
   GS_LOST_DETAIL, // range ends, calls, graph nodes and names
   GS_LOST_STRINGS,
   GS_LOST_IN_CUPTI,
+  GS_LOST_UNSUPPORTED,
+  GS_LOST_BEHIND_KERNEL,
   GS_LOSS_KINDS
 };
 
@@ -146,35 +148,6 @@ enum gs_flag {
   GS_LOADED = 1,         // GS_RETURN: the call loaded a module
 };
 
-enum gs_api {
-  GS_API_KERNEL = 1,
-  GS_API_MEMCPY,
-  GS_API_MEMSET,
-  GS_API_GRAPH,
-  GS_API_STREAM_SYNC,
-  GS_API_EVENT_SYNC,
-  GS_API_DEVICE_SYNC,
-  GS_API_FREE,
-  GS_API_LOAD,
-  GS_API_LINK,
-  GS_API_LOOKUP,
-  GS_APIS
-};
-
-enum gs_notice {
-  GS_CUPTI_ATTACHED = 1, // text: path; id: version
-  GS_CUPTI_NOT_FOUND,
-  GS_CUPTI_UNLOADABLE, // text: the loader's message
-  GS_CUPTI_INCOMPLETE, // text: path
-  GS_CUPTI_REFUSED,    // text: path
-  GS_CUPTI_FAILED,     // text: the call that failed
-  GS_CUPTI_UNCOUNTED,  // the count of dropped records is not available
-  GS_CUPTI_FORCED,     // unfinished work held back too many buffers
-  GS_TOO_MANY_DOMAINS,
-  GS_NO_KERNEL_PARAMS,
-  GS_GUEST_LACKS_XLA_NAMES,
-};
-
 struct gs_head {
   uint8_t kind, flags;
   uint16_t size;
@@ -185,16 +158,6 @@ struct gs_head {
 struct gs_brief {
   struct gs_head head;
   uint64_t id;
-};
-
-// head.arg is the correlation id.
-#define GS_NO_STREAM 3 // in place of a handle; those below it are of default streams
-struct gs_call {
-  struct gs_head head;
-  uint64_t id;     // graph handle << 8 | enum gs_api
-  uint64_t stream; // its handle
-  uint32_t context;
-  uint32_t name; // of a kernel
 };
 
 // Followed by length bytes of text, unless string names a registered one. With GS_HAS_CONTEXT,
@@ -234,33 +197,6 @@ struct gs_schema_entry {
   uint32_t type; // one of NVTX's, GS_TYPE_SCHEMA | a string id, or 0 if unknown
   uint32_t flags, offset;
   uint64_t detail; // in an enumeration, the value; flags is then 1 if it stands for bits
-};
-
-// A kernel's parameter sizes are kept in the string table too: their number, then each, in 32 bits.
-
-// head.arg is the graph's id.
-struct gs_graph {
-  struct gs_head head;
-  uint64_t node, from;
-};
-
-struct gs_stream {
-  struct gs_head head;
-  uint64_t handle;
-  uint32_t context, stream;
-};
-
-// head.arg is the correlation id. start and end are CLOCK_MONOTONIC, or 0 if CUPTI has none.
-struct gs_work {
-  struct gs_head head;
-  uint64_t start, end;
-  uint64_t bytes; // of a kernel: its shared memory
-  uint64_t node;
-  uint32_t graph;
-  uint32_t device, context, stream, name;
-  uint32_t grid[3], block[3];
-  uint16_t registers;
-  uint8_t copy_kind, source, destination;
 };
 
 #endif

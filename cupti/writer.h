@@ -3,6 +3,7 @@
 #define GS_WRITER_H
 
 #include "clock.h"
+#include "layout_gpu.h"
 #include "names.h"
 #include "segment.h"
 #include <pthread.h>
