@@ -65,11 +65,7 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 				consumer.Add(t)
 			}
 		}, result.warn)
-		for _, consumer := range consumers {
-			if w, ok := consumer.(correlate.Watcher); ok {
-				c.Watcher = w
-			}
-		}
+		c.Watcher = watcherOf(consumers)
 		all = append(all, source{r, c})
 	}
 	for open := slices.Clone(all); len(open) > 0; tick() {

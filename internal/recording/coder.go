@@ -22,6 +22,10 @@ type coder struct {
 	work        cupti.Work
 	texts       dictionary[string]
 	kernels     dictionary[cupti.Kernel]
+
+	inSized          bool   // a sized part is being coded
+	entries, content []byte // of that part, when writing
+	nextField        uint64 // the number of the field that is about to be read
 }
 
 type dictionary[T comparable] struct {
@@ -29,11 +33,28 @@ type dictionary[T comparable] struct {
 	values  []T          // when reading
 }
 
+// grow adds an entry to read into.
+func (d *dictionary[T]) grow() *T {
+	var zero T
+	d.values = append(d.values, zero)
+	return &d.values[len(d.values)-1]
+}
+
+// add gives the next number to an entry that has been written.
+func (d *dictionary[T]) add(v T) uint64 {
+	if d.numbers == nil {
+		d.numbers = map[T]uint64{}
+	}
+	d.numbers[v] = uint64(len(d.numbers) + 1)
+	return uint64(len(d.numbers))
+}
+
 func (c *coder) reset(data, times []byte) {
 	clear(c.texts.numbers)
 	clear(c.kernels.numbers)
 	c.texts.values, c.kernels.values = c.texts.values[:0], c.kernels.values[:0]
-	*c = coder{reading: c.reading, data: column{bytes: data}, times: column{bytes: times}, texts: c.texts, kernels: c.kernels}
+	*c = coder{reading: c.reading, data: column{bytes: data}, times: column{bytes: times}, texts: c.texts, kernels: c.kernels,
+		entries: c.entries, content: c.content}
 }
 
 func (c *coder) failed() bool { return c.data.failed || c.times.failed }
@@ -172,22 +193,26 @@ func list[T any](c *coder, s *[]T, element func(*coder, *T)) {
 	}
 }
 
-// shared codes v by its number in d, from 1. A 0 is followed by a new entry.
-func shared[T comparable](c *coder, d *dictionary[T], v *T, entry func(*coder, *T)) {
+// shared codes v by its number in d, from 1. Outside a sized part, a 0 is followed by a new entry.
+func shared[T comparable](c *coder, id uint64, d *dictionary[T], v *T, entry func(*coder, *T)) {
 	var n uint64
 	if !c.reading {
 		n = d.numbers[*v]
+		if n == 0 && c.inSized {
+			c.writeEntry(id, func() { entry(c, v) })
+			n = d.add(*v)
+		}
 	}
 	switch number(c, &n); {
+	case n == 0 && c.inSized:
+		c.data.failed = true
 	case n == 0:
-		if entry(c, v); c.reading {
+		entry(c, v)
+		if c.reading {
 			d.values = append(d.values, *v)
-			return
+		} else {
+			d.add(*v)
 		}
-		if d.numbers == nil {
-			d.numbers = map[T]uint64{}
-		}
-		d.numbers[*v] = uint64(len(d.numbers) + 1)
 	case !c.reading:
 	case n <= uint64(len(d.values)):
 		*v = d.values[n-1]
@@ -196,7 +221,7 @@ func shared[T comparable](c *coder, d *dictionary[T], v *T, entry func(*coder, *
 	}
 }
 
-func (c *coder) text(s *string) { shared(c, &c.texts, s, (*coder).newText) }
+func (c *coder) text(s *string) { shared(c, textDictionary, &c.texts, s, (*coder).newText) }
 
 func (c *coder) newText(s *string) {
 	length := uint64(len(*s))

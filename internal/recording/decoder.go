@@ -23,6 +23,9 @@ type decoder struct {
 	stopped         bool // at the size limit
 	clock           cupti.Clock
 	now             int64
+
+	unknown                      unknownEvent
+	unknownEvents, unknownFields uint64
 }
 
 func newDecoder(parts []*part) *decoder {
@@ -59,7 +62,11 @@ func (d *decoder) next(b *batch) (cupti.Event, error) {
 			d.pending = d.pending[1:]
 			return e, nil
 		case len(d.coder.data.rest()) > 0:
-			if e := d.decode(b); e != nil {
+			e := d.decode(b)
+			if e == &d.unknown {
+				continue
+			}
+			if e != nil {
 				return e, nil
 			}
 			d.coder.reset(nil, nil)
@@ -74,13 +81,23 @@ func (d *decoder) next(b *batch) (cupti.Event, error) {
 	}
 }
 
+// decode returns the block's next event, or nil if that is malformed.
 func (d *decoder) decode(b *batch) cupti.Event {
-	var tag uint64
-	if number(&d.coder, &tag); tag == 0 || tag >= uint64(len(types)) {
+	var event cupti.Event
+	switch tag := d.coder.code(0); {
+	case tag == fieldTag:
 		return nil
+	case tag < uint64(len(types)):
+		event = b.room(tag)
+	default:
+		event = &d.unknown
+		d.unknownEvents++
 	}
-	event := b.room(tag)
-	if d.coder.event(event); d.coder.failed() {
+	d.coder.event(event)
+	if d.coder.atField() {
+		d.unknownFields += d.coder.readFields(event)
+	}
+	if d.coder.failed() {
 		return nil
 	}
 	d.now = d.coder.header.Time
@@ -130,6 +147,10 @@ func (d *decoder) finish(p *part) {
 		d.broken("it ends before its run does")
 	case p.skipped > 0:
 		d.broken("its last %s could not be read", display.Bytes(p.skipped))
+	}
+	if len(d.parts) == 1 && d.unknownEvents+d.unknownFields > 0 {
+		d.warn(fmt.Sprintf("a later gpuspan made this recording, and this one skipped %s and %s that it does not know; upgrade gpuspan to see them",
+			display.Counted(d.unknownEvents, "event"), display.Counted(d.unknownFields, "field")))
 	}
 	_ = p.in.Close()
 	d.done, d.parts, d.begun = d.done+p.offset, d.parts[1:], false

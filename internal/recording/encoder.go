@@ -2,6 +2,7 @@ package recording
 
 import (
 	"encoding/binary"
+	"fmt"
 	"reflect"
 
 	"github.com/klauspost/compress/zstd"
@@ -44,9 +45,15 @@ func (e *encoder) add(event cupti.Event) {
 	case *job.Start:
 		e.head.run = event.Seed[0]
 	}
-	tag := tags[reflect.TypeOf(event)]
+	tag, known := tags[reflect.TypeOf(event)]
+	if !known {
+		text := fmt.Sprintf("the recording lacks events of the type %T, which has no tag; this is a bug in gpuspan", event)
+		e.add(&cupti.Notice{Header: *event.Head(), Text: text, Warning: true})
+		return
+	}
 	number(&e.coder, &tag)
 	e.coder.event(event)
+	e.coder.laterFields(event)
 }
 
 // block returns the events so far, framed. The result is valid until the next call.

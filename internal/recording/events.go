@@ -16,17 +16,24 @@ var types = [...]cupti.Event{
 	16: &cupti.Call{}, &cupti.Return{}, &cupti.Work{}, &cupti.Watermark{}, &cupti.Gap{},
 	21: &cupti.Loss{}, &cupti.Notice{}, &cupti.Failure{}, &cupti.Compile{}, &cupti.Graph{},
 	26: &cupti.Switch{}, &cupti.Detach{},
+	firstSizedTag: &cupti.Deferred{}, &job.LiveGraph{},
 }
+
+// From this tag on, all of an event but its header is a sized part.
+const firstSizedTag = 28
 
 var tags = func() map[reflect.Type]uint64 {
 	tags := map[reflect.Type]uint64{}
 	for tag, e := range types {
-		tags[reflect.TypeOf(e)] = uint64(tag)
+		if e != nil {
+			tags[reflect.TypeOf(e)] = uint64(tag)
+		}
 	}
 	return tags
 }()
 
-// event codes all of e but its tag.
+// event codes e without its tag and its later fields, which it clears when reading.
+// What it codes for a released tag never changes. It skips the content of an unknownEvent.
 func (c *coder) event(event cupti.Event) {
 	h := event.Head()
 	follow(c, &h.Process, &c.header.Process)
@@ -43,6 +50,9 @@ func (c *coder) event(event cupti.Event) {
 		number(c, &e.Depth)
 		c.text(&e.Fields)
 		c.flags(&e.Lost)
+		if c.reading {
+			e.Message, e.Truncated = "", false
+		}
 	case *cupti.RangeStart:
 		c.annotation(&e.Annotation)
 		follow(c, &e.ID, &c.rangeID)
@@ -51,6 +61,9 @@ func (c *coder) event(event cupti.Event) {
 	case *cupti.RangeEnd:
 		delta(c, &e.ID, c.rangeID)
 		c.text(&e.Fields)
+		if c.reading {
+			e.Message, e.Truncated = "", false
+		}
 	case *cupti.Mark:
 		c.annotation(&e.Annotation)
 	case *cupti.Call:
@@ -122,7 +135,42 @@ func (c *coder) rare(event cupti.Event) {
 		number(c, &e.ID)
 		follow(c, &e.Node, &c.work.Node)
 		number(c, &e.From)
+	case *cupti.Deferred:
+		c.sized(func() { c.deferred(e) })
+	case *job.LiveGraph:
+		c.sized(func() { c.liveGraph(e) })
+	case *unknownEvent:
+		c.sized(nil)
 	}
+}
+
+// An unknownEvent stands for one whose tag is a later release's.
+type unknownEvent struct{ cupti.Header }
+
+func (c *coder) deferred(e *cupti.Deferred) {
+	c.annotation(&e.Annotation)
+	c.time(&e.Start, e.Time)
+	c.time(&e.End, e.Start)
+	c.flags(&e.Mark)
+}
+
+func (c *coder) liveGraph(e *job.LiveGraph) {
+	number(c, &e.ID)
+	number(c, &e.Created)
+	number(c, &e.Changed)
+	number(c, &e.Count)
+	list(c, &e.Ranges, func(c *coder, r *job.GraphRange) {
+		number(c, &r.Parent)
+		c.annotation(&r.Annotation)
+	})
+	var previous job.GraphNode
+	list(c, &e.Nodes, func(c *coder, n *job.GraphNode) {
+		delta(c, &n.ID, previous.ID)
+		delta(c, &n.Range, previous.Range)
+		delta(c, &n.Position, previous.Position)
+		list(c, &n.ParamSizes, number)
+		previous = *n
+	})
 }
 
 func (c *coder) start(e *job.Start) {
@@ -187,10 +235,10 @@ func (c *coder) ran(e *cupti.Work) {
 		e.Node = 0
 	}
 	if number(c, &e.Op); c.reading {
-		e.Kernel, e.Bytes, e.Copy = cupti.Kernel{}, 0, cupti.Copy{}
+		e.Kernel, e.Bytes, e.Copy, e.Batch, e.Migration = cupti.Kernel{}, 0, cupti.Copy{}, 0, 0
 	}
 	if e.Op == cupti.OpKernel {
-		shared(c, &c.kernels, &e.Kernel, (*coder).kernel)
+		shared(c, kernelDictionary, &c.kernels, &e.Kernel, (*coder).kernel)
 		return
 	}
 	number(c, &e.Bytes)

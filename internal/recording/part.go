@@ -46,7 +46,7 @@ func (p *part) readHeader() error {
 		return errors.New("this is not a gpuspan recording; make one with gpuspan run --output FILE")
 	case len(header) == headerSize:
 		if v := binary.LittleEndian.Uint32(header[len(magic):]); v > version {
-			return fmt.Errorf("this recording has format version %d, and this gpuspan reads up to version %d; use a newer gpuspan", v, version)
+			return fmt.Errorf("this recording has format version %d, and this gpuspan reads up to version %d; upgrade gpuspan, or read it with the one that made it", v, version)
 		}
 	}
 	p.consume(len(header))

@@ -5,7 +5,7 @@ import "github.com/gpuspan/gpuspan/cupti"
 
 const (
 	magic      = "\x89gpuspan\r\n\x1a\n"
-	version    = 1
+	version    = 2
 	headerSize = len(magic) + 4
 
 	// A block is written when it holds this many bytes of events.

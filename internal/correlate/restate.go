@@ -1,0 +1,116 @@
+package correlate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/job"
+)
+
+// maxRestatedGraph bounds the bytes of a [job.LiveGraph], which must fit in a block of a recording.
+// That is enough for about 300,000 nodes.
+const maxRestatedGraph = 4 << 20
+
+// Restate returns the events that another Correlator needs in order to understand a process's
+// later GPU work without its past: the graphs that exist, and the calls that have not returned or
+// whose work has not come.
+func (c *Correlator) Restate(process uint32) (events []cupti.Event) {
+	p := c.processes[process]
+	if p == nil {
+		return nil
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.byID)) {
+		events = append(events, p.restateGraph(id))
+	}
+	for _, e := range p.destroyed {
+		e.Time = p.now
+		events = append(events, &e)
+	}
+	for _, l := range p.queue {
+		if l.Returned != 0 && !l.reported && !l.settled && !l.optional {
+			returned := cupti.Header{Process: process, Thread: l.Thread.ID, Time: l.Returned}
+			events = append(events, p.restateLaunch(l), &cupti.Return{Header: returned, Correlation: uint32(l.correlation), ParamSizes: l.paramSizes})
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.threads)) {
+		switch open := &p.threads[id].call; {
+		case open.launch != nil && !open.launch.reported:
+			events = append(events, p.restateLaunch(open.launch))
+		case open.launch == nil && open.op != 0:
+			events = append(events, &cupti.Call{
+				Header:      cupti.Header{Process: process, Thread: id, Time: open.time},
+				Correlation: uint32(open.correlation), Op: open.op, Context: open.queue.context, Stream: open.queue.stream,
+			})
+		}
+	}
+	return events
+}
+
+func (p *process) restateLaunch(l *Launch) *cupti.Call {
+	return &cupti.Call{
+		Header:      cupti.Header{Process: p.number, Thread: l.Thread.ID, Time: l.Time},
+		Correlation: uint32(l.correlation), Op: l.Op, Graph: l.graph, Capturing: l.optional, Synchronous: l.synchronous,
+		Context: l.queue.context, Stream: l.queue.stream, Kernel: l.symbol,
+	}
+}
+
+func (p *process) restateGraph(id uint32) *job.LiveGraph {
+	g := p.byID[id]
+	e := &job.LiveGraph{Header: cupti.Header{Process: p.number, Time: p.now}, ID: id, Created: g.created, Changed: g.changed, Count: g.count}
+	numbers, size := map[*Frame]uint64{nil: 0}, 0
+	for _, nodeID := range g.known {
+		node := p.nodes[nodeID].Node
+		if node == nil {
+			continue
+		}
+		var frames []*Frame
+		for f := node.Frame; f != nil && numbers[f] == 0; f = f.Parent {
+			frames = append(frames, f)
+			size += 32 + len(f.Message) + len(f.Domain) + len(f.Fields)
+		}
+		size += 12 + 2*len(node.paramSizes)
+		if size > maxRestatedGraph {
+			break
+		}
+		for _, f := range slices.Backward(frames) {
+			e.Ranges = append(e.Ranges, job.GraphRange{Parent: numbers[f.Parent], Annotation: f.Annotation})
+			numbers[f] = uint64(len(e.Ranges))
+		}
+		e.Nodes = append(e.Nodes, job.GraphNode{ID: nodeID, Range: numbers[node.Frame], Position: node.position, ParamSizes: node.paramSizes})
+	}
+	return e
+}
+
+// restoreGraph learns of a graph from before the stream began.
+func (p *process) restoreGraph(e *job.LiveGraph) {
+	if p.byID[e.ID] != nil {
+		return
+	}
+	p.changeGraph(nil, &cupti.Graph{Header: cupti.Header{Time: e.Created}, Change: cupti.GraphCreated, ID: e.ID})
+	g := p.byID[e.ID]
+	if g == nil {
+		return
+	}
+	g.changed, g.count = e.Changed, e.Count
+
+	ranges := []*Range{nil} // by number; one that is filtered out stands for its parent
+	numbered := func(n uint64) *Range {
+		if n >= uint64(len(ranges)) {
+			return nil
+		}
+		return ranges[n]
+	}
+	for i := range e.Ranges {
+		from := &e.Ranges[i]
+		r, label := numbered(from.Parent), p.c.labels.Of(from.Domain, from.Message)
+		if !p.c.filter.drops(from.Domain, label.Name) {
+			r = &Range{Start: e.Created, Label: label, Annotation: from.Annotation, parent: r}
+			frameOf(r, g)
+		}
+		ranges = append(ranges, r)
+	}
+	for _, n := range e.Nodes {
+		p.keepNode(g, n.ID, &Node{Frame: frameOf(numbered(n.Range), g), paramSizes: n.ParamSizes, position: n.Position})
+	}
+}

@@ -1,0 +1,69 @@
+package recording
+
+import "github.com/gpuspan/gpuspan/cupti"
+
+// A field that an event gains follows that event, unless it is zero: fieldTag, the field's number,
+// and a sized part.
+const fieldTag = 0
+
+// The numbers of those fields. They are part of the format: add to the end.
+const (
+	endMessageField = iota + 1
+	endTruncatedField
+	batchField
+	migrationField
+)
+
+// laterFields codes the fields that e's type has gained since it got its tag.
+func (c *coder) laterFields(event cupti.Event) {
+	switch e := event.(type) {
+	case *cupti.Pop:
+		c.endFields(&e.Message, &e.Truncated)
+	case *cupti.RangeEnd:
+		c.endFields(&e.Message, &e.Truncated)
+	case *cupti.Work:
+		field(c, batchField, &e.Batch, number)
+		field(c, migrationField, &e.Migration, number)
+	}
+}
+
+func (c *coder) endFields(message *string, truncated *bool) {
+	field(c, endMessageField, message, (*coder).text)
+	field(c, endTruncatedField, truncated, func(c *coder, b *bool) { c.flags(b) })
+}
+
+// field writes v unless it is zero. When reading, it reads v if that field comes next.
+func field[T comparable](c *coder, id uint64, v *T, value func(*coder, *T)) {
+	var zero T
+	switch {
+	case c.reading && c.nextField == id:
+		c.nextField = 0
+	case !c.reading && *v != zero:
+		c.code(fieldTag)
+		c.code(id)
+	default:
+		return
+	}
+	c.sized(func() { value(c, v) })
+}
+
+// atField reports whether a field comes next, and not an event.
+func (c *coder) atField() bool {
+	rest := c.data.rest()
+	return len(rest) > 0 && rest[0] == fieldTag
+}
+
+// readFields reads the fields that follow an event, and returns how many it did not know.
+func (c *coder) readFields(event cupti.Event) (unknown uint64) {
+	for c.atField() && !c.failed() {
+		c.code(fieldTag)
+		c.nextField = c.code(0)
+		c.data.failed = c.data.failed || c.nextField == 0
+		c.laterFields(event)
+		if c.nextField != 0 {
+			c.sized(nil)
+			unknown++
+		}
+	}
+	return unknown
+}
