@@ -22,8 +22,8 @@ func Parse(parent, state string) trace.SpanContext {
 	if !versionOK || version == 0xff || traceErr != nil || spanErr != nil || !flagsOK {
 		return trace.SpanContext{}
 	}
-	// Only later versions may add fields and flags.
-	if version == 0 && (strings.Join(fields[4:], "-") != "" || flags > 3) {
+	// Only later versions may add fields. The flags are a bit field, whose unknown bits are ignored.
+	if version == 0 && strings.Join(fields[4:], "-") != "" {
 		return trace.SpanContext{}
 	}
 	members, _ := trace.ParseTraceState(state)
