@@ -11,9 +11,8 @@ static const char *const names[] = {
     "RANK",
     "LOCAL_RANK",
     "WORLD_SIZE",
+    "LOCAL_WORLD_SIZE",
     "TORCHELASTIC_RUN_ID",
-    "MASTER_ADDR",
-    "MASTER_PORT",
     "OMPI_COMM_WORLD_RANK",
     "OMPI_COMM_WORLD_LOCAL_RANK",
     "OMPI_COMM_WORLD_SIZE",
@@ -29,6 +28,7 @@ static const char *const names[] = {
     "SLURM_NTASKS",
     "PBS_JOBID",
     "LSB_JOBID",
+    "LSB_JOBINDEX",
 };
 
 void gs_copy_variables(struct gs_hello *hello) {

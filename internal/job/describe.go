@@ -2,24 +2,21 @@ package job
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"go.opentelemetry.io/otel/sdk/resource"
-
-	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // Names are what the user has called a run. Each may be empty.
 type Names struct{ Service, Job string }
 
 // Describe returns the Start of a command that is about to run, without its time and pid.
+// The error tells of a setting that it ignored, and comes with a Start that is otherwise whole.
 func Describe(argv []string, named Names) (*Start, error) {
 	host, _ := os.Hostname()
 	s := &Start{
@@ -38,24 +35,31 @@ func Describe(argv []string, named Names) (*Start, error) {
 }
 
 // Overrides returns the resource attributes that the user has set, in rising precedence:
-// OTEL_RESOURCE_ATTRIBUTES, OTEL_SERVICE_NAME, then named.
-func Overrides(named Names) ([]Attribute, error) {
-	r, err := resource.New(context.Background(), resource.WithFromEnv())
-	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must read key=value,key=value: %w", err)
-	}
-	var attributes []Attribute
-	for _, a := range r.Attributes() {
-		if a.Key != ServiceName || a.Value.AsString() != "" {
-			attributes = append(attributes, Attribute{string(a.Key), a.Value.AsString()})
+// OTEL_RESOURCE_ATTRIBUTES, OTEL_SERVICE_NAME, then named. The error tells of entries that it
+// ignored, and comes with all the others.
+func Overrides(named Names) (attributes []Attribute, err error) {
+	for entry := range strings.SplitSeq(os.Getenv("OTEL_RESOURCE_ATTRIBUTES"), ",") {
+		key, value, isPair := strings.Cut(entry, "=")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		// As in the SDK, a value with a stray percent sign is taken as it is.
+		if decoded, err := url.PathUnescape(value); err == nil {
+			value = decoded
+		}
+		switch {
+		case !isPair && key == "": // appending to an unset variable leaves an empty entry
+		case !isPair || key == "":
+			err = fmt.Errorf("ignoring %.80q in OTEL_RESOURCE_ATTRIBUTES, which must read key=value,key=value", entry)
+		case key != ServiceName || value != "":
+			attributes = append(attributes, Attribute{key, value})
 		}
 	}
+	named.Service = cmp.Or(named.Service, strings.TrimSpace(os.Getenv("OTEL_SERVICE_NAME")))
 	for _, a := range []Attribute{{ServiceName, named.Service}, {JobID, named.Job}} {
 		if a.Value != "" {
 			attributes = append(attributes, a)
 		}
 	}
-	return attributes, nil
+	return attributes, err
 }
 
 // Override sets resource attributes.
@@ -79,39 +83,6 @@ func (s *Start) attribute(key string) string {
 		}
 	}
 	return ""
-}
-
-var (
-	launcher = lazy.Regexp(`^(python[\d.]*t?|torchrun|accelerate|deepspeed|uv|(ba|z|da)?sh|julia|env|mpirun|mpiexec|srun)$`)
-	script   = lazy.Regexp(`^[^-=\s][^=\n]*\.(py|sh|jl)$`)
-)
-
-// ProgramOf names what a descendant runs. An interpreter is taken to run the command's script.
-func (s *Start) ProgramOf(executable string) string {
-	if launcher().MatchString(executable) && s.Program != s.Executable {
-		return s.Program
-	}
-	return executable
-}
-
-// programName looks past an interpreter or launcher to what it runs.
-func programName(argv []string) string {
-	name := filepath.Base(argv[0])
-	if !launcher().MatchString(name) {
-		return name
-	}
-	for i, arg := range argv[1:] {
-		previous := argv[i]
-		switch {
-		case arg == "-c":
-			return name
-		case script().MatchString(arg):
-			return filepath.Base(arg)
-		case previous == "-m" && name != "srun" && !strings.HasPrefix(arg, "torch.distributed."):
-			return arg
-		}
-	}
-	return name
 }
 
 func hostAddress() string {

@@ -1,23 +1,20 @@
 package job
 
 import (
-	"strings"
+	"slices"
 	"testing"
 )
 
-func TestProgramIsNamedForWhatItRuns(t *testing.T) {
-	for command, want := range map[string]string{
-		"./build/solver data.py":                       "solver",
-		"/usr/bin/python3.12 -u src/train.py other.py": "train.py",
-		"python -m vllm.entrypoints.api_server":        "vllm.entrypoints.api_server",
-		"python -m torch.distributed.run train.py":     "train.py",
-		"torchrun --nproc-per-node 8 train.py":         "train.py",
-		"env CONFIG=a.py python train.py":              "train.py",
-		"python -c a.py":                               "python",
-		"bash":                                         "bash",
+func TestResourceAttributesSurviveBadEntries(t *testing.T) {
+	t.Setenv("OTEL_SERVICE_NAME", "")
+	for value, malformed := range map[string]bool{
+		",team=ml": false, "team=ml,": false, " team = m%6C , ,": false, "service.name=,team=ml": false,
+		"junk,team=ml": true, "team=ml,=x": true,
 	} {
-		if got := programName(strings.Fields(command)); got != want {
-			t.Errorf("%s is named %s, want %s", command, got, want)
+		t.Setenv("OTEL_RESOURCE_ATTRIBUTES", value)
+		got, err := Overrides(Names{})
+		if !slices.Equal(got, []Attribute{{"team", "ml"}}) || (err != nil) != malformed {
+			t.Errorf("%q gave %v and %v", value, got, err)
 		}
 	}
 }

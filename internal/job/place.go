@@ -2,7 +2,9 @@ package job
 
 import (
 	"cmp"
+	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,7 +17,8 @@ type Place struct {
 	Job             string
 	Ranked          bool // Rank is known
 	Rank            int
-	LocalRank, Size int // -1 and 0 if unknown
+	LocalRank, Size int  // -1 and 0 if unknown
+	OneHost         bool // torchrun has started all ranks on this host
 }
 
 // The variables of each launcher. One that runs inside another comes first, since it has divided
@@ -30,6 +33,9 @@ var launchers = []struct{ rank, localRank, size string }{
 
 // A scheduler's id comes first, since that is the one that people know.
 var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}
+
+// placeholders are run ids that name no job. "none" is torchrun's default, and "123456789" DeepSpeed's.
+var placeholders = []string{"none", "null", "default", "123456789"}
 
 // PlaceOf reads a process's variables, each NAME=value.
 func PlaceOf(variables []string) Place {
@@ -67,16 +73,34 @@ func place(getenv func(string) string) Place {
 			break
 		}
 	}
-	for _, name := range jobVariables {
-		if id := getenv(name); id != "none" { // torchrun's default
-			p.Job = cmp.Or(p.Job, id)
-		}
-	}
-	if p.Job == "" && p.Ranked && getenv("MASTER_ADDR") != "" {
-		p.Job = getenv("MASTER_ADDR") + ":" + getenv("MASTER_PORT")
-	}
+	p.Job = jobID(getenv)
+	p.OneHost = number("RANK") >= 0 && p.Size > 0 && number("LOCAL_WORLD_SIZE") == p.Size
 	return p
 }
 
-// ID returns the id of a process's job: the user's, or else its launcher's, or else "".
-func (s *Start) ID(p Place) string { return cmp.Or(s.attribute(JobID), p.Job) }
+// jobID does not fall back on the master's address, which jobs share with those before and beside them.
+func jobID(getenv func(string) string) string {
+	for _, name := range jobVariables {
+		id := getenv(name)
+		if id == "" || name == "TORCHELASTIC_RUN_ID" && slices.Contains(placeholders, strings.ToLower(id)) {
+			continue
+		}
+		// The elements of an LSF array share an id. LSF itself writes them in this form.
+		if name == "LSB_JOBID" && strings.Trim(getenv("LSB_JOBINDEX"), "0") != "" {
+			id += "[" + getenv("LSB_JOBINDEX") + "]"
+		}
+		return id
+	}
+	return ""
+}
+
+// ID returns the id of a process's job: the user's, or else its launcher's. A job that has neither,
+// and runs wholly under this one agent, is named after the run. Any other has none.
+func (s *Start) ID(p Place) string {
+	id := cmp.Or(s.attribute(JobID), p.Job)
+	// If the command is itself a rank, then each rank has an agent of its own.
+	if id == "" && p.OneHost && !PlaceOf(s.Variables).Ranked {
+		return fmt.Sprintf("%016x", s.Seed[0])
+	}
+	return id
+}

@@ -72,8 +72,9 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 			s.Abort()
 		}
 	}()
+	logger := newLogger(log)
 	if s.start, err = job.Describe(c.Argv, c.Names); err != nil {
-		return nil, err
+		logger.warn("%v", err)
 	}
 	options := []cupti.Option{cupti.WithBufferSize(min(cmp.Or(c.BufferMiB, DefaultBufferMiB), 1<<20) << 20)}
 	if strings.EqualFold(c.CUPTI, "off") {
@@ -98,7 +99,6 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	}
 	s.paused = c.Paused || c.ProfilerAPI
 	s.listener.SetPaused(s.paused)
-	logger := newLogger(log)
 	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, true, logger, append(s.spoolOptions(logger), export...)...); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,227 @@
+package job
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
+)
+
+// A program's name is exported, and its arguments must never be. So a word becomes the name only
+// where a launcher's own syntax says that it is the script or module. At any doubt the search
+// ends, and the launcher's name stands.
+
+var (
+	pythonName = lazy.Regexp(`^python[\d.]*t?$`)
+	shellName  = lazy.Regexp(`^(ba|z|da)?sh$`)
+	scriptName = lazy.Regexp(`^[\pL\pN_. +-]+\.(py|sh|jl)$`)
+	moduleName = lazy.Regexp(`^[\pL_][\pL\pN_.-]*$`)
+	number     = lazy.Regexp(`^\d+$`)
+)
+
+// A syntax describes the options that may stand before a launcher's program. Each list is
+// separated by spaces, and has its names with hyphens in place of underscores.
+type syntax struct {
+	subcommand string // must come before the program
+	assigns    bool   // words like NAME=value come before the program
+	switches   string // take no value
+	valued     string // take the next word
+	module     string // say that the program is a Python module
+	code       string // bring the program themselves, so that every other word is an argument
+}
+
+var mpi = syntax{
+	switches: "--allow-run-as-root --oversubscribe --tag-output --report-bindings --use-hwthread-cpus -l",
+	valued:   "-x -H -host --host -hosts -hostfile --hostfile -f -machinefile --machinefile -map-by --map-by -bind-to --bind-to --rank-by -wdir --wdir --prefix",
+	code:     "--app -configfile",
+}
+
+var syntaxes = map[string]syntax{
+	"env":     {assigns: true, switches: "-i --ignore-environment", valued: "-u --unset -C --chdir"},
+	"mpirun":  mpi,
+	"mpiexec": mpi,
+	"srun": {
+		switches: "-l --label -u --unbuffered --pty --exclusive --exact --overlap -K",
+		valued: "-p --partition -A --account -J --job-name -t --time -w --nodelist -x --exclude -o --output -e --error -q --qos " +
+			"-C --constraint -D --chdir -m --distribution -G --gpus --gres --mem --mpi --cpu-bind --gpu-bind --export --container-image --container-mounts",
+	},
+	"torchrun": {
+		switches: "--standalone --no-python --run-path --use-env",
+		valued: "--nnodes --nproc-per-node --node-rank --master-addr --master-port --local-addr --rdzv-backend --rdzv-endpoint --rdzv-id " +
+			"--rdzv-conf --monitor-interval --start-method --role --log-dir -r --redirects -t --tee --local-ranks-filter --logs-specs --numa-binding",
+		module: "-m --module",
+	},
+	"accelerate": {
+		subcommand: "launch",
+		switches:   "--multi-gpu --cpu --use-deepspeed --use-fsdp --no-python --debug -q --quiet --same-network",
+		valued:     "--config-file --mixed-precision --gpu-ids --main-process-ip --rdzv-backend --dynamo-backend --deepspeed-config-file",
+		module:     "-m --module",
+	},
+	"deepspeed": {
+		switches: "--no-python --no-local-rank --no-ssh --no-ssh-check --force-multi --bind-cores-to-rank",
+		valued:   "-H --hostfile -i --include -e --exclude --master-addr --launcher",
+		module:   "--module",
+	},
+	"uv": {
+		subcommand: "run",
+		switches:   "--frozen --locked --no-sync --no-project --isolated --active --offline --no-dev --all-extras -q --quiet -v --verbose -s --script",
+		valued:     "--with --with-requirements --with-editable --extra --group --package --project --directory -p --python --env-file --index",
+		module:     "-m --module",
+	},
+	"julia": {
+		switches: "--project -i -q --quiet -O -O0 -O1 -O2 -O3",
+		valued:   "-t --threads -p --procs -L --load -J --sysimage",
+		code:     "-e --eval -E --print -m --module",
+	},
+}
+
+// ProgramOf names what a descendant runs. An interpreter is taken to run the command's script.
+func (s *Start) ProgramOf(executable string) string {
+	if s.Program != s.Executable && isLauncher(executable) {
+		return s.Program
+	}
+	return executable
+}
+
+func isLauncher(name string) bool {
+	_, known := syntaxes[name]
+	return known || pythonName().MatchString(name) || shellName().MatchString(name)
+}
+
+// programName looks past interpreters and launchers to the script or module that they run.
+func programName(argv []string) string {
+	name := filepath.Base(argv[0])
+	if found := launchedBy(name, argv[1:]); found != "" {
+		return found
+	}
+	return name
+}
+
+// launchedBy returns the script or module that a launcher runs, or "" if that is not certain.
+func launchedBy(name string, args []string) string {
+	s, known := syntaxes[name]
+	switch {
+	case known:
+		return s.program(args)
+	case pythonName().MatchString(name):
+		return pythonProgram(args)
+	case shellName().MatchString(name):
+		return shellProgram(args)
+	}
+	return ""
+}
+
+// script returns the name of the first word's file, if that is a script.
+func script(words []string) string {
+	if len(words) == 0 || !scriptName().MatchString(filepath.Base(words[0])) {
+		return ""
+	}
+	return filepath.Base(words[0])
+}
+
+// module is like script for a Python module, and looks past those that are torchrun.
+func module(words []string) string {
+	switch {
+	case len(words) == 0 || !moduleName().MatchString(words[0]):
+		return ""
+	case strings.HasPrefix(words[0], "torch.distributed."):
+		return launchedBy("torchrun", words[1:])
+	}
+	return words[0]
+}
+
+// command is like script for words that may also begin with another launcher.
+func command(words []string) string {
+	if len(words) > 0 && isLauncher(filepath.Base(words[0])) {
+		return launchedBy(filepath.Base(words[0]), words[1:])
+	}
+	return script(words)
+}
+
+func pythonProgram(args []string) string {
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		option := args[0]
+		args = args[1:]
+		// Letters that take no value may stand before one that does, as in -um.
+		switch rest := strings.TrimLeft(option[1:], "bBdEiIOPqRsSuvx"); {
+		case option == "--":
+			return script(args)
+		case option == "-":
+			return ""
+		case rest == "":
+		case rest == "m":
+			return module(args)
+		case rest[0] == 'm':
+			return module(append([]string{rest[1:]}, args...))
+		case rest == "W" || rest == "X":
+			args = skip(args, 1)
+		case rest[0] != 'W' && rest[0] != 'X':
+			return ""
+		}
+	}
+	return script(args)
+}
+
+func shellProgram(args []string) string {
+	for len(args) > 0 && strings.IndexAny(args[0], "-+") == 0 {
+		option := args[0]
+		args = args[1:]
+		switch rest := strings.TrimLeft(option[1:], "aefhilmnpuvxBCEHPT"); {
+		case option == "--" || option == "-":
+			return script(args)
+		case rest == "" || listed("--login --norc --noprofile --posix --verbose", option):
+		case rest == "o":
+			args = skip(args, 1)
+		default:
+			return ""
+		}
+	}
+	return script(args)
+}
+
+func (s syntax) program(args []string) string {
+	name := command
+	for len(args) > 0 {
+		word := args[0]
+		option, _, hasValue := strings.Cut(strings.ReplaceAll(word, "_", "-"), "=")
+		switch isOption := strings.HasPrefix(word, "-"); {
+		case word == s.subcommand && word != "":
+			s.subcommand = ""
+		case !isOption && s.subcommand != "", s.bringsCode(option):
+			return ""
+		case word == "--" && s.subcommand == "":
+			return name(args[1:])
+		case s.assigns && isOption && !listed(s.switches+" "+s.valued, option): // it may hide -S, which brings a command
+			return ""
+		case !isOption && (!hasValue || !s.assigns):
+			return name(args)
+		case hasValue, listed(s.switches, option):
+		case listed(s.module, option):
+			name = module
+		case listed(s.valued, option):
+			args = skip(args, 1)
+		case listed("-mca --mca -genv -env", option):
+			args = skip(args, 2)
+		// The option is unknown, so the next word may be its value or the program.
+		case len(args) == 1:
+		case number().MatchString(args[1]):
+			args = args[1:]
+		case !strings.HasPrefix(args[1], "-") && !isLauncher(filepath.Base(args[1])):
+			return ""
+		}
+		args = skip(args, 1)
+	}
+	return ""
+}
+
+// bringsCode also knows a short option that has its value attached, and a long one that is abbreviated.
+func (s syntax) bringsCode(option string) bool {
+	return slices.ContainsFunc(strings.Fields(s.code), func(code string) bool {
+		return strings.HasPrefix(option, code) || len(option) > 2 && strings.HasPrefix(code, option)
+	})
+}
+
+func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+
+func skip(words []string, n int) []string { return words[min(n, len(words)):] }
