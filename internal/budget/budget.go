@@ -35,7 +35,7 @@ type Account struct {
 
 	on        bool
 	since     int64 // then it came on
-	confirmed bool  // capture is as on says
+	capturing bool  // as the process last said; it follows on late, and stops by itself behind a long kernel
 
 	window  tally  // the latest
 	called  uint32 // the correlation id of its last call
@@ -50,7 +50,7 @@ type tally struct {
 
 // New returns the account of a process that may be slowed by that percentage.
 func New(percent float64, now int64) *Account {
-	return &Account{share: percent / (100 + percent), now: now, on: true, since: now, confirmed: true}
+	return &Account{share: percent / (100 + percent), now: now, on: true, since: now, capturing: true}
 }
 
 // Note takes the process's events.
@@ -78,7 +78,10 @@ func (a *Account) Note(event cupti.Event) {
 			a.chargeIfLate(e)
 		}
 	case *cupti.Switch:
-		if a.confirmed = a.confirmed || e.GPU && e.On == a.on; e.GPU && e.On {
+		if e.GPU {
+			a.capturing = e.On
+		}
+		if e.GPU && e.On {
 			a.since = e.Time
 		}
 	}
@@ -108,11 +111,11 @@ func (a *Account) Decide(now int64, midStep bool) bool {
 	}
 	a.balance, a.now = min(a.balance+earning*float64(now-a.now), full), now
 	switch {
-	case !a.confirmed:
+	case a.capturing != a.on:
 	case a.on && a.balance < 0 && now-a.since >= shortestWindow && !midStep:
-		a.on, a.confirmed = false, false
+		a.on = false
 	case !a.on && a.balance >= full:
-		a.on, a.confirmed, a.window = true, false, tally{}
+		a.on, a.window = true, tally{}
 	}
 	return a.on
 }

@@ -96,3 +96,18 @@ func TestWindowWaitsForItsFirstStep(t *testing.T) {
 		t.Error("it did not close just after the step")
 	}
 }
+
+func TestBudgetWaitsWhileTheCoreHasStoppedCaptureItself(t *testing.T) {
+	a := New(1, 0)
+	for range 10000 {
+		a.Note(&cupti.Call{Op: cupti.OpKernel})
+	}
+	a.Note(&cupti.Switch{GPU: true})
+	if !a.Decide(2*shortestWindow, false) {
+		t.Error("it asked for a switch that would never be confirmed")
+	}
+	a.Note(&cupti.Switch{GPU: true, On: true})
+	if a.Decide(3*shortestWindow, false) {
+		t.Error("it did not go on afterwards")
+	}
+}

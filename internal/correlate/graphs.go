@@ -13,7 +13,7 @@ const (
 	maxNodes  = 1 << 19
 )
 
-// A Frame is a range that was opened while a graph was being built. It never changes.
+// A Frame is a range that was opened while a graph was being built. Only its end can change it.
 type Frame struct {
 	Parent *Frame
 	Name   string
@@ -94,6 +94,12 @@ func frameOf(r *Range, g *graph) *Frame {
 		f.hash, r.frame = f.hash.Derive(r.Payload.Bits, naming.Hash(r.Fields)), f
 	}
 	return r.frame
+}
+
+// rename follows r, which was given another message at its end.
+func (f *Frame) rename(r *Range) {
+	f.Name, f.Message, f.Truncated = r.Name, r.Message, r.Truncated
+	f.hash = f.hash.Derive(naming.Hash(r.Message))
 }
 
 func (p *process) keepNode(g *graph, id uint64, node *Node) {

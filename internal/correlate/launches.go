@@ -61,7 +61,12 @@ func (p *process) launchOf(correlation uint32, start int64) *Launch {
 }
 
 func (p *process) ran(e *cupti.Work) {
-	if l := p.launchOf(e.Correlation, e.Start); l != nil {
+	if e.Migration != 0 {
+		p.migrated = append(p.migrated, *e)
+		return
+	}
+	l := p.launchOf(e.Correlation, e.Start)
+	if l != nil {
 		p.join(l, e)
 	} else {
 		p.unmatched = append(p.unmatched, *e)
@@ -90,20 +95,31 @@ func (p *process) join(l *Launch, e *cupti.Work) {
 		return
 	}
 
-	w := Work{Start: e.Start, End: e.End, Bytes: e.Bytes, Stream: Stream{e.Device, e.Context, e.Stream}, Graph: e.Graph, Op: e.Op, Copy: e.Copy}
+	w := workOf(e)
 	if e.Op == cupti.OpKernel {
 		w.Kernel = p.c.internKernel(&e.Kernel)
 	}
 	if l == nil || l.released {
 		l = p.stray(l, &w, e.Correlation)
 	}
-	p.estimator.ran(l.Time, e.End-e.Start)
 	if e.Graph != 0 {
 		w.Node = p.nodeAt(e.Node, l.Time)
 	}
-	p.c.pool.addWork(l, &w)
-	if watcher := p.c.Watcher; watcher != nil {
-		watcher.Ran(p.Process, l, &l.Work[len(l.Work)-1])
+	p.addWork(l, &w)
+}
+
+func workOf(e *cupti.Work) Work {
+	return Work{
+		Start: e.Start, End: e.End, Bytes: e.Bytes, Stream: Stream{e.Device, e.Context, e.Stream},
+		Graph: e.Graph, Batch: e.Batch, Op: e.Op, Copy: e.Copy, Migration: e.Migration,
+	}
+}
+
+func (p *process) addWork(l *Launch, w *Work) {
+	p.estimator.ran(l.Time, w.End-w.Start)
+	p.c.pool.addWork(l, w)
+	if p.c.Watcher != nil {
+		p.c.Watcher.Ran(p.Process, l, &l.Work[len(l.Work)-1])
 	}
 	if l.trace == nil {
 		p.held++
@@ -136,6 +152,7 @@ func (p *process) placeStrays() {
 	}
 	p.unmatched, p.compiles = emptied(p.unmatched), emptied(p.compiles)
 	p.judgeUntimed()
+	p.placeMigrations()
 	slices.SortFunc(p.strays, func(a, b stray) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.launch.ID, b.launch.ID))
 	})

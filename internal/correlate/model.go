@@ -94,6 +94,7 @@ type Range struct {
 	context  context
 	open     bool
 	roams    bool
+	filtered bool   // the name that it was given at its end is filtered out
 	key      uint64 // the depth of a pushed range, the id of a started one
 	parent   *Range
 	openKids int
@@ -192,15 +193,20 @@ type Work struct {
 	Kernel     *Kernel // shared among equal launches, so fit to be a cache key
 	Node       *Node   // of a graph, if anything is known of it
 	Graph      uint32
-	Stream     Stream
+	Stream     Stream // its ID is [cupti.NoStream] for a migration
+	Batch      uint32 // as in [cupti.Work]
 	Op         cupti.Op
 	Copy       cupti.Copy
+	Migration  cupti.Migration
 }
 
 // Name returns what w is called.
 func (w *Work) Name() string {
 	if w.Kernel != nil {
 		return w.Kernel.Short
+	}
+	if w.Migration != 0 {
+		return naming.Migration(w.Copy)
 	}
 	return naming.Work(w.Op, w.Copy)
 }
@@ -240,6 +246,7 @@ type Process struct {
 	Exit       job.Exit
 	Ledger     ledger.Ledger // up to the making of traces
 	Untraced   int64         // the time for which its GPU work was not captured; of the command, the longest
+	Paused     int64         // the part of that time that was a pause; of the command, the longest
 	Estimate   Estimate      // of the command only
 	Suspects   []*Pending    // of the command only: the whole run's
 	Names

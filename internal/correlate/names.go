@@ -37,6 +37,9 @@ func (n *Names) StreamName(s Stream) string {
 
 // StreamLabel names a stream for a person.
 func (n *Names) StreamLabel(s Stream) string {
+	if s.ID == cupti.NoStream {
+		return fmt.Sprintf("GPU %d migrations", s.Device)
+	}
 	label := fmt.Sprintf("GPU %d stream %d", s.Device, s.ID)
 	if name := n.StreamName(s); name != "" {
 		label += " (" + name + ")"

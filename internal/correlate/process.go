@@ -36,6 +36,7 @@ type process struct {
 	outcomes
 	switches
 	graphs
+	migrations
 	compilers int     // open ranges of a compiler
 	waiters   int     // threads that are waiting for the GPU
 	outside   home    // of what happens outside any range
@@ -61,7 +62,7 @@ func (c *Correlator) newProcess(e *cupti.ProcessStart) *process {
 	} else if c.join(c.ref, 1) {
 		p.ref.Trace = c.ref.Trace
 	}
-	p.unseen.name, p.compiling.name = p.outside.name, "compiler"
+	p.unseen.name, p.migrating.name, p.compiling.name = p.outside.name, p.outside.name, "compiler"
 	// A launcher such as torchrun tells only its children what the job is.
 	outer := &c.command.Place
 	outer.Job = cmp.Or(outer.Job, p.Place.Job)
@@ -95,6 +96,8 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 		p.endRange(e)
 	case *cupti.Mark:
 		p.mark(p.thread(h), e)
+	case *cupti.Deferred:
+		p.deferred(p.thread(h), e)
 	case *cupti.Call:
 		p.call(p.thread(h), e)
 	case *cupti.Return:
@@ -105,6 +108,8 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 		}
 	case *cupti.Graph:
 		p.changeGraph(p.thread(h), e)
+	case *job.LiveGraph:
+		p.restoreGraph(e)
 	case *cupti.Watermark:
 		p.advance(e.GPU)
 	case *cupti.Detach:
@@ -112,6 +117,7 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 	case *cupti.Switch:
 		p.switched(e)
 	case *cupti.DomainEnd:
+		p.closeAll(e.Time, true, func(r *Range) bool { return r.Kind == Pushed && r.Domain == e.Domain })
 		p.closeAll(e.Time, false, func(r *Range) bool { return r.Kind == Started && r.Domain == e.Domain })
 	case *cupti.Gap:
 		p.gap(p.thread(h), e)
@@ -189,6 +195,13 @@ func (p *process) lose(e *cupti.Loss) {
 		p.Ledger.Ranges += e.Count
 	case cupti.LostMarks:
 		p.Ledger.Marks += e.Count
+	case cupti.LostUnsupported:
+		reason = ledger.Unsupported
+		p.Ledger.Marks += e.Count
+	case cupti.LostBehindKernel:
+		reason = ledger.BehindLongKernel
+		p.Ledger.Work += e.Count
+		p.stoppedBehindKernel()
 	case cupti.LostInCUPTI:
 		reason = ledger.DroppedByCUPTI
 		fallthrough
@@ -251,7 +264,7 @@ func (p *process) end(at int64) {
 		p.endBlindness()
 	}
 	p.estimator.addTo(&c.command.Estimate)
-	c.command.Untraced = max(c.command.Untraced, p.Untraced)
+	c.command.Untraced, c.command.Paused = max(c.command.Untraced, p.Untraced), max(c.command.Paused, p.Paused)
 	if p.ref != c.ref {
 		c.emitProcess(p.Process, p.ref, p.start, p.now)
 	}

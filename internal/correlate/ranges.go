@@ -133,7 +133,7 @@ func (p *process) pop(t *Thread, e *cupti.Pop) {
 		key := r.key
 		if key >= depth {
 			if r.Incomplete = r.Incomplete || e.Lost; key == depth {
-				r.EndFields = e.Fields
+				p.annotateEnd(r, e.Message, e.Fields, e.Truncated)
 			}
 			p.close(r, e.Time, e.Lost || key > depth)
 		}
@@ -153,13 +153,14 @@ func (p *process) startRange(t *Thread, e *cupti.RangeStart) {
 	}
 	r.roams, p.started[e.ID] = e.Roams, r
 	if end := p.strayEnd; end.ID == e.ID && end.Thread != e.Thread && e.Time-end.Time < int64(time.Microsecond) {
+		p.annotateEnd(r, end.Message, end.Fields, end.Truncated)
 		p.close(r, e.Time, false)
 	}
 }
 
 func (p *process) endRange(e *cupti.RangeEnd) {
 	if r := p.started[e.ID]; r != nil {
-		r.EndFields = e.Fields
+		p.annotateEnd(r, e.Message, e.Fields, e.Truncated)
 		p.close(r, e.Time, false)
 	} else {
 		p.strayEnd = *e
@@ -214,6 +215,16 @@ func (p *process) close(r *Range, at int64, unfinished bool) {
 				p.placeRange(child, r.parent)
 			}
 		}
+	}
+	if r.filtered {
+		if r.parent != nil {
+			r.parent.openKids--
+			r.parent.Ranges = remove(r.parent.Ranges, r)
+		}
+		p.moveContents(r, r.parent)
+		p.Ledger.Filtered++
+		p.held--
+		return
 	}
 	if parent := r.parent; parent != nil {
 		parent.openKids--

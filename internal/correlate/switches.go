@@ -14,11 +14,27 @@ type switches struct {
 	blindUntil uint64
 	wasBlind   bool
 
-	// Without a pause, capture goes off only to keep to a budget.
-	thrifty   bool  // it is off for that reason
-	step      int64 // the length of a recent trace
-	wholeStep bool  // one has ended in this window
+	offFor    offReason // why capture went off last
+	step      int64     // the length of a recent trace
+	wholeStep bool      // one has ended in this window
 	estimator estimator
+}
+
+// An offReason says why GPU work is not being captured.
+type offReason uint8
+
+const (
+	offForPause offReason = iota
+	offForBudget
+	offBehindKernel // the core has stopped CUPTI's memory from growing while one kernel runs on
+)
+
+// stoppedBehindKernel is called when the core counts launches that it did not time. Its Switch does
+// not say why capture went off, and is taken for the budget's until then.
+func (s *switches) stoppedBehindKernel() {
+	if s.offFor == offForBudget && s.gpuOff {
+		s.offFor = offBehindKernel
+	}
 }
 
 // MidStep reports whether a process is likely to finish its window's first whole step soon.
@@ -35,8 +51,12 @@ func (s *switches) sealedStep(root *Range) {
 
 // endBlindness accounts for the time for which capture has been off.
 func (p *process) endBlindness() {
-	p.Untraced += p.now - p.blindSince
-	p.estimator.skip(p.now-p.blindSince, p.thrifty)
+	length := p.now - p.blindSince
+	p.Untraced += length
+	if p.offFor == offForPause {
+		p.Paused += length
+	}
+	p.estimator.skip(length, p.offFor == offForBudget)
 }
 
 // blind reports whether calls and their work are left out.
@@ -61,7 +81,10 @@ func (p *process) switched(e *cupti.Switch) {
 		p.endBlindness()
 		p.seeingSince, p.wholeStep = p.now, false
 	} else {
-		p.thrifty = !p.paused
+		p.offFor = offForBudget
+		if p.paused {
+			p.offFor = offForPause
+		}
 		p.blindSince, p.blindUntil, p.wasBlind = p.now, math.MaxInt64, true
 		for _, t := range p.threads {
 			p.dropCall(t)

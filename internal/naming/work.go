@@ -27,13 +27,31 @@ func Work(op cupti.Op, c cupti.Copy) string {
 	return copyNames[CopyKind(c)]
 }
 
-var copyNames = func() map[string]string {
+// Migration returns the name of a move of managed memory.
+func Migration(c cupti.Copy) string { return migrationNames[CopyKind(c)] }
+
+// MigrationCause returns why managed memory moved, or "" for an ordinary copy.
+func MigrationCause(m cupti.Migration) string {
+	switch m {
+	case 0:
+		return ""
+	case cupti.MigratedOnRequest:
+		return "prefetch"
+	case cupti.MigratedOnFault:
+		return "fault"
+	}
+	return "driver"
+}
+
+var copyNames, migrationNames = namesByKind("memcpy "), namesByKind("migration ")
+
+func namesByKind(prefix string) map[string]string {
 	names := map[string]string{}
 	for _, kind := range copyKinds {
-		names[kind] = "memcpy " + kind
+		names[kind] = prefix + kind
 	}
 	return names
-}()
+}
 
 // Pageable is host memory that the driver must copy through a buffer of its own.
 const Pageable = "pageable"

@@ -42,7 +42,8 @@ func (s *Shaper) likeness(n *Node) likeness {
 		l.name, l.domain = s.patterns.Of(naming.Label{Name: n.Name}), n.Mark.Domain
 	case Graph, Work:
 		w := n.Work
-		if l.variant = uint64(w.Stream.Device)<<16 | uint64(w.Copy.Source)<<8 | uint64(w.Copy.Destination); n.Name == naming.GraphLaunch {
+		l.variant = uint64(w.Stream.Device)<<24 | uint64(w.Migration)<<16 | uint64(w.Copy.Source)<<8 | uint64(w.Copy.Destination)
+		if n.Name == naming.GraphLaunch {
 			l.variant = uint64(w.Graph)
 		} else if w.Kernel != nil {
 			l.kernel = w.Kernel.KernelNames

@@ -72,6 +72,7 @@ func (f *Fold) add(m, first *Node) {
 	}
 	if m.Kind == Work {
 		f.Bytes += m.Work.Bytes
+		f.Copies += uint64(max(m.Work.Batch, 1))
 		f.Launches = f.Launches || m.Work.Kernel != first.Work.Kernel ||
 			!slices.Equal(m.Launch.ParamSizes(m.Work), first.Launch.ParamSizes(first.Work))
 		f.Streams = f.Streams || m.Work.Stream != first.Work.Stream

@@ -55,6 +55,7 @@ type Fold struct {
 	Count         uint64
 	Sum, Min, Max int64 // of their durations; an Other has only a rough Sum
 	Bytes         uint64
+	Copies        uint64 // that its members stand for, which is more than Count if some are batches
 
 	// The members differ in these.
 	Launches, Streams, Threads, Messages bool

@@ -1,13 +1,9 @@
 package spans
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/exporter"
@@ -47,17 +43,7 @@ func (b *Builder) annotation(a exporter.Attributes, name string, from *cupti.Ann
 		}
 		a = a.String("nvtx.color", string(color[:]))
 	}
-	switch p := from.Payload; {
-	case p.Type == cupti.PayloadFloat:
-		a = a.Float("nvtx.payload", math.Float64frombits(p.Bits))
-	case p.Type == cupti.PayloadUint:
-		a = unsigned(a, "nvtx.payload", p.Bits)
-	case p.Type != cupti.PayloadNone:
-		a = a.Int("nvtx.payload", int64(p.Bits))
-	}
-	if from.Fields != "" || endFields != "" {
-		a = append(a, b.payloadFields([2]string{from.Fields, endFields})...)
-	}
+	a = b.payloads(a, from, endFields)
 	return flag(a, "gpuspan.truncated", from.Truncated)
 }
 
@@ -69,9 +55,25 @@ func unsigned(a exporter.Attributes, key string, value uint64) exporter.Attribut
 	return a.Int(key, int64(value))
 }
 
+// details adds the ids and shapes in a message. One that repeats a name is numbered, from 2.
 func details(a exporter.Attributes, message string) exporter.Attributes {
+	var room [8]string
+	names := room[:0]
+	var taken keys // nil until a name is repeated, which is rare
 	for d := range naming.Details(message) {
-		key := d.Framework + "." + d.Key
+		name := d.Key
+		if taken == nil && (len(names) == len(room) || slices.Contains(names, name)) {
+			taken = keys{}
+			for _, earlier := range names {
+				taken.claim(earlier)
+			}
+		}
+		if taken == nil {
+			names = append(names, name)
+		} else {
+			name = taken.claim(name)
+		}
+		key := d.Framework + "." + name
 		if n, err := strconv.ParseUint(d.Value, 10, 63); err == nil {
 			a = a.Int(key, int64(n))
 		} else {
@@ -79,53 +81,4 @@ func details(a exporter.Attributes, message string) exporter.Attributes {
 		}
 	}
 	return a
-}
-
-// payloadFields reads JSON objects. Of two fields with one name, the later counts.
-func (b *Builder) payloadFields(objects [2]string) exporter.Attributes {
-	a, known := b.fields[objects]
-	if known {
-		return a
-	}
-	fields := map[string]any{}
-	for _, object := range objects {
-		decoder := json.NewDecoder(strings.NewReader(object))
-		decoder.UseNumber()
-		_ = decoder.Decode(&fields) // it is empty, or else the reader's own
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		key := "nvtx.payload"
-		if name != "" {
-			key += "." + name
-		}
-		a = field(a, key, fields[name])
-	}
-	b.fields = cache(b.fields, objects, a)
-	return a
-}
-
-func field(a exporter.Attributes, key string, value any) exporter.Attributes {
-	switch v := value.(type) {
-	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return a.Int(key, n)
-		}
-		if f, err := v.Float64(); err == nil && strings.ContainsAny(v.String(), ".e") {
-			return a.Float(key, f)
-		}
-	case []any:
-		var integers []int64
-		for _, element := range v {
-			number, _ := element.(json.Number)
-			if n, err := number.Int64(); err == nil {
-				integers = append(integers, n)
-			}
-		}
-		if len(integers) == len(v) {
-			return a.Ints(key, integers...)
-		}
-		text, _ := json.Marshal(v)
-		value = string(text)
-	}
-	return a.String(key, fmt.Sprint(value))
 }

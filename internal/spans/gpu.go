@@ -14,6 +14,7 @@ type workKey struct {
 	kernel *correlate.Kernel
 	op     cupti.Op
 	copy   cupti.Copy
+	cause  cupti.Migration
 	mixed  bool // it stands for launches of several shapes
 }
 
@@ -39,15 +40,15 @@ func (b *Builder) onGPU(s *exporter.Span, n *shape.Node) {
 
 func (b *Builder) operation(a exporter.Attributes, n *shape.Node) exporter.Attributes {
 	w := n.Work
-	key := workKey{w.Kernel, w.Op, w.Copy, n.Fold.Launches}
+	key := workKey{w.Kernel, w.Op, w.Copy, w.Migration, n.Fold.Launches}
 	if a = append(a, b.recentWork.Get(memo.Address(w.Kernel), key, func() exporter.Attributes { return b.describe(key) })...); n.Fold.Streams {
 		a = b.device(a, w.Stream.Device)
 	} else {
 		a = append(a, b.stream(w.Stream)...)
 	}
-	bytes := w.Bytes
+	bytes, copies := w.Bytes, uint64(w.Batch)
 	if n.Fold.Count > 0 {
-		bytes = n.Fold.Bytes
+		bytes, copies = n.Fold.Bytes, n.Fold.Copies
 	}
 	switch w.Op {
 	case cupti.OpKernel:
@@ -61,6 +62,9 @@ func (b *Builder) operation(a exporter.Attributes, n *shape.Node) exporter.Attri
 	case cupti.OpGraph:
 		a = a.Int("cuda.graph.id", int64(w.Graph))
 	case cupti.OpMemcpy:
+		if copies > n.Fold.Count {
+			a = a.Int("cuda.memcpy.count", int64(copies))
+		}
 		if n.GPUTime > 0 {
 			a = a.Int("cuda.memcpy.bytes_per_second", int64(float64(bytes)*1e9/float64(n.GPUTime)))
 		}
@@ -72,7 +76,7 @@ func (b *Builder) operation(a exporter.Attributes, n *shape.Node) exporter.Attri
 }
 
 func (b *Builder) describe(key workKey) exporter.Attributes {
-	a, known := b.work[key]
+	a, known := b.work.Get(key)
 	if known {
 		return a
 	}
@@ -90,23 +94,31 @@ func (b *Builder) describe(key workKey) exporter.Attributes {
 	default:
 		a = a.String("gpuspan.kind", "memcpy").String("cuda.memcpy.kind", naming.CopyKind(key.copy))
 		a = optional(a, "cuda.memcpy.host_memory", naming.HostMemory(key.copy))
+		a = optional(a, "cuda.memcpy.cause", naming.MigrationCause(key.cause))
 	}
-	b.work = cache(b.work, key, a)
+	size := len(a)
+	if key.kernel != nil {
+		size += len(key.kernel.Name) + len(key.kernel.Full)
+	}
+	b.work.Put(key, a, size, maxCached)
 	return a
 }
 
 func (b *Builder) stream(s correlate.Stream) exporter.Attributes {
 	p, names := b.process, &b.trace.Process.Names
 	if p.version != names.Version {
-		p.streams, p.latest, p.version = nil, nil, names.Version
+		p.streams, p.latest, p.version = memo.Table[correlate.Stream, exporter.Attributes]{}, nil, names.Version
 	}
 	if p.latest != nil && p.stream == s {
 		return p.latest
 	}
-	a, known := p.streams[s]
+	a, known := p.streams.Get(s)
 	if !known {
-		a = optional(b.device(a, s.Device).Int("cuda.stream.id", int64(s.ID)), "cuda.stream.name", names.StreamName(s))
-		p.streams = cache(p.streams, s, a)
+		a = b.device(a, s.Device)
+		if s.ID != cupti.NoStream {
+			a = optional(a.Int("cuda.stream.id", int64(s.ID)), "cuda.stream.name", names.StreamName(s))
+		}
+		p.streams.Put(s, a, len(a), maxCached)
 	}
 	p.stream, p.latest = s, a
 	return a

@@ -10,12 +10,13 @@ import (
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/memo"
 )
 
 // process holds what is encoded once for each process.
 type process struct {
 	host, gpu *exporter.Resource
-	streams   map[correlate.Stream]exporter.Attributes
+	streams   memo.Table[correlate.Stream, exporter.Attributes]
 	stream    correlate.Stream // the latest
 	latest    exporter.Attributes
 	version   int // of the names in streams

@@ -11,15 +11,18 @@ import (
 	"github.com/gpuspan/gpuspan/internal/shape"
 )
 
+// maxCached bounds the bytes of each table of encoded attributes.
+const maxCached = 4 << 20
+
 // A Builder is not safe for concurrent use.
 type Builder struct {
 	// SingleService keeps GPU work in the program's own service.
 	SingleService bool
 
 	processes  map[*correlate.Process]*process
-	work       map[workKey]exporter.Attributes
+	work       memo.Table[workKey, exporter.Attributes]
 	recentWork memo.Cache[workKey, exporter.Attributes]
-	fields     map[[2]string]exporter.Attributes
+	fields     memo.Table[payloads, encodedFields]
 
 	// The trace in hand, and the span being made of it.
 	trace   *correlate.Trace

@@ -22,6 +22,7 @@ type Span struct {
 	Events              []*Span  // with only Name, Start and Attrs
 	Links               []string // trace/span
 	Error               string
+	Repeated            []string // the attribute keys that it, or one of its events, has twice
 
 	Parent   *Span
 	Children Spans
@@ -39,9 +40,10 @@ func Decode(messages []*tracepb.ResourceSpans) (spans Spans) {
 				s := &Span{
 					Trace: hex.EncodeToString(m.TraceId), ID: hex.EncodeToString(m.SpanId), ParentID: hex.EncodeToString(m.ParentSpanId),
 					TraceState: m.TraceState, Name: m.Name, Start: int64(m.StartTimeUnixNano), End: int64(m.EndTimeUnixNano),
-					Attrs: attributes(m.Attributes), Resource: resource, Error: m.Status.GetMessage(),
+					Attrs: attributes(m.Attributes), Resource: resource, Error: m.Status.GetMessage(), Repeated: repeated(m.Attributes),
 				}
 				for _, e := range m.Events {
+					s.Repeated = append(s.Repeated, repeated(e.Attributes)...)
 					s.Events = append(s.Events, &Span{Name: e.Name, Start: int64(e.TimeUnixNano), Attrs: attributes(e.Attributes)})
 				}
 				for _, l := range m.Links {
@@ -75,6 +77,15 @@ func attributes(list []*commonpb.KeyValue) map[string]any {
 		m[kv.Key] = value(kv.Value)
 	}
 	return m
+}
+
+func repeated(list []*commonpb.KeyValue) (keys []string) {
+	for i, kv := range list {
+		if slices.ContainsFunc(list[:i], func(earlier *commonpb.KeyValue) bool { return earlier.Key == kv.Key }) {
+			keys = append(keys, kv.Key)
+		}
+	}
+	return keys
 }
 
 func value(v *commonpb.AnyValue) any {
@@ -241,6 +252,8 @@ func (spans Spans) Check(t testing.TB, callers ...string) {
 	for _, s := range spans {
 		p := s.Parent
 		switch {
+		case s.Repeated != nil:
+			t.Errorf("%s repeats the keys %q", s.Name, s.Repeated)
 		case s.End <= s.Start:
 			t.Errorf("%s has no length", s.Name)
 		case s.ParentID != "" && !known[s.Trace+"/"+s.ParentID]:

@@ -1,0 +1,245 @@
+package spans_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/sampling"
+	"github.com/gpuspan/gpuspan/internal/shape"
+	"github.com/gpuspan/gpuspan/internal/spans"
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+// A stream is the events of one process. No GPU is involved: this tests the rules alone.
+type stream struct {
+	config correlate.Config
+	exit   job.Exit
+	events []cupti.Event
+	now    int64
+	depth  int
+	calls  uint32
+	ledger ledger.Ledger
+}
+
+func (s *stream) header() cupti.Header {
+	s.now += 1000
+	return cupti.Header{Process: 1, Thread: 1, Time: s.now}
+}
+
+func (s *stream) add(events ...cupti.Event) { s.events = append(s.events, events...) }
+
+func (s *stream) push(a cupti.Annotation) {
+	s.add(&cupti.Push{Header: s.header(), Annotation: a, Depth: s.depth})
+	s.depth++
+}
+
+func (s *stream) pop(e cupti.Pop) {
+	s.depth--
+	e.Header, e.Depth = s.header(), s.depth
+	s.add(&e)
+}
+
+func (s *stream) in(name string, body func()) {
+	s.push(cupti.Annotation{Message: name})
+	body()
+	s.pop(cupti.Pop{})
+}
+
+func (s *stream) launch(w cupti.Work) {
+	s.calls++
+	s.add(&cupti.Call{Header: s.header(), Correlation: s.calls, Op: w.Op}, &cupti.Return{Header: s.header(), Correlation: s.calls})
+	w.Header, w.Start, w.End, w.Correlation = s.header(), s.now, s.now+500, s.calls
+	s.add(&w)
+}
+
+func (s *stream) kernel(name string) {
+	s.launch(cupti.Work{Op: cupti.OpKernel, Kernel: cupti.Kernel{Name: name}})
+}
+
+func (s *stream) wait(d time.Duration) {
+	s.now += int64(d)
+	s.add(&cupti.Watermark{Header: s.header(), GPU: s.now})
+}
+
+// spans ends the run, and returns what a collector gets.
+func (s *stream) spans(t *testing.T) testkit.Spans {
+	t.Helper()
+	collector := testkit.NewCollector(t)
+	e, err := exporter.New(t.Context(), exporter.WithEndpoint(collector.GRPC))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var builder spans.Builder
+	shaper := shape.New(s.config.MaxTraceSpans, -1)
+	c := correlate.New(s.config, sampling.Sampler{}, func(trace *correlate.Trace) {
+		e.Export(builder.Spans(trace, shaper.Shape(trace)))
+	}, func(text string) { t.Error(text) })
+	c.Handle(&job.Start{Header: cupti.Header{Time: 1}, PID: 1, Program: "app", Executable: "app"})
+	c.Handle(&cupti.ProcessStart{Header: cupti.Header{Process: 1, Time: 1}, PID: 1})
+	s.add(&cupti.ProcessEnd{Header: s.header()}, &job.End{Header: s.header(), Exit: s.exit})
+	for _, event := range s.events {
+		c.Handle(event)
+	}
+	if err := e.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.ledger = c.Ledger()
+	s.ledger.Exported = e.Stats().Sent.Weight
+	if !s.ledger.Balanced() {
+		t.Errorf("the ledger is %+v", s.ledger)
+	}
+	all := collector.Spans()
+	all.Check(t)
+	return all
+}
+
+func TestEveryValueHasAKeyOfItsOwn(t *testing.T) {
+	seven := cupti.Payload{Type: cupti.PayloadInt, Bits: 7}
+	cases := []struct {
+		number         cupti.Payload
+		atStart, atEnd string
+		want           string
+	}{
+		{atStart: `{"v":1,"v":2,"v.2":3,"v":4}`, want: "map[.v:1 .v.2:2 .v.2.2:3 .v.3:4]"},
+		{atStart: `{"v":1,"same":5}`, atEnd: `{"v":2,"same":5}`, want: "map[.same:5 .v:2 .v.start:1]"},
+		{atStart: `{"v":1}`, atEnd: `{"v":2,"v.start":3}`, want: "map[.v:2 .v.start:3 .v.start.2:1]"},
+		{number: seven, atEnd: `{"":8}`, want: "map[:8 .start:7]"},
+		{number: seven, atStart: `{"":8}`, want: "map[:7 .2:8]"},
+		{atStart: `{"v":1,"w":`, atEnd: `[1]`, want: "map[.v:1]"},
+	}
+	var s stream
+	for i, c := range cases {
+		s.push(cupti.Annotation{Message: fmt.Sprint(i), Payload: c.number, Fields: c.atStart})
+		s.add(&cupti.Mark{Header: s.header(), Annotation: cupti.Annotation{Message: "Op:#a=1,a=2#", Payload: c.number, Fields: c.atStart}})
+		s.pop(cupti.Pop{Fields: c.atEnd})
+	}
+	s.in("op, seq = 1, seq = 2", func() {})
+	s.in("Op:#a=1,b=1,c=1,d=1,e=1,f=1,g=1,h=1,i=1,a=2#", func() {})
+	all := s.spans(t)
+	for i, c := range cases {
+		got := map[string]any{}
+		for key, value := range all.One(t, fmt.Sprint(i)).Attrs {
+			if strings.HasPrefix(key, "nvtx.payload") {
+				got[strings.TrimPrefix(key, "nvtx.payload")] = value
+			}
+		}
+		if fmt.Sprint(got) != c.want {
+			t.Errorf("%+v gave %v", c, got)
+		}
+	}
+	all.One(t, "op").Want(t, map[string]any{"pytorch.seq": 1, "pytorch.seq.2": 2})
+	all.One(t, "Op").Want(t, map[string]any{"xla.a": 1, "xla.a.2": 2})
+}
+
+func TestMessageAtTheEndRenamesARange(t *testing.T) {
+	s := stream{config: correlate.Config{Filter: correlate.Filter{ExcludeNames: []string{"noise"}}}}
+	s.in("renamed", func() {})
+	s.push(cupti.Annotation{Message: "first"})
+	s.push(cupti.Annotation{Message: "inner"})
+	s.kernel("k")
+	s.pop(cupti.Pop{Message: "noise"})
+	s.pop(cupti.Pop{Message: "renamed, seq = 4", Truncated: true})
+	s.add(&cupti.RangeStart{Header: s.header(), ID: 1})
+	s.wait(6 * time.Second)
+	s.add(&cupti.RangeEnd{Header: s.header(), ID: 1, Message: "renamed"})
+	all := s.spans(t)
+	all.WantForest(t, "renamed renamed(k) renamed")
+	for i, r := range all.Named("renamed") {
+		r.Want(t, map[string]any{"gpuspan.sequence": i})
+	}
+	all.Named("renamed")[1].Want(t, map[string]any{"pytorch.seq": 4, "gpuspan.truncated": true})
+	if s.ledger.Filtered != 1 {
+		t.Errorf("the ledger is %+v", s.ledger)
+	}
+}
+
+func TestDeferredEventsKeepTheirTimesAndAdoptNothing(t *testing.T) {
+	var s stream
+	submit := func(name string, start, end int64) {
+		s.add(&cupti.Deferred{Header: s.header(), Annotation: cupti.Annotation{Message: name}, Start: start, End: end, Mark: start == end})
+	}
+	s.now = 10_000
+	s.in("step", func() {
+		began := s.now
+		s.kernel("k")
+		submit("inside", began+1, s.now)
+		submit("instant", began+2, began+2)
+		submit("earlier", 5000, s.now)
+		submit("lone", 4000, 4000)
+		submit("future", s.now, s.now+int64(time.Hour))
+		s.kernel("l")
+	})
+	all := s.spans(t)
+	all.WantForest(t, "lone earlier step[instant](inside k l)")
+	if r := all.One(t, "inside"); r.Start != 11_001 || r.End != 14_000 {
+		t.Errorf("it runs from %d to %d", r.Start, r.End)
+	}
+	if l := s.ledger; l.Ranges != 4 || l.Marks != 2 || l.Lost[ledger.Unsupported] != 1 {
+		t.Errorf("the ledger is %+v", l)
+	}
+}
+
+func TestBatchedCopiesSayHowManyTheyAre(t *testing.T) {
+	s := stream{config: correlate.Config{MaxTraceSpans: 10}}
+	for name, batches := range map[string][]uint32{"batch": {5}, "single": {0}, "folded": append(make([]uint32, 20), 5), "plain fold": make([]uint32, 20)} {
+		s.in(name, func() {
+			for _, batch := range batches {
+				s.launch(cupti.Work{Op: cupti.OpMemcpy, Batch: batch})
+			}
+		})
+	}
+	all := s.spans(t)
+	for name, want := range map[string]any{"batch": 5, "single": nil, "folded": 25, "plain fold": nil} {
+		all.One(t, name).Children[0].Want(t, map[string]any{"cuda.memcpy.count": want})
+	}
+}
+
+func TestMigrationsAreTransfersInWindows(t *testing.T) {
+	const n = 3000
+	var s stream
+	s.calls-- // the kernel's correlation id is 0, as a migration's is
+	s.in("step", func() { s.kernel("k") })
+	s.now += n
+	for i := range int64(n) { // late, backwards, and in pairs that are equal
+		start := s.now - 1000*i - i/2*2
+		s.add(&cupti.Work{
+			Header: s.header(), Start: start, End: start + 1, Op: cupti.OpMemcpy, Stream: cupti.NoStream,
+			Copy: cupti.Copy{Kind: 1}, Bytes: 4096, Migration: cupti.Migration(1 + i/2%3),
+		})
+	}
+	all, causes := s.spans(t), map[any]int{}
+	for _, m := range all.Named("migration HtoD") {
+		m.Want(t, map[string]any{"gpuspan.kind": "memcpy", "cuda.memcpy.kind": "HtoD", "cuda.device.index": 0, "cuda.stream.id": nil, "cuda.launch.delay_ns": nil})
+		causes[m.Attrs["cuda.memcpy.cause"]] += m.Int("cuda.bytes") / 4096
+		if m.Parent.Kind() != "window" {
+			t.Fatalf("a migration is under %s", m.Parent.Name)
+		}
+	}
+	if fmt.Sprint(causes) != "map[driver:1000 fault:1000 prefetch:1000]" || s.ledger.Work != n+1 || all.One(t, "step").Tree() != "step(k)" {
+		t.Errorf("got %v and %+v", causes, s.ledger)
+	}
+}
+
+func TestStopBehindALongKernelIsALossAndNoPauseOrBudget(t *testing.T) {
+	var s stream
+	s.in("step", func() {
+		s.kernel("k")
+		s.add(&cupti.Switch{Header: s.header(), GPU: true})
+		s.add(&cupti.Loss{Header: s.header(), Reason: cupti.LostBehindKernel, Count: 40})
+		s.add(&cupti.Switch{Header: s.header(), GPU: true, On: true})
+	})
+	s.add(&cupti.Loss{Header: s.header(), Reason: cupti.LostUnsupported, Count: 3})
+	all := s.spans(t)
+	all.One(t, "step").Want(t, map[string]any{"gpuspan.gpu.untraced": true})
+	all.One(t, "app").Want(t, map[string]any{
+		"gpuspan.gpu.ops": 41, "gpuspan.lost.behind_long_kernel": 40, "gpuspan.marks": 3, "gpuspan.lost.unsupported": 3,
+		"gpuspan.gpu.untraced_ns": 2000, "gpuspan.gpu.estimated_ops": nil,
+	})
+}
