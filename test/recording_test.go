@@ -36,16 +36,16 @@ func TestWithoutACollectorARecordingIsKeptForReport(t *testing.T) {
 	cli(t, "run", program(t, "steps.c"), "3", "0").Succeeded(t).Says(t, "no recording can be kept either", "4 ranges")
 }
 
-func TestSizeLimitStopsOrRotatesLoudly(t *testing.T) {
-	for flag, says := range map[string][2]string{"--rotate=false": {"stops early", "stopped at its size limit"}, "--rotate": {"beginning was deleted", "was rotated"}} {
+func TestSizeLimitKeepsTheEndAndSaysSo(t *testing.T) {
+	for _, flag := range []string{"--rotate=false", "--rotate"} {
 		path := filepath.Join(t.TempDir(), "run")
 		cli(t, "run", "--endpoint=none", "-o", path, "--max-output-size=0.1 MB", flag, program(t, "steps.c"), "1000", "50").Succeeded(t).
-			Says(t, "51,001 ranges", "has reached 97.7 KiB", "NOT WHOLE", says[0])
+			Says(t, "51,001 ranges", "within 97.7 KiB", "NOT WHOLE", "beginning was deleted")
 		r := replay(t, "--max-trace-spans=0", path)
-		r.Says(t, says[1])
+		r.Says(t, "was rotated")
 		main, ops := r.Spans.One(t, "main"), r.Spans.Named("aten::mm")
 		first, last := ops[0].Int("pytorch.op_id"), ops[len(ops)-1].Int("pytorch.op_id")
-		if rotated := flag == "--rotate"; last-first+1 != len(ops) || (first > 1) != rotated || (last == 50_000) != rotated || len(ops) < 3000 {
+		if last-first+1 != len(ops) || first == 1 || last != 50_000 || len(ops) < 1000 {
 			t.Errorf("%s kept %d ranges, from %d to %d", flag, len(ops), first, last)
 		}
 		for _, op := range ops {
@@ -91,6 +91,9 @@ func TestEveryCommandGivesWhatIsWholeOfADamagedRecording(t *testing.T) {
 func TestEveryFormatVersionOpens(t *testing.T) {
 	if r := reportOn(t, "testdata/formats/1.gpuspan"); r.Events.GPUOps != 14 || r.Events.Ranges != 13 || len(r.Failures) != 2 || len(r.Warnings) > 0 {
 		t.Errorf("version 1 gives %+v", r)
+	}
+	if r := reportOn(t, "testdata/formats/2.gpuspan"); r.Events.GPUOps != 16 || r.Events.Ranges != 16 || len(r.Failures) != 2 || len(r.Warnings) > 0 {
+		t.Errorf("version 2 gives %+v", r)
 	}
 }
 

@@ -28,7 +28,7 @@ func (c *Correlator) Restate(process uint32) (events []cupti.Event) {
 		events = append(events, &e)
 	}
 	for _, l := range p.queue {
-		if l.Returned != 0 && !l.reported && !l.settled && !l.optional {
+		if l.Returned != 0 && (!l.reported || l.Op == cupti.OpGraph) && !l.settled && !l.optional {
 			returned := cupti.Header{Process: process, Thread: l.Thread.ID, Time: l.Returned}
 			events = append(events, p.restateLaunch(l), &cupti.Return{Header: returned, Correlation: uint32(l.correlation), ParamSizes: l.paramSizes})
 		}

@@ -36,6 +36,17 @@ func Cut(s string, width int) string {
 	return s
 }
 
+// Prefix returns the whole characters among the first n bytes of s, without copying them.
+func Prefix(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n]
+}
+
 // Count groups digits.
 func Count(n uint64) string {
 	s := strconv.FormatUint(n, 10)
@@ -51,6 +62,14 @@ func Counted(n uint64, noun string) string {
 		return "1 " + noun
 	}
 	return Count(n) + " " + noun + "s"
+}
+
+// Agreeing returns the words that agree with a count of n.
+func Agreeing(n uint64, singular, plural string) string {
+	if n == 1 {
+		return singular
+	}
+	return plural
 }
 
 // Duration gives three digits, or whole seconds.
@@ -93,6 +112,9 @@ func ShellWord(path string) string {
 
 // Bytes gives a size in binary units.
 func Bytes(n int64) string {
+	if n == 1 {
+		return "1 byte"
+	}
 	value, unit := float64(n), "bytes"
 	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
 		if value >= 1024 {

@@ -8,6 +8,7 @@ func TestNumbersAndText(t *testing.T) {
 		{Duration(7200e9), "7200 s"}, {Count(999), "999"}, {Count(1234567), "1,234,567"}, {Counted(1, "span"), "1 span"},
 		{Printable("é\x1b[0m\u202e\u009b'"), `é\x1b[0m\u202e\u009b'`}, {ShellWord("a/b.gpuspan"), "a/b.gpuspan"},
 		{ShellWord("a $(b)'"), `'a $(b)'\'''`}, {ShellWord("-x"), "./-x"}, {Duration(-1500), "-1.50 µs"}, {Bytes(1 << 30), "1 GiB"}, {Bytes(1536), "1.5 KiB"},
+		{Bytes(1), "1 byte"}, {Bytes(2), "2 bytes"}, {Prefix("aéb", 2), "a"}, {Prefix("aéb", 3), "aé"}, {Agreeing(1, "is", "are"), "is"},
 		{string(Quote("é</b>\x1b\u009b\U000e0001")), `"é\u003c/b\u003e\u001b\u009b\udb40\udc01"`},
 	} {
 		if c[0] != c[1] {

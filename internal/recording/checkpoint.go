@@ -1,8 +1,6 @@
 package recording
 
 import (
-	"cmp"
-	"iter"
 	"maps"
 	"slices"
 
@@ -10,124 +8,281 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
-// maxRestated bounds each of a checkpoint's lists.
-const maxRestated = 1 << 12
+const (
+	// maxOpenBytes bounds the memory for open ranges. Beyond it the oldest are forgotten.
+	maxOpenBytes = 32 << 20
+	// openRangeBytes is what one takes without its text.
+	openRangeBytes = 256
+	// maxNameBytes bounds the memory for a process's names. Beyond it those of streams and threads are forgotten.
+	maxNameBytes = 8 << 20
+	nameBytes    = 256
+	maxWarnings  = 50
+)
 
 // A checkpoint remembers the events that later ones depend on, so that a part can stand alone.
+// What an event costs it does not depend on how many ranges are open.
 type checkpoint struct {
 	start     job.Start
+	warnings  []cupti.Notice
 	processes map[uint32]*openProcess
+
+	oldest, newest *openRange // of all processes
+	spare          *openRange // a list, by next
+	bytes, room    int64      // that the open ranges take, and may take
+	forgot         bool       // some, for lack of room
+
+	// The stack that was used last, which is nearly always the next.
+	latest    *rangeGroup
+	latestKey stackKey
+}
+
+type stackKey struct {
+	process, thread uint32
+	domain          string
 }
 
 type openProcess struct {
-	start    cupti.ProcessStart
-	devices  map[uint32]cupti.Device
-	names    map[cupti.Name]cupti.Name // by a copy with no header or text
-	threads  map[uint32]*openThread
-	started  map[uint64]cupti.RangeStart
-	switches map[bool]cupti.Switch
+	start     cupti.ProcessStart
+	devices   map[uint32]cupti.Device
+	switches  map[bool]cupti.Switch
+	threads   map[uint32]cupti.ThreadStart
+	names     map[cupti.Name]cupti.Name // by a copy with no header or text
+	nameBytes int
+	domains   map[string]*openDomain
+	started   map[uint64]*openRange
 }
 
-type openThread struct {
-	start  cupti.ThreadStart
-	pushed []cupti.Push
+type openDomain struct {
+	started rangeGroup
+	stacks  map[uint32]*rangeGroup // by thread
+}
+
+// A rangeGroup is a thread's stack of pushed ranges, or a domain's started ranges in any order.
+type rangeGroup struct{ ranges []*openRange }
+
+type openRange struct {
+	cupti.RangeStart // of a pushed range, with its depth for an ID
+	previous, next   *openRange
+	group            *rangeGroup
+	startedIn        *openProcess // nil if it was pushed
+	index            int          // of a started range in its group
+}
+
+func (r *openRange) size() int64 {
+	return int64(openRangeBytes + len(r.Message) + len(r.Fields) + len(r.Context.State))
 }
 
 func (c *checkpoint) note(event cupti.Event) {
 	switch e := event.(type) {
-	case *cupti.Call, *cupti.Return, *cupti.Work:
+	case *cupti.Call, *cupti.Return, *cupti.Work, *cupti.Mark, *cupti.Watermark:
+	case *cupti.Push:
+		c.push(e)
+	case *cupti.Pop:
+		c.closeFrom(c.stack(&e.Header, e.Domain), uint64(e.Depth))
 	case *job.Start:
-		c.start, c.processes = *e, map[uint32]*openProcess{}
+		c.start = *e
+	case *cupti.Notice:
+		if e.Warning && len(c.warnings) < maxWarnings {
+			c.warnings = append(c.warnings, *e)
+		}
 	case *cupti.ProcessStart:
-		c.processes[e.Process] = &openProcess{*e, map[uint32]cupti.Device{}, map[cupti.Name]cupti.Name{}, map[uint32]*openThread{}, map[uint64]cupti.RangeStart{}, map[bool]cupti.Switch{}}
+		c.endProcess(e.Process)
+		c.processes[e.Process] = &openProcess{
+			start: *e, devices: map[uint32]cupti.Device{}, switches: map[bool]cupti.Switch{}, threads: map[uint32]cupti.ThreadStart{},
+			names: map[cupti.Name]cupti.Name{}, domains: map[string]*openDomain{}, started: map[uint64]*openRange{},
+		}
 	case *cupti.ProcessEnd:
-		delete(c.processes, e.Process)
+		c.endProcess(e.Process)
 	default:
-		if p := c.processes[e.Head().Process]; p != nil {
-			p.note(e)
+		p := c.processes[e.Head().Process]
+		if p != nil {
+			c.noteIn(p, e)
 		}
 	}
 }
 
-func (p *openProcess) note(event cupti.Event) {
-	t := p.threads[event.Head().Thread]
+func (c *checkpoint) noteIn(p *openProcess, event cupti.Event) {
 	switch e := event.(type) {
-	case *cupti.Push:
-		if t != nil && len(t.pushed) < maxRestated {
-			t.pushed = append(t.pushed, *e)
-		}
-	case *cupti.Pop:
-		if t != nil {
-			t.pop(e)
-		}
 	case *cupti.RangeStart:
-		if len(p.started) < maxRestated {
-			p.started[e.ID] = *e
-		}
+		c.close(p.started[e.ID])
+		r, group := c.newRange(), &p.domain(e.Domain).started
+		r.RangeStart, r.startedIn, r.index = *e, p, len(group.ranges)
+		p.started[e.ID] = r
+		c.open(r, group)
 	case *cupti.RangeEnd:
-		delete(p.started, e.ID)
+		c.close(p.started[e.ID])
 	case *cupti.DomainEnd:
-		maps.DeleteFunc(p.started, func(_ uint64, r cupti.RangeStart) bool { return r.Domain == e.Domain })
+		c.endDomain(p, e.Domain)
 	case *cupti.Gap:
 		if e.LostEnd {
-			clear(p.started)
+			for _, d := range p.domains {
+				c.closeFrom(&d.started, 0)
+			}
 		}
 	case *cupti.ThreadStart:
-		p.threads[e.Thread] = &openThread{start: *e}
+		c.endThread(p, e.Thread)
+		p.threads[e.Thread] = *e
 	case *cupti.ThreadEnd:
-		delete(p.threads, e.Thread)
+		c.endThread(p, e.Thread)
+		p.forgetName(cupti.Name{Of: cupti.NamedThread, ID: uint64(e.Thread)})
 	case *cupti.Switch:
 		p.switches[e.GPU] = *e
 	case *cupti.Device:
 		p.devices[e.Index] = *e
 	case *cupti.Name:
-		if len(p.names) < maxRestated {
-			p.names[cupti.Name{Of: e.Of, ID: e.ID, Domain: e.Domain}] = *e
-		}
+		p.name(e)
 	}
 }
 
-func (t *openThread) pop(e *cupti.Pop) {
-	for i := len(t.pushed) - 1; i >= 0; i-- {
-		if r := &t.pushed[i]; r.Domain == e.Domain {
-			depth := r.Depth
-			if depth >= e.Depth {
-				t.pushed = slices.Delete(t.pushed, i, i+1)
-			}
-			if depth <= e.Depth {
-				return
-			}
-		}
+func (p *openProcess) domain(name string) *openDomain {
+	d := p.domains[name]
+	if d == nil {
+		d = &openDomain{stacks: map[uint32]*rangeGroup{}}
+		p.domains[name] = d
+	}
+	return d
+}
+
+// stack returns a thread's pushed ranges in a domain, or nil if its process is unknown.
+func (c *checkpoint) stack(h *cupti.Header, domain string) *rangeGroup {
+	key := stackKey{h.Process, h.Thread, domain}
+	if c.latest != nil && c.latestKey == key {
+		return c.latest
+	}
+	p := c.processes[h.Process]
+	if p == nil {
+		return nil
+	}
+	stacks := p.domain(domain).stacks
+	if stacks[h.Thread] == nil {
+		stacks[h.Thread] = new(rangeGroup)
+	}
+	c.latest, c.latestKey = stacks[h.Thread], key
+	return c.latest
+}
+
+func (c *checkpoint) push(e *cupti.Push) {
+	stack := c.stack(&e.Header, e.Domain)
+	if stack != nil {
+		r := c.newRange()
+		r.Header, r.Annotation, r.ID, r.Context, r.startedIn = e.Header, e.Annotation, uint64(e.Depth), e.Context, nil
+		c.open(r, stack)
 	}
 }
 
-// events gives the events again, and then a gap on each thread, since its ranges lack their past.
-func (c *checkpoint) events(now int64) iter.Seq[cupti.Event] {
-	events := []cupti.Event{&c.start}
-	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
-		p := c.processes[number]
-		var open []cupti.Event
-		for _, d := range p.devices {
-			open = append(open, &d)
-		}
-		for _, s := range p.switches {
-			open = append(open, &s)
-		}
-		for _, name := range p.names {
-			open = append(open, &name)
-		}
-		for _, r := range p.started {
-			open = append(open, &r)
-		}
-		for _, t := range p.threads {
-			open = append(open, &t.start)
-			for i := range t.pushed {
-				open = append(open, &t.pushed[i])
-			}
-			open = append(open, &cupti.Gap{Header: cupti.Header{Process: number, Thread: t.start.Thread, Time: now}})
-		}
-		slices.SortStableFunc(open, func(a, b cupti.Event) int { return cmp.Compare(a.Head().Time, b.Head().Time) })
-		events = append(append(events, &p.start), open...)
+func (c *checkpoint) newRange() *openRange {
+	r := c.spare
+	if r == nil {
+		return new(openRange)
 	}
-	return slices.Values(events)
+	c.spare = r.next
+	return r
+}
+
+func (c *checkpoint) open(r *openRange, group *rangeGroup) {
+	r.previous, r.next, r.group = c.newest, nil, group
+	if c.newest == nil {
+		c.oldest = r
+	} else {
+		c.newest.next = r
+	}
+	c.newest, c.bytes, group.ranges = r, c.bytes+r.size(), append(group.ranges, r)
+	for c.bytes > c.room {
+		c.close(c.oldest)
+		c.forgot = true
+	}
+}
+
+// close forgets r, unless it is nil. A pushed range must be at the top or the bottom of its stack.
+func (c *checkpoint) close(r *openRange) {
+	if r == nil {
+		return
+	}
+	ranges := r.group.ranges
+	last := len(ranges) - 1
+	switch {
+	case r.startedIn != nil:
+		delete(r.startedIn.started, r.ID)
+		ranges[last].index = r.index
+		ranges[r.index], r.group.ranges = ranges[last], ranges[:last]
+	case ranges[last] == r:
+		r.group.ranges = ranges[:last]
+	default:
+		r.group.ranges = ranges[1:]
+	}
+	if r.previous == nil {
+		c.oldest = r.next
+	} else {
+		r.previous.next = r.next
+	}
+	if r.next == nil {
+		c.newest = r.previous
+	} else {
+		r.next.previous = r.previous
+	}
+	c.bytes -= r.size()
+	r.Message, r.Fields = "", ""
+	r.next, c.spare = c.spare, r
+}
+
+// closeFrom closes a stack's ranges at that depth and deeper. With 0 it empties any group.
+func (c *checkpoint) closeFrom(group *rangeGroup, depth uint64) {
+	for group != nil && len(group.ranges) > 0 && group.ranges[len(group.ranges)-1].ID >= depth {
+		c.close(group.ranges[len(group.ranges)-1])
+	}
+}
+
+func (c *checkpoint) endThread(p *openProcess, thread uint32) {
+	for _, d := range p.domains {
+		c.closeFrom(d.stacks[thread], 0)
+		delete(d.stacks, thread)
+	}
+	delete(p.threads, thread)
+	c.latest = nil
+}
+
+func (c *checkpoint) endDomain(p *openProcess, name string) {
+	d := p.domain(name)
+	c.closeFrom(&d.started, 0)
+	for _, stack := range d.stacks {
+		c.closeFrom(stack, 0)
+	}
+	delete(p.domains, name)
+	c.latest = nil
+}
+
+func (c *checkpoint) endProcess(number uint32) {
+	p := c.processes[number]
+	if p == nil {
+		return
+	}
+	for _, name := range slices.Collect(maps.Keys(p.domains)) {
+		c.endDomain(p, name)
+	}
+	delete(c.processes, number)
+}
+
+func (p *openProcess) name(e *cupti.Name) {
+	key := cupti.Name{Of: e.Of, ID: e.ID, Domain: e.Domain}
+	p.forgetName(key)
+	if p.nameBytes > maxNameBytes {
+		// Only streams and threads come and go without end.
+		for old := range p.names {
+			if old.Of == cupti.NamedStream || old.Of == cupti.NamedThread {
+				p.forgetName(old)
+			}
+		}
+	}
+	if p.nameBytes <= maxNameBytes {
+		p.names[key] = *e
+		p.nameBytes += nameBytes + len(e.Text)
+	}
+}
+
+func (p *openProcess) forgetName(key cupti.Name) {
+	old, known := p.names[key]
+	if known {
+		p.nameBytes -= nameBytes + len(old.Text)
+		delete(p.names, key)
+	}
 }

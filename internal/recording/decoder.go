@@ -4,19 +4,28 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
+// stoppedNotice ends a recording of format 1 that reached its size limit.
+const stoppedNotice = "the recording stopped at its size limit, and lacks the rest of the run"
+
+var errJoined = errors.New("this holds more than one recording, or one whose parts are out of order; name the files themselves, in place of joining them")
+
 // A decoder turns the parts of one run into its stream.
 type decoder struct {
-	parts   []*part // from the oldest; the first is being read
-	done    int64   // bytes in the parts that have been read
-	path    string
-	coder   coder
-	pending []cupti.Event
+	parts    []*part // from the oldest; the first is being read
+	done     int64   // bytes in the parts that have been read
+	path     string
+	finished string // the path of the last part that has been read
+	coder    coder
+	pending  []cupti.Event
 
 	first, expected uint64 // parts' numbers
 	begun, ended    bool
@@ -44,11 +53,7 @@ func (d *decoder) progress() int64 {
 	return d.done
 }
 
-func (d *decoder) close() {
-	for _, p := range d.parts {
-		_ = p.in.Close()
-	}
-}
+func (d *decoder) close() { closeAll(d.parts) }
 
 // ready reports whether next can return without reading its input.
 func (d *decoder) ready() bool { return len(d.pending) > 0 || len(d.coder.data.rest()) > 0 }
@@ -108,6 +113,9 @@ func (d *decoder) decode(b *batch) cupti.Event {
 		d.clock = *e
 	case *cupti.Notice:
 		d.stopped = e.Text == stoppedNotice
+		if e.Text == holeNotice {
+			d.pending = append(d.pending, &job.Break{})
+		}
 	}
 	return event
 }
@@ -115,10 +123,19 @@ func (d *decoder) decode(b *batch) cupti.Event {
 // advance moves to the next block. A part's first has been read already, to learn whose it is.
 func (d *decoder) advance() error {
 	p := d.parts[0]
+	previous := p.head
 	if d.begun {
 		p.nextBlock()
 	} else if p.head.part != d.expected {
-		d.broken("%s is missing", partPath(d.path, d.expected))
+		d.broken("%s is missing", nextPartPath(d.finished))
+	}
+	// Recordings that were joined can be told apart in a file, but not in a pipe.
+	switch {
+	case p.data == nil || !d.begun:
+	case p.head.run != previous.run && previous.run != 0 || p.afterHeader && p.head.part <= previous.part:
+		return fmt.Errorf("%s: %w", p.path, errJoined)
+	case p.head.part > d.expected:
+		d.broken("a part is missing")
 	}
 	d.begun, d.expected = true, p.head.part+1
 	switch {
@@ -153,7 +170,17 @@ func (d *decoder) finish(p *part) {
 			display.Counted(d.unknownEvents, "event"), display.Counted(d.unknownFields, "field")))
 	}
 	_ = p.in.Close()
-	d.done, d.parts, d.begun = d.done+p.offset, d.parts[1:], false
+	d.done, d.finished, d.begun = d.done+p.offset, p.path, false
+	d.parts[0], d.parts = nil, d.parts[1:]
+}
+
+// nextPartPath names the part that should follow the one at path.
+func nextPartPath(path string) string {
+	ending := filepath.Ext(path)
+	if suffix, err := strconv.ParseUint(strings.TrimPrefix(ending, "."), 10, 63); err == nil {
+		return partPath(strings.TrimSuffix(path, ending), suffix+1)
+	}
+	return "a part"
 }
 
 func (d *decoder) broken(format string, args ...any) {

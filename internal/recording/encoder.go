@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"reflect"
@@ -43,7 +44,7 @@ func (e *encoder) add(event cupti.Event) {
 	case *cupti.Clock:
 		e.clock = *event
 	case *job.Start:
-		e.head.run = event.Seed[0]
+		e.head.run = cmp.Or(e.head.run, event.Seed[0])
 	}
 	tag, known := tags[reflect.TypeOf(event)]
 	if !known {

@@ -26,7 +26,7 @@ func partOf(file []byte) *part {
 
 // FuzzReader gives block a right checksum, which no mutation would keep, and turns what is read into spans.
 func FuzzReader(f *testing.F) {
-	for _, name := range []string{"formats/1", "graphs", "two-processes", "cupy", "hang"} {
+	for _, name := range []string{"formats/1", "formats/2", "graphs", "two-processes", "cupy", "hang"} {
 		file, err := os.ReadFile("../../test/testdata/" + name + ".gpuspan")
 		if err != nil {
 			f.Fatal(err)
@@ -53,7 +53,7 @@ func FuzzReader(f *testing.F) {
 		}, func(string) {})
 		for {
 			e, err := reader.Next()
-			if errors.Is(err, io.EOF) {
+			if errors.Is(err, io.EOF) || errors.Is(err, errJoined) || errors.Is(err, errLaterFormat) {
 				break
 			} else if err != nil {
 				t.Fatal(err)

@@ -29,9 +29,12 @@ type part struct {
 	data, times []byte
 	plain       []byte
 	skipped     int64 // damaged bytes before it
+	afterHeader bool  // a second file header came before it
 }
 
 var decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBlockSize))
+
+var errLaterFormat = errors.New("upgrade gpuspan, or read it with the one that made it")
 
 // readHeader accepts one that is cut short.
 func (p *part) readHeader() error {
@@ -46,7 +49,7 @@ func (p *part) readHeader() error {
 		return errors.New("this is not a gpuspan recording; make one with gpuspan run --output FILE")
 	case len(header) == headerSize:
 		if v := binary.LittleEndian.Uint32(header[len(magic):]); v > version {
-			return fmt.Errorf("this recording has format version %d, and this gpuspan reads up to version %d; upgrade gpuspan, or read it with the one that made it", v, version)
+			return fmt.Errorf("this recording has format version %d, and this gpuspan reads up to version %d; %w", v, version, errLaterFormat)
 		}
 	}
 	p.consume(len(header))
@@ -76,7 +79,17 @@ func (p *part) consume(n int) { p.window, p.offset = p.window[n:], p.offset+int6
 func (p *part) nextBlock() {
 	const framing = 4 + len(zstdMagic)
 	from := p.offset
+	p.afterHeader = false
 	for p.fill(framing) {
+		if string(p.window[:framing]) == magic[:framing] && p.fill(headerSize) {
+			if err := p.readHeader(); errors.Is(err, errLaterFormat) {
+				p.window, p.err = nil, err
+				break
+			} else if err == nil {
+				from, p.afterHeader = from+int64(headerSize), true
+				continue
+			}
+		}
 		size := int(binary.LittleEndian.Uint32(p.window))
 		if string(p.window[4:framing]) == zstdMagic && size <= maxBlockSize && p.fill(4+size) && p.unpack(p.window[4:4+size]) {
 			p.skipped = p.offset - from

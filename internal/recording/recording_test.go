@@ -25,6 +25,7 @@ import (
 // anyEvents sets every field at random, so that one that the format forgets is noticed.
 func anyEvents(n int) (events []cupti.Event) {
 	random, types := rand.New(rand.NewSource(1)), types[1:]
+	events = append(events, &job.Start{Seed: [2]uint64{1}})
 	for range n {
 		value, _ := quick.Value(reflect.TypeOf(types[random.Intn(len(types))]).Elem(), random)
 		e := value.Addr().Interface().(cupti.Event)
@@ -59,15 +60,25 @@ func steps(n int) []cupti.Event {
 func record(t testing.TB, events []cupti.Event, limit Limit) (path string, warnings []string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "run")
-	w, err := Create(path, 0, limit, func(text string) { warnings = append(warnings, text) })
+	w := create(t, path, limit, &warnings)
+	write(w, events)
+	w.Close()
+	return path, warnings
+}
+
+func create(t testing.TB, path string, limit Limit, warnings *[]string) *Writer {
+	t.Helper()
+	w, err := Create(path, 0, limit, func(text string) { *warnings = append(*warnings, text) })
 	if err != nil {
 		t.Fatal(err)
 	}
+	return w
+}
+
+func write(w *Writer, events []cupti.Event) {
 	for _, e := range events {
 		w.Write(e)
 	}
-	w.Close()
-	return path, warnings
 }
 
 // read returns copies of the events of the one run that the files are of, and the reader's warnings.
@@ -77,8 +88,14 @@ func read(t testing.TB, paths ...string) (events []cupti.Event, warnings string)
 	if err != nil || len(readers) != 1 {
 		t.Fatalf("got %d runs: %v", len(readers), err)
 	}
+	return readAll(t, readers[0])
+}
+
+func readAll(t testing.TB, r *Reader) (events []cupti.Event, warnings string) {
+	t.Helper()
+	defer r.Close()
 	for {
-		e, err := readers[0].Next()
+		e, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return events, warnings
 		} else if err != nil {
@@ -168,15 +185,19 @@ func TestOtherFilesAreNamed(t *testing.T) {
 	}
 }
 
-func TestARecordingStopsAtItsLimit(t *testing.T) {
-	events := steps(5000)
-	path, said := record(t, events, Limit{Bytes: MinLimit})
-	got, warnings := read(t, path)
-	if size := sizeOf(t, path); size > MinLimit || size < MinLimit*9/10 || len(said) != 1 || !strings.Contains(warnings, "size limit") || strings.Contains(warnings, "damaged") {
-		t.Errorf("it has %d bytes, and the warnings were %q and %q", size, said, warnings)
-	}
-	if n := len(got) - 1; !reflect.DeepEqual(got[:n], events[:n]) || !isBreak(got[n]) {
-		t.Errorf("its %d events are not the first", n)
+func TestARecordingKeepsItsEndByDefault(t *testing.T) {
+	for _, n := range []int{500, 1500, 2000, 2500, 5000} {
+		events := steps(n)
+		path, said := record(t, events, Limit{Bytes: MinLimit})
+		got, warnings := read(t, path)
+		files, _ := filepath.Glob(path + "*")
+		last := min(2*n, 300)
+		if sizeOf(t, path) > MinLimit || strings.Contains(warnings, "damaged") || !reflect.DeepEqual(got[len(got)-last:], events[len(events)-last:]) {
+			t.Errorf("%d steps gave %d bytes and %d events, with the warnings %q", n, sizeOf(t, path), len(got), warnings)
+		}
+		if whole := reflect.DeepEqual(got, events); (len(files) == 1 && whole) != (len(said) == 0) || whole == strings.Contains(warnings, "rotated") || n == 500 && len(said) > 0 {
+			t.Errorf("%d steps gave the files %v, and the warnings %q and %q", n, files, said, warnings)
+		}
 	}
 }
 

@@ -2,9 +2,12 @@ package recording
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/state"
 )
 
@@ -19,9 +22,26 @@ func Store(program string, pid int, limit Limit, warn func(string)) (*Writer, er
 	if err != nil {
 		return nil, err
 	}
-	state.Prune(ending)
+	pruned := state.Prune(ending)
+	if len(pruned) > 0 {
+		warn(fmt.Sprintf("deleted %s from %s, which keeps the latest 100 runs within 1 GiB; --output keeps one for good",
+			describe(pruned), display.ShellWord(filepath.Dir(path))))
+	}
 	limit.Rotate = true
 	return newWriter(path, limit, warn)
+}
+
+// describe names the first few of the recordings at paths.
+func describe(paths []string) string {
+	const listed = 3
+	var names []string
+	for _, path := range paths[:min(len(paths), listed)] {
+		names = append(names, filepath.Base(path))
+	}
+	if len(paths) > listed {
+		names = append(names, "...")
+	}
+	return fmt.Sprintf("%s (%s)", display.Counted(uint64(len(paths)), "old recording"), strings.Join(names, ", "))
 }
 
 // Latest returns the recording in the state folder that was written last.

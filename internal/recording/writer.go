@@ -1,10 +1,11 @@
 package recording
 
 import (
-	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,61 +24,93 @@ const (
 const (
 	// maxBlockAge bounds what is lost if the writer is killed.
 	maxBlockAge = int64(time.Second)
-	// parts is about how many a rotated recording has.
-	parts = 4
-	// closingSize is kept free, to say that the limit was reached.
-	closingSize = 512
+	noLimit     = 1 << 62
 )
 
-// A Limit bounds a recording's size.
+// A Limit bounds a recording's size. At the limit, the oldest part of the recording is deleted.
 type Limit struct {
-	Bytes  int64 // 0 for the default, negative for none
-	Rotate bool  // at the limit, delete the oldest events instead of stopping
+	Bytes int64 // 0 for the default, negative for none
+	// Rotate makes every part a quarter of Bytes, so that three quarters always remain. Otherwise
+	// the first part takes three quarters, so that most recordings are one file.
+	Rotate bool
 }
 
-// A Writer writes a recording. It never fails: it warns, and writes nothing more.
+// A partFile is the file that is being written.
+type partFile interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Truncate(size int64) error
+	Stat() (fs.FileInfo, error)
+	Fd() uintptr
+}
+
+// A Writer writes a recording. It never fails: it warns, and keeps what it can, the end above all.
 type Writer struct {
-	path    string
+	// Restate, if set, returns more events that each part should begin with, for one process.
+	// They must describe the state after all the events that have been written so far.
+	Restate func(process uint32) []cupti.Event
+
+	name    string // as the user gave it
+	path    string // absolute, since the program may change its folder
 	limit   Limit
 	warn    func(string)
-	file    *os.File // nil once it has stopped
+	file    partFile // nil once it is closed
 	encoder *encoder
-	open    checkpoint // if it rotates
+	open    checkpoint // if there is a limit
+	now     int64      // the time of the latest event that ended a block
 
-	size, total int64   // of the file, and with the older parts
-	older       []int64 // their sizes, from the oldest
-	shortfall   string
+	size, total int64 // of the file, and with the older parts
+	rotation
+	backlog   backlog
+	shortfall string
 }
 
-func newWriter(path string, limit Limit, warn func(string)) (*Writer, error) {
-	if limit.Bytes == 0 {
+func newWriter(name string, limit Limit, warn func(string)) (*Writer, error) {
+	switch {
+	case limit.Bytes == 0:
 		limit.Bytes = DefaultLimit
-	}
-	if limit.Bytes < 0 {
-		limit = Limit{Bytes: 1 << 62}
-	}
-	if limit.Bytes < MinLimit {
+	case limit.Bytes < 0:
+		limit.Bytes = noLimit
+	case limit.Bytes < MinLimit:
 		return nil, fmt.Errorf("a recording's size limit must be %s or more, or 0 for none", display.Bytes(MinLimit))
 	}
-	w := &Writer{path: path, limit: limit, warn: warn, encoder: newEncoder()}
-	return w, w.create()
+	w := &Writer{name: name, path: name, limit: limit, warn: warn, encoder: newEncoder()}
+	if folder, err := os.Getwd(); err == nil && !filepath.IsAbs(name) {
+		w.path = folder + string(filepath.Separator) + name // not cleaned, since .. may follow a link
+	}
+	// With this bound, restating costs a bounded time for each byte that is written.
+	w.open = checkpoint{processes: map[uint32]*openProcess{}, room: 64 * min(limit.Bytes, maxOpenBytes/64)}
+	w.rotateAt = limit.Bytes / parts
+	if !limit.Rotate {
+		w.rotateAt *= parts - 1
+	}
+	file, err := createFile(w.path)
+	if err != nil {
+		return nil, err
+	}
+	w.begin(file)
+	return w, nil
 }
 
-// create makes a file that only its owner can read, and locks it against pruning.
-func (w *Writer) create() (err error) {
-	if w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-		return err
+// createFile makes a file that only its owner can read, and locks it against pruning.
+func createFile(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_ = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	}
-	_ = unix.Flock(int(w.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	w.size = 0
-	if err = w.put(fileHeader()); err != nil {
-		w.Remove()
-	}
-	return err
+	return file, err
 }
 
-// Path returns the name of the recording, which is that of its newest part.
-func (w *Writer) Path() string { return w.path }
+// begin goes on in an empty file. If the disk refuses its header, the first block brings that.
+func (w *Writer) begin(file *os.File) {
+	w.file, w.size = file, 0
+	_ = w.put(nil)
+}
+
+// Path returns the name of the recording, which is that of its newest part. After Close, it is
+// empty if the recording no longer exists.
+func (w *Writer) Path() string { return w.name }
 
 // Shortfall says what the recording lacks, or is empty.
 func (w *Writer) Shortfall() string { return w.shortfall }
@@ -87,17 +120,18 @@ func (w *Writer) Write(e cupti.Event) {
 	if w.file == nil {
 		return
 	}
-	if w.encoder.add(e); w.limit.Rotate {
+	if w.rotationDue {
+		w.rotateBefore(e)
+	}
+	w.encoder.add(e)
+	if w.limit.Bytes != noLimit {
 		w.open.note(e)
 	}
 	_, first := e.(*job.Start)
-	if now := e.Head().Time; first || w.full() || now-w.encoder.began >= maxBlockAge {
-		_, last := e.(*job.End)
-		err := w.flush()
-		if err == nil && w.file != nil && w.limit.Rotate && w.size >= w.limit.Bytes/parts && !last {
-			err = w.rotate(now)
-		}
-		w.check(err)
+	now := e.Head().Time
+	if first || w.full() || now-w.encoder.began >= maxBlockAge {
+		w.flush()
+		w.now, w.rotationDue = now, w.size >= w.rotateAt && w.backlog.empty()
 	}
 }
 
@@ -105,13 +139,21 @@ func (w *Writer) full() bool { return int64(w.encoder.size()) >= min(blockSize, 
 
 // Close writes what is left.
 func (w *Writer) Close() {
-	if w.file != nil {
-		w.check(w.flush())
+	if w.file == nil {
+		return
 	}
-	if w.file != nil {
-		w.check(w.file.Close())
-		w.file = nil
+	w.flush()
+	w.saveBacklog()
+	if w.total == 0 {
+		w.Remove()
+		w.name, w.shortfall = "", fmt.Sprintf("writing it failed: %v", w.backlog.err)
+		return
 	}
+	w.findFile()
+	if err := w.file.Close(); err != nil {
+		w.lacks(fmt.Sprintf("closing it failed: %v", err))
+	}
+	w.file = nil
 }
 
 // Remove deletes a recording that has one part.
@@ -123,85 +165,42 @@ func (w *Writer) Remove() {
 	_ = os.Remove(w.path)
 }
 
-func (w *Writer) check(err error) {
-	if err != nil {
-		w.stop(fmt.Sprintf("writing it failed: %v", err))
+func (w *Writer) lacks(what string) {
+	if w.shortfall != "" {
+		w.shortfall += "; and "
 	}
+	w.shortfall += what
 }
 
-func (w *Writer) stop(why string) {
-	if w.file != nil {
-		_ = w.file.Close()
-	}
-	w.file, w.shortfall = nil, "it stops early, because "+why
-	w.warn("the recording stops here, though tracing goes on: " + why)
-}
-
-func (w *Writer) put(b []byte) error {
-	n, err := w.file.Write(b)
-	w.size, w.total = w.size+int64(n), w.total+int64(n)
-	return err
-}
-
-func (w *Writer) flush() error {
+func (w *Writer) flush() {
 	if w.encoder.size() == 0 {
-		return nil
+		return
 	}
-	at, block := w.encoder.began, w.encoder.block()
-	fits := func() bool { return w.total+int64(len(block))+closingSize <= w.limit.Bytes }
-	for !fits() && len(w.older) > 0 {
-		if err := os.Remove(partPath(w.path, w.encoder.head.part-uint64(len(w.older)))); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+	block := w.encoder.block()
+	if w.backlog.empty() {
+		err := w.put(block)
+		if err != nil {
+			w.failed(err)
+			w.backlog.add(block, w.limit.Bytes)
 		}
-		w.total, w.older = w.total-w.older[0], w.older[1:]
-		if w.shortfall == "" {
-			w.shortfall = "its beginning was deleted, to keep it within " + display.Bytes(w.limit.Bytes)
-			w.warn("the recording has reached " + display.Bytes(w.limit.Bytes) + ", so its oldest events are being deleted; --max-output-size sets the limit")
-		}
+		return
 	}
-	if fits() {
-		return w.put(block)
-	}
-	why := "it has reached " + display.Bytes(w.limit.Bytes) + "; raise --max-output-size, or keep the newest events with --rotate"
-	w.encoder.head.restates = false
-	w.encoder.add(&cupti.Notice{Header: cupti.Header{Time: at}, Text: stoppedNotice, Warning: true})
-	err := w.put(w.encoder.block())
-	if err == nil {
-		w.stop(why)
-	}
-	return err
+	w.backlog.add(block, w.limit.Bytes)
+	w.writeBacklog()
 }
 
-const stoppedNotice = "the recording stopped at its size limit, and lacks the rest of the run"
-
-// partPath names a part that is no longer the newest. Parts count from 0, and their names from 1.
-func partPath(path string, part uint64) string { return fmt.Sprintf("%s.%d", path, part+1) }
-
-func (w *Writer) rotate(now int64) error {
-	older := partPath(w.path, w.encoder.head.part)
-	if _, err := os.Lstat(older); err == nil {
-		return fmt.Errorf("%q exists, and a recording never overwrites", older)
+// put appends a block to the file, whole or not at all, and keeps the recording within its limit.
+func (w *Writer) put(block []byte) error {
+	if w.size == 0 {
+		block = append(fileHeader(), block...)
 	}
-	previous := w.file
-	defer previous.Close()
-	if err := os.Rename(w.path, older); err != nil {
+	for w.total+int64(len(block)) > w.limit.Bytes && len(w.older) > 0 {
+		w.deleteOldest("to keep it within " + display.Bytes(w.limit.Bytes) + " (--max-output-size)")
+	}
+	if _, err := w.file.WriteAt(block, w.size); err != nil {
+		_ = w.file.Truncate(w.size)
 		return err
 	}
-	w.older = append(w.older, w.size)
-	w.encoder.head.part++
-	err := w.create()
-	w.encoder.head.restates = true
-	for e := range w.open.events(now) {
-		if err != nil || w.file == nil {
-			return err
-		}
-		if w.encoder.add(e); w.full() {
-			err = w.flush()
-		}
-	}
-	if err == nil && w.file != nil {
-		err = w.flush()
-	}
-	w.encoder.head.restates = false
-	return err
+	w.size, w.total = w.size+int64(len(block)), w.total+int64(len(block))
+	return nil
 }

@@ -1,0 +1,103 @@
+package recording
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti"
+)
+
+const partlyRestatedNotice = "more was open when the recording was rotated than it had room to restate, so some ranges are missing; raise --max-output-size"
+
+// restate passes to write the events that a part must begin with. Once full reports true, it passes
+// only those without which the rest would be misread. The function more, unless it is nil, gives
+// further events of a process.
+func (c *checkpoint) restate(now int64, more func(process uint32) []cupti.Event, write func(cupti.Event), full func() bool) {
+	write(&c.start)
+	var events, calling []cupti.Event
+	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
+		write(&c.processes[number].start)
+		events = c.processes[number].appendState(events)
+	}
+	for i := range c.warnings {
+		write(&c.warnings[i])
+	}
+	for r := c.oldest; r != nil; r = r.next {
+		events = append(events, r.event())
+	}
+	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
+		if more != nil {
+			past, open := splitOpenCalls(more(number))
+			events, calling = append(events, past...), append(calling, open...)
+		}
+	}
+	slices.SortStableFunc(events, func(a, b cupti.Event) int { return cmp.Compare(a.Head().Time, b.Head().Time) })
+
+	// A gap follows on each thread with open ranges, since those lack their past.
+	var gaps []cupti.Header
+	hasGap, partial := map[cupti.Header]bool{}, c.forgot
+	for _, e := range events {
+		if full() {
+			partial = true
+			break
+		}
+		write(e)
+		switch e.(type) {
+		case *cupti.Push, *cupti.RangeStart:
+			gap := cupti.Header{Process: e.Head().Process, Thread: e.Head().Thread, Time: now}
+			if !hasGap[gap] {
+				gaps, hasGap[gap] = append(gaps, gap), true
+			}
+		}
+	}
+	for _, gap := range gaps {
+		write(&cupti.Gap{Header: gap})
+	}
+	for _, e := range calling { // which a gap would have ended
+		write(e)
+	}
+	if partial {
+		write(&cupti.Notice{Header: cupti.Header{Time: now}, Text: partlyRestatedNotice, Warning: true})
+	}
+}
+
+func (r *openRange) event() cupti.Event {
+	if r.startedIn != nil {
+		return &r.RangeStart
+	}
+	return &cupti.Push{Header: r.Header, Annotation: r.Annotation, Depth: int(r.ID), Context: r.Context}
+}
+
+func (p *openProcess) appendState(events []cupti.Event) []cupti.Event {
+	for _, t := range p.threads {
+		events = append(events, &t)
+	}
+	for _, d := range p.devices {
+		events = append(events, &d)
+	}
+	for _, s := range p.switches {
+		events = append(events, &s)
+	}
+	for _, name := range p.names {
+		events = append(events, &name)
+	}
+	return events
+}
+
+// splitOpenCalls takes out the calls that are not followed at once by their return.
+func splitOpenCalls(events []cupti.Event) (rest, open []cupti.Event) {
+	for i, e := range events {
+		_, isCall := e.(*cupti.Call)
+		returns := false
+		if i+1 < len(events) {
+			_, returns = events[i+1].(*cupti.Return)
+		}
+		if isCall && !returns {
+			open = append(open, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return rest, open
+}
