@@ -3,6 +3,8 @@ package test
 import (
 	"encoding/csv"
 	"encoding/json"
+	"html"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -191,5 +193,38 @@ func TestTextAndCSVHaveEveryTable(t *testing.T) {
 	}
 	if r := reportOn(t, path); err != nil || totals["kernel"] != r.GPUTime || totals["device"] != r.Devices[0].Span || len(totals) < 7 {
 		t.Errorf("got %v, %v", totals, err)
+	}
+}
+
+func TestARunThatDiesOfASignalSaysWhatItWasDoing(t *testing.T) {
+	const path = "testdata/hang.gpuspan"
+	page := html.UnescapeString(cli(t, "report", "--html", "-o-", path).Succeeded(t).Stdout)
+	for output, text := range map[string]string{"report": cli(t, "report", path).Stdout, "page": page, "summary": replay(t, path).Stderr} {
+		for _, want := range []string{"was killed by SIGKILL", `a call that never returned, "stream sync", in "stuck"`, "The kernel spin is suspected"} {
+			if !strings.Contains(text, want) {
+				t.Errorf("the %s lacks %q", output, want)
+			}
+		}
+	}
+	if run := reportOn(t, path).Runs[0]; run.Signal != "SIGKILL" || !slices.Equal(run.Suspects, []string{"spin"}) || run.LastActivity == "" {
+		t.Errorf("got %+v", run)
+	}
+	cli(t, "run", "-q", "--endpoint=none", "sh", "-c", `ulimit -c 0; "$0" push=outer push=inner pop abort; exit $?`, script(t)).
+		Says(t, "SIGABRT", `the end of the range "inner", in "outer"`, "No kernel is suspected")
+}
+
+func TestFailAboveRefusesACutRecordingAndAFailedRun(t *testing.T) {
+	const whole = "testdata/planted/pytorch-healthy.gpuspan"
+	data, err := os.ReadFile(whole)
+	must(t, err)
+	cut := filepath.Join(t.TempDir(), "cut")
+	must(t, os.WriteFile(cut, data[:len(data)-1], 0o600))
+	for path, want := range map[string]string{cut: "lacks part of its run", "testdata/hang.gpuspan": "was killed by SIGKILL"} {
+		cli(t, "diff", whole, path).Succeeded(t).Says(t, want)
+		for _, r := range []testkit.Result{cli(t, "diff", "--fail-above=1000", whole, path), cli(t, "diff", "--fail-above=1000", path, whole)} {
+			if r.Says(t, want); r.State.ExitCode() != 2 {
+				t.Errorf("it ended with %v", r.State)
+			}
+		}
 	}
 }

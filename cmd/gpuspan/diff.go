@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuspan/gpuspan/internal/playback"
 	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/summary"
 )
 
 func newDiff(status *int) *cobra.Command {
@@ -19,7 +21,9 @@ func newDiff(status *int) *cobra.Command {
 		Use:   "diff [flags] A B",
 		Short: "Say what changed between two recordings",
 		Long: `Say what changed from recording A to recording B, for each kernel and range, with the most time at
-stake first. A change within the spread of the calls' own times counts as none.`,
+stake first. A change within the spread of the calls' own times counts as none.
+
+With --fail-above, a recording that is cut short, or of a run that failed, is an error.`,
 		Example: `  gpuspan diff before.gpuspan after.gpuspan
   gpuspan diff --fail-above 10% main.gpuspan branch.gpuspan`,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -63,12 +67,13 @@ func compare(paths []string, a *answerFlags, failAbove float64) (*report.Diff, e
 	}
 	warnings := []string{}
 	var work [2]uint64
+	var runs [2][]playback.Run
 	for i, in := range inputs {
 		played, err := in.play(a.traces, &analyses[i])
 		if err != nil {
 			return nil, err
 		}
-		warnings = append(warnings, played.Warnings...)
+		warnings, runs[i] = append(warnings, played.Warnings...), played.Runs
 		if work[i] = played.Ledger.Work - min(played.Ledger.Work, played.Ledger.TotalLost()); played.Ledger.Events() == 0 && !math.IsInf(failAbove, 1) {
 			return nil, fmt.Errorf("%s has no ranges or GPU work, so --fail-above would pass anything; see gpuspan report for why", paths[i])
 		}
@@ -76,7 +81,30 @@ func compare(paths []string, a *answerFlags, failAbove float64) (*report.Diff, e
 	if i := slices.Index(work[:], 0); i >= 0 && work[1-i] > 0 && !math.IsInf(failAbove, 1) {
 		return nil, fmt.Errorf("only %s has GPU work, so --fail-above would pass anything; see gpuspan report %s for why", paths[1-i], paths[i])
 	}
+	flaws := flawsOf(runs)
+	if len(flaws) > 0 && !math.IsInf(failAbove, 1) {
+		return nil, fmt.Errorf("%s, so --fail-above cannot vouch for it; record the run again, or leave --fail-above out to compare what there is", flaws[0])
+	}
 	d := report.Compare(&analyses[0], &analyses[1], failAbove)
-	d.Warnings = warnings
+	for _, text := range append(flaws, d.Warnings...) {
+		say("%s", text)
+	}
+	d.Warnings = append(append(warnings, flaws...), d.Warnings...)
 	return d, nil
+}
+
+// flawsOf says which of the runs are cut short or failed. It is no flaw that both were asked to stop,
+// since that is how a server's run ends.
+func flawsOf(sides [2][]playback.Run) (flaws []string) {
+	runs := slices.Concat(sides[:]...)
+	allStopped := !slices.ContainsFunc(runs, func(run playback.Run) bool { return !summary.AskedToStop(run.Command.Exit) })
+	for _, run := range runs {
+		switch ending := summary.Ending(run.Command.Exit); {
+		case run.Cut:
+			flaws = append(flaws, run.Path+" lacks part of its run")
+		case ending != "" && !allStopped:
+			flaws = append(flaws, fmt.Sprintf("the run in %s %s", run.Path, ending))
+		}
+	}
+	return flaws
 }

@@ -3,7 +3,6 @@ package interval
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -29,53 +28,4 @@ func Merge(s []Interval) (merged []Interval, covered int64) {
 		}
 	}
 	return merged, covered
-}
-
-// maxKept is how many separate intervals a Union remembers.
-const maxKept = 1 << 16
-
-// A Union measures an endless stream of intervals in bounded memory. It is exact unless an
-// interval reaches back before the latest 65,536 separate ones; that part is not counted.
-// The zero value is empty.
-type Union struct {
-	recent  []Interval
-	merged  int   // how many of those, from the first, are in order and apart
-	covered int64 // by these, and by all before floor
-	floor   int64
-}
-
-// Add adds an interval of non-negative times.
-func (u *Union) Add(i Interval) {
-	if i.Start = max(i.Start, u.floor); i.Start >= i.End {
-		return
-	}
-	if u.recent = append(u.recent, i); len(u.recent) < 2*maxKept {
-		return
-	}
-	u.merge()
-	if old := len(u.recent) - maxKept; old > 0 {
-		u.floor = u.recent[old-1].End
-		u.recent, u.merged = slices.Delete(u.recent, 0, old), maxKept
-	}
-}
-
-// Covered returns the time covered so far.
-func (u *Union) Covered() int64 {
-	u.merge()
-	return u.covered
-}
-
-// merge leaves alone the merged intervals that end before any new one starts.
-func (u *Union) merge() {
-	earliest := int64(math.MaxInt64)
-	for _, i := range u.recent[u.merged:] {
-		earliest = min(earliest, i.Start)
-	}
-	from := u.merged
-	for ; from > 0 && u.recent[from-1].End >= earliest; from-- {
-		u.covered -= u.recent[from-1].End - u.recent[from-1].Start
-	}
-	rest, covered := Merge(u.recent[from:])
-	u.merged, u.covered = from+len(rest), u.covered+covered
-	u.recent = u.recent[:u.merged]
 }

@@ -17,11 +17,12 @@ func Kernel(mangled string) (short, full string) {
 		mangled = cmp.Or(mangled, unnamed)
 		return mangled, mangled
 	}
-	qualified := demangle.Filter(mangled, demangle.NoParams, demangle.NoTemplateParams, limit)
+	full = withoutABITags(full)
+	qualified := withoutABITags(demangle.Filter(mangled, demangle.NoParams, demangle.NoTemplateParams, limit))
 	scope, short := cutLast(qualified)
 
 	// Some kernels are only a frame around the operation that they are given.
-	arguments, _ := strings.CutPrefix(demangle.Filter(mangled, demangle.NoParams, limit), qualified)
+	arguments, _ := strings.CutPrefix(withoutABITags(demangle.Filter(mangled, demangle.NoParams, limit)), qualified)
 	switch family := pytorchFamily(short); {
 	case family != "" && strings.Contains(full, "at::"):
 		if operation := firstTelling(arguments); operation != "" {
@@ -37,6 +38,15 @@ func Kernel(mangled string) (short, full string) {
 		short = inner + "::" + short
 	}
 	return cmp.Or(short, unnamed), full
+}
+
+// withoutABITags removes what only a linker needs. Numba's tags hold its flags, and a number that
+// depends on the order of compiling.
+func withoutABITags(name string) string {
+	if !strings.Contains(name, "[abi:") {
+		return name
+	}
+	return abiTag().ReplaceAllString(name, "")
 }
 
 func cutLast(qualified string) (scope, name string) {
@@ -61,6 +71,7 @@ func pytorchFamily(name string) string {
 }
 
 var (
+	abiTag     = lazy.Regexp(`\[abi:[^]]*\]`)
 	vague      = lazy.Regexp(`^(?i:(global_?)?kernel\d?)$`)
 	identifier = lazy.Regexp(`\b[A-Za-z_]\w*(::)?`)
 	// Types of data, and templates that only pass an operation on.

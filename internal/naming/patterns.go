@@ -5,9 +5,14 @@ import "strings"
 // MinSeries is how many names must differ only in their numbers to share a row of a table.
 const MinSeries = 20
 
+// Weight returns how many entries a name counts for in a bounded table: one, and one more for each
+// KiB. A limit on the sum of weights then bounds the table's bytes too.
+func Weight(name string) int { return 1 + len(name)>>10 }
+
 // Patterns finds the series that labels belong to. The zero value is ready to use.
 type Patterns struct {
-	known map[string]string
+	known  map[string]string
+	weight int // of those
 }
 
 // Of returns what a name has in common with the others of its series: "step 12" and
@@ -22,12 +27,12 @@ func (p *Patterns) Of(l Label) string {
 	}
 	pattern, known := p.known[l.Name]
 	if !known {
-		if p.known == nil || len(p.known) >= 1<<12 {
-			p.known = map[string]string{}
+		if p.known == nil || p.weight >= 1<<12 {
+			p.known, p.weight = map[string]string{}, 0
 		}
 		name := strings.Clone(l.Name) // it may be part of a long message
 		pattern = withoutNumbers(name)
-		p.known[name] = pattern
+		p.known[name], p.weight = pattern, p.weight+Weight(name)
 	}
 	return pattern
 }

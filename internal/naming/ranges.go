@@ -30,7 +30,8 @@ type Label struct {
 
 // Labels labels messages. The zero value is ready to use.
 type Labels struct {
-	xla map[string]Label
+	xla    map[string]Label
+	weight int // of those
 }
 
 // Of returns the label of a message.
@@ -38,11 +39,11 @@ func (l *Labels) Of(domain, message string) Label {
 	if isXLA(message) {
 		label, known := l.xla[message]
 		if !known {
-			if l.xla == nil || len(l.xla) >= 1<<13 {
-				l.xla = map[string]Label{}
+			if l.xla == nil || l.weight >= 1<<13 {
+				l.xla, l.weight = map[string]Label{}, 0
 			}
 			label = xlaLabel(message)
-			l.xla[message] = label
+			l.xla[message], l.weight = label, l.weight+Weight(message)
 		}
 		if domain != XLADomain {
 			label.Source = Program

@@ -3,7 +3,7 @@
 const GUTTER = 190, RULER = 22, ROW = 18, HEADING = 22, TRACK_GAP = 5, SHORTEST_VIEW = 100;
 
 /** @type {Record<string, string>} */
-const KIND_COLORS = { sync: "#aab2bb", compile: "#e8b23a", copy: "#e58fc0", failure: "#e5484d" };
+const KIND_COLORS = { sync: "#aab2bb", launch: "#c9b8a6", compile: "#e8b23a", copy: "#e58fc0", failure: "#e5484d" };
 
 /**
  * @param {Style} style

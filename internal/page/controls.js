@@ -46,7 +46,7 @@ class Controls {
     const { name, kind, detail } = model.styles[model.style[item]], amount = model.amount[item];
     const facts = [`${kind} of ${duration(model.end[item] - model.start[item])} at ${(model.start[item] / 1e9).toFixed(6)} s on ${model.rowOf(item).track.label}`];
     if (model.delay[item] >= 0) facts.push(`${duration(model.delay[item])} after its launch`);
-    if (amount > 0) facts.push(kind === "copy" ? `${amount.toLocaleString("en")} bytes` : `GPU busy for ${duration(amount)}`);
+    if (amount > 0) facts.push(kind === "copy" ? `${amount.toLocaleString("en")} ${amount === 1 ? "byte" : "bytes"}` : `GPU busy for ${duration(amount)}`);
     const path = [];
     for (let range = model.parent[item]; range >= 0; range = model.parent[range]) {
       const button = element("button", model.styles[model.style[range]].name);
@@ -71,7 +71,7 @@ class Controls {
     }
     // A range's work may run after it has closed, and work comes after its launch.
     let from = model.start[item] - Math.max(model.delay[item], 0), to = model.end[item];
-    for (let i = 0; i < model.count && model.amount[item] > 0; i++) {
+    for (let i = 0; i < model.count && model.styles[model.style[item]].kind === "range"; i++) {
       if (model.delay[i] < 0 || model.end[i] <= to || model.start[i] - model.delay[i] > model.end[item]) continue;
       let range = model.parent[i];
       while (range >= 0 && range !== item) range = model.parent[range];

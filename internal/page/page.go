@@ -51,16 +51,14 @@ type trackData struct {
 // Write writes the page, and returns what its timeline leaves out, which the page says too.
 func Write(w io.Writer, r *report.Report, t *Timeline) (omissions []string, err error) {
 	timeline, overlapping := t.pack(r.Start)
-	if t.skipped > 0 {
-		omissions = append(omissions, fmt.Sprintf("The timeline leaves out %s from before %v. The tables count them.", display.Counted(t.skipped, "event"), t.From))
+	omit := func(n uint64, which string) {
+		if n > 0 {
+			omissions = append(omissions, fmt.Sprintf("The timeline "+which+". The tables count %s.", display.Counted(n, "event"), display.Agreeing(n, "it", "them")))
+		}
 	}
-	if t.leftOut > 0 {
-		omissions = append(omissions, fmt.Sprintf("The timeline is full, and leaves out %s from %.1f s on; --timeline-from shows a later part. The tables count them.",
-			display.Counted(t.leftOut, "event"), float64(t.fullAt-r.Start)/1e9))
-	}
-	if overlapping > 0 {
-		omissions = append(omissions, fmt.Sprintf("The timeline leaves out %s that would need more than %d rows in one lane. The tables count them.", display.Counted(overlapping, "event"), maxRows))
-	}
+	omit(t.skipped, fmt.Sprintf("leaves out %%s from before %v", t.From))
+	omit(t.leftOut, fmt.Sprintf("is full, and leaves out %%s from %.1f s on; --timeline-from shows a later part", float64(t.fullAt-r.Start)/1e9))
+	omit(overlapping, fmt.Sprintf("leaves out %%s that would need more than %d rows in one lane", maxRows))
 	script := `"use strict";` + "\n" + modelScript + canvasScript + controlsScript
 	hash := sha256.Sum256([]byte(script))
 	page := template.Must(template.New("").Funcs(template.FuncMap{"duration": display.Duration, "printable": display.Printable}).Parse(markup))
@@ -72,7 +70,7 @@ func Write(w io.Writer, r *report.Report, t *Timeline) (omissions []string, err 
 
 func (t *Timeline) pack(origin int64) (d data, overlapping uint64) {
 	t.sortTracks()
-	d.Styles, d.Tracks = append([]style{}, t.styles...), []trackData{}
+	d.Styles, d.Tracks = append([]style{}, t.styles.list...), []trackData{}
 	numbers := make([]uint64, len(t.items)) // from 1, in the page's order
 	var all [][][]int32
 	var count uint64

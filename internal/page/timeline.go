@@ -8,16 +8,15 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/correlate"
-	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/playback"
+	"github.com/gpuspan/gpuspan/internal/summary"
 )
 
 // The timeline's limits.
 const (
-	MaxItems  = 1_000_000
-	maxRows   = 200 // of a track
-	maxStyles = 100_000
-	maxDetail = 400 // characters
+	MaxItems = 1_000_000
+	maxRows  = 200 // of a track
 )
 
 // A Timeline gathers traces, until it is full. The zero value is ready to use.
@@ -26,8 +25,7 @@ type Timeline struct {
 	From time.Duration
 
 	items  []item
-	styles []style
-	styled map[styleKey]int32
+	styles styles
 	tracks []*track
 	byKey  map[trackKey]*track
 
@@ -42,19 +40,6 @@ type item struct {
 	start, end, launched int64 // the last is 0 unless it is work whose launch is known
 	amount               int64 // a range's busy time, or a transfer's bytes
 	style, parent        int32 // the second is -1 for none
-}
-
-// A style is what like items share. Its text is printable.
-type style struct {
-	Name   string `json:"name"`
-	Kind   string `json:"kind"`
-	Color  string `json:"color,omitempty"`
-	Detail string `json:"detail,omitempty"`
-}
-
-type styleKey struct {
-	style
-	kernel *correlate.Kernel
 }
 
 type trackKey struct {
@@ -80,6 +65,7 @@ func (t *Timeline) Add(trace *correlate.Trace) {
 	case len(t.items) >= MaxItems && (!trace.Anchor || len(t.items) >= 2*MaxItems):
 		t.leftOut += root.Events()
 		t.fullAt = min(cmp.Or(t.fullAt, p.Date(root.Start)), p.Date(root.Start))
+		delete(t.containers, root)
 	default:
 		first := int32(len(t.items))
 		t.addRange(p, root, -1)
@@ -115,7 +101,13 @@ func (t *Timeline) addRange(p *correlate.Process, r *correlate.Range, parent int
 		if r.Unfinished {
 			s.Detail += " Its end was not seen."
 		}
-		parent = t.add(host(r.Thread), styleKey{style: s}, item{start: r.Start, end: r.End, amount: r.Busy, parent: parent})
+		if r.Incomplete {
+			s.Detail += " Some of what happened in it is missing."
+		}
+		if r.Untraced {
+			s.Detail += " GPU work was not captured for all of it, so its busy time is unknown."
+		}
+		parent = t.add(host(r.Thread), styleKey{style: s}, item{start: r.Start, end: r.End, amount: summary.Busy(r), parent: parent})
 	}
 	for i := range r.Marks {
 		m := &r.Marks[i]
@@ -133,6 +125,9 @@ func (t *Timeline) addRange(p *correlate.Process, r *correlate.Range, parent int
 			}
 			t.add(host(l.Thread), styleKey{style: s}, item{start: l.Time, end: l.Returned, parent: parent})
 		}
+		if l.Outcome != 0 {
+			t.add(host(l.Thread), styleKey{style: untimed(l)}, item{start: l.Time, end: max(l.Returned, l.Time), parent: parent})
+		}
 		for i := range l.Work {
 			t.addWork(p, l, &l.Work[i], parent)
 		}
@@ -140,6 +135,14 @@ func (t *Timeline) addRange(p *correlate.Process, r *correlate.Range, parent int
 	for _, child := range r.Ranges {
 		t.addRange(p, child, parent)
 	}
+}
+
+func untimed(l *correlate.Launch) style {
+	s := style{Name: playback.UntimedName(l), Kind: "launch", Detail: "The time is that of the call. Its work on the GPU was never timed."}
+	if l.Outcome == correlate.Suspect {
+		s.Color, s.Detail = suspectColor, s.Detail+" It is the oldest on its stream that was not seen to finish."
+	}
+	return s
 }
 
 func annotated(name string, a *cupti.Annotation) style {
@@ -154,9 +157,16 @@ func annotated(name string, a *cupti.Annotation) style {
 }
 
 func (t *Timeline) addWork(p *correlate.Process, l *correlate.Launch, w *correlate.Work, parent int32) {
-	key := styleKey{style{Name: w.Name(), Kind: "kernel"}, w.Kernel}
+	key := styleKey{style: style{Name: w.Name(), Kind: "kernel"}}
+	if w.Kernel != nil {
+		key.kernel = w.Kernel.Kernel
+		key.kernel.Name = w.Kernel.Full
+	}
 	if w.Op == cupti.OpMemcpy || w.Op == cupti.OpMemset {
-		key.Kind, key.Detail = "copy", naming.HostMemory(w.Copy)
+		key.Kind, key.Detail = "copy", playback.HostMemory(w)
+	}
+	if w.Migration != 0 {
+		key.Detail = "Managed memory. Cause: " + naming.MigrationCause(w.Migration) + "."
 	}
 	if w.Node != nil && w.Node.Frame != nil {
 		key.Detail += " Captured in " + w.Node.Frame.Name + "."
@@ -165,38 +175,20 @@ func (t *Timeline) addWork(p *correlate.Process, l *correlate.Launch, w *correla
 	if l.Thread != nil {
 		next.launched = p.Date(l.Time)
 	}
-	t.add(trackKey{process: p, stream: w.Stream, onGPU: true}, key, next)
+	t.add(trackKey{process: p, stream: playback.Lane(w), onGPU: true}, key, next)
 }
 
 func (t *Timeline) add(where trackKey, key styleKey, next item) int32 {
 	if t.byKey == nil {
-		t.byKey, t.styled = map[trackKey]*track{}, map[styleKey]int32{}
+		t.byKey = map[trackKey]*track{}
 	}
-	next.start, next.end, next.style = where.process.Date(next.start), where.process.Date(next.end), t.styleOf(key)
+	next.start, next.end, next.style = where.process.Date(next.start), where.process.Date(next.end), t.styles.of(key)
 	if t.byKey[where] == nil {
 		t.byKey[where] = &track{trackKey: where}
 		t.tracks = append(t.tracks, t.byKey[where])
 	}
 	index := int32(len(t.items))
 	t.items, t.byKey[where].items = append(t.items, next), append(t.byKey[where].items, index)
-	return index
-}
-
-func (t *Timeline) styleOf(key styleKey) int32 {
-	index, known := t.styled[key]
-	if !known && len(t.styles) >= maxStyles {
-		key = styleKey{style: style{Name: "(too many names)", Kind: key.Kind}}
-		index, known = t.styled[key]
-	}
-	if !known {
-		s := key.style
-		if k := key.kernel; k != nil {
-			s.Detail += fmt.Sprintf(" Grid %v, block %v, %d registers. %s", k.Grid, k.Block, k.Registers, k.Full)
-		}
-		s.Name, s.Detail = display.Cut(display.Printable(s.Name), maxDetail), display.Cut(display.Printable(s.Detail), maxDetail)
-		index = int32(len(t.styles))
-		t.styles, t.styled[key] = append(t.styles, s), index
-	}
 	return index
 }
 

@@ -9,11 +9,13 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/playback"
 )
 
 // firstStreamLane is above every thread id that Linux gives.
@@ -27,6 +29,7 @@ type Writer struct {
 	processes map[*correlate.Process]*process
 	pids      map[int]bool
 	quoted    map[string][]byte
+	weight    int // of those
 }
 
 type process struct {
@@ -88,10 +91,12 @@ func (w *Writer) begin(phase string, p *process, tid int, name string) {
 func (w *Writer) quote(s string) []byte {
 	quoted := w.quoted[s]
 	if quoted == nil {
-		if quoted = display.Quote(s); len(w.quoted) >= 1<<12 {
+		if w.weight >= 1<<12 {
 			clear(w.quoted)
+			w.weight = 0
 		}
-		w.quoted[s] = quoted
+		quoted = display.Quote(s)
+		w.quoted[strings.Clone(s)], w.weight = quoted, w.weight+naming.Weight(s)
 	}
 	return quoted
 }
@@ -179,16 +184,36 @@ func (w *Writer) annotation(name string, a *cupti.Annotation, r *correlate.Range
 			fmt.Fprintf(w.out, `,%q:%s`, text[0], display.Quote(text[1]))
 		}
 	}
-	if r != nil && r.Ops > 0 {
-		fmt.Fprintf(w.out, `,"gpu_busy_ns":%d,"gpu_ops":%d`, r.Busy, r.Ops)
-	}
-	if r != nil && (r.Unfinished || r.Incomplete) {
-		fmt.Fprintf(w.out, `,"unfinished":%t,"incomplete":%t`, r.Unfinished, r.Incomplete)
+	if r != nil {
+		w.totals(r)
 	}
 	_, _ = w.out.WriteString("}}")
 }
 
+// totals writes the arguments that only a range has. They agree with its span's attributes.
+func (w *Writer) totals(r *correlate.Range) {
+	if r.EndFields != "" {
+		fmt.Fprintf(w.out, `,"end_fields":%s`, display.Quote(r.EndFields))
+	}
+	if r.Ops > 0 && !r.Untraced {
+		fmt.Fprintf(w.out, `,"gpu_busy_ns":%d`, r.Busy)
+	}
+	if r.Ops > 0 {
+		fmt.Fprintf(w.out, `,"gpu_ops":%d`, r.Ops)
+	}
+	if r.Untraced {
+		_, _ = w.out.WriteString(`,"gpu_untraced":true`)
+	}
+	if r.Unfinished || r.Incomplete {
+		fmt.Fprintf(w.out, `,"unfinished":%t,"incomplete":%t`, r.Unfinished, r.Incomplete)
+	}
+}
+
 func (w *Writer) call(p *correlate.Process, l *correlate.Launch) {
+	if l.Outcome != 0 {
+		w.slice(p, w.thread(p, l.Thread), "untimed", playback.UntimedName(l), l.Time, l.Returned)
+		fmt.Fprintf(w.out, `,"args":{"suspect":%t}}`, l.Outcome == correlate.Suspect)
+	}
 	arrow := l.Thread != nil && len(l.Work) > 0
 	if l.Stall == 0 && !arrow {
 		return
@@ -207,18 +232,26 @@ func (w *Writer) call(p *correlate.Process, l *correlate.Launch) {
 // Ran implements [correlate.Watcher]. Work comes here nearly in order, which its traces do not.
 func (w *Writer) Ran(from *correlate.Process, l *correlate.Launch, work *correlate.Work) {
 	p := w.process(from)
-	lanes := p.streams[work.Stream]
+	stream := playback.Lane(work)
+	lanes := p.streams[stream]
 	i := slices.IndexFunc(lanes, func(l *lane) bool { return l.end <= work.Start })
 	if i < 0 {
-		i, lanes = len(lanes), append(lanes, &lane{tid: firstStreamLane + len(p.lanes), number: len(lanes), stream: work.Stream})
-		p.streams[work.Stream], p.lanes = lanes, append(p.lanes, lanes[i])
+		i, lanes = len(lanes), append(lanes, &lane{tid: firstStreamLane + len(p.lanes), number: len(lanes), stream: stream})
+		p.streams[stream], p.lanes = lanes, append(p.lanes, lanes[i])
 	}
 	lanes[i].end = max(work.End, work.Start+1)
 	w.slice(from, lanes[i].tid, "gpu", work.Name(), work.Start, work.End)
 	if k := work.Kernel; k != nil {
 		fmt.Fprintf(w.out, `,"args":{"kernel":%s,"grid":"%v","block":"%v"}}`, w.quote(k.Full), k.Grid, k.Block)
 	} else {
-		fmt.Fprintf(w.out, `,"args":{"bytes":%d,"host_memory":%q}}`, work.Bytes, naming.HostMemory(work.Copy))
+		fmt.Fprintf(w.out, `,"args":{"bytes":%d,"host_memory":%q`, work.Bytes, playback.HostMemory(work))
+		if work.Migration != 0 {
+			fmt.Fprintf(w.out, `,"cause":%q`, naming.MigrationCause(work.Migration))
+		}
+		if work.Batch != 0 {
+			fmt.Fprintf(w.out, `,"copies":%d`, work.Batch)
+		}
+		_, _ = w.out.WriteString("}}")
 	}
 	// Of a graph's nodes, only the first gets an arrow.
 	if l.Thread != nil && len(l.Work) == 1 {

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/sampling"
@@ -27,11 +28,18 @@ type Consumer interface {
 	Add(*correlate.Trace)
 }
 
+// An Interruptible is a Consumer that is told where a recording has a hole. The time is since 1970.
+type Interruptible interface {
+	Interrupted(command *correlate.Process, at int64)
+}
+
 // A Run is what one recording was of.
 type Run struct {
-	Path       string
-	Command    *correlate.Process
-	Start, End int64 // since 1970
+	Path         string
+	Command      *correlate.Process
+	Start, End   int64  // since 1970
+	Cut          bool   // the recording lacks its end, or a stretch before that
+	LastActivity string // printable, or empty
 }
 
 // A Result is what there is to say of recordings besides their traces.
@@ -44,9 +52,12 @@ type Result struct {
 type source struct {
 	reader     *recording.Reader
 	correlator *correlate.Correlator
+	last       summary.LastActivity
+	places     places
+	cut        bool
 }
 
-type sources []source
+type sources []*source
 
 func (s sources) Len() int           { return len(s) }
 func (s sources) Less(i, j int) bool { return s[i].correlator.Now() < s[j].correlator.Now() }
@@ -60,16 +71,19 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 	var losses summary.Summary
 	var all sources
 	for _, r := range readers {
-		c := correlate.New(config, sampling.Sampler{}, func(t *correlate.Trace) {
+		s := &source{reader: r}
+		s.correlator = correlate.New(config, sampling.Sampler{}, func(t *correlate.Trace) {
+			s.last.Add(t)
+			s.places.add(t.Process)
 			for _, consumer := range consumers {
 				consumer.Add(t)
 			}
 		}, result.warn)
-		c.Watcher = watcherOf(consumers)
-		all = append(all, source{r, c})
+		s.correlator.Watcher = watcherOf(consumers)
+		all = append(all, s)
 	}
 	for open := slices.Clone(all); len(open) > 0; tick() {
-		switch err := open[0].play(result, &losses); {
+		switch err := open[0].play(result, &losses, consumers); {
 		case errors.Is(err, io.EOF):
 			open[0].correlator.Close()
 			heap.Pop(&open)
@@ -85,8 +99,13 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 		for _, caveat := range summary.Caveats(command) {
 			result.warn(caveat)
 		}
-		result.Runs = append(result.Runs, Run{s.reader.Path(), command, command.Date(command.Job.Time), s.correlator.Now()})
+		result.Runs = append(result.Runs, Run{s.reader.Path(), command, command.Date(command.Job.Time), s.correlator.Now(), s.cut, s.last.Describe(command)})
 	}
+	// However many warnings there are, the following are never left out.
+	for _, run := range result.Runs {
+		result.Warnings = append(result.Warnings, summary.Suspects(run.Command)...)
+	}
+	result.Warnings = append(result.Warnings, all.doubts()...)
 	if n := result.Ledger.Filtered; n > 0 {
 		result.Warnings = append(result.Warnings, "Filtered out: "+display.Counted(n, "event")+", by domain or name")
 	}
@@ -98,7 +117,7 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 }
 
 // play goes on until s has had its turn.
-func (s source) play(result *Result, losses *summary.Summary) error {
+func (s *source) play(result *Result, losses *summary.Summary, consumers []Consumer) error {
 	for until := s.correlator.Now() + int64(Lead); s.correlator.Now() < until; {
 		event, err := s.reader.Next()
 		if err != nil {
@@ -113,10 +132,22 @@ func (s source) play(result *Result, losses *summary.Summary) error {
 			losses.AddDamage(e)
 		case *cupti.Clock:
 			until = 0
+		case *job.Break:
+			s.interrupt(consumers)
 		}
 		s.correlator.Handle(event)
 	}
 	return nil
+}
+
+func (s *source) interrupt(consumers []Consumer) {
+	s.cut = true
+	for _, consumer := range consumers {
+		c, ok := consumer.(Interruptible)
+		if ok {
+			c.Interrupted(s.correlator.Command(), s.correlator.Now())
+		}
+	}
 }
 
 func (r *Result) warn(text string) {

@@ -15,18 +15,22 @@ import (
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
 
-// Beyond maxStacks, new stacks end in otherStacks. Beyond maxDepth, ranges are left out of them.
+// Beyond maxStacks, or maxNameBytes of different names, new stacks end in otherStacks.
+// Beyond maxDepth, ranges are left out of them.
 const (
-	maxStacks   = 1 << 18
-	maxDepth    = 256
-	otherStacks = "(other stacks)"
+	maxStacks    = 1 << 18
+	maxNameBytes = 32 << 20
+	maxDepth     = 256
+	otherStacks  = "(other stacks)"
 )
 
 // A Profile takes traces. The zero value is ready to use.
 type Profile struct {
-	root     stack
-	stacks   []*stack
-	patterns naming.Patterns
+	root      stack
+	stacks    []*stack
+	patterns  naming.Patterns
+	names     map[string]string // that stacks share
+	nameBytes int
 }
 
 type stack struct {
@@ -41,13 +45,21 @@ func (p *Profile) push(caller *stack, name string) *stack {
 	if s := caller.callees[name]; s != nil {
 		return s
 	}
-	if len(p.stacks) >= maxStacks && name != otherStacks {
+	shared, known := p.names[name]
+	if (len(p.stacks) >= maxStacks || !known && p.nameBytes >= maxNameBytes) && name != otherStacks {
 		if caller.name == otherStacks {
 			return caller
 		}
 		return p.push(caller, otherStacks)
 	}
-	s := &stack{caller: caller, name: strings.Clone(name), depth: caller.depth + 1}
+	if !known {
+		if p.names == nil {
+			p.names = map[string]string{}
+		}
+		shared = strings.Clone(name) // it may be part of a long message
+		p.names[shared], p.nameBytes = shared, p.nameBytes+len(shared)
+	}
+	s := &stack{caller: caller, name: shared, depth: caller.depth + 1}
 	if caller.callees == nil {
 		caller.callees = map[string]*stack{}
 	}

@@ -8,14 +8,15 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/naming"
-
-	"github.com/gpuspan/gpuspan/internal/lazy"
+	"github.com/gpuspan/gpuspan/internal/playback"
 )
 
 const (
-	// maxRows bounds each table. From half of it on, new names give way to their patterns.
+	// maxRows bounds the [naming.Weight] of each table. From half of it on, new names give way to their patterns.
 	maxRows   = 1 << 13
 	otherRows = "(other names)"
 )
@@ -29,6 +30,9 @@ type Analysis struct {
 	failures map[string]uint64
 	series   map[seriesKey]*series
 	patterns naming.Patterns
+
+	variantWeight, rangeWeight int
+	latestBrief                string
 
 	processes map[*correlate.Process]*process
 	latest    *process
@@ -51,13 +55,45 @@ type variantKey struct {
 }
 
 type rangeRow struct {
-	label      naming.Label
-	pattern    string
-	waits      bool // it is there to wait for other processes
-	host, busy distribution
+	label   naming.Label
+	pattern string
+	waits   bool // it is there to wait for other processes
+	// Each time is in one of these. It is partial if its range is incomplete or unfinished.
+	whole, partial rangeTimes
 
 	series  *series // of the process that it was last seen in
 	process *process
+}
+
+// rangeTimes holds ranges' times on the host and on the GPU.
+type rangeTimes struct{ host, busy distribution }
+
+func (t *rangeTimes) merge(other *rangeTimes) {
+	t.host.merge(&other.host)
+	t.busy.merge(&other.busy)
+}
+
+// all returns the times of all the row's ranges.
+func (row *rangeRow) all() *rangeTimes {
+	all := new(rangeTimes)
+	all.merge(&row.whole)
+	all.merge(&row.partial)
+	return all
+}
+
+// add counts r. Its busy time is partial also if a range below it is incomplete.
+func (row *rangeRow) add(r *correlate.Range, incompleteBelow bool) {
+	host, busy := &row.whole.host, &row.whole.busy
+	switch {
+	case r.Incomplete || r.Unfinished:
+		host, busy = &row.partial.host, &row.partial.busy
+	case incompleteBelow:
+		busy = &row.partial.busy
+	}
+	host.add(r.End - r.Start)
+	if r.Ops > 0 && !r.Untraced {
+		busy.add(r.Busy)
+	}
 }
 
 // A class is what a GPU does. Where they overlap, the time counts for the first.
@@ -70,10 +106,7 @@ const (
 	classes
 )
 
-var (
-	collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
-	waitingRange     = lazy.Regexp(`(?i)barrier|wait|sync|all_?reduce|all_?gather|gloo|mpi_`)
-)
+var collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
 
 func (a *Analysis) variantOf(w *correlate.Work) *variant {
 	if w.Kernel == nil {
@@ -90,11 +123,11 @@ func (a *Analysis) findVariant(w *correlate.Work) *variant {
 			c = communicates
 		}
 	case w.Op != cupti.OpGraph:
-		key.size, key.hostMemory, c = bits.Len64(w.Bytes), naming.HostMemory(w.Copy), copies
+		key.size, key.hostMemory, c = bits.Len64(w.Bytes), playback.HostMemory(w), copies
 	}
 	v := a.variants[key]
-	if v == nil && len(a.variants) >= maxRows {
-		if key = (variantKey{name: key.name}); len(a.variants) >= 2*maxRows && a.variants[key] == nil {
+	if v == nil && a.variantWeight >= maxRows {
+		if key = (variantKey{name: key.name}); a.variantWeight >= 2*maxRows && a.variants[key] == nil {
 			key = variantKey{name: otherRows, size: int(c)}
 		}
 		v = a.variants[key]
@@ -102,24 +135,35 @@ func (a *Analysis) findVariant(w *correlate.Work) *variant {
 	if v == nil {
 		v = &variant{variantKey: key, class: c}
 		set(&a.variants, key, v)
+		a.variantWeight += max(naming.Weight(key.name), naming.Weight(key.full))
 	}
 	return v
 }
 
 func (a *Analysis) rangeRow(label naming.Label) *rangeRow {
 	row := a.ranges[label.Name]
-	if row == nil && len(a.ranges) >= maxRows/2 {
-		if label.Name = a.patterns.Of(label); len(a.ranges) >= maxRows && a.ranges[label.Name] == nil {
+	if row == nil && a.rangeWeight >= maxRows/2 {
+		if label.Name = a.patterns.Of(label); a.rangeWeight >= maxRows && a.ranges[label.Name] == nil {
 			label = naming.Label{Name: otherRows, Source: naming.Library}
 		}
 		row = a.ranges[label.Name]
 	}
 	if row == nil {
 		label.Name = strings.Clone(label.Name) // it may be part of a long message
-		row = &rangeRow{label: label, pattern: a.patterns.Of(label), waits: waitingRange().MatchString(label.Name)}
+		row = &rangeRow{label: label, pattern: a.patterns.Of(label), waits: naming.IsWait(label.Name)}
 		set(&a.ranges, label.Name, row)
+		a.rangeWeight += naming.Weight(label.Name)
 	}
 	return row
+}
+
+// brief returns as much of a name as a sentence shows, in a string that keeps no long message alive.
+func (a *Analysis) brief(name string) string {
+	name = display.Prefix(name, 256)
+	if name != a.latestBrief {
+		a.latestBrief = strings.Clone(name)
+	}
+	return a.latestBrief
 }
 
 // usage is what went on in a subtree.
@@ -127,6 +171,7 @@ type usage struct {
 	waited       int64 // by its threads, for the GPU or for other processes
 	communicated int64 // on the GPU
 	loaded       bool  // code
+	incomplete   bool
 }
 
 // Add counts a trace.
@@ -164,13 +209,12 @@ func (a *Analysis) addRange(p *process, r, root *correlate.Range) (u usage) {
 	}
 	for _, child := range r.Ranges {
 		below := a.addRange(p, child, root)
-		u = usage{u.waited + below.waited, u.communicated + below.communicated, u.loaded || below.loaded}
+		u = usage{u.waited + below.waited, u.communicated + below.communicated, u.loaded || below.loaded, u.incomplete || below.incomplete}
 	}
+	u.incomplete = u.incomplete || r.Incomplete
 	if named {
 		row := a.rangeRow(r.Label)
-		if row.host.add(r.End - r.Start); r.Ops > 0 && !r.Untraced {
-			row.busy.add(r.Busy)
-		}
+		row.add(r, u.incomplete)
 		if row.waits {
 			u.waited = r.End - r.Start
 		}

@@ -69,6 +69,13 @@ func (c *causes) note(s stall) {
 
 // explain finds the cause of the idle time before a piece of work.
 func (d *device) explain(next *piece, idle int64) {
+	if next.migrates { // no launch was late for it
+		d.working += max(next.end-max(next.start, d.until[copies]), 0)
+		if idle <= pause {
+			d.working += idle
+		}
+		return
+	}
 	c, isKernel := &next.process.causes, next.variant.class != copies
 	loaded := false
 	for ; len(c.stalls) > 0 && c.stalls[0].end-c.stalls[0].duration <= next.launched; c.stalls = c.stalls[1:] {

@@ -28,6 +28,7 @@ const (
 	slower, faster, same = "slower", "faster", "same"
 	added, removed       = "added", "removed"
 	unknown              = "too few calls"
+	incomplete           = "incomplete"
 )
 
 // A Diff is what changed between two runs. Its JSON is what `gpuspan diff --json` prints.
@@ -155,7 +156,7 @@ func (d *Diff) compareKernels(a, b *Analysis) (gpuTime int64) {
 	}
 	balance := 0 // of the kernels that ran equally often, over those that did not
 	for name, c := range byName {
-		d.Changes = append(d.Changes, c.change("kernel", name, gpuTime, name != strings.TrimPrefix(name, "memcpy ")))
+		d.Changes = append(d.Changes, c.change("kernel", name, gpuTime, isTransfer(name)))
 		if c.countA == c.countB {
 			balance++
 		} else if c.countA > 0 && c.countB > 0 {
@@ -175,42 +176,19 @@ func (d *Diff) compareKernels(a, b *Analysis) (gpuTime int64) {
 	return gpuTime
 }
 
+func isTransfer(name string) bool {
+	return strings.HasPrefix(name, "memcpy ") || strings.HasPrefix(name, "migration ")
+}
+
 // explains reports whether the total says nothing that the kernels which both runs have do not.
 func (d *Diff) explains(total Change) bool {
 	rest := total.Stake
 	for _, c := range d.Changes {
-		if c.CountA == c.CountB && !strings.HasPrefix(c.Name, "memcpy ") {
+		if c.CountA == c.CountB && !isTransfer(c.Name) {
 			rest -= (c.B - c.A) * int64(c.paired)
 		}
 	}
 	return float64(max(rest, -rest)) <= minImpact*float64(total.A)
-}
-
-func (d *Diff) compareRanges(a, b *Analysis, gpuTime int64) {
-	byPattern, whole := map[string]*[2]rangeRow{}, gpuTime
-	for side, from := range [2]*Analysis{a, b} {
-		for _, row := range from.ranges {
-			if byPattern[row.pattern] == nil {
-				byPattern[row.pattern] = new([2]rangeRow)
-			}
-			merged := &byPattern[row.pattern][side]
-			merged.host.merge(&row.host)
-			merged.busy.merge(&row.busy)
-		}
-	}
-	for _, sides := range byPattern {
-		if host := &sides[0].host; host.count >= minCalls {
-			whole = max(whole, host.median()*int64(host.count))
-		}
-	}
-	for name, sides := range byPattern {
-		var host, busy comparison
-		host.add(&sides[0].host, &sides[1].host, hostNoise, hostShare)
-		d.Changes = append(d.Changes, host.change("range", name, whole, true))
-		if busy.add(&sides[0].busy, &sides[1].busy, gpuNoise, gpuShare); busy.countA+busy.countB > 0 {
-			d.Changes = append(d.Changes, busy.change("range on GPU", name, gpuTime, true))
-		}
-	}
 }
 
 // Failed returns the changes that fail.
@@ -260,6 +238,8 @@ func (c *Change) cells() []string {
 		a, change, spread = "-", "-", "-"
 	case removed:
 		b, change, spread = "-", "-", "-"
+	case incomplete:
+		a, b, change, spread = "-", "-", "-", "-"
 	}
 	calls, stake, verdict := display.Count(c.CountA), display.Duration(c.Stake), c.Verdict
 	if c.CountA != c.CountB {
@@ -267,6 +247,8 @@ func (c *Change) cells() []string {
 	}
 	if c.Stake > 0 {
 		stake = "+" + stake
+	} else if c.Verdict == incomplete {
+		stake = "-"
 	}
 	if c.Fails {
 		verdict = "FAILS"

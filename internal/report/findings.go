@@ -142,10 +142,14 @@ func (d *detective) reloads(gpu *device) {
 
 func (d *detective) compilations() {
 	for _, name := range slices.Sorted(maps.Keys(d.ranges)) {
+		if !naming.IsCompilation(name) {
+			continue
+		}
 		// Every rank compiles once, and XLA's own small functions once for each type.
-		if row := d.ranges[name]; naming.IsCompilation(name) && row.host.count > minRepeats*uint64(max(d.compilers, 1)) {
-			d.recompiled((row.host.sum-row.host.median())/int64(max(d.compilers, 1)), "%s ran %s, for %s each.",
-				quoted(name), display.Counted(row.host.count, "time"), display.Duration(row.host.median()))
+		host := &d.ranges[name].all().host
+		if host.count > minRepeats*uint64(max(d.compilers, 1)) {
+			d.recompiled((host.sum-host.median())/int64(max(d.compilers, 1)), "%s ran %s, for %s each.",
+				quoted(name), display.Counted(host.count, "time"), display.Duration(host.median()))
 		}
 	}
 }

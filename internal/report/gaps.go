@@ -64,20 +64,22 @@ func (g *gap) consider(a *activity) {
 }
 
 // noteActivity is for the range r, or with nil a stall, whose outermost range is root.
-func (g *gaps) noteActivity(p *process, a activity, r, root *correlate.Range) {
-	if 2*(a.end-a.start) < g.least()-1 || p.reached == 0 && p.devices == nil && len(g.activities) >= maxActivities/16 {
+func (a *Analysis) noteActivity(p *process, next activity, r, root *correlate.Range) {
+	g := &a.gaps
+	if 2*(next.end-next.start) < g.least()-1 || p.reached == 0 && p.devices == nil && len(g.activities) >= maxActivities/16 {
 		return
 	}
-	if a.process = p; root != nil && root != r {
-		a.root = root.Name
+	next.process = p
+	if root != nil && root != r {
+		next.root = a.brief(root.Name)
 	}
 	for i := range g.longest {
-		g.longest[i].consider(&a)
+		g.longest[i].consider(&next)
 	}
 	if len(g.activities) >= maxActivities {
 		g.activities = slices.Delete(g.activities, 0, maxActivities/2)
 	}
-	g.activities = append(g.activities, a)
+	g.activities = append(g.activities, next)
 }
 
 // forgetActivities is called once all work from before horizon has been swept.

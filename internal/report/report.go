@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -29,17 +28,6 @@ type Report struct {
 
 	// Start is when the earliest run began, since 1970. Other times are since then.
 	Start int64 `json:"-"`
-}
-
-// A Run is what one recording was of.
-type Run struct {
-	File     string    `json:"file"`
-	Program  string    `json:"program"`
-	Host     string    `json:"host"`
-	Job      string    `json:"job,omitempty"`
-	Start    time.Time `json:"start"`
-	Duration int64     `json:"duration_ns"`
-	ExitCode *int      `json:"exit_code"` // nil if unknown
 }
 
 // Events counts what happened.
@@ -120,19 +108,6 @@ func (a *Analysis) Report(played *playback.Result) *Report {
 	return r
 }
 
-func (r *Report) addRuns(runs []playback.Run) {
-	for _, from := range runs {
-		c := from.Command
-		run := Run{File: from.Path, Program: c.Job.Program, Host: c.Job.Host(), Job: c.Job.ID(c.Place), Start: time.Unix(0, from.Start).UTC(), Duration: from.End - from.Start}
-		if c.Exit.Known {
-			run.ExitCode = &c.Exit.Code
-		}
-		if r.Runs = append(r.Runs, run); from.Start != 0 {
-			r.Start = min(cmp.Or(r.Start, from.Start), from.Start)
-		}
-	}
-}
-
 func (r *Report) addTables(a *Analysis) {
 	kernels, ranges, stalls := table{}, table{}, table{}
 	for _, v := range a.variants {
@@ -147,7 +122,8 @@ func (r *Report) addTables(a *Analysis) {
 		if names[row.pattern] >= naming.MinSeries {
 			name = row.pattern
 		}
-		ranges.add(name, &row.host, row.busy.sum)
+		all := row.all()
+		ranges.add(name, &all.host, all.busy.sum)
 	}
 	for s := range a.stalls {
 		stalls.add(correlate.Stall(s).String(), &a.stalls[s], 0)

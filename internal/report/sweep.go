@@ -14,8 +14,10 @@ import (
 
 const (
 	// sweepLag allows for a process, or a recording, that has not reported its first work yet.
-	sweepLag    = int64(250*time.Millisecond + playback.Lead)
-	sweepPeriod = int64(100 * time.Millisecond)
+	sweepLag = int64(250*time.Millisecond + playback.Lead)
+	// migrationLag replaces it once there are migrations, of which the watermark says nothing.
+	migrationLag = int64(2 * time.Second)
+	sweepPeriod  = int64(100 * time.Millisecond)
 	// maxUnswept bounds the work that waits, for a device, while a kernel holds back the watermark.
 	maxUnswept = 1 << 20
 )
@@ -25,6 +27,7 @@ const (
 type sweep struct {
 	devices map[string]*device // by UUID
 	next    int64              // when to go on
+	lag     int64              // if it is not sweepLag
 	gaps
 }
 
@@ -60,7 +63,7 @@ type piece struct {
 	process              *process
 	variant              *variant
 	bytes                uint64
-	inGraph              bool
+	inGraph, migrates    bool
 }
 
 func (a *Analysis) process(from *correlate.Process) *process {
@@ -91,7 +94,10 @@ func (a *Analysis) Ran(from *correlate.Process, l *correlate.Launch, w *correlat
 		set(&p.devices, w.Stream.Device, d)
 	}
 	p.latest, p.index = d, w.Stream.Device
-	next := piece{p.Date(w.Start), p.Date(w.End), p.Date(l.Time), p, a.variantOf(w), w.Bytes, w.Graph != 0}
+	next := piece{p.Date(w.Start), p.Date(w.End), p.Date(l.Time), p, a.variantOf(w), w.Bytes, w.Graph != 0, w.Migration != 0}
+	if next.migrates {
+		a.lag = migrationLag
+	}
 	if n := len(d.unswept); n > 0 && next.start < d.unswept[n-1].start {
 		d.sorted = false
 	}
@@ -107,7 +113,7 @@ func (a *Analysis) Stalled(from *correlate.Process, l *correlate.Launch, r *corr
 	// XLA's ranges say when it compiles, and it gives many kernels one name.
 	s.explicit = (l.Op == cupti.OpLoad || l.Stall == correlate.JIT) && (r == nil || r.Domain != naming.XLADomain)
 	if r != nil && !r.Proxy {
-		s.where = r.Name
+		s.where = a.brief(r.Name)
 	}
 	p.note(s)
 }
@@ -125,7 +131,7 @@ func (a *Analysis) Reached(from *correlate.Process, gpu int64) {
 			for _, other := range a.processes {
 				horizon = min(horizon, cmp.Or(other.reached, horizon))
 			}
-			a.sweepTo(horizon - sweepLag)
+			a.sweepTo(horizon - cmp.Or(a.lag, sweepLag))
 		}
 	}
 }
@@ -134,6 +140,15 @@ func (a *Analysis) Reached(from *correlate.Process, gpu int64) {
 func (a *Analysis) Switched(from *correlate.Process, at int64, on bool) {
 	if p := a.process(from); on && len(p.resumed) < maxStalls {
 		p.resumed = append(p.resumed, p.Date(at))
+	}
+}
+
+// Interrupted implements [playback.Interruptible]. A GPU is not known to have been idle during a hole.
+func (a *Analysis) Interrupted(command *correlate.Process, at int64) {
+	for _, p := range a.processes {
+		if p.Job == command.Job && len(p.resumed) < maxStalls {
+			p.resumed = append(p.resumed, at+1)
+		}
 	}
 }
 

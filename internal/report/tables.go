@@ -79,23 +79,3 @@ func (r *Report) describe(g *Gap) string {
 	}
 	return text
 }
-
-// Overview says, in printable sentences, what was run.
-func (r *Report) Overview() (lines []string) {
-	const listed = 4
-	for _, run := range r.Runs[:min(len(r.Runs), listed)] {
-		line := fmt.Sprintf("%s ran for %s", run.Program, display.Duration(run.Duration))
-		if run.Host != "" {
-			line += fmt.Sprintf(" on %s, from %s", run.Host, run.Start.Format("2006-01-02 15:04:05 MST"))
-		}
-		if run.ExitCode != nil && *run.ExitCode != 0 {
-			line += fmt.Sprintf(", and ended with status %d", *run.ExitCode)
-		}
-		lines = append(lines, display.Printable(line)+".")
-	}
-	if len(r.Runs) > listed {
-		lines = append(lines, fmt.Sprintf("There are %d more recordings.", len(r.Runs)-listed))
-	}
-	e := &r.Events
-	return append(lines, fmt.Sprintf("%s, %s, %s.", display.Counted(e.Ranges, "range"), display.Counted(e.Marks, "mark"), display.Counted(e.GPUOps, "GPU operation")))
-}

@@ -17,7 +17,7 @@ const lineWidth = 110
 // WriteText writes the report for a terminal, with at most that many rows in each table.
 func (r *Report) WriteText(w io.Writer, most int) error {
 	var b strings.Builder
-	fmt.Fprintln(&b, strings.Join(r.Overview(), "\n"))
+	fmt.Fprintln(&b, strings.Join(append(r.Failed(), r.Overview()...), "\n"))
 	for _, t := range r.Tables(most) {
 		writeTable(&b, t)
 	}
@@ -108,7 +108,7 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	for _, f := range r.Findings {
 		row("finding", f.Kind, f.Evidence, map[int]int64{total: f.Stake})
 	}
-	for _, text := range r.Warnings {
+	for _, text := range append(r.Failed(), r.Warnings...) {
 		row("warning", "", text, nil)
 	}
 	out.Flush()

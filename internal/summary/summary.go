@@ -63,6 +63,7 @@ func (s *Summary) String() string {
 	if s.command != nil {
 		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", display.Label(s.command.Job.Program), display.Duration(s.duration))
 	}
+	s.death(line)
 	s.devicesAndTables(line)
 
 	switch {
@@ -80,7 +81,7 @@ func (s *Summary) String() string {
 		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its steps.")
 	}
 	if s.command != nil {
-		for _, caveat := range Caveats(s.command) {
+		for _, caveat := range append(Caveats(s.command), Suspects(s.command)...) {
 			line("%s.", display.Printable(caveat))
 		}
 	}
@@ -89,20 +90,21 @@ func (s *Summary) String() string {
 	return b.String()
 }
 
-// Caveats says what a run's totals leave out, and which launches to suspect.
+// Caveats says what a run's totals leave out.
 func Caveats(command *correlate.Process) (caveats []string) {
 	e := command.Estimate
-	if paused := command.Untraced - e.Skipped; paused > 0 {
-		caveats = append(caveats, "Tracing was paused for "+display.Duration(paused)+", which the totals leave out")
+	if command.Paused > 0 {
+		caveats = append(caveats, "Tracing was paused for "+display.Duration(command.Paused)+", which the totals leave out")
 	}
 	if e.Skipped > 0 {
 		caveats = append(caveats, fmt.Sprintf("To keep to --max-overhead, the totals leave out the GPU work of %s. ESTIMATED for the whole run: %s, taking %s",
 			display.Duration(e.Skipped), display.Counted(e.Ops, "GPU operation"), display.Duration(e.Time)))
 	}
-	return append(caveats, suspects(command)...)
+	return caveats
 }
 
-func suspects(command *correlate.Process) (texts []string) {
+// Suspects describes each launch that may have hung or faulted.
+func Suspects(command *correlate.Process) (texts []string) {
 	for _, s := range command.Suspects {
 		where := "outside any range"
 		if s.Range != "" {
@@ -111,7 +113,7 @@ func suspects(command *correlate.Process) (texts []string) {
 		text := fmt.Sprintf("SUSPECT, if the GPU hung or faulted: %s, launched %s by %s, was the oldest on its stream not seen to finish in %s",
 			display.Label(s.Name), where, s.Process, display.Duration(s.Age))
 		if s.Later > 0 {
-			text += fmt.Sprintf(". A fault may be from any of the %s after it; CUDA_LAUNCH_BLOCKING=1 would tell", display.Count(s.Later))
+			text += fmt.Sprintf(". A fault may be from %s after it; CUDA_LAUNCH_BLOCKING=1 would tell", display.Agreeing(s.Later, "the one", "any of the "+display.Count(s.Later)))
 		}
 		texts = append(texts, text)
 	}
@@ -121,20 +123,20 @@ func suspects(command *correlate.Process) (texts []string) {
 type printer func(format string, args ...any)
 
 func (s *Summary) devicesAndTables(line printer) {
-	for _, d := range slices.SortedFunc(maps.Values(s.devices), func(a, b *Device) int {
+	for _, d := range slices.SortedFunc(maps.Values(s.byUUID), func(a, b *Device) int {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.UUID, b.UUID))
 	}) {
 		busy := d.busy.Covered()
 		line("GPU %d (%s) was busy for %s: %s of the run, %s from its first work to its last.",
-			d.Index, display.Label(cmp.Or(d.Model, "unknown model")), display.Duration(busy), display.Share(busy, s.duration), display.Share(busy, d.last-d.first))
+			d.Index, display.Label(cmp.Or(d.Model, "unknown model")), display.Duration(busy), display.Share(busy, s.duration), display.Share(busy, d.span()))
 	}
 	rows := func(t table, heading, name string, third func(*Row) string) {
-		if len(t) == 0 {
+		if len(t.rows) == 0 {
 			return
 		}
 		const format = "%10s %11s %10s  %s"
 		line(format, "time", "count", heading, name)
-		for _, r := range t.sorted()[:min(topRows, len(t))] {
+		for _, r := range t.sorted()[:min(topRows, len(t.rows))] {
 			line(format, display.Duration(r.Time), display.Count(r.Count), third(r), display.Label(r.Name))
 		}
 	}
@@ -147,7 +149,7 @@ func (s *Summary) devicesAndTables(line printer) {
 		return display.Duration(r.OnGPU)
 	})
 	rows(s.stalls, "mean", "host threads held up", mean)
-	for _, r := range s.failures.sorted()[:min(topRows, len(s.failures))] {
+	for _, r := range s.failures.sorted()[:min(topRows, len(s.failures.rows))] {
 		line("%s failed: %s.", display.Counted(r.Count, "CUDA call"), display.Printable(r.Name))
 	}
 }
@@ -199,7 +201,10 @@ func (s *Summary) losses(line printer) {
 
 func (s *Summary) troubles(line printer) {
 	if s.command != nil {
-		for _, text := range suspects(s.command) {
+		if !AskedToStop(s.command.Exit) {
+			s.death(line)
+		}
+		for _, text := range Suspects(s.command) {
 			line("%s.", display.Printable(text))
 		}
 	}
@@ -225,7 +230,11 @@ func (s *Summary) destinations(line, trouble printer) {
 		line("Kept a recording. To see where the time went: gpuspan report %s", path)
 		line("Add --html for a timeline. To send it to a collector: gpuspan export %s", path)
 	}
-	if s.Shortfall != "" {
+	switch {
+	case s.Shortfall == "":
+	case s.Recording == "":
+		trouble("NO RECORDING was kept: %s.", display.Printable(s.Shortfall))
+	default:
 		trouble("The recording is NOT WHOLE: %s.", display.Printable(s.Shortfall))
 	}
 }

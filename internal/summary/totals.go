@@ -5,18 +5,15 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/correlate"
-	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-// maxRows bounds each table, for programs in which no name is like another. From half of it on,
-// new ranges give way to their patterns.
+// maxRows bounds the [naming.Weight] of each table, for programs in which no name is like another.
+// From half of it on, new ranges give way to their patterns.
 const maxRows = 1 << 13
 
 const otherRow = "(other names)"
@@ -29,14 +26,8 @@ type Totals struct {
 	stalls, failures         table
 	recentRanges, recentWork recentRows
 	patterns                 naming.Patterns
-	devices                  map[string]*Device
-
-	// The device of the latest work, which is nearly always that of the next.
-	latest struct {
-		process *correlate.Process
-		index   uint32
-		device  *Device
-	}
+	devices
+	last LastActivity
 
 	command  *correlate.Process
 	duration int64
@@ -49,13 +40,9 @@ type Row struct {
 	Time, OnGPU int64
 }
 
-type table map[string]*Row
-
-// A Device is a GPU that did some work, for any of the run's processes.
-type Device struct {
-	cupti.Device
-	first, last int64
-	busy        interval.Union
+type table struct {
+	rows   map[string]*Row
+	weight int // of their names
 }
 
 // Add counts a trace.
@@ -64,16 +51,17 @@ func (t *Totals) Add(trace *correlate.Trace) {
 		t.command, t.duration = trace.Process, root.End-root.Start // the command's comes last
 		return
 	}
+	t.last.Add(trace)
 	t.addRange(trace.Process, trace.Root)
 }
 
 func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
 	if r.IsRange() && r.Source != naming.Compiler { // whose nested passes would fill the table
 		name := r.Name
-		if len(t.ranges) >= maxRows/2 && t.ranges[name] == nil {
+		if t.ranges.weight >= maxRows/2 && t.ranges.rows[name] == nil {
 			name = t.patterns.Of(r.Label)
 		}
-		t.recentRanges.row(&t.ranges, name).add(r.End-r.Start, r.Busy)
+		t.recentRanges.row(&t.ranges, name).add(r.End-r.Start, Busy(r))
 	}
 	for _, l := range r.Launches {
 		if l.Stall != 0 {
@@ -82,9 +70,9 @@ func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
 		for i := range l.Work {
 			w := &l.Work[i]
 			t.recentWork.row(&t.work, w.Name()).add(w.End-w.Start, w.End-w.Start)
-			d := t.device(p, w.Stream.Device)
-			d.busy.Add(interval.Interval{Start: w.Start, End: w.End})
-			d.first, d.last = min(cmp.Or(d.first, w.Start), w.Start), max(d.last, w.End)
+			if !t.watching {
+				t.Ran(p, l, w)
+			}
 		}
 	}
 	for i := range r.Marks {
@@ -97,33 +85,13 @@ func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
 	}
 }
 
-// device goes by UUID, since each process numbers the devices that it can see from 0.
-func (t *Totals) device(p *correlate.Process, index uint32) *Device {
-	if l := &t.latest; l.process == p && l.index == index {
-		return l.device
+// Busy returns the busy time that every output shows for a range. That is 0 if some of the range's
+// GPU work was not captured, since a part would be taken for the whole.
+func Busy(r *correlate.Range) int64 {
+	if r.Untraced {
+		return 0
 	}
-	described, _ := p.Device(index)
-	described.Index = index
-	key := cmp.Or(described.UUID, strconv.Itoa(int(index)))
-	d := t.devices[key]
-	if d == nil {
-		if t.devices == nil {
-			t.devices = map[string]*Device{}
-		}
-		d = &Device{Device: described}
-		t.devices[key] = d
-	}
-	t.latest.process, t.latest.index, t.latest.device = p, index, d
-	return d
-}
-
-// Busy returns the time for which each GPU has been busy so far.
-func (t *Totals) Busy() map[cupti.Device]int64 {
-	busy := map[cupti.Device]int64{}
-	for _, d := range t.devices {
-		busy[d.Device] = d.busy.Covered()
-	}
-	return busy
+	return r.Busy
 }
 
 func (r *Row) add(time, onGPU int64) {
@@ -139,16 +107,16 @@ func (r *recentRows) row(t *table, name string) *Row {
 }
 
 func (t *table) row(name string) *Row {
-	if *t == nil {
-		*t = table{}
+	if t.rows == nil {
+		t.rows = map[string]*Row{}
 	}
-	row := (*t)[name]
-	if row == nil && len(*t) >= maxRows {
-		name, row = otherRow, (*t)[otherRow]
+	row := t.rows[name]
+	if row == nil && t.weight >= maxRows {
+		name, row = otherRow, t.rows[otherRow]
 	}
 	if row == nil {
 		row = &Row{Name: strings.Clone(name)} // it may be part of a long message
-		(*t)[row.Name] = row
+		t.rows[row.Name], t.weight = row, t.weight+naming.Weight(name)
 	}
 	return row
 }
@@ -157,10 +125,10 @@ func (t *table) row(name string) *Row {
 func (t table) bySeries() (merged table) {
 	var patterns naming.Patterns
 	names := map[string]int{}
-	for name := range t {
+	for name := range t.rows {
 		names[patterns.Of(naming.Label{Name: name})]++
 	}
-	for name, r := range t {
+	for name, r := range t.rows {
 		if pattern := patterns.Of(naming.Label{Name: name}); names[pattern] >= naming.MinSeries {
 			name = pattern
 		}
@@ -172,7 +140,7 @@ func (t table) bySeries() (merged table) {
 
 // sorted puts the most time first.
 func (t table) sorted() []*Row {
-	return slices.SortedFunc(maps.Values(t), func(a, b *Row) int {
+	return slices.SortedFunc(maps.Values(t.rows), func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -1,0 +1,47 @@
+package naming
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/lazy"
+)
+
+// capitalsBeforeWord finds the end of an acronym, as in MPIBarrier.
+var capitalsBeforeWord = lazy.Regexp(`([A-Z])([A-Z][a-z])`)
+
+// IsWait reports whether a range's name says that it is there to wait for other processes or for
+// the GPU. It goes by whole words, so async_step is no wait. Nor is a layer such as SyncBatchNorm,
+// or anything that is called a step.
+func IsWait(name string) bool {
+	spaced := wordStart().ReplaceAllString(capitalsBeforeWord().ReplaceAllString(name, "$1 $2"), "$1 $2")
+	words := strings.FieldsFunc(strings.ToLower(spaced), func(r rune) bool { return r < 'a' || r > 'z' })
+	if slices.Contains(words, "step") {
+		return false
+	}
+	for i, word := range words {
+		var previous, next string
+		if i > 0 {
+			previous = words[i-1]
+		}
+		if i+1 < len(words) {
+			next = words[i+1]
+		}
+		if previous != "no" && isWaitWord(word, next) {
+			return true
+		}
+	}
+	return false
+}
+
+func isWaitWord(word, next string) bool {
+	switch word {
+	case "barrier", "wait", "waits", "waiting", "waitall", "allreduce", "allgather", "allgatherv", "gloo", "mpi":
+		return true
+	case "all":
+		return next == "reduce" || next == "gather"
+	case "sync", "synchronize", "synchronise", "synchronization", "synchronisation":
+		return next != "batch" && next != "batchnorm" && next != "bn"
+	}
+	return false
+}

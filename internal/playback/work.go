@@ -1,0 +1,28 @@
+package playback
+
+import (
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// HostMemory is [naming.HostMemory] of a copy. It is empty for a migration, which pinning would not speed up.
+func HostMemory(w *correlate.Work) string {
+	if w.Migration != 0 {
+		return ""
+	}
+	return naming.HostMemory(w.Copy)
+}
+
+// Lane returns the stream that a timeline shows w on. All of a GPU's migrations share one.
+func Lane(w *correlate.Work) correlate.Stream {
+	if w.Migration != 0 {
+		return correlate.Stream{Device: w.Stream.Device, ID: cupti.NoStream}
+	}
+	return w.Stream
+}
+
+var outcomeSuffixes = [...]string{correlate.Finished: " (untimed)", correlate.Unknown: " (outcome unknown)", correlate.Suspect: " (suspect)"}
+
+// UntimedName returns the name of a launch that has an Outcome, which is also its span's.
+func UntimedName(l *correlate.Launch) string { return l.Name + outcomeSuffixes[l.Outcome] }

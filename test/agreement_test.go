@@ -1,0 +1,288 @@
+package test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"maps"
+	"math"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/recording"
+	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+// A figure is the sum of all that has one name.
+type figure struct{ Count, Time, Busy int64 }
+
+// figures are what one output says of a recording.
+type figures struct{ Work, Ranges, Stalls, Untimed map[string]figure }
+
+func newFigures() figures {
+	return figures{map[string]figure{}, map[string]figure{}, map[string]figure{}, map[string]figure{}}
+}
+
+func tally(m map[string]figure, name string, count, time, busy int64) {
+	if m != nil {
+		m[name] = figure{m[name].Count + count, m[name].Time + time, m[name].Busy + busy}
+	}
+}
+
+func figuresOfReport(r *report.Report) figures {
+	f := newFigures()
+	for m, rows := range map[*map[string]figure][]report.Row{&f.Work: r.Kernels, &f.Ranges: r.Ranges, &f.Stalls: r.Stalls} {
+		for _, row := range rows {
+			tally(*m, row.Name, int64(row.Count), row.Total, row.Busy)
+		}
+	}
+	return f
+}
+
+func figuresOfSpans(spans testkit.Spans) figures {
+	f := newFigures()
+	tables := map[string]map[string]figure{"kernel": f.Work, "memcpy": f.Work, "memset": f.Work, "range": f.Ranges, "sync": f.Stalls, "compile": f.Stalls, "launch": f.Untimed}
+	for _, s := range spans {
+		table, busy := tables[s.Kind()], 0
+		switch {
+		case s.Attrs["gpuspan.replayed"] == true:
+			continue
+		case s.Kind() == "graph" && len(s.Children) == 0:
+			table = f.Work
+		case s.Kind() == "range":
+			busy = s.Int("gpuspan.gpu.busy_ns")
+		}
+		tally(table, s.Name, int64(max(s.Int("gpuspan.fold.count"), 1)), int64(s.Time()), int64(busy))
+	}
+	return f
+}
+
+func figuresOfPerfetto(t *testing.T, path string) figures {
+	var trace struct{ TraceEvents []traceEvent }
+	must(t, json.Unmarshal([]byte(cli(t, "export", "--format=perfetto", path).Succeeded(t).Stdout), &trace))
+	f := newFigures()
+	tables := map[string]map[string]figure{"gpu": f.Work, "range": f.Ranges, "stall": f.Stalls, "untimed": f.Untimed}
+	ns := func(microseconds float64) int64 { return int64(math.Round(1000 * microseconds)) }
+	for _, e := range trace.TraceEvents {
+		busy, _ := e.Args["gpu_busy_ns"].(float64)
+		switch e.Ph {
+		case "X":
+			tally(tables[e.Cat], e.Name, 1, ns(e.Dur), int64(busy))
+		case "b":
+			tally(tables[e.Cat], e.Name, 1, -ns(e.Ts), int64(busy))
+		case "e":
+			tally(tables[e.Cat], e.Name, 0, ns(e.Ts), 0)
+		}
+	}
+	return f
+}
+
+func figuresOfPage(t *testing.T, path string) figures {
+	var data struct {
+		Styles []struct{ Name, Kind string }
+		Tracks []struct {
+			OnGPU bool
+			Rows  []int
+		}
+		Items []byte
+	}
+	page := cli(t, "report", "--html", "-o-", path).Succeeded(t).Stdout
+	must(t, json.Unmarshal([]byte(regexp.MustCompile(`application/json">(.*)</script>`).FindStringSubmatch(page)[1]), &data))
+	packed, err := gzip.NewReader(bytes.NewReader(data.Items))
+	must(t, err)
+	items, err := io.ReadAll(packed)
+	must(t, err)
+	next := func() int64 {
+		v, n := binary.Uvarint(items)
+		items = items[n:]
+		return int64(v)
+	}
+	f := newFigures()
+	tables := map[string]map[string]figure{"kernel": f.Work, "copy": f.Work, "range": f.Ranges, "sync": f.Stalls, "compile": f.Stalls, "launch": f.Untimed}
+	for _, track := range data.Tracks {
+		for _, length := range track.Rows {
+			for range length {
+				_, duration, style, _, busy := next(), next(), data.Styles[next()], next(), next()
+				if track.OnGPU {
+					_, busy = next(), 0
+				}
+				tally(tables[style.Kind], style.Name, 1, duration, busy)
+			}
+		}
+	}
+	return f
+}
+
+func workOfProfile(t *testing.T, path string) map[string]figure {
+	profile, err := pprof.ParseData([]byte(cli(t, "export", "--format=pprof", path).Succeeded(t).Stdout))
+	must(t, err)
+	work := map[string]figure{}
+	for _, s := range profile.Sample {
+		tally(work, s.Location[0].Line[0].Function.Name, s.Value[0], s.Value[1], 0)
+	}
+	return work
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// checkBusyTime compares the summary's and the metric's with the report's, for one GPU.
+func checkBusyTime(t *testing.T, r *report.Report, replayed testkit.Result) {
+	t.Helper()
+	d := r.Devices[0]
+	busy := d.Span - d.Idle
+	replayed.Says(t, "was busy for "+display.Duration(busy), display.Share(busy, d.Span)+" from its first work to its last")
+	if got := int64(math.Round(1e9 * replayed.Metrics.Of("gpuspan.gpu.busy").Total().Value)); got != busy {
+		t.Errorf("the metric says %d ns, and the report %d", got, busy)
+	}
+}
+
+// checkSummaryRows compares the rows of the summary's tables with the report's.
+func checkSummaryRows(t *testing.T, want figures, summary string) {
+	t.Helper()
+	rows := regexp.MustCompile(`(?m)^ +([\d.]+ \S?s) +([\d,]+) +(-|[\d.]+ \S?s)  (.*)$`).FindAllStringSubmatch(summary, -1)
+	for _, row := range rows {
+		agrees := strings.HasSuffix(row[4], "...")
+		for _, table := range []map[string]figure{want.Work, want.Ranges, want.Stalls} {
+			f, known := table[row[4]]
+			third := "-"
+			if _, isRange := want.Ranges[row[4]]; known && !isRange {
+				third = display.Duration(f.Time / f.Count)
+			} else if f.Busy > 0 {
+				third = display.Duration(f.Busy)
+			}
+			agrees = agrees || known && row[1] == display.Duration(f.Time) && row[2] == display.Count(uint64(f.Count)) && row[3] == third
+		}
+		if !agrees {
+			t.Errorf("the report does not have the summary's row %q", row[0])
+		}
+	}
+	if len(rows) == 0 {
+		t.Errorf("no rows were found in %s", summary)
+	}
+}
+
+func TestEveryOutputGivesTheSameFigures(t *testing.T) {
+	for _, name := range strings.Fields(`batching compiled cupy every-kind formats/2 graphs hang illegal-access jax nccl no-ranges
+		pytorch-train slow triton two-processes whole-graphs`) {
+		t.Run(name, func(t *testing.T) {
+			path := "testdata/" + name + ".gpuspan"
+			r, replayed := reportOn(t, path), replay(t, "--max-trace-spans=0", "--max-spans-per-second=0", path)
+			want, spans := figuresOfReport(&r), figuresOfSpans(replayed.Spans)
+			want.Untimed = spans.Untimed
+			if len(want.Work) > 0 {
+				checkBusyTime(t, &r, replayed)
+			}
+			checkSummaryRows(t, want, replayed.Stderr)
+			if diff := cmp.Diff(want.Work, workOfProfile(t, path)); diff != "" {
+				t.Errorf("pprof:\n%s", diff)
+			}
+			// A span lasts at least 1 ns.
+			nearly := cmp.Comparer(func(a, b figure) bool {
+				return a.Count == b.Count && a.Busy == b.Busy && max(a.Time-b.Time, b.Time-a.Time) <= a.Count
+			})
+			for output, got := range map[string]figures{"spans": spans, "Perfetto": figuresOfPerfetto(t, path), "the page": figuresOfPage(t, path)} {
+				// The report has no rows for a compiler's passes, nor counts the thunks that it tries out.
+				// It merges long series of names.
+				want := want
+				want.Ranges = maps.Clone(want.Ranges)
+				maps.DeleteFunc(want.Ranges, func(name string, _ figure) bool {
+					return strings.HasSuffix(name, "N") || strings.HasPrefix(name, "Thunk:")
+				})
+				maps.DeleteFunc(got.Ranges, func(name string, _ figure) bool { return want.Ranges[name] == figure{} })
+				if diff := cmp.Diff(want, got, nearly); diff != "" {
+					t.Errorf("%s:\n%s", output, diff)
+				}
+			}
+			if name == "hang" && want.Untimed["spin (suspect)"].Count != 1 {
+				t.Errorf("the untimed launches are %v", want.Untimed)
+			}
+		})
+	}
+}
+
+// recordEvents writes a made-up run of one process, which the events are given to.
+func recordEvents(t *testing.T, events func(write func(cupti.Event))) string {
+	path := filepath.Join(t.TempDir(), "run.gpuspan")
+	w, err := recording.Create(path, 0, recording.Limit{}, func(text string) { t.Error(text) })
+	must(t, err)
+	h := cupti.Header{Process: 1, Time: 1}
+	w.Write(&job.Start{Header: cupti.Header{Time: 1}, Seed: [2]uint64{1, 2}, PID: 7, Program: "app", Executable: "app"})
+	w.Write(&cupti.Clock{Unix: 1e18})
+	w.Write(&cupti.ProcessStart{Header: h, PID: 7, Executable: "app"})
+	events(func(e cupti.Event) {
+		e.Head().Process, h.Time = 1, e.Head().Time
+		w.Write(e)
+	})
+	w.Write(&cupti.ProcessEnd{Header: h})
+	w.Write(&job.End{Header: cupti.Header{Time: h.Time}, Exit: job.Exit{Known: true}})
+	w.Close()
+	return path
+}
+
+func TestBusyTimeCountsTheWorkOfARangeThatIsFinishedLate(t *testing.T) {
+	const kernels, period, length = 160_000, int64(25 * time.Microsecond), int64(10 * time.Microsecond)
+	path := recordEvents(t, func(write func(cupti.Event)) {
+		write(&cupti.Push{Header: cupti.Header{Thread: 1, Time: 2}, Annotation: cupti.Annotation{Message: "long"}})
+		for i := range int64(kernels) {
+			// One in eight is in the long range, and each of the others in one of its own.
+			h, id := cupti.Header{Thread: 1, Time: (i + 1) * period}, uint32(i+1)
+			if i%8 != 0 {
+				h.Thread = 2
+				write(&cupti.Push{Header: h, Annotation: cupti.Annotation{Message: "short"}})
+			}
+			write(&cupti.Call{Header: h, Correlation: id, Op: cupti.OpKernel})
+			write(&cupti.Return{Header: h, Correlation: id})
+			if i%8 != 0 {
+				write(&cupti.Pop{Header: h})
+			}
+			write(&cupti.Work{Header: h, Start: h.Time, End: h.Time + length, Correlation: id, Op: cupti.OpKernel})
+			if i%1000 == 0 {
+				write(&cupti.Watermark{Header: h, GPU: h.Time})
+			}
+		}
+		write(&cupti.Pop{Header: cupti.Header{Thread: 1, Time: (kernels + 1) * period}})
+	})
+	r := reportOn(t, path)
+	if r.Devices[0].Compute != kernels*length {
+		t.Errorf("got %+v", r.Devices)
+	}
+	checkBusyTime(t, &r, replay(t, "--max-spans-per-second=100", path))
+}
+
+func TestMigrationsHaveALaneAndAreNoPageableCopies(t *testing.T) {
+	path := recordEvents(t, func(write func(cupti.Event)) {
+		for i := range int64(10) {
+			h := cupti.Header{Time: (i + 1) * 1e7}
+			write(&cupti.Work{
+				Header: h, Start: h.Time - 9e6, End: h.Time, Context: uint32(i % 2), Stream: cupti.NoStream,
+				Op: cupti.OpMemcpy, Copy: cupti.Copy{Kind: 1, Source: 1}, Bytes: 1 << 24, Migration: cupti.MigratedOnFault,
+			})
+		}
+	})
+	if r := reportOn(t, path); len(r.Findings) > 0 || r.Devices[0].Copy != 9e7 {
+		t.Errorf("got %+v", r)
+	}
+	for _, args := range []string{"export --format=perfetto", "report --html -o-"} {
+		out := cli(t, append(strings.Fields(args), path)...).Succeeded(t).Stdout
+		if strings.Count(out, "GPU 0 migrations") != 1 || strings.Contains(out, "pageable") {
+			t.Errorf("%s gave %.3000s", args, out)
+		}
+	}
+}
