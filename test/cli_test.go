@@ -3,6 +3,7 @@ package test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
@@ -39,7 +40,6 @@ func TestBadInputNamesTheCureAndRunsNothing(t *testing.T) {
 		{"--", "OTEL_EXPORTER_OTLP_TIMEOUT=5s", "whole milliseconds"},
 		{"--", "OTEL_EXPORTER_OTLP_COMPRESSION=zip", "gzip or none"},
 		{"--", "OTEL_EXPORTER_OTLP_CERTIFICATE=" + existing, "holds no certificate"},
-		{"--", "OTEL_RESOURCE_ATTRIBUTES=team", "key=value"},
 	} {
 		cmd := testkit.Command(t, gpuspan, "run", "--endpoint", testkit.NewCollector(t).GRPC, c.flag, "echo", "ran")
 		if c.env != "" {
@@ -72,5 +72,50 @@ func TestStandardVariablesConfigureTheExport(t *testing.T) {
 	r := testkit.Trace(t, gpuspan, []string{"OTEL_SERVICE_NAME=loses"}, "--service", "wins", "false")
 	if s := r.Spans.One(t, "false"); s.Resource["service.name"] != "wins" || s.Error != "exit status 1" {
 		t.Errorf("got resource %v and status %q", s.Resource, s.Error)
+	}
+}
+
+func TestCommandLineThatCouldBeMisreadIsRefused(t *testing.T) {
+	for line, says := range map[string]string{
+		"--kernel-params true -- echo ran":           "write --kernel-params=true",
+		"--paused 1 echo ran":                        "write --paused=1",
+		"-q yes echo ran":                            "write -q=yes",
+		"-o -- echo ran":                             "-o lacks its value",
+		"-qo -- echo ran":                            "-qo lacks its value",
+		"--service --paused -- echo ran":             "--service lacks its value",
+		"--job-id -q echo ran":                       "--job-id lacks its value",
+		"--service my echo -- echo ran":              "quote a value of several words",
+		"--exclude-name a echo --paused -- echo ran": "put -- before the command",
+	} {
+		r := cliWith(t, []string{"GPUSPAN_ENDPOINT=none"}, append([]string{"run"}, strings.Fields(line)...)...)
+		if r.Says(t, says); r.State.ExitCode() != 2 || r.Stdout != "" {
+			t.Errorf("%s: %v, %q", line, r.State, r.Stdout)
+		}
+	}
+	for line, prints := range map[string]string{
+		"-q true": "", "-q -- true ran": "", "echo a -- b": "a -- b\n", "-q echo -n -- b": "-- b", "--service=-- --job-id -1 -- echo -o --": "-o --\n",
+	} {
+		r := cliWith(t, []string{"GPUSPAN_ENDPOINT=none"}, append([]string{"run"}, strings.Fields(line)...)...)
+		if r.Succeeded(t).Stdout != prints {
+			t.Errorf("%s printed %q", line, r.Stdout)
+		}
+	}
+}
+
+func TestBadResourceAttributeCostsOnlyItself(t *testing.T) {
+	r := testkit.Trace(t, gpuspan, []string{"OTEL_RESOURCE_ATTRIBUTES=,junk,team=ml,"}, "true").Succeeded(t)
+	if r.Says(t, `ignoring "junk"`); r.Spans.One(t, "true").Resource["team"] != "ml" {
+		t.Errorf("got resource %v", r.Spans.One(t, "true").Resource)
+	}
+}
+
+func TestArgumentsAreNeitherSentNorRecorded(t *testing.T) {
+	for _, argv := range [][]string{{"sh", "-ec", "true hunter2 && true train.py"}, {"env", "A=hunter2", "true", "-m", "hunter2"}} {
+		recording := filepath.Join(t.TempDir(), "run.gpuspan")
+		r := trace(t, append([]string{"-o", recording, "--"}, argv...)...).Succeeded(t)
+		exported := cli(t, "export", "--format=otlp-json", recording).Succeeded(t).Stdout
+		if service := r.Spans.One(t, argv[0]).Resource["service.name"]; service != argv[0] || strings.Contains(exported, "hunter2") {
+			t.Errorf("the service is %q, in %s", service, exported)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 
@@ -166,6 +167,64 @@ func TestSilentCollectorCostsOnlyTheExitTimeout(t *testing.T) {
 	})
 	cli(t, "run", "--endpoint", c.GRPC, "--exit-timeout=1", "--spool-size=0", program(t, "nvtx.c"), "forms").Succeeded(t).
 		Says(t, "LOST: 11 events neither delivered", "Sent 0 spans")
+}
+
+// slowToEnd starts a job whose collector holds its first answer back until the channel is closed,
+// and returns once the command has ended and the collector has been asked.
+func slowToEnd(t *testing.T, timeout string) (job *testkit.Job, answer chan struct{}) {
+	t.Helper()
+	c, asked, answer := testkit.NewCollector(t), make(chan struct{}, 100), make(chan struct{})
+	c.SetAnswer(func(context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
+		asked <- struct{}{}
+		<-answer
+		return nil, nil
+	})
+	job = start(t, "--endpoint", c.GRPC, "--exit-timeout", timeout, "true")
+	<-asked
+	return job, answer
+}
+
+func TestSuspendingAJobAsItEndsLosesNothing(t *testing.T) {
+	t.Parallel()
+	job, answer := slowToEnd(t, "1s")
+	agent := job.Child("gpuspan-agent")
+	kill(t, job.Process.Pid, syscall.SIGSTOP)
+	kill(t, agent, syscall.SIGSTOP)
+	time.Sleep(1500 * time.Millisecond)
+	kill(t, job.Process.Pid, syscall.SIGCONT)
+	time.Sleep(50 * time.Millisecond)
+	kill(t, agent, syscall.SIGCONT)
+	time.Sleep(50 * time.Millisecond)
+	close(answer)
+	job.Finish().Succeeded(t).Says(t, "Sent 1 span")
+}
+
+func TestHugeExitTimeoutWaits(t *testing.T) {
+	for _, timeout := range []string{"500000h", "2562047h"} {
+		job, answer := slowToEnd(t, timeout)
+		time.Sleep(150 * time.Millisecond)
+		close(answer)
+		job.Finish().Succeeded(t).Says(t, "Sent 1 span")
+	}
+}
+
+func TestThrottledPipelineIsNotTakenForStalled(t *testing.T) {
+	t.Parallel()
+	const timeout = 500 * time.Millisecond
+	job := start(t, "--endpoint", testkit.NewCollector(t).GRPC, "--exit-timeout", timeout.String(), "--buffer-mib=256",
+		"sh", "-c", `echo up; read x; "$0" ranges=1500000 exit=0; echo over`, script(t))
+	job.Expect("up")
+	agent := job.Child("gpuspan-agent")
+	kill(t, agent, syscall.SIGSTOP)
+	fmt.Fprintln(job.Input)
+	job.Expect("over")
+	// It outlasts the six timeouts that a slow collector is given, and one more.
+	for began := time.Now(); time.Since(began) < 8*timeout && syscall.Kill(agent, syscall.SIGCONT) == nil; time.Sleep(timeout / 10) {
+		time.Sleep(time.Millisecond)
+		_ = syscall.Kill(agent, syscall.SIGSTOP)
+	}
+	_ = syscall.Kill(agent, syscall.SIGCONT)
+	job.Finish().Succeeded(t).Says(t, "1,500,000 ranges")
 }
 
 func TestCommandRunsUntracedIfTheLibraryCannotBeBuilt(t *testing.T) {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -52,12 +54,17 @@ func newRoot(status *int) *cobra.Command {
 		Example: `  gpuspan doctor                     # can this machine be traced?
   gpuspan run -- python train.py     # to a collector on this machine, or else to a recording
   gpuspan report                     # where did that recording's time go?`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		Args:              noSuchCommand,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd, run) },
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          noSuchCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd == run {
+				signal.Ignore(syscall.SIGPIPE) // a warning to a broken stderr must not end the job
+			}
+			return readVariables(cmd, run)
+		},
 	}
 	root.Flags().SetInterspersed(false) // so that gpuspan python -m x is told about run
 	root.PersistentFlags().BoolVarP(&quiet, "quiet", "q", false, "print only results, and what went wrong")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,6 +27,9 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
   gpuspan run --endpoint https://collector:4317 --service trainer -- ./train --epochs 3
   gpuspan run --output 'run-%h-%p.gpuspan' -- ./app`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err := checkReading(cmd, os.Args[1:], args); err != nil {
+				return err
+			}
 			switch {
 			case len(args) == 0:
 				return errors.New("there is no command to trace; try: gpuspan run -- python train.py")
@@ -44,8 +48,8 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	exportFlags(f, &c.ExportConfig)
 	f.StringVarP(&c.Output, "output", "o", "", "also keep a recording in a new `FILE`; %h is the host, %p the pid, %r the rank")
 	c.OutputLimit.Bytes = recording.DefaultLimit
-	f.Var((*size)(&c.OutputLimit.Bytes), "max-output-size", "stop the recording at this size; 0: never")
-	f.BoolVar(&c.OutputLimit.Rotate, "rotate", false, "at that size, delete its oldest events instead")
+	f.Var((*size)(&c.OutputLimit.Bytes), "max-output-size", "delete the recording's oldest events beyond this size; 0: never")
+	f.BoolVar(&c.OutputLimit.Rotate, "rotate", false, "split the recording into quarters from the start, so that three always remain")
 	cuptiFlag(f, &c.CUPTI)
 	f.BoolVar(&c.WholeGraphs, "whole-graphs", false, "trace each CUDA graph as one piece of work, which does not slow it, and not node by node")
 	f.BoolVar(&c.KernelParams, "kernel-params", false, "add the size of each of a kernel's parameters")

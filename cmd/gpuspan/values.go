@@ -84,6 +84,9 @@ func (*limit) Type() string     { return "N" }
 // A duration is positive. A bare number is in seconds.
 type duration time.Duration
 
+// longestDuration is as good as for ever, and can be added to a time or multiplied without overflow.
+const longestDuration = 10 * 365 * 24 * time.Hour
+
 func durationFlag(f *pflag.FlagSet, d *time.Duration, name string, value time.Duration, usage string) {
 	*d = value
 	f.Var((*duration)(d), name, usage)
@@ -97,7 +100,7 @@ func (d *duration) Set(text string) error {
 	if err != nil || value <= 0 {
 		return errors.New("give a positive duration, such as 500ms or 5s")
 	}
-	*d = duration(value)
+	*d = duration(min(value, longestDuration))
 	return nil
 }
 

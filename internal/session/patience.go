@@ -4,31 +4,88 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// whileProgressing returns a context that ends when progress has stood still for patience.
-// It calls moved whenever it sees it change.
-func whileProgressing(ctx context.Context, patience time.Duration, progress func() uint64, moved func()) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		ticker, stalled := time.NewTicker(max(patience/50, time.Millisecond)), time.NewTimer(patience)
+// Waits are measured here by counting ticks. A ticker drops those that nobody takes, so the time
+// for which a job is suspended counts against nothing.
+
+// TickFor returns the interval at which a timeout is counted.
+func TickFor(timeout time.Duration) time.Duration {
+	return min(max(timeout/50, 2*time.Millisecond), 100*time.Millisecond)
+}
+
+// everyTick calls f on another goroutine until stop is called.
+func everyTick(tick time.Duration, f func()) (stop func()) {
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticker := time.NewTicker(tick)
 		defer ticker.Stop()
-		defer stalled.Stop()
-		for last := progress(); ; {
+		for {
 			select {
-			case <-ctx.Done():
+			case <-done:
 				return
-			case <-stalled.C:
-				cancel()
 			case <-ticker.C:
-				if now := progress(); now != last {
-					last = now
-					stalled.Reset(patience)
-					moved()
-				}
+				f()
 			}
 		}
 	})
-	return ctx, func() { cancel(); watcher.Wait() }
+	return func() {
+		close(done)
+		running.Wait()
+	}
+}
+
+// whileProgressing returns a context that ends when progress has stood still for patience. Until
+// then it calls waiting at each tick.
+func whileProgressing(ctx context.Context, patience time.Duration, progress func() uint64, waiting func()) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	tick, last := TickFor(patience), progress()
+	var idle time.Duration
+	stop := everyTick(tick, func() {
+		idle += tick
+		if now := progress(); now != last {
+			last, idle = now, 0
+		}
+		if idle >= patience {
+			cancel()
+		}
+		if ctx.Err() == nil {
+			waiting()
+		}
+	})
+	return ctx, func() {
+		cancel()
+		stop()
+	}
+}
+
+// A pulse tells whether this process is working. Some steps count no progress until they end, such
+// as closing many open ranges, so using the CPU counts too, up to a bound that ends an endless loop.
+type pulse struct {
+	tick     time.Duration
+	progress uint64
+	cpu      time.Duration // used so far
+	unproven time.Duration // the time since progress last changed
+}
+
+// beats is called once a tick, with a number that changes on progress and the CPU time used so far.
+func (p *pulse) beats(progress uint64, cpu time.Duration) bool {
+	const busyTick, mostUnproven = time.Millisecond, time.Minute
+	used, moved := cpu-p.cpu, progress != p.progress
+	p.progress, p.cpu = progress, cpu
+	if moved {
+		p.unproven = 0
+		return true
+	}
+	p.unproven += p.tick
+	return used >= busyTick && p.unproven < mostUnproven
+}
+
+func cpuTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
+	return time.Duration(used.Nano())
 }

@@ -3,10 +3,13 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti"
@@ -26,6 +29,9 @@ const (
 
 // slowCollectorTimeouts is how many exit timeouts Finish waits at most, if there is a spool.
 const slowCollectorTimeouts = 6
+
+// lingerTime covers the second for which the listener waits for descendants, which need not do anything.
+const lingerTime = 1100 * time.Millisecond
 
 // Config describes a live run. Zero values mean defaults.
 type Config struct {
@@ -108,6 +114,9 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	if err := s.record(); err != nil {
 		return nil, err
 	}
+	if s.recorder != nil {
+		s.recorder.Restate = s.pipeline.correlator.Restate
+	}
 	if s.stopControl, err = control.Serve(c.PID, s.answer); err != nil {
 		s.pipeline.log.warn("gpuspan ctl will not reach this job: %v", err)
 	}
@@ -119,7 +128,10 @@ func (s *Session) record() (err error) {
 	switch {
 	case c.Output != "":
 		s.recorder, err = recording.Create(c.Output, c.PID, c.OutputLimit, warn)
-		return err
+		if !isShortage(err) {
+			return err
+		}
+		s.pipeline.log.warn("going on without the recording: %v", cmp.Or(errors.Unwrap(err), err))
 	case c.Store && s.NoCollector() != "":
 		if s.recorder, err = recording.Store(s.start.Program, c.PID, c.OutputLimit, warn); err != nil {
 			s.recorder = nil
@@ -127,6 +139,15 @@ func (s *Session) record() (err error) {
 		}
 	}
 	return nil
+}
+
+// isShortage reports whether err is the fault of the machine's state, and not of the user's settings.
+func isShortage(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{
+		syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM,
+		syscall.EIO, syscall.ESTALE, syscall.ENOTCONN, syscall.ETIMEDOUT,
+	}, errno)
 }
 
 // Environ returns the environment in which to start the command, given the one it would have had.
@@ -183,37 +204,23 @@ func (s *Session) handle(e cupti.Event) {
 	}
 }
 
-// Finish takes the last events and sends the last spans. It gives up on the collector when ctx
-// is done, or a little before the exit timeout passes without progress, and calls moved at
-// intervals while there is progress.
-func (s *Session) Finish(ctx context.Context, exit job.Exit, moved func()) *summary.Summary {
+// Finish takes the last events, however long that takes, and sends the last spans. It gives up on
+// the collector when ctx is done, or when the exit timeout passes without progress. It calls alive
+// at intervals for as long as it is working, or is in a wait that has a bound.
+func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *summary.Summary {
 	end := &job.End{Header: cupti.Header{Time: cupti.Now()}, Exit: exit}
 	timeout := cmp.Or(s.config.ExitTimeout, DefaultExitTimeout)
-	if s.spool != "" {
-		// A slow collector could take hours over a spool, which loses nothing by waiting.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, slowCollectorTimeouts*timeout)
-		defer cancel()
-	}
-	// The listener waits a second for descendants, which need not do anything.
-	var read atomic.Bool
-	lingered := func() uint64 {
-		if read.Load() {
-			return 0
+	tick := TickFor(timeout)
+	work, lingering := pulse{tick: tick, cpu: cpuTime()}, lingerTime
+	defer everyTick(tick, func() {
+		lingering -= tick
+		if work.beats(s.events.Load()+s.pipeline.progress(), cpuTime()) || lingering > 0 {
+			alive()
 		}
-		return uint64(min(cupti.Now()-end.Time, int64(1100*time.Millisecond)))
-	}
-	ctx, release := whileProgressing(ctx, timeout-min(timeout/4, 250*time.Millisecond),
-		func() uint64 { return s.events.Load() + s.pipeline.progress() + lingered() }, moved)
-	defer release()
-	if s.spool != "" {
-		s.pipeline.summary.SendCommand = s.config.sendCommand(s.spool)
-		defer context.AfterFunc(ctx, moved)() // the rest is about to go to disk
-	}
+	})()
 
 	s.stop()
 	s.running.Wait()
-	read.Store(true)
 	if s.stopControl != nil {
 		s.stopControl()
 	}
@@ -222,5 +229,21 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, moved func()) *summ
 		s.recorder.Close()
 		s.pipeline.summary.Recording, s.pipeline.summary.Shortfall = s.recorder.Path(), s.recorder.Shortfall()
 	}
+
+	if s.spool != "" {
+		s.pipeline.summary.SendCommand = s.config.sendCommand(s.spool)
+	}
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	var waited time.Duration
+	ctx, release := whileProgressing(ctx, timeout, s.pipeline.progress, func() {
+		alive()
+		waited += tick
+		// A slow collector could take hours over a spool, which loses nothing by waiting.
+		if s.spool != "" && waited/slowCollectorTimeouts >= timeout {
+			giveUp()
+		}
+	})
+	defer release()
 	return s.pipeline.close(ctx)
 }

@@ -38,6 +38,9 @@ func (c *command) wait(signals <-chan caught) job.Exit {
 
 func (c *command) relay(got caught) {
 	s := got.signal
+	if got.sender == os.Getpid() { // as SIGXFSZ is, when a warning does not fit in stderr's file
+		return
+	}
 	switch s {
 	case syscall.SIGCHLD, syscall.SIGPIPE: // the supervisor's own
 		return

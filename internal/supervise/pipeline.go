@@ -73,24 +73,61 @@ func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
 	}
 
 	p = &pipeline{process: cmd.Process, out: gob.NewEncoder(ours), in: gob.NewDecoder(ours), progress: make(chan struct{}, 1)}
-	var r reply
-	_ = ours.SetDeadline(time.Now().Add(startTimeout))
-	if err = p.out.Encode(c); err == nil {
-		err = p.in.Decode(&r)
-	}
-	if err != nil {
-		_ = p.process.Kill()
-		return nil, nil, fmt.Errorf("the pipeline did not start: %w", err)
-	}
-	_ = ours.SetDeadline(time.Time{})
+	r, err := p.configure(c)
 	switch {
+	case err != nil:
+		err = fmt.Errorf("the pipeline did not start: %w", err)
 	case r.BadConfig:
-		return nil, nil, configError(r.Error)
+		err = configError(r.Error)
 	case r.Error != "":
-		return nil, nil, errors.New(r.Error)
+		err = errors.New(r.Error)
+	default:
+		go p.listen()
+		return p, r.Env, nil
 	}
-	go p.listen()
-	return p, r.Env, nil
+	p.reap()
+	return nil, nil, err
+}
+
+// configure returns the pipeline's first reply.
+func (p *pipeline) configure(c session.Config) (reply, error) {
+	var r reply
+	answered := make(chan error, 1)
+	go func() {
+		err := p.out.Encode(c)
+		if err == nil {
+			err = p.in.Decode(&r)
+		}
+		answered <- err
+	}()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for range startTimeout / time.Second {
+		select {
+		case err := <-answered:
+			return r, err
+		case <-ticker.C:
+		}
+	}
+	return reply{}, fmt.Errorf("it did not answer in %v", startTimeout)
+}
+
+// dismiss ends a pipeline whose command has not started.
+func (p *pipeline) dismiss(timeout time.Duration) {
+	p.finish(request{Abort: true}, timeout, nil)
+	p.reap()
+}
+
+// reap keeps the process from becoming a child of the command, should this process become that.
+// It gives up on one that cannot die, as on a hung file system.
+func (p *pipeline) reap() {
+	_ = p.process.Kill()
+	for range 1000 {
+		if pid, _ := unix.Wait4(p.process.Pid, nil, unix.WNOHANG, nil); pid != 0 {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // startWithSlack lets cmd's timers be a millisecond late. Whenever the pipeline wakes, Go's monitor
@@ -129,29 +166,31 @@ func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan ca
 	_ = p.out.Encode(last)
 	// The signal that ended the command may be reported a moment after its death.
 	attentive := time.Now().Add(250 * time.Millisecond)
-	stalled := time.NewTimer(timeout)
-	for {
+	// Ticks are counted, and not time, so that a job that was suspended is not taken to have stalled.
+	tick := session.TickFor(timeout)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for idle := time.Duration(0); idle <= timeout; {
 		select {
 		case _, more := <-p.progress:
 			if !more {
 				return
 			}
-			stalled.Reset(timeout)
-		case <-stalled.C:
-			p.abandon(fmt.Sprintf("the pipeline made no progress for %v (--exit-timeout)", timeout))
-			return
+			idle = 0
+		case <-ticker.C:
+			idle += tick
 		case got := <-signals:
 			if s := got.signal; (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
 				if last.Abort {
 					p.abandon("interrupted")
 					return
 				}
-				last, timeout = request{Abort: true}, min(timeout, time.Second)
-				stalled.Reset(timeout)
+				last, timeout, idle = request{Abort: true}, min(timeout, time.Second), 0
 				_ = p.out.Encode(last)
 			}
 		}
 	}
+	p.abandon(fmt.Sprintf("the pipeline made no progress for %v (--exit-timeout)", timeout))
 }
 
 func (p *pipeline) abandon(why string) {

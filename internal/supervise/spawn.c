@@ -25,7 +25,7 @@ static struct {
 
 static char *arguments, *arguments_end;
 
-__attribute__((constructor)) static void remember(int argc, char **argv) {
+__attribute__((constructor(101))) static void remember(int argc, char **argv) {
   for (int s = 1; s < NSIG; s++) {
     struct sigaction action;
     if (sigaction(s, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
@@ -54,6 +54,22 @@ static pid_t fork_quietly(void) {
   return pid;
 }
 
+int gs_become(char **argv, char **envp) {
+  for (int s = 1; s < NSIG; s++)
+    signal(s, sigismember(&original.ignored, s) == 1 ? SIG_IGN : SIG_DFL);
+  setrlimit(RLIMIT_NOFILE, &original.files);
+  for (int fd = 0; fd < 3; fd++)
+    if (original.closed[fd])
+      close(fd);
+  sigprocmask(SIG_SETMASK, &original.blocked, NULL);
+  execvpe(argv[0], argv, envp);
+  int error = errno;
+  // The caller is about to complain, perhaps to a broken pipe or a full file.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  return error;
+}
+
 int gs_spawn(char **argv, char **envp) {
   int report[2], error = 0;
   if (pipe2(report, O_CLOEXEC))
@@ -64,15 +80,7 @@ int gs_spawn(char **argv, char **envp) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
       _exit(127);
-    for (int s = 1; s < NSIG; s++)
-      signal(s, sigismember(&original.ignored, s) == 1 ? SIG_IGN : SIG_DFL);
-    setrlimit(RLIMIT_NOFILE, &original.files);
-    for (int fd = 0; fd < 3; fd++)
-      if (original.closed[fd])
-        close(fd);
-    sigprocmask(SIG_SETMASK, &original.blocked, NULL);
-    execvpe(argv[0], argv, envp);
-    error = errno;
+    error = gs_become(argv, envp);
     _exit(write(report[1], &error, sizeof error) < 0 ? 126 : 127);
   }
   if (pid < 0)

@@ -12,6 +12,14 @@ import (
 	"unsafe"
 )
 
+// PipelineCommand is the argument with which the supervisor runs its own executable.
+const PipelineCommand = C.GS_PIPELINE_COMMAND
+
+// become returns only if it fails. See spawn.h.
+func become(argv, env []string) error {
+	return syscall.Errno(C.gs_become(&cStrings(argv)[0], &cStrings(env)[0]))
+}
+
 // spawn must be called on a locked thread that lives as long as the process. See spawn.h.
 func spawn(argv, env []string) (pid int, err error) {
 	cArgv, cEnv := cStrings(argv), cStrings(env)

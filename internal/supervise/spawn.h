@@ -2,9 +2,16 @@
 #ifndef GS_SPAWN_H
 #define GS_SPAWN_H
 
-// Runs argv, found on PATH as a shell would, with the signal dispositions, signal mask, limit of
-// open files and closed standard descriptors that this process began with. The child is killed
-// when the calling thread dies. Returns its pid, or an errno value negated.
+// The argument with which the supervisor runs its own executable.
+#define GS_PIPELINE_COMMAND "__pipeline"
+
+// Replaces this process with argv, found on PATH as a shell would, with the signal dispositions,
+// signal mask, limit of open files and closed standard descriptors that this process began with.
+// Returns an errno value if that fails.
+int gs_become(char **argv, char **envp);
+
+// Does the same in a child, which is killed when the calling thread dies. Returns its pid, or an
+// errno value negated.
 int gs_spawn(char **argv, char **envp);
 
 // Starts a process that blocks all signals. For each two bytes that it reads from socket, a tag

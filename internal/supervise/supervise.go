@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -17,49 +19,71 @@ import (
 )
 
 // Run traces c.Argv and returns its exit status. If the command was killed by a signal, so is
-// this process. An error means that the configuration is wrong, and that nothing was run.
+// this process. An error means that the configuration is wrong, and that nothing was run. If
+// tracing fails to start for any other reason, this process becomes the command.
 //
-// Run takes over the process's signals, children, stdin and stdout. The program must call
-// [ServePipeline] when its only argument is [PipelineCommand].
+// Run takes over the process's signals, children, stdin and stdout. The program must ignore
+// SIGPIPE, or a message to a broken stderr would end it, and must call [ServePipeline] when its
+// only argument is [PipelineCommand].
 func Run(c session.Config) (status int, err error) {
 	runtime.LockOSThread()
 	c.PID = os.Getpid()
-	var p *pipeline
-	var env []string
-	if err = checkForNsight(c.Argv[0]); err == nil {
-		p, env, err = startPipeline(c)
+	if err := checkForNsight(c.Argv[0]); err != nil {
+		return runUntraced(c.Argv, err), nil
 	}
+	p, env, err := startPipeline(c)
 	if errors.Is(err, errConfig) {
 		return 0, err
 	}
 	if err != nil {
-		warn("running the command untraced: %v", err)
-		env = os.Environ()
+		return runUntraced(c.Argv, err), nil
 	}
-
 	signals, err := catchSignals()
 	if err != nil {
-		return 0, err
+		p.dismiss(c.ExitTimeout)
+		return runUntraced(c.Argv, err), nil
 	}
+	reserveThreads()
 	pid, err := spawn(c.Argv, env)
 	if err != nil {
-		status = explainFailure(c.Argv[0], err)
-		if p != nil {
-			p.finish(request{Abort: true}, c.ExitTimeout, signals)
+		p.dismiss(c.ExitTimeout)
+		// These can come of gpuspan's own variables, processes and descriptors.
+		if slices.Contains([]error{syscall.E2BIG, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE}, err) {
+			return runUntraced(c.Argv, fmt.Errorf("starting it traced: %w", err)), nil
 		}
-		return status, nil
+		return explainFailure(c.Argv[0], err), nil
 	}
 	releaseDescriptors()
 	cmd := command{pid: pid, witness: startWitness()}
-	if p != nil {
-		p.begin(pid)
-	}
+	p.begin(pid)
 	exit := cmd.wait(signals)
 	cmd.witness.stop()
-	if p != nil {
-		p.finish(request{Exit: exit}, c.ExitTimeout, signals)
-	}
+	p.finish(request{Exit: exit}, c.ExitTimeout, signals)
 	return leave(exit), nil
+}
+
+// runUntraced replaces this process with the command. It returns a status only if that fails.
+func runUntraced(argv []string, why error) int {
+	warn("running the command untraced: %v", why)
+	return explainFailure(argv[0], become(argv, os.Environ()))
+}
+
+// reserveThreads leaves the Go runtime with all the threads that the supervisor will need. The
+// command may use up the limit of processes, and the runtime dies if it is refused a thread.
+func reserveThreads() {
+	const spare = 6
+	runtime.GOMAXPROCS(1)
+	var locked, unlocked sync.WaitGroup
+	locked.Add(spare)
+	for range spare {
+		unlocked.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		})
+	}
+	unlocked.Wait()
 }
 
 // checkForNsight returns an error if the command is under one of NVIDIA's profilers, or is one.
