@@ -1,11 +1,37 @@
 #define _GNU_SOURCE
 #include "clock.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int64_t gs_clock_lead;
+
+bool gs_read_clock_offset(int64_t *offset) {
+  // The file describes the namespace of future children, which is another one after unshare.
+  struct stat own, children;
+  if (stat("/proc/self/ns/time", &own) || stat("/proc/self/ns/time_for_children", &children) ||
+      own.st_ino != children.st_ino)
+    return false;
+  int fd = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return false;
+  // The first line has the name of the monotonic clock, then seconds and nanoseconds.
+  char text[128] = "";
+  ssize_t size = read(fd, text, sizeof text - 1);
+  close(fd);
+  char *next = size > 0 ? strchr(text, ' ') : NULL;
+  if (!next)
+    return false;
+  *offset = strtoll(next, &next, 10) * 1000000000;
+  *offset += strtoll(next, NULL, 10);
+  return true;
+}
+
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
 
 bool gs_tsc_is_safe(void) {
   unsigned a, b, c, d;

@@ -8,10 +8,21 @@
 
 #pragma GCC visibility push(hidden)
 
+// The offset of the agent's time namespace, in nanoseconds.
+#define GS_ENV_CLOCK "GPUSPAN_CORE_CLOCK"
+
+// How far this process's CLOCK_MONOTONIC is ahead of the agent's. It is 0 unless the two are in
+// different time namespaces.
+extern int64_t gs_clock_lead;
+
+// Sets *offset to that of this process's time namespace, in nanoseconds, if it can be known.
+bool gs_read_clock_offset(int64_t *offset);
+
+// Returns the time on the agent's CLOCK_MONOTONIC. The kernel must not be given it as a deadline.
 static inline uint64_t gs_monotonic(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - (uint64_t)gs_clock_lead;
 }
 
 static inline uint64_t gs_stamp(bool tsc) {

@@ -20,12 +20,15 @@ const (
 // It must be called before [Listener.Run].
 //
 // The first call on a machine puts the capture core in the user's cache folder, and compiles it
-// with $CC or cc unless this program was built with it inside.
+// with $CC or cc unless this program was built with it inside. Programs load a copy in the
+// user's state folder, so that the cache may be cleared while they run.
 func (l *Listener) Environ(env []string) ([]string, error) {
 	library, err := installLibrary()
 	if err != nil {
 		return nil, err
 	}
+	library = keepLibrary(library)
+	l.library = library
 	getenv := func(key string) string {
 		for _, entry := range slices.Backward(env) {
 			if value, ok := strings.CutPrefix(entry, key+"="); ok {
@@ -40,6 +43,7 @@ func (l *Listener) Environ(env []string) ([]string, error) {
 		{envChunks, strconv.Itoa(l.config.chunks())},
 		{envOptions, strconv.Itoa(l.config.options)},
 		{envStderr, stderrIdentity()},
+		{envClock, strconv.FormatInt(clockOffset(), 10)},
 	}
 	nested := getenv(envSocket) != ""
 	switch {

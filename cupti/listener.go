@@ -30,6 +30,7 @@ const (
 type Listener struct {
 	config    config
 	name      string
+	library   string // that Environ named
 	socket    int
 	wake      *os.File // an eventfd
 	tasks     chan func()
@@ -47,7 +48,8 @@ type Listener struct {
 }
 
 // Listen returns a Listener that only this user's processes can report to. Processes may start
-// as soon as it returns: their events wait for [Listener.Run].
+// as soon as it returns: their events wait for [Listener.Run]. The error is an [*os.SyscallError]
+// if the system is at fault, and not an option.
 func Listen(options ...Option) (*Listener, error) {
 	c, err := newConfig(options)
 	if err != nil {
@@ -56,7 +58,7 @@ func Listen(options ...Option) (*Listener, error) {
 	l := &Listener{config: c, name: "gpuspan-" + rand.Text(), tasks: make(chan func(), 1), closed: make(chan struct{}), sign: -1}
 	l.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
-		return nil, fmt.Errorf("listening for traced processes: %w", err)
+		return nil, os.NewSyscallError("listening for traced processes", err)
 	}
 	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err == nil {
@@ -66,7 +68,7 @@ func Listen(options ...Option) (*Listener, error) {
 	}
 	if err != nil {
 		l.Close()
-		return nil, fmt.Errorf("listening for traced processes: %w", err)
+		return nil, os.NewSyscallError("listening for traced processes", err)
 	}
 	return l, nil
 }
@@ -119,11 +121,14 @@ func (l *Listener) Run(ctx context.Context, handle func(Event)) {
 		l.wait(10*shortestPause, -1)
 	}
 	for _, p := range l.processes {
-		l.warn("process %d is still running, and is no longer traced", p.pid)
+		l.warn("process %d is still running, and is no longer traced; to trace it to its end, have the command wait for it", p.pid)
 		handle(&Detach{Header{Process: p.process, Time: p.timeline.to.time}})
 		p.end()
 	}
 	l.processes = nil
+	if _, err := os.Stat(l.library); l.library != "" && errors.Is(err, os.ErrNotExist) {
+		l.warn("%s was deleted during the run, so processes that first used NVTX or CUDA after that were not traced", l.library)
+	}
 	l.deliverWarnings(handle)
 }
 

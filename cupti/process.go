@@ -95,8 +95,9 @@ func (p *process) readLosses(h Header) {
 // end follows the last read.
 func (p *process) end() {
 	p.handle(&ProcessEnd{Header{Process: p.process, Time: p.timeline.to.time}})
-	if !p.joinedLate {
-		_ = unix.Munmap(p.segment.memory)
+	// Munmap refuses memory that Mmap did not give.
+	if !p.joinedLate && unix.Munmap(p.segment.memory) != nil {
+		_ = unix.SysvShmDetach(p.segment.memory)
 	}
 	if p.pidfd >= 0 {
 		_ = unix.Close(p.pidfd)

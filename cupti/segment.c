@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -30,6 +31,7 @@ struct gs_header *gs_attached;
 static struct sockaddr_un agent = {.sun_family = AF_UNIX};
 static socklen_t agent_size;
 static char agent_stderr[48];
+static int64_t agent_clock_offset;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gs_header *inherited; // the parent's, until this process has copied its names
@@ -50,7 +52,7 @@ static void after_fork(void) {
 
 static void configure(void) {
   const char *name = getenv(GS_ENV_SOCKET), *chunks = getenv(GS_ENV_CHUNKS);
-  const char *err = getenv(GS_ENV_STDERR);
+  const char *err = getenv(GS_ENV_STDERR), *clock = getenv(GS_ENV_CLOCK);
   if (!name || !chunks || strlen(name) + sizeof GS_PAUSED_SUFFIX >= sizeof agent.sun_path)
     return;
   gs_chunk_count = (uint32_t)atoi(chunks) / 64 * 64;
@@ -59,8 +61,39 @@ static void configure(void) {
   memcpy(agent.sun_path + 1, name, strlen(name));
   agent_size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name);
   snprintf(agent_stderr, sizeof agent_stderr, "%s", err ? err : "");
+  agent_clock_offset = clock ? strtoll(clock, NULL, 10) : 0;
   gs_uses_tsc = gs_tsc_is_safe();
   pthread_atfork(NULL, NULL, after_fork);
+}
+
+// A forked child may be in another time namespace than its parent.
+static void adopt_agents_clock(void) {
+  int64_t offset;
+  if (gs_read_clock_offset(&offset))
+    gs_clock_lead = offset - agent_clock_offset;
+}
+
+static rlim_t limit_of(int resource) {
+  struct rlimit limit;
+  return getrlimit(resource, &limit) ? RLIM_INFINITY : limit.rlim_cur;
+}
+
+// strerror may load a locale, and so allocate.
+static const char *reason(int error) {
+  switch (error) {
+  case ECONNREFUSED:
+    return "it has ended, or is in another network namespace";
+  case EACCES:
+    return "it belongs to another user";
+  case EPIPE:
+    return "it has hung up";
+  case EMFILE:
+    return "this process has too many open files";
+  case EAGAIN:
+    return "too many processes are waiting for it";
+  default:
+    return "the system refused";
+  }
 }
 
 // Says that the agent is out of reach, but only on the agent's own stderr: descriptor 2 may
@@ -73,9 +106,14 @@ static void complain(int error) {
     return;
   snprintf(identity, sizeof identity, "%llu:%llu", (unsigned long long)st.st_dev,
            (unsigned long long)st.st_ino);
-  if (strcmp(identity, agent_stderr) == 0)
-    dprintf(STDERR_FILENO, "gpuspan: process %d is not traced: cannot reach the agent: %s\n",
-            getpid(), strerror(error));
+  char text[192];
+  int size = snprintf(text, sizeof text,
+                      "gpuspan: process %d is not traced: cannot reach the agent: %s (errno %d)\n",
+                      getpid(), reason(error), error);
+  // Growing a file past the limit raises SIGXFSZ.
+  bool fits = !S_ISREG(st.st_mode) || (rlim_t)(st.st_size + size) <= limit_of(RLIMIT_FSIZE);
+  if (fits && strcmp(identity, agent_stderr) == 0)
+    (void)!write(STDERR_FILENO, text, (size_t)size);
 }
 
 // A new process cannot wait for the agent to tell it.
@@ -102,18 +140,40 @@ static int connect_to_agent(int sock) {
   return peer.uid == geteuid() || peer.uid == 0 ? 0 : EACCES;
 }
 
-static int create(int *fd, struct gs_header **memory) {
-  // Growing a file past this limit raises SIGXFSZ.
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < segment_size())
-    return EFBIG;
+// How the agent finds the memory: by one of these, while the other is -1.
+struct handle {
+  int fd;
+  int32_t shm_id;
+};
+
+static void *map_file(int *fd) {
   *fd = memfd_create("gpuspan", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (*fd < 0 || ftruncate(*fd, (off_t)segment_size()) ||
       fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-    return errno;
-  struct gs_header *h = mmap(NULL, segment_size(), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    return MAP_FAILED;
+  return mmap(NULL, segment_size(), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+}
+
+// The limit on file sizes does not apply to System V memory. It is removed at once, so that it
+// cannot leak, and Linux lets the agent attach it for as long as this process has it.
+static void *map_system_v(int32_t *id) {
+  *id = shmget(IPC_PRIVATE, segment_size(), IPC_CREAT | SHM_NORESERVE | 0600);
+  if (*id < 0)
+    return MAP_FAILED;
+  void *memory = shmat(*id, NULL, 0);
+  shmctl(*id, IPC_RMID, NULL);
+  return memory;
+}
+
+static int create(struct handle *handle, struct gs_header **memory) {
+  // Under a tight limit, the program needs its address space for itself.
+  if (limit_of(RLIMIT_AS) / 4 < segment_size())
+    return ENOMEM;
+  // Growing a file past the limit raises SIGXFSZ.
+  bool fits_file = limit_of(RLIMIT_FSIZE) >= segment_size();
+  struct gs_header *h = fits_file ? map_file(&handle->fd) : map_system_v(&handle->shm_id);
   if (h == MAP_FAILED)
-    return errno;
+    return fits_file ? errno : EFBIG;
   madvise(h, segment_size(), MADV_DONTDUMP);
   struct gs_clock_pair now = gs_read_clocks();
   h->uses_tsc = gs_uses_tsc;
@@ -125,7 +185,9 @@ static int create(int *fd, struct gs_header **memory) {
   return 0;
 }
 
-static int send_hello(int sock, int fd, int error, bool paused) {
+// The hello is followed by the handle's shm_id.
+static int send_hello(int sock, struct handle handle, int error, bool paused) {
+  int fd = handle.fd;
   struct gs_hello hello = {.magic = GS_MAGIC, .error = error, .paused = paused};
   if (readlink("/proc/self/exe", hello.executable, sizeof hello.executable - 1) < 0)
     snprintf(hello.executable, sizeof hello.executable, "%s", program_invocation_name);
@@ -134,9 +196,9 @@ static int send_hello(int sock, int fd, int error, bool paused) {
     struct cmsghdr head;
     char space[CMSG_SPACE(sizeof fd)];
   } control = {.space = {0}};
-  struct iovec body = {&hello, sizeof hello};
-  struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
-  if (!error) {
+  struct iovec body[] = {{&hello, sizeof hello}, {&handle.shm_id, sizeof handle.shm_id}};
+  struct msghdr message = {.msg_iov = body, .msg_iovlen = 2};
+  if (!error && fd >= 0) {
     control.head.cmsg_len = CMSG_LEN(sizeof fd);
     control.head.cmsg_level = SOL_SOCKET;
     control.head.cmsg_type = SCM_RIGHTS;
@@ -151,17 +213,19 @@ static int send_hello(int sock, int fd, int error, bool paused) {
 // message, and with it the memory, until the agent takes it, even if this process dies first.
 static struct gs_header *attach(void) {
   struct gs_header *memory = NULL;
-  int fd = -1, sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  struct handle handle = {-1, -1};
+  adopt_agents_clock();
+  int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   int error = sock < 0 ? errno : connect_to_agent(sock);
   if (!error) {
-    int failure = create(&fd, &memory);
+    int failure = create(&handle, &memory);
     bool paused = memory && job_is_paused();
     if (paused)
       memory->paused = GS_YES;
-    error = send_hello(sock, fd, failure, paused);
+    error = send_hello(sock, handle, failure, paused);
   }
-  if (fd >= 0)
-    close(fd);
+  if (handle.fd >= 0)
+    close(handle.fd);
   if (sock >= 0)
     close(sock);
   if (error) {
@@ -202,12 +266,12 @@ struct gs_header *gs_attach(void) {
 }
 
 int gs_create_own_segment(uint32_t chunks) {
-  int fd = -1;
+  struct handle handle = {-1, -1};
   gs_chunk_count = chunks;
   gs_uses_tsc = gs_tsc_is_safe();
-  int error = create(&fd, &gs_attached);
-  if (fd >= 0)
-    close(fd);
+  int error = create(&handle, &gs_attached);
+  if (handle.fd >= 0)
+    close(handle.fd);
   if (!error) {
     pthread_atfork(NULL, NULL, after_fork);
     __atomic_store_n(&settled, true, __ATOMIC_RELEASE);

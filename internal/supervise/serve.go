@@ -3,6 +3,7 @@ package supervise
 import (
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,9 +12,6 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/session"
 )
-
-// PipelineCommand is the argument with which the supervisor runs its own executable.
-const PipelineCommand = "__pipeline"
 
 // ServePipeline is the pipeline process. Its stdin is the socket to the supervisor.
 func ServePipeline() error {
@@ -29,7 +27,7 @@ func ServePipeline() error {
 	ctx := context.Background()
 	s, err := session.New(ctx, c, os.Stderr)
 	if err != nil {
-		return out.Encode(reply{Error: err.Error(), BadConfig: true})
+		return out.Encode(reply{Error: err.Error(), BadConfig: !errors.As(err, new(*os.SyscallError))})
 	}
 	closeInherited()
 	env, err := s.Environ(os.Environ())
