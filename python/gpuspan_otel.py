@@ -13,10 +13,12 @@ import contextlib
 import ctypes
 import functools
 import inspect
+import operator
 import os
 import sys
 import types
-from collections.abc import AsyncGenerator, Callable, Generator
+import weakref
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, TypeVar, cast
 
 from opentelemetry import trace
@@ -25,39 +27,41 @@ __all__ = ["current_span", "link", "traced"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_SUSPENDS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_GENERATOR
+
 
 def traced(function: F) -> F:
     """Gives what a function launches to the span that is current when it is called.
 
-    It suits plain and async functions and generators. Those that suspend give up the span each
-    time, so whatever the thread does in between is not taken for theirs. A task or thread that the
-    function starts needs its own decorator.
+    It suits plain and async functions, generators, methods and callable objects. Those that suspend
+    give up the span each time, so whatever the thread does in between is not taken for theirs. A
+    task or thread that the function starts needs its own decorator. A class is returned itself,
+    with its `__init__` traced.
     """
     if not _nvtx:
         return function
-    is_coroutine = inspect.iscoroutinefunction(function)
-    is_async_generator = inspect.isasyncgenfunction(function)
-    is_generator = inspect.isgeneratorfunction(function)
-    if is_coroutine and sys.version_info < (3, 12):
-        # Frameworks must see a coroutine function, so the span is that of the first step.
-        @functools.wraps(function)
-        async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await _coroutine(function, args, kwargs, _current())
+    target: Any = function
+    if isinstance(target, (staticmethod, classmethod)):
+        return cast(F, type(target)(traced(target.__func__)))
+    if isinstance(target, property) and target.fget:
+        return cast(F, target.getter(traced(target.fget)))
+    if isinstance(target, type):
+        if inspect.isfunction(vars(target).get("__init__")):
+            setattr(target, "__init__", traced(vars(target)["__init__"]))
+        return function
+    if not callable(target) or isinstance(target, _Proxy):
+        return function
+    # Compilers follow a real function best. But one could not be pickled in place of a function
+    # that keeps its name, nor both look like a generator function and act when it is called.
+    if type(target) is not types.FunctionType or _suspends(target) or _has_its_name(target):
+        return cast(F, _proxy_class(type(target))(target))
 
-        return cast(F, coroutine)
-
-    @functools.wraps(function)
+    @functools.wraps(target)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if is_coroutine:
-            return _coroutine(function, args, kwargs, _current())
-        if is_async_generator:
-            return _async_generator(function(*args, **kwargs), _current())
-        if is_generator:
-            return _generator(function(*args, **kwargs), _current())
         with _Under(_current()):
-            return function(*args, **kwargs)
+            return target(*args, **kwargs)
 
-    return cast(F, inspect.markcoroutinefunction(wrapper) if is_coroutine else wrapper)
+    return cast(F, wrapper)
 
 
 def current_span() -> contextlib.AbstractContextManager[None]:
@@ -66,10 +70,9 @@ def current_span() -> contextlib.AbstractContextManager[None]:
     Raises RuntimeError in an async function or a generator, where the block could be suspended
     and take in other requests' work. Use `traced` there.
     """
-    suspends = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_GENERATOR
-    if sys._getframe(1).f_code.co_flags & suspends:
+    if sys._getframe(1).f_code.co_flags & _SUSPENDS:
         raise RuntimeError("current_span() cannot be suspended; decorate this function with @gpuspan_otel.traced")
-    return _Under(_current())
+    return _Block(_current())
 
 
 def link(span: trace.Span | trace.SpanContext) -> None:
@@ -94,25 +97,220 @@ class _Under:
 
     def __init__(self, caller: bytes | None) -> None:
         self._caller = caller
+        self._held: list[bytes] | None = None
 
     def __enter__(self) -> None:
         if self._caller and _nvtx:
+            self._held = _greenlets.held() if "greenlet" in sys.modules else None
+            if self._held is not None:
+                self._held.append(self._caller)
             _nvtx.push(b"traceparent=" + self._caller)
 
     def __exit__(self, *exception: object) -> None:
         if self._caller and _nvtx:
             _nvtx.pop()
+            if self._held:
+                self._held.pop()
 
 
-async def _coroutine(function: Callable[..., Any], args: Any, kwargs: Any, caller: bytes | None) -> Any:
-    return await _stepped(function(*args, **kwargs), caller)
+class _Greenlets:
+    """Has a greenlet give up its spans while another runs, since under gevent any call may suspend."""
+
+    def __init__(self) -> None:
+        self._held: weakref.WeakKeyDictionary[Any, list[bytes]] = weakref.WeakKeyDictionary()
+        # A thread is known by its main greenlet, because gevent redefines threading.local.
+        self._followed: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def held(self) -> list[bytes] | None:
+        """Returns the list of the callers that the current greenlet is under."""
+        greenlet = sys.modules["greenlet"]
+        if not hasattr(greenlet, "settrace"):  # it is still being imported, or is blocked
+            return None
+        main = current = greenlet.getcurrent()
+        while main.parent is not None:
+            main = main.parent
+        if main not in self._followed:
+            self._followed.add(main)
+            greenlet.settrace(functools.partial(self._switched, greenlet.gettrace()))
+        return self._held.setdefault(current, [])
+
+    def _switched(self, earlier: Callable[..., Any] | None, event: str, pair: tuple[Any, Any]) -> None:
+        if _nvtx and event in ("switch", "throw"):
+            for _ in self._held.get(pair[0], ()):
+                _nvtx.pop()
+            for caller in self._held.get(pair[1], ()):
+                _nvtx.push(b"traceparent=" + caller)
+        if earlier:
+            earlier(event, pair)
 
 
-def _generator(generator: Generator[Any, Any, Any], caller: bytes | None) -> Generator[Any, Any, Any]:
-    return (yield from _stepped(generator, caller))
+_greenlets = _Greenlets()
 
 
-async def _async_generator(generator: AsyncGenerator[Any, Any], caller: bytes | None) -> AsyncGenerator[Any, Any]:
+class _Block(_Under):
+    """Gives no span to a block that could be suspended, though it was made in a plain function."""
+
+    def __enter__(self) -> None:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_name in ("__enter__", "enter_context"):
+            frame = frame.f_back
+        if frame.f_code.co_flags & _SUSPENDS:
+            self._caller = None
+        super().__enter__()
+
+
+def _suspends(function: Any) -> bool:
+    tests = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
+    return any(test(f) for f in (function, type(function).__call__) for test in tests)
+
+
+def _has_its_name(function: Any) -> bool:
+    """Tells whether pickle would find a function under its own name."""
+    try:
+        return operator.attrgetter(function.__qualname__)(sys.modules[function.__module__]) is function
+    except (AttributeError, KeyError, TypeError):
+        return False
+
+
+class _Proxy:
+    """Calls its target under the current span, and in all else passes for it, even to isinstance."""
+
+    __slots__ = ("_target", "_suspends", "__weakref__")
+
+    def __init__(self, target: Any) -> None:
+        object.__setattr__(self, "_target", target)
+        object.__setattr__(self, "_suspends", _suspends(target))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        caller = _current()
+        with _Under(caller):
+            result = _target(self)(*args, **kwargs)
+        return _resumed_under(caller, result) if caller and object.__getattribute__(self, "_suspends") else result
+
+    def __getattribute__(self, name: str) -> Any:
+        target = _target(self)
+        if name in ("__call__", "__get__", "__reduce_ex__") and hasattr(target, name):
+            return object.__getattribute__(self, name)
+        if name == "__signature__" and not hasattr(target, name) and not inspect.isfunction(target):
+            with contextlib.suppress(TypeError, ValueError):
+                return inspect.signature(target)  # inspect would read that of __call__ above
+        return getattr(target, name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        target = _target(self)
+        if _has_its_name(self):
+            return target.__qualname__
+        if _has_its_name(target) or inspect.isfunction(target):
+            return operator.getitem, ((target,), 0)  # which loads without this module
+        return target.__reduce_ex__(protocol)
+
+
+def _target(value: Any) -> Any:
+    return object.__getattribute__(value, "_target") if isinstance(value, _Proxy) else value
+
+
+# The special methods that a proxy does not take from its target's class.
+_NOT_FORWARDED = frozenset(
+    "__call__ __class__ __class_getitem__ __del__ __get__ __getattr__ __getattribute__ __init__ "
+    "__init_subclass__ __new__ __reduce_ex__ __subclasshook__".split()
+)
+
+
+@functools.lru_cache(maxsize=256)
+def _proxy_class(kind: type) -> type:
+    """Python looks special methods up on the class, so each kind of target needs its own."""
+
+    def forward(name: str) -> Callable[..., Any]:
+        def method(self: _Proxy, /, *args: Any, **kwargs: Any) -> Any:
+            operands = args if name == "__setattr__" else map(_target, args)
+            return getattr(kind, name)(_target(self), *operands, **kwargs)
+
+        return method
+
+    def bind(self: _Proxy, instance: Any, owner: type | None = None) -> Any:
+        target = _target(self)
+        bound = getattr(kind, "__get__")(target, instance, owner)
+        if bound is target:
+            return self
+        if isinstance(bound, types.MethodType) and bound.__func__ is target:
+            return types.MethodType(self, bound.__self__)
+        return traced(bound)
+
+    members: dict[str, Any] = {"__slots__": ()}
+    for name in dir(kind):
+        if name[:2] == name[-2:] == "__" and name not in _NOT_FORWARDED and callable(getattr(kind, name, None)):
+            members[name] = forward(name)
+    if hasattr(kind, "__get__"):
+        members["__get__"] = bind
+    return type(kind.__name__, (_Proxy,), members)
+
+
+def _resumed_under(caller: bytes, inner: Any) -> Any:
+    """Returns a coroutine or generator like inner, each of whose steps runs under the caller."""
+    outer: Any
+    if isinstance(inner, Coroutine):
+        outer = _coroutine(_Steps(inner, caller, unstarted=True))
+    elif isinstance(inner, AsyncGenerator):
+        outer = _async_generator(inner, caller)
+    elif isinstance(inner, Generator):
+        outer = (_awaitable_generator if inspect.isawaitable(inner) else _generator)(_Steps(inner, caller))
+    else:
+        return inner
+    for name in ("__name__", "__qualname__"):
+        setattr(outer, name, getattr(inner, name, getattr(outer, name)))
+    return outer
+
+
+class _Steps:
+    """Runs each step of a coroutine or generator under the caller.
+
+    It is no generator itself, whose variables would keep the last item, perhaps a tensor, alive.
+    """
+
+    def __init__(self, steps: Any, caller: bytes, unstarted: bool = False) -> None:
+        self._steps, self._under, self._unstarted = steps, _Under(caller), unstarted
+
+    def __await__(self) -> Any:
+        self._unstarted = False
+        return self
+
+    def __iter__(self) -> "_Steps":
+        return self
+
+    def send(self, value: Any = None) -> Any:
+        with self._under:
+            return self._steps.send(value)
+
+    __next__ = send
+
+    def throw(self, *exception: Any) -> Any:
+        with self._under:
+            return self._steps.throw(*exception)
+
+    def close(self) -> None:
+        with self._under:
+            self._steps.close()
+
+    def __del__(self) -> None:
+        # The outer coroutine gives the warning that it was never awaited, if one is due.
+        if self._unstarted:
+            self._steps.close()
+
+
+async def _coroutine(steps: _Steps) -> Any:
+    return await steps
+
+
+def _generator(steps: Any) -> Generator[Any, Any, Any]:
+    return (yield from steps)
+
+
+@types.coroutine
+def _awaitable_generator(steps: Any) -> Generator[Any, Any, Any]:
+    return (yield from steps)
+
+
+async def _async_generator(generator: AsyncGenerator[Any, Any], caller: bytes) -> AsyncGenerator[Any, Any]:
     # This one closes the other, so the event loop must not learn of that and close it too.
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
@@ -120,36 +318,16 @@ async def _async_generator(generator: AsyncGenerator[Any, Any], caller: bytes | 
     sys.set_asyncgen_hooks(*hooks)
     while True:
         try:
-            item = await _stepped(step, caller)
+            item = [await _Steps(step, caller)]  # a plain variable would keep it alive once yielded
         except StopAsyncIteration:
             return
         try:
-            step = generator.asend((yield item))
+            step = generator.asend((yield item.pop()))
         except GeneratorExit:
-            await _stepped(generator.aclose(), caller)
+            await _Steps(generator.aclose(), caller)
             raise
         except BaseException as error:
             step = generator.athrow(error)
-
-
-@types.coroutine
-def _stepped(steps: Any, caller: bytes | None) -> Generator[Any, Any, Any]:
-    """Runs a coroutine or generator as `await` would, with each step under the caller."""
-    resume, value = steps.send, None
-    while True:
-        try:
-            with _Under(caller):
-                request = resume(value)
-        except StopIteration as stop:
-            return stop.value
-        try:
-            resume, value = steps.send, (yield request)
-        except GeneratorExit:
-            with _Under(caller):
-                steps.close()
-            raise
-        except BaseException as error:
-            resume, value = steps.throw, error
 
 
 class _Attributes(ctypes.Structure):

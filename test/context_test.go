@@ -117,7 +117,7 @@ func TestPythonHelperUnderThreadsAndAsyncio(t *testing.T) {
 	spans := r.Spans
 	work := spans.Where(func(s *testkit.Span) bool { return strings.Contains(s.Name, "/") })
 	bystanders := spans.Named("no span").Where(func(s *testkit.Span) bool { return s.ParentID == "" })
-	if len(work) != 20*2+20*11+1 || len(bystanders) != 22 {
+	if len(work) != 20*2+20*13+1 || len(bystanders) != 22 {
 		t.Errorf("got %d ranges in requests and %d outside", len(work), len(bystanders))
 	}
 	for _, s := range work {
@@ -127,5 +127,32 @@ func TestPythonHelperUnderThreadsAndAsyncio(t *testing.T) {
 	}
 	if links := spans.One(t, "batch").Links; len(links) != 2 || links[1] != fmt.Sprintf("%032x/%016x", 1, 2) {
 		t.Errorf("the batch links to %v", links)
+	}
+}
+
+func TestPythonHelperUnderGreenlets(t *testing.T) {
+	python := testkit.Tool(t, "python", "python/bin/python3")
+	if !testkit.Run(t, testkit.Command(t, python, "-c", "import greenlet")).State.Success() {
+		testkit.Missing(t, "greenlet", "run tools/install python")
+	}
+	spans := testkit.Trace(t, gpuspan, []string{"PYTHONPATH=../python"},
+		python, "-B", "-Werror", "testdata/greenlets.py", testkit.Tool(t, "headers", "nvtx-12.4/lib/libnvToolsExt.so.1")).Succeeded(t).Spans
+	if n := len(spans.OfKind("range")); n != 9 {
+		t.Errorf("got %d ranges", n)
+	}
+	for _, s := range spans.OfKind("range") {
+		if s.Name != parentRef(s) && (s.Name != "no span" || s.ParentID != "") {
+			t.Errorf("the work of %s is under %s", s.Name, parentRef(s))
+		}
+	}
+}
+
+func TestPythonHelperLeavesTheProgramAsItIs(t *testing.T) {
+	argv := []string{testkit.Tool(t, "python", "python/bin/python3"), "-B", "-Werror", "testdata/alike.py"}
+	t.Setenv("PYTHONPATH", "../python")
+	alone := testkit.Run(t, testkit.Command(t, argv[0], argv[1:]...)).Succeeded(t)
+	traced := cli(t, append([]string{"run", "-q", "--endpoint=none", "--"}, argv...)...).Succeeded(t)
+	if want := strings.Replace(alone.Stdout, "attached False", "attached True", 1); traced.Stdout != want || traced.Stderr != alone.Stderr {
+		t.Errorf("traced, it printed\n%s%s\nwant\n%s%s", traced.Stdout, traced.Stderr, want, alone.Stderr)
 	}
 }

@@ -2,10 +2,12 @@
 
 import asyncio
 import ctypes
+import contextlib
 import dataclasses
 import inspect
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import gpuspan_otel
@@ -54,15 +56,35 @@ async def handle():
     work()
     try:
         await asyncio.wait_for(asyncio.Event().wait(), 0.001)
-    except TimeoutError:
+    except asyncio.TimeoutError:
         work()
     assert [i async for i in stream()] == [0, 1, 2]
     await asyncio.to_thread(gpuspan_otel.traced(work))
     return "answer"
 
 
+class Model:
+    async def __call__(self) -> None:
+        await asyncio.sleep(0)
+        work()
+
+    @gpuspan_otel.traced
+    @classmethod
+    def rows(cls) -> Iterator[None]:
+        yield work()
+
+
+def block() -> contextlib.AbstractContextManager[None]:
+    return gpuspan_otel.current_span()
+
+
 async def request():
     with tracer.start_as_current_span("request"):
+        with block(), contextlib.ExitStack() as stack:  # these must not take in the bystander's work
+            stack.enter_context(block())
+            await asyncio.sleep(0)
+        await gpuspan_otel.traced(Model())()
+        next(Model().rows())
         assert await handle() == "answer"
         abandoned = stream()
         await anext(abandoned)
