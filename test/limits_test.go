@@ -13,10 +13,10 @@ import (
 )
 
 // shell runs a script with $RUN for gpuspan run, $NVTX for a program and $0 for an empty folder.
-func shell(t *testing.T, script string, env ...string) testkit.Result {
+func shell(t *testing.T, script string) testkit.Result {
 	t.Helper()
 	cmd := testkit.Command(t, "bash", "-c", script, t.TempDir())
-	cmd.Env = append(append(cmd.Env, "RUN="+gpuspan+" run --endpoint=none", "NVTX="+program(t, "nvtx.c")), env...)
+	cmd.Env = append(cmd.Env, "RUN="+gpuspan+" run --endpoint=none", "NVTX="+program(t, "nvtx.c"))
 	return testkit.Run(t, cmd)
 }
 
@@ -42,18 +42,19 @@ func TestCommandStartsAndEndsWhateverItsSurroundings(t *testing.T) {
 		"ulimit -v 300000":                                    "raise ulimit -v",
 		"ulimit -v 1000000":                                   "raise ulimit -v",
 		"ulimit -v 1600000":                                   "ran for",
-		"ulimit -d 100000":                                     "raise ulimit -d",
+		"ulimit -d 100000":                                    "raise ulimit -d",
 		"ulimit -d 270000":                                    "ran for",
 		"ulimit -n 12":                                        "raise ulimit -n",
 		"ulimit -n 32":                                        "ran for",
 		"ulimit -s 128":                                       "ran for",
 		"ulimit -s 4000000 -v 4000000":                        "ran for",
-		"ulimit -f 0; export GPUSPAN_OUTPUT=$0/r":             "going on without the recording",
+		"ulimit -f 0; export GPUSPAN_OUTPUT=$0/r":             "file too large",
 		"ulimit -i 0 -l 0 -q 0 -m 1 -t 5":                     "ran for",
 		"export GOMEMLIMIT=4G":                                "GOMEMLIMIT is malformed",
 		"export GOMEMLIMIT=4GiB":                              "ran for",
 		"export XDG_CACHE_HOME=$0 CC=false":                   "untraced",
 		"export XDG_STATE_HOME=/dev/null/x":                   "ran for",
+		"unset HOME":                                          "ran for",
 		"exec 2>&-":                                           "",
 		"exec 2>/dev/full":                                    "",
 		brokenStderr + "; export GPUSPAN_SERVCE=x":            "",

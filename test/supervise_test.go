@@ -11,6 +11,7 @@ import (
 	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"golang.org/x/sys/unix"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
@@ -218,9 +219,16 @@ func TestThrottledPipelineIsNotTakenForStalled(t *testing.T) {
 	kill(t, agent, syscall.SIGSTOP)
 	fmt.Fprintln(job.Input)
 	job.Expect("over")
+	cpuTime := func() time.Duration {
+		var used unix.Timespec
+		_ = unix.ClockGettime(int32(^agent<<3|2), &used)
+		return time.Duration(used.Nano())
+	}
 	// It outlasts the six timeouts that a slow collector is given, and one more.
 	for began := time.Now(); time.Since(began) < 8*timeout && syscall.Kill(agent, syscall.SIGCONT) == nil; time.Sleep(timeout / 10) {
-		time.Sleep(time.Millisecond)
+		for from := cpuTime(); cpuTime() >= from && cpuTime() < from+2*time.Millisecond && time.Since(began) < 8*timeout; {
+			time.Sleep(200 * time.Microsecond)
+		}
 		_ = syscall.Kill(agent, syscall.SIGSTOP)
 	}
 	_ = syscall.Kill(agent, syscall.SIGCONT)

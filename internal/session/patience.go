@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Waits are measured here by counting ticks. A ticker drops those that nobody takes, so the time
@@ -60,32 +58,4 @@ func whileProgressing(ctx context.Context, patience time.Duration, progress func
 		cancel()
 		stop()
 	}
-}
-
-// A pulse tells whether this process is working. Some steps count no progress until they end, such
-// as closing many open ranges, so using the CPU counts too, up to a bound that ends an endless loop.
-type pulse struct {
-	tick     time.Duration
-	progress uint64
-	cpu      time.Duration // used so far
-	unproven time.Duration // the time since progress last changed
-}
-
-// beats is called once a tick, with a number that changes on progress and the CPU time used so far.
-func (p *pulse) beats(progress uint64, cpu time.Duration) bool {
-	const busyTick, mostUnproven = time.Millisecond, time.Minute
-	used, moved := cpu-p.cpu, progress != p.progress
-	p.progress, p.cpu = progress, cpu
-	if moved {
-		p.unproven = 0
-		return true
-	}
-	p.unproven += p.tick
-	return used >= busyTick && p.unproven < mostUnproven
-}
-
-func cpuTime() time.Duration {
-	var used unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
-	return time.Duration(used.Nano())
 }

@@ -206,17 +206,18 @@ func (s *Session) handle(e cupti.Event) {
 
 // Finish takes the last events, however long that takes, and sends the last spans. It gives up on
 // the collector when ctx is done, or when the exit timeout passes without progress. It calls alive
-// at intervals for as long as it is working, or is in a wait that has a bound.
+// at intervals for as long as it makes progress, or is in a wait that has a bound.
 func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *summary.Summary {
 	end := &job.End{Header: cupti.Header{Time: cupti.Now()}, Exit: exit}
 	timeout := cmp.Or(s.config.ExitTimeout, DefaultExitTimeout)
 	tick := TickFor(timeout)
-	work, lingering := pulse{tick: tick, cpu: cpuTime()}, lingerTime
+	lingering, last := lingerTime, uint64(0)
 	defer everyTick(tick, func() {
-		lingering -= tick
-		if work.beats(s.events.Load()+s.pipeline.progress(), cpuTime()) || lingering > 0 {
+		progress := s.events.Load() + s.pipeline.progress()
+		if progress != last || lingering > 0 {
 			alive()
 		}
+		lingering, last = lingering-tick, progress
 	})()
 
 	s.stop()

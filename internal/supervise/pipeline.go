@@ -166,26 +166,25 @@ func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan ca
 	_ = p.out.Encode(last)
 	// The signal that ended the command may be reported a moment after its death.
 	attentive := time.Now().Add(250 * time.Millisecond)
-	// Ticks are counted, and not time, so that a job that was suspended is not taken to have stalled.
-	tick := session.TickFor(timeout)
-	ticker := time.NewTicker(tick)
+	w := watch{tick: session.TickFor(timeout), cpu: cpuTime(p.process.Pid)}
+	ticker := time.NewTicker(w.tick)
 	defer ticker.Stop()
-	for idle := time.Duration(0); idle <= timeout; {
+	for w.idle <= timeout {
 		select {
 		case _, more := <-p.progress:
 			if !more {
 				return
 			}
-			idle = 0
+			w.progressed()
 		case <-ticker.C:
-			idle += tick
+			w.ticked(cpuTime(p.process.Pid))
 		case got := <-signals:
 			if s := got.signal; (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
 				if last.Abort {
 					p.abandon("interrupted")
 					return
 				}
-				last, timeout, idle = request{Abort: true}, min(timeout, time.Second), 0
+				last, timeout, w.idle = request{Abort: true}, min(timeout, time.Second), 0
 				_ = p.out.Encode(last)
 			}
 		}
