@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/trace"
@@ -77,8 +79,28 @@ func (d *Domain) beginIn(ctx context.Context, call client.Call, message string, 
 	if sampled {
 		ids.Sampled = 1
 	}
-	id := client.Begin(call, &e, message, &ids, own.TraceState.String())
+	id := client.Begin(call, &e, message, &ids, fitState(own.TraceState))
 	return trace.ContextWithSpanContext(ctx, trace.NewSpanContext(own)), id
+}
+
+// fitState returns as much of a tracestate as gpuspan takes. As W3C Trace Context says, it drops
+// whole entries: first the long ones, and then those at the end.
+func fitState(state trace.TraceState) string {
+	const most, long = 512, 128
+	text := state.String()
+	if len(text) <= most {
+		return text
+	}
+	entries, size := strings.Split(text, ","), len(text)
+	for _, dropsAbove := range []int{long, 0} {
+		for i := len(entries) - 1; i >= 0 && size > most; i-- {
+			if len(entries[i]) > dropsAbove {
+				size -= len(entries[i]) + len(",")
+				entries = slices.Delete(entries, i, i+1)
+			}
+		}
+	}
+	return strings.Join(entries, ",")
 }
 
 func randomize(word []byte) { binary.BigEndian.PutUint64(word, max(rand.Uint64(), 1)) }

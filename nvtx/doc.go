@@ -6,7 +6,7 @@
 //		launchKernels() // they become children of "infer"
 //	})
 //
-// Call [Flush] before exiting. With no tool attached, a range costs a few nanoseconds. The package builds without CUDA.
+// With no tool attached, a range costs a few nanoseconds. The package builds without CUDA.
 // With cgo off, or on another system than Linux, it compiles and does nothing.
 //
 // # Goroutines and threads
@@ -16,8 +16,9 @@
 // inside them is theirs for certain.
 //
 // [Start] and [RangeStart] do not, and any goroutine may end their ranges. What their thread does
-// meanwhile may be another goroutine's doing, so gpuspan flags it with gpuspan.parent.inferred, or
-// leaves it without a range while several requests are open. Inside Do or Push they too are certain.
+// meanwhile may be another goroutine's doing. So gpuspan never gives that to a range of Start, which
+// stands for a request. It gives it to a range of RangeStart, flagged gpuspan.parent.inferred, unless
+// several requests or ranges with like names are open. Inside Do or Push both are certain.
 //
 // # Context
 //

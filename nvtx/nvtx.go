@@ -37,7 +37,7 @@ func Push(message string, options ...Option) { standard.Push(message, options...
 func Pop() { standard.Pop() }
 
 // Start opens a range whose parent is the range or span in ctx, and returns a context in which it
-// is the parent. Any goroutine may end it.
+// is the parent. Any goroutine may end it. To give it GPU work, launch that inside [Do].
 func Start(ctx context.Context, message string, options ...Option) (context.Context, *Range) {
 	return standard.Start(ctx, message, options...)
 }
@@ -70,9 +70,9 @@ func tell(subject client.Subject, id uintptr, name string) {
 	}
 }
 
-// Flush hands gpuspan the records of the GPU work that has finished. Call it before the program
-// exits, as with defer in main: Go runs no exit handlers, so the work of the last 100 ms would be
-// reported as lost. A program that shuts down an agent of package agent need not.
+// Flush hands gpuspan the records of the GPU work that has finished. Work that the program has waited
+// for keeps its times without it. Call it before exiting if the program may not have waited for its
+// last work. A program that shuts down an agent of package agent need not.
 //
 // It does not wait for the GPU. Under another tool, or none, it does nothing.
 func Flush() { client.Flush() }

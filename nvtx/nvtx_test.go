@@ -1,9 +1,13 @@
 package nvtx
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 func TestZeroValuesAreHarmless(t *testing.T) {
@@ -20,6 +24,28 @@ func TestZeroValuesAreHarmless(t *testing.T) {
 	RangeEnd(RangeID{})
 	if ctx, r := Start(t.Context(), "untraced"); ctx != t.Context() || r != nil || m.RangeStart() != (RangeID{}) {
 		t.Error("a range was made with no tool")
+	}
+}
+
+func TestLongTraceStateLosesWholeEntriesLongOnesFirst(t *testing.T) {
+	var short []string
+	for i := range 6 {
+		short = append(short, fmt.Sprintf("k%d=%0100d", i, 0))
+	}
+	long := "long=" + strings.Repeat("x", 200)
+	for given, want := range map[string]string{
+		long: long,
+		long + "," + strings.Join(short[:4], ","): strings.Join(short[:4], ","),
+		strings.Join(short, ","):                  strings.Join(short[:4], ","),
+	} {
+		state, err := trace.ParseTraceState(given)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := fitState(state)
+		if got != want {
+			t.Errorf("%q gave %q", given, got)
+		}
 	}
 }
 

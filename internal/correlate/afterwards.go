@@ -27,9 +27,9 @@ func (p *process) rename(r *Range, message string) {
 	} else if label.Source == naming.Compiler {
 		label.Source = naming.Library
 	}
-	renumber := r.home != nil && label.Name != r.Name
+	renumber := r.home != nil && r.home.located && label.Name != r.Name
 	r.Message, r.Label = message, label
-	r.filtered = r.home == nil && !r.Given && p.c.filter.drops(r.Domain, r.Name)
+	r.filtered = r.home == nil && !r.context.valid() && p.c.filter.drops(r.Domain, r.Name)
 	for _, l := range r.Launches {
 		l.in = r.Name
 	}
@@ -64,7 +64,7 @@ func (p *process) deferred(t *Thread, e *cupti.Deferred) {
 	if parent != nil && (e.Start < parent.Start || end > e.Time) {
 		parent = nil
 	}
-	p.held++
+	p.hold(textBytes(&e.Annotation))
 	if e.Mark {
 		p.placeMark(Mark{ID: t.ids.next(), Time: e.Start, Thread: t, Name: label.Name, Annotation: e.Annotation}, parent)
 		return

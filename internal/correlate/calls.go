@@ -66,6 +66,15 @@ func (p *process) call(t *Thread, e *cupti.Call) {
 		p.waiters++
 	}
 	if causesWork(e.Op) {
+		if computes(e.Op) && (t.launchers == nil || t.queue != t.call.queue) {
+			p.launchesOn(t, t.call.queue)
+		}
+		if t.helper {
+			p.helperLaunches(t)
+		}
+		if t.shortage != nil {
+			t.recovered()
+		}
 		l := p.launch(t, true)
 		l.optional, l.graph, l.calling, t.call.launch = e.Capturing, e.Graph, true, l
 		l.synchronous, l.symbol, l.queue = e.Synchronous, e.Kernel, t.call.queue
@@ -193,10 +202,4 @@ func (p *process) compiled(e *cupti.Compile) {
 	l.settled, l.optional = true, true
 	p.strays = append(p.strays, stray{l, &p.unseen, e.Start})
 	p.held++
-}
-
-func (p *process) failed(t *Thread, e *cupti.Failure) {
-	p.Ledger.Calls++
-	p.held++
-	p.placeMark(Mark{ID: t.ids.next(), Time: e.Time, Thread: t, Failure: new(*e), Name: e.Function + " failed"}, p.parentFor(t))
 }

@@ -2,25 +2,15 @@ package correlate
 
 import "github.com/gpuspan/gpuspan/internal/naming"
 
-// maxHeld bounds the events in a process's open ranges, however young those are.
-const maxHeld = 1 << 18
-
 // promoteLongRanges keeps spans leaving, and memory bounded, under ranges that stay open.
+// A parent is begun before its children, and so is promoted first.
 func (p *process) promoteLongRanges() {
-	crowded := p.held > maxHeld
-	for _, t := range p.active {
-		for i, r := range t.open {
-			if !crowded && !p.tooLong(r.Start, p.now) {
-				break
-			}
-			if r.home == nil && (r.parent == nil || r.parent.home != nil) {
-				if t.suspect(i) {
-					p.evict(r, t.pushedBelow(i))
-					p.evict(t.open[i-1], t.pushedBelow(i))
-				}
-				p.promote(r)
-			}
-		}
+	crowded := p.crowded()
+	for p.young != nil && (crowded || p.tooLong(p.young.Start, p.now)) {
+		r := p.young
+		p.young = r.links[inProcess].next
+		p.charge(r, containerBytes)
+		p.promote(r)
 	}
 }
 
@@ -30,17 +20,51 @@ func (p *process) tooLong(start, end int64) bool {
 
 // promote makes r a container.
 func (p *process) promote(r *Range) {
-	h := &home{name: r.Name, container: r, trace: newContainerTrace()}
-	p.locate(h.trace, r, p.homeOf(r.parent), func() int { return 1 })
-	h.ref = Ref{h.trace.ID, r.ID}
-	if r.context.valid() || p.homeOf(r.parent).context.valid() {
+	if r.parent.containerDepth() >= maxContainerDepth {
+		p.lift(r)
+	}
+	r.home = &home{container: r, depth: r.parent.containerDepth() + 1, trace: &Trace{Anchor: true, totals: &totals{container: r}}}
+	if !r.inDoubt() {
+		p.locateContainer(r)
+	}
+	p.moveContents(r, r)
+}
+
+// containerDepth counts the containers from r outwards, as they were when r became one. r may be nil.
+func (r *Range) containerDepth() int32 {
+	if r == nil || r.home == nil {
+		return 0
+	}
+	return r.home.depth
+}
+
+// locateContainer gives a container its trace, the first time that it is called.
+func (p *process) locateContainer(r *Range) {
+	h := r.home
+	if h.located {
+		return
+	}
+	around := p.homeOf(r.parent)
+	p.locate(h.trace, r, around, func() int { return 1 })
+	h.located, h.name, h.ref, h.underDoubt = true, r.Name, Ref{h.trace.ID, r.ID}, around.doubtful
+	if r.context.valid() || around.context.valid() {
 		h.context = context{h.trace.ID, r.ID, h.trace.Sampled, h.trace.State}
 	}
 	if r.Proxy {
 		h.name = p.outside.name
 	}
-	r.home = h
-	p.moveContents(r, r)
+}
+
+// homeOf returns the home of what happens directly in a container, or outside any range.
+func (p *process) homeOf(container *Range) *home {
+	switch {
+	case container == nil || container.home == nil:
+		return &p.outside
+	case container.inDoubt():
+		return p.homeInDoubt(container)
+	}
+	p.locateContainer(container)
+	return container.home
 }
 
 // finish takes a closed range that has no parent, or only a container.
@@ -51,8 +75,7 @@ func (p *process) finish(r *Range) {
 	h := p.homeOf(r.parent)
 	switch {
 	case r.home != nil:
-		p.closeWindow(r.home)
-		p.seal(r, h)
+		p.finishContainer(r, h)
 	case r.Source == naming.Compiler && h == &p.outside && !r.context.valid():
 		p.rangeInWindow(&p.compiling, r)
 	case r.Source != naming.Program && !r.context.valid():
@@ -61,4 +84,15 @@ func (p *process) finish(r *Range) {
 		p.sealedStep(r)
 		p.seal(r, h)
 	}
+}
+
+func (p *process) finishContainer(r *Range, around *home) {
+	p.locateContainer(r)
+	p.closeDoubt(r.home)
+	p.closeWindow(r.home)
+	// It has ended inside its parent, so its work was rightly counted there.
+	if r.home.trace.totals.guessed && around.container != nil {
+		around.container.home.trace.totals.certain = true
+	}
+	p.seal(r, around)
 }

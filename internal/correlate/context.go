@@ -2,7 +2,6 @@ package correlate
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/job"
@@ -41,18 +40,13 @@ func (c *Correlator) wanted(id TraceID) bool {
 	return c.sampler.Root(id.Bytes())
 }
 
-// parse reads the W3C value in a message that has the prefix. It gives a zero span for another
-// message, and false for one that is to be ignored.
-func (c *Correlator) parse(prefix, message string) (span cupti.SpanContext, ok bool) {
-	value, found := strings.CutPrefix(message, prefix)
-	if !found {
-		return span, true
-	}
-	if span, ok = job.ParseTraceparent(value, ""); !ok && !c.warned[prefix] {
-		c.warned[prefix] = true
+// parse reads the W3C value after a message's prefix into span. It returns false if the message is to be ignored.
+func (c *Correlator) parse(span *cupti.SpanContext, prefix, message string) (ok bool) {
+	*span, ok = job.ParseTraceparent(message[len(prefix):], "")
+	if !ok && c.firstTime(prefix) {
 		c.warn(fmt.Sprintf("ignoring %.80q and any more like it: %s", message, job.TraceparentForm))
 	}
-	return span, ok
+	return ok
 }
 
 // placeGiven places a range by the ids that the program gave it. Inside its parent's tree, if

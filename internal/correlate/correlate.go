@@ -88,14 +88,17 @@ type Correlator struct {
 	joined         int      // spans that have joined the caller's trace
 	begun, running bool
 	processes      map[uint32]*process
+	ended          []*process // those whose last traces wait for the command's exit status
 	latest         *process
 	epoch          int64
 	now            int64
 	filter         filter
 	labels         naming.Labels
-	kernels        map[cupti.Kernel]*Kernel
+	recentLabels   memo.Cache[labelKey, naming.Label]
+	patterns       naming.Patterns
+	kernels        memo.Table[cupti.Kernel, *Kernel]
 	recentKernels  memo.Cache[cupti.Kernel, *Kernel]
-	kernelNames    map[string]*KernelNames
+	kernelNames    memo.Table[string, *KernelNames]
 	pool           pool
 }
 
@@ -106,7 +109,6 @@ func New(config Config, sampler sampling.Sampler, emit func(*Trace), warn func(s
 		config.MaxTraceDuration = DefaultMaxTraceDuration
 	}
 	config.MaxTraceSpans = cmp.Or(config.MaxTraceSpans, DefaultMaxTraceSpans)
-	config.HelperThreads = append(slices.Clone(config.HelperThreads), "pt_autograd_*")
 	c := &Correlator{config: config, sampler: sampler, emit: emit, warn: warn, warned: map[string]bool{}, processes: map[uint32]*process{}}
 	c.filter = config.Filter.compile()
 	c.begin(&job.Start{Executable: unknown, Program: unknown}) // in case the stream lacks its own
@@ -167,6 +169,9 @@ func (c *Correlator) Ledger() ledger.Ledger {
 	for _, p := range c.processes {
 		l.Add(&p.Ledger)
 	}
+	for _, p := range c.ended {
+		l.Add(&p.Ledger)
+	}
 	return l
 }
 
@@ -183,7 +188,10 @@ func (c *Correlator) end(at int64, exit job.Exit) {
 	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
 		c.processes[number].end(c.now)
 	}
-	c.command.Exit = exit
+	for _, p := range c.ended {
+		p.conclude(!exit.Stopped && (!exit.Known || exit.Code != 0))
+	}
+	c.command.Exit, c.ended = exit, nil
 	c.emitProcess(c.command, c.ref, c.command.Job.Time, at)
 	c.running = false
 }
@@ -214,30 +222,36 @@ func (c *Correlator) process(h *cupti.Header) *process {
 	return c.latest
 }
 
-func (c *Correlator) isHelper(name string) bool {
-	return slices.ContainsFunc(c.config.HelperThreads, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	})
+// firstTime reports whether there has been no warning on a subject yet.
+func (c *Correlator) firstTime(subject string) bool {
+	first := !c.warned[subject]
+	c.warned[subject] = true
+	return first
+}
+
+type labelKey struct{ domain, message string }
+
+func (c *Correlator) label(a *cupti.Annotation) naming.Label {
+	return c.recentLabels.Get(memo.Text(a.Message), labelKey{a.Domain, a.Message}, func() naming.Label { return c.labels.Of(a.Domain, a.Message) })
 }
 
 func (c *Correlator) internKernel(k *cupti.Kernel) *Kernel {
 	return c.recentKernels.Get(memo.Text(k.Name)+uintptr(k.Grid[0]+k.Grid[1]<<12+k.Block[0]<<20), *k, func() *Kernel {
-		shared := c.kernels[*k]
-		if shared == nil {
+		shared, known := c.kernels.Get(*k)
+		if !known {
 			shared = &Kernel{*k, c.namesOf(k.Name)}
-			c.kernels = put(c.kernels, *k, shared)
+			c.kernels.Put(*k, shared, len(k.Name)+len(shared.Full), maxKernelText)
 		}
 		return shared
 	})
 }
 
 func (c *Correlator) namesOf(symbol string) *KernelNames {
-	names := c.kernelNames[symbol]
-	if names == nil {
+	names, known := c.kernelNames.Get(symbol)
+	if !known {
 		names = new(KernelNames)
 		names.Short, names.Full = naming.Kernel(symbol)
-		c.kernelNames = put(c.kernelNames, symbol, names)
+		c.kernelNames.Put(symbol, names, len(symbol)+len(names.Short)+len(names.Full), maxKernelText)
 	}
 	return names
 }

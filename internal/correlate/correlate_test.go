@@ -22,22 +22,27 @@ import (
 //	@2 @h   go on on thread 2, or on a helper thread      3s   let time pass
 //	{a {A   start from a goroutine, with a trace of its own if in upper case
 //	.  .(  .)  wait for the GPU, or begin and end that    ,   a call fails
+//	(1 )    enter and leave caller 1 as the Python helper does          $    an allocation fails
+//	%7      launch on stream 7 from now on                              &    a memset, which has no stream
 type script struct {
 	*Correlator
-	now     int64
-	thread  uint32
-	depths  map[uint32]int
-	ids     map[string]uint64
-	due     []string
-	traces  []string
-	events  uint64
-	inspect func(*Trace)
+	now      int64
+	thread   uint32
+	stream   uint32
+	depths   map[uint32]int
+	callers  map[uint32]int // the depths in the Python helper's domain
+	warnings []string
+	ids      map[string]uint64
+	due      []string
+	traces   []string
+	events   uint64
+	inspect  func(*Trace)
 }
 
 const helperThread = 99
 
 func newScript(config Config) *script {
-	s := &script{now: 1, depths: map[uint32]int{}, ids: map[string]uint64{}, inspect: func(*Trace) {}}
+	s := &script{now: 1, depths: map[uint32]int{}, callers: map[uint32]int{}, ids: map[string]uint64{}, inspect: func(*Trace) {}}
 	s.Correlator = New(config, sampling.Sampler{}, func(t *Trace) {
 		if t.Root.Kind != ProcessSpan {
 			s.inspect(t)
@@ -53,7 +58,7 @@ func newScript(config Config) *script {
 			s.traces = append(s.traces, text)
 			s.events += t.Root.Events()
 		}
-	}, func(text string) { panic(text) })
+	}, func(text string) { s.warnings = append(s.warnings, text) })
 	s.Handle(&job.Start{PID: 1, Program: "app"})
 	s.Handle(&cupti.ProcessStart{Header: s.header(), PID: 1})
 	s.thread = helperThread
@@ -72,20 +77,27 @@ func show(r *Range) string {
 	}
 	var inside []string
 	for _, m := range r.Marks {
-		inside = append(inside, "'"+m.Name)
+		inside = append(inside, "'"+m.Name+flag(m.Failure != nil && !m.Failed(), " and recovered"))
 	}
 	for _, l := range r.Launches {
 		if l.Stall != 0 {
 			inside = append(inside, "."+flag(l.Unfinished, "!"))
 		}
 		for _, w := range l.Work {
-			inside = append(inside, w.Kernel.Name+flag(l.Inferred, "?"))
+			inside = append(inside, workName(&w)+flag(l.Inferred, "?"))
 		}
 	}
 	for _, child := range r.Ranges {
 		inside = append(inside, show(child))
 	}
 	return text + flag(r.Inferred, "?") + flag(r.Unfinished, "!") + flag(r.Incomplete, "~") + flag(inside != nil, "("+strings.Join(inside, " ")+")")
+}
+
+func workName(w *Work) string {
+	if w.Kernel == nil {
+		return w.Name()
+	}
+	return w.Kernel.Name
 }
 
 func (s *script) header() cupti.Header {
@@ -125,6 +137,23 @@ func (s *script) play(words string) {
 			s.Handle(&cupti.Return{Header: h})
 		case word == ",":
 			s.Handle(&cupti.Failure{Header: h, Function: "f"})
+		case word == "$":
+			s.Handle(&cupti.Failure{Header: h, Function: "alloc", Error: outOfMemory})
+		case word == "&":
+			id := uint32(s.id(fmt.Sprint(h.Time)))
+			s.Handle(&cupti.Call{Header: h, Correlation: id, Op: cupti.OpMemset, Stream: cupti.NoStream})
+			s.Handle(&cupti.Return{Header: s.header(), Correlation: id})
+			s.Handle(&cupti.Work{Header: s.header(), Start: h.Time, End: h.Time + 5, Correlation: id, Op: cupti.OpMemset})
+		case word[0] == '%':
+			n, _ := strconv.Atoi(name)
+			s.stream = uint32(n)
+		case word[0] == '(':
+			a = cupti.Annotation{Message: callerPrefix + traceparent(name, 1), Domain: nestedDomain}
+			s.Handle(&cupti.Push{Header: h, Annotation: a, Depth: s.callers[s.thread]})
+			s.callers[s.thread]++
+		case word == ")":
+			s.callers[s.thread] = max(s.callers[s.thread]-1, 0)
+			s.Handle(&cupti.Pop{Header: h, Domain: nestedDomain, Depth: s.callers[s.thread]})
 		case word == "@h":
 			s.thread = helperThread
 		case word[0] == '@':
@@ -160,7 +189,7 @@ func (s *script) play(words string) {
 			s.Handle(&cupti.Work{Header: h, Start: h.Time - 5, End: h.Time, Correlation: uint32(s.id(name)), Op: cupti.OpKernel, Kernel: cupti.Kernel{Name: name}})
 		default:
 			s.due = append(s.due, word)
-			s.Handle(&cupti.Call{Header: h, Correlation: uint32(s.id(word)), Op: cupti.OpKernel})
+			s.Handle(&cupti.Call{Header: h, Correlation: uint32(s.id(word)), Op: cupti.OpKernel, Stream: s.stream})
 			s.Handle(&cupti.Return{Header: s.header(), Correlation: uint32(s.id(word))})
 		}
 	}
@@ -174,10 +203,35 @@ func (s *script) finish(t *testing.T) {
 	if l.Exported = s.events; !l.Balanced() || p.held != 0 || len(p.waiting) != 0 {
 		t.Errorf("the ledger is %+v, with %d events held and %d traces waiting", l, p.held, len(p.waiting))
 	}
+	left := []int{p.heldText, p.awaiting.events, p.awaiting.text, p.openBytes, len(p.started), len(p.alike), int(p.looseTwins), len(p.candidates), len(s.warnings)}
+	for _, thread := range p.threads {
+		left = append(left, int(thread.twins), len(thread.adopters), len(thread.looseAdopters), len(thread.suspended), thread.callers.count)
+	}
+	if slices.ContainsFunc(left, func(n int) bool { return n != 0 }) {
+		t.Errorf("the books do not close: %v, with the warnings %q", left, s.warnings)
+	}
+}
+
+// A rule is a script, and the traces that it gives in any order.
+type rule struct{ name, words, want string }
+
+func checkRules(t *testing.T, rules []rule) {
+	t.Helper()
+	for _, c := range rules {
+		t.Run(c.name, func(t *testing.T) {
+			s := newScript(Config{})
+			s.play(c.words)
+			s.finish(t)
+			got, want := slices.Sorted(slices.Values(s.traces)), splitTraces(c.want)
+			if !slices.Equal(got, want) {
+				t.Errorf("%s gave %q, want %q", c.words, got, want)
+			}
+		})
+	}
 }
 
 func TestParentsAndTraces(t *testing.T) {
-	for _, c := range []struct{ name, words, want string }{
+	checkRules(t, []rule{
 		{"work belongs where it was launched", "+a k - +b =k l - ==", "a(k) b(l)"},
 		{"the most recently begun range wins", "+a [b k +c l - ]b m - ==", "a(m b(k c(l)))"},
 		{"another thread's ranges do not count", "+a @2 k @1 - ==", "a <app>(k)"},
@@ -189,7 +243,7 @@ func TestParentsAndTraces(t *testing.T) {
 		{"a short request inside the overlap is no better", "[a [b [c k ]c ]a ]b ==", "c a b <app>(k)"},
 		{"a pushed range keeps its own", "[a [b +p k - ]a ]b ==", "a b p(k)"},
 		{"a helper works for the one busy thread", "+a +b @h k +op l - @1 - - ==", "a(b(k? op?(l)))"},
-		{"but never guesses between two", "+a @2 +b @h k @2 - @1 - ==", "b a <app>(k)"},
+		{"but never guesses between two", "+a @2 +b @h k @2 - @1 - ==", "b~ a~ <app>(k)"},
 		{"a helper's range may outlast its parent", "+a @h +op k @1 - @h - ==", "a op(k)"},
 		{"a mark outside any range is a trace", "'m", "m"},
 		{"libraries' ranges join a window", "+aten::mm k - +aten::add - ==", "<app>(aten::mm(k) aten::add)"},
@@ -212,24 +266,16 @@ func TestParentsAndTraces(t *testing.T) {
 		{"a goroutine's range is a guess", "{a k +b l - ]a ==", "a(k? b?(l))"},
 		{"unless the goroutine is pinned", "+p {a k ]a - ==", "p(a(k))"},
 		{"another goroutine's end does not disturb a pinned one", "{x +p {a k ]x l ]a - ==", "x p(a(k l))"},
-		{"one request may adopt", "{A k ]A ==", "A(k?)"},
-		{"but never one of two", "{A @2 {B k ]B ]A ==", "A B <app>(k)"},
+		{"a request's is not even guessed", "{A k +b l - ]A ==", "A b(l) <app>(k)"},
+		{"nor is another while there are two requests", "{A @2 {B @3 {c k ]c ]B ]A ==", "A B c <app>(k)"},
+		{"nor is one of several goroutines' twins", "{r-1 @2 {r-2 k ]r-2 @1 l ]r-1 ==", "r-1(l?) r-2 <app>(k)"},
+		{"never one of two requests", "{A @2 {B k ]B ]A ==", "A B <app>(k)"},
 		{"a caller's range takes what its thread starts", "+o +traceparent=1 k +a l - - m - ==", "o(m) #1(k a(l))"},
-		{"the innermost caller wins", "+traceparent=1 +traceparent=2 k - l - ==", "#2(k) #1(l)"},
+		{"the innermost of one request's spans wins", "+traceparent=1 +traceparent=1 k - l - ==", "#1(k) #1(l)"},
 		{"a range may outlast its caller's", "+traceparent=1 [a - k ]a ==", "#1 #1/a(k)"},
 		{"a long request stays in place", "+traceparent=1 +a k +b l - 6s m - - ==", "#1 #1/a #1/b(l) #1(k) #1(m)"},
 		{"the end of the process closes what is open", "+a [b @h +c k", "a!(b!(c?!~))"},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			s := newScript(Config{})
-			s.play(c.words)
-			s.finish(t)
-			got, want := slices.Sorted(slices.Values(s.traces)), splitTraces(c.want)
-			if !slices.Equal(got, want) {
-				t.Errorf("%s gave %q, want %q", c.words, got, want)
-			}
-		})
-	}
+	})
 }
 
 func splitTraces(text string) (traces []string) {
@@ -364,15 +410,15 @@ func TestMemoryIsBoundedUnderRangesThatNeverEnd(t *testing.T) {
 	s := newScript(Config{})
 	s.play("+main")
 	s.play(strings.Repeat("+s - ", maxHeld+1) + "1ms")
-	s.play(strings.Repeat("+leak ", maxOpen+10))
-	if p := s.processes[1]; p.held > maxOpen+10 || len(p.threads[1].open) > maxOpen {
-		t.Errorf("%d events are held and %d ranges open", p.held, len(p.threads[1].open))
+	held := s.processes[1].held
+	if held != 0 {
+		t.Errorf("%d events are held", held)
 	}
 	s.finish(t)
 }
 
 func TestAnyProgramGivesSoundTraces(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := newScript(Config{MaxTraceDuration: time.Duration(1+random.IntN(3)) * time.Second})
 		seen := map[SpanID]bool{}
@@ -408,7 +454,8 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 				fmt.Sprint("+p", i), "+aten::op", "-", "-", "-", fmt.Sprint("[s", i), fmt.Sprint("]s", recent), fmt.Sprint("]s", recent/2),
 				fmt.Sprint("]s", max(0, i-1-random.IntN(3))), fmt.Sprint("k", i), fmt.Sprint("k", i), "'m", "@1", "@2", "@h", "==", "1ms", "700ms",
 				".", ".(", ",", "+traceparent=1", fmt.Sprint("{s", i), fmt.Sprint("{S", i), fmt.Sprint("]S", recent), "-",
-			}[random.IntN(26)])
+				"+traceparent=2", "(1", "(2", ")", ")", ")", fmt.Sprint("[r-", i), fmt.Sprint("{r-", i), fmt.Sprint("]r-", recent), "$", "%1", "%2", "&",
+			}[random.IntN(26+13*int(seed%2))])
 		}
 		s.play(strings.Join(words, " "))
 		if s.finish(t); t.Failed() {

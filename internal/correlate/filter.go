@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/memo"
 )
 
 // defaultDomain is what a [Filter] calls the domain that has no name.
@@ -24,17 +26,19 @@ func (f Filter) DropsDomain(domain string) bool {
 
 type filter struct {
 	domains, names choice
+	set            bool // it has a pattern
 }
 
 type choice struct {
 	include, exclude *regexp.Regexp
-	dropped          map[string]bool
+	dropped          memo.Table[string, bool]
 }
 
 func (f Filter) compile() filter {
 	return filter{
 		choice{include: anyOf(f.IncludeDomains), exclude: anyOf(f.ExcludeDomains)},
 		choice{include: anyOf(f.IncludeNames), exclude: anyOf(f.ExcludeNames)},
+		len(f.IncludeDomains)+len(f.ExcludeDomains)+len(f.IncludeNames)+len(f.ExcludeNames) > 0,
 	}
 }
 
@@ -51,6 +55,10 @@ func anyOf(patterns []string) *regexp.Regexp {
 }
 
 func (f *filter) drops(domain, name string) bool {
+	return f.set && f.dropsEither(domain, name)
+}
+
+func (f *filter) dropsEither(domain, name string) bool {
 	return f.domains.drops(cmp.Or(domain, defaultDomain)) || f.names.drops(name)
 }
 
@@ -58,10 +66,10 @@ func (c *choice) drops(text string) bool {
 	if c.include == nil && c.exclude == nil {
 		return false
 	}
-	dropped, known := c.dropped[text]
+	dropped, known := c.dropped.Get(text)
 	if !known {
 		dropped = c.include != nil && !c.include.MatchString(text) || c.exclude != nil && c.exclude.MatchString(text)
-		c.dropped = put(c.dropped, strings.Clone(text), dropped)
+		c.dropped.Put(strings.Clone(text), dropped, len(text), maxNameText)
 	}
 	return dropped
 }

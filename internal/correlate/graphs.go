@@ -9,8 +9,9 @@ import (
 
 // What is remembered of a process's live graphs. The nodes of any more have no ranges.
 const (
-	maxGraphs = 1 << 16
-	maxNodes  = 1 << 19
+	maxGraphs    = 1 << 16
+	maxNodes     = 1 << 19
+	maxFrameText = 64 << 20
 )
 
 // A Frame is a range that was opened while a graph was being built. Only its end can change it.
@@ -30,6 +31,7 @@ type Node struct {
 
 	paramSizes []uint32
 	position   uint64 // in the graph that it was made for
+	text       int    // the bytes of the frames that were made for it
 }
 
 type graph struct {
@@ -37,6 +39,8 @@ type graph struct {
 	changed int64    // since when its nodes are not what they were made as, or 0
 	count   uint64   // of its nodes
 	known   []uint64 // those among them that are in graphs.nodes
+	made    int      // the bytes of the frames that were made for it
+	text    int      // its part of graphs.frameText
 }
 
 type nodeOf struct {
@@ -48,12 +52,15 @@ type nodeOf struct {
 type graphs struct {
 	byID      map[uint32]*graph
 	nodes     map[uint64]nodeOf
+	frameText int           // the sum of the nodes' text, which a copy counts again
 	destroyed []cupti.Graph // until their work has been reported
 }
 
 func (p *process) changeGraph(t *Thread, e *cupti.Graph) {
 	switch g := p.byID[e.ID]; {
-	case e.Change == cupti.GraphCreated && g == nil && len(p.byID) < maxGraphs:
+	case e.Change == cupti.GraphCreated && g == nil && len(p.byID) >= maxGraphs:
+		p.tooManyGraphs()
+	case e.Change == cupti.GraphCreated && g == nil:
 		if p.byID == nil {
 			p.byID, p.nodes = map[uint32]*graph{}, map[uint64]nodeOf{}
 		}
@@ -68,8 +75,10 @@ func (p *process) changeGraph(t *Thread, e *cupti.Graph) {
 	case e.Change == cupti.GraphNodeAdded:
 		g.count++
 		var node *Node
-		if f := frameOf(p.parentFor(t), g); f != nil {
-			node = &Node{Frame: f, position: g.count}
+		before := g.made
+		f := frameOf(p.parentFor(t), g)
+		if f != nil {
+			node = &Node{Frame: f, position: g.count, text: g.made - before}
 			p.keepNode(g, e.Node, node)
 		}
 		if t.call.op != 0 {
@@ -91,6 +100,7 @@ func frameOf(r *Range, g *graph) *Frame {
 		if f.Parent != nil {
 			f.depth, f.hash = f.Parent.depth+1, f.Parent.hash.Derive(uint64(f.hash))
 		}
+		g.made += textBytes(&f.Annotation)
 		f.hash, r.frame = f.hash.Derive(r.Payload.Bits, naming.Hash(r.Fields)), f
 	}
 	return r.frame
@@ -103,11 +113,25 @@ func (f *Frame) rename(r *Range) {
 }
 
 func (p *process) keepNode(g *graph, id uint64, node *Node) {
-	if node != nil && len(p.nodes) < maxNodes {
-		if _, known := p.nodes[id]; !known {
-			g.known = append(g.known, id)
-		}
-		p.nodes[id] = nodeOf{node, g}
+	if node == nil {
+		return
+	}
+	if len(p.nodes) >= maxNodes || p.frameText >= maxFrameText {
+		p.tooManyGraphs()
+		return
+	}
+	g.text, p.frameText = g.text+node.text, p.frameText+node.text
+	_, known := p.nodes[id]
+	if !known {
+		g.known = append(g.known, id)
+	}
+	p.nodes[id] = nodeOf{node, g}
+}
+
+func (p *process) tooManyGraphs() {
+	if p.c.firstTime("too many graphs") {
+		p.c.warn(p.String() + " has too many CUDA graphs or nodes to remember, so further nodes are shown without their ranges; " +
+			"check that the program destroys the graphs that it no longer needs")
 	}
 }
 
@@ -171,6 +195,7 @@ func (p *process) forgetGraphs() {
 			for _, id := range g.known {
 				delete(p.nodes, id)
 			}
+			p.frameText -= g.text
 			delete(p.byID, e.ID)
 		}
 		return p.byID[e.ID] == nil

@@ -12,6 +12,9 @@ import (
 // maxQueued bounds the launches that wait for a CUPTI that has stopped reporting.
 const maxQueued = 1 << 20
 
+// clockError is more than the GPU's times ever differ from the host's.
+const clockError = int64(time.Second)
+
 // launches is the part of a process that joins GPU work to calls.
 type launches struct {
 	byCorrelation index           // of two calls with one id, the newer
@@ -53,7 +56,6 @@ func (p *process) launch(t *Thread, expected bool) *Launch {
 // launchOf returns the launch that caused what began at start, which is 0 if unknown.
 func (p *process) launchOf(correlation uint32, start int64) *Launch {
 	// Work that outlasted a whole round of ids has that of a call which came after it began.
-	const clockError = int64(time.Second)
 	if l := p.byCorrelation.get(p.unwrap(correlation)); l != nil && (start == 0 || start >= l.Time-clockError) {
 		return l
 	}
@@ -95,31 +97,25 @@ func (p *process) join(l *Launch, e *cupti.Work) {
 		return
 	}
 
-	w := workOf(e)
+	if l == nil || l.released {
+		l = p.stray(l, e)
+	}
+	p.addWork(l, e)
+}
+
+func (p *process) addWork(l *Launch, e *cupti.Work) {
+	w := p.c.pool.addWork(l)
+	w.Start, w.End, w.Bytes, w.Stream = e.Start, e.End, e.Bytes, Stream{e.Device, e.Context, e.Stream}
+	w.Graph, w.Batch, w.Op, w.Copy, w.Migration = e.Graph, e.Batch, e.Op, e.Copy, e.Migration
 	if e.Op == cupti.OpKernel {
 		w.Kernel = p.c.internKernel(&e.Kernel)
-	}
-	if l == nil || l.released {
-		l = p.stray(l, &w, e.Correlation)
 	}
 	if e.Graph != 0 {
 		w.Node = p.nodeAt(e.Node, l.Time)
 	}
-	p.addWork(l, &w)
-}
-
-func workOf(e *cupti.Work) Work {
-	return Work{
-		Start: e.Start, End: e.End, Bytes: e.Bytes, Stream: Stream{e.Device, e.Context, e.Stream},
-		Graph: e.Graph, Batch: e.Batch, Op: e.Op, Copy: e.Copy, Migration: e.Migration,
-	}
-}
-
-func (p *process) addWork(l *Launch, w *Work) {
-	p.estimator.ran(l.Time, w.End-w.Start)
-	p.c.pool.addWork(l, w)
+	p.estimator.ran(l.Time, e.End-e.Start)
 	if p.c.Watcher != nil {
-		p.c.Watcher.Ran(p.Process, l, &l.Work[len(l.Work)-1])
+		p.c.Watcher.Ran(p.Process, l, w)
 	}
 	if l.trace == nil {
 		p.held++
@@ -127,9 +123,9 @@ func (p *process) addWork(l *Launch, w *Work) {
 }
 
 // stray makes a stand-in for a launch that was not seen, or whose trace has been exported.
-func (p *process) stray(called *Launch, w *Work, correlation uint32) *Launch {
+func (p *process) stray(called *Launch, w *cupti.Work) *Launch {
 	l := p.c.pool.newLaunch()
-	l.ID = p.seed.Derive(uint64(correlation), uint64(w.Start), uint64(w.End), uint64(w.Stream.Context)<<32|uint64(w.Stream.ID))
+	l.ID = p.seed.Derive(uint64(w.Correlation), uint64(w.Start), uint64(w.End), uint64(w.Context)<<32|uint64(w.Stream))
 	l.Time, l.settled, l.reported = w.Start, true, true
 	home := &p.unseen
 	if called != nil {

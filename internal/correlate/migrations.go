@@ -38,8 +38,7 @@ func (p *process) placeMigrations() {
 		l.ID, l.Time, l.Op = p.seed.Derive(p.placed, uint64(e.Start)), e.Start, cupti.OpMemcpy
 		l.settled, l.reported = true, true
 		p.held++
-		w := workOf(e)
-		p.addWork(l, &w)
+		p.addWork(l, e)
 		p.c.pool.addLaunch(p.window(&p.migrating, e.Start, l.ID), l)
 	}
 	p.migrated = emptied(p.migrated)

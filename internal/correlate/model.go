@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti"
-	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -28,26 +27,30 @@ type Trace struct {
 	Lot      uint64 // for sampling: random, but the same for one step on every rank of a job
 	Epoch    int64  // add this to a time to get nanoseconds since 1970
 
-	home     *home    // of Root
-	pending  int      // launches and inner traces still to come
-	deadline int64    // when to stop waiting for them
-	within   []*Trace // of the containers around it
-
-	// The work in a container.
-	busy *interval.Union
-	ops  uint64
+	home      *home       // of Root
+	pending   int         // launches and inner traces still to come
+	deadline  int64       // when to stop waiting for them
+	within    []*totals   // of the containers around it
+	totals    *totals     // its own, if it is a container's
+	shortages []*shortage // that its marks are of
+	load      load
 }
 
-// Containers returns the containers around t, from the innermost.
+// Containers returns the containers that are known to be around t, from the innermost.
 func (t *Trace) Containers() iter.Seq[*Range] {
 	return func(yield func(*Range) bool) {
 		if t.home == nil {
 			return
 		}
+		doubted := t.home.doubtful
 		for c := t.home.container; c != nil && c.home != nil; c = c.parent {
+			if doubted && c.Kind == Started {
+				continue
+			}
 			if !c.Proxy && !yield(c) {
 				return
 			}
+			doubted = c.home.underDoubt
 		}
 	}
 }
@@ -91,15 +94,11 @@ type Range struct {
 	Incomplete bool // some of what happened directly in it is not in this trace
 	Untraced   bool // GPU work was not being captured, for some or all of its time
 
-	context  context
-	open     bool
-	roams    bool
-	filtered bool   // the name that it was given at its end is filtered out
-	key      uint64 // the depth of a pushed range, the id of a started one
-	parent   *Range
-	openKids int
-	frame    *Frame // what it is in the latest graph that was built inside it
-	home     *home  // set once it is a container, whose contents form traces of their own
+	context context
+	parent  *Range
+	frame   *Frame // what it is in the latest graph that was built inside it
+	home    *home  // set once it is a container, whose contents form traces of their own
+	whileOpen
 }
 
 // IsRange reports whether r is an NVTX range that has a span.
@@ -136,6 +135,8 @@ type Mark struct {
 	Failure *cupti.Failure // if not nil, the mark is of this failed call
 	Name    string
 	cupti.Annotation
+
+	shortage *shortage // if the call found no memory
 }
 
 // A Launch is a call into the driver, with the work that it caused. Tens of thousands wait for
@@ -228,13 +229,31 @@ type Thread struct {
 	ID   uint32
 	Name string
 
-	helper   bool
 	compiler bool // it has run a compiler's passes
 	ended    bool
-	tangled  int64    // the start of its first range that overlapped another without nesting
-	open     []*Range // in the order begun
 	ids      sequence
 	call     call
+	shortage *shortage // from which it has not been seen to recover
+
+	open        list        // in the order begun, without those that are suspended
+	stacks      domainLists // of its pushed ranges
+	activeSince uint64      // the order of the range that last made open not empty
+	openAtGap   uint64      // the order of the latest range when it last lost events
+
+	// See overlaps.go.
+	twins                   int32
+	adopters, looseAdopters []*Range
+
+	// See callers.go.
+	callers   callers
+	suspended map[Ref]*suspension
+
+	// See helpers.go.
+	helper, autograd bool
+	candidate        int          // its place in helpers.candidates, from 1; or 0
+	queue            queueKey     // of its latest kernel or graph
+	launchers        *launchers   // of that stream
+	used             []*launchers // of the streams that a helper has launched on
 }
 
 // A Process is a traced program image, or the run's command.

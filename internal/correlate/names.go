@@ -9,6 +9,9 @@ import (
 // maxNames bounds each table whose keys the program chooses.
 const maxNames = 1 << 14
 
+// These bound the bytes of a table of names, and of a table of kernels.
+const maxNameText, maxKernelText = 16 << 20, 32 << 20
+
 // Names holds what a process has said of its devices, streams and categories. They are looked
 // up when a trace is finished, because a name may come after its use.
 type Names struct {
@@ -17,6 +20,7 @@ type Names struct {
 
 	devices map[uint32]cupti.Device
 	named   map[nameKey]string
+	text    int // the bytes in named
 }
 
 type nameKey struct {
@@ -59,22 +63,35 @@ func (n *Names) describe(d *cupti.Device) {
 
 func (n *Names) name(e *cupti.Name) {
 	key := nameKey{e.Of, e.ID, e.Domain}
-	if _, known := n.named[key]; !known && len(n.named) >= maxNames {
-		// Only streams and threads come and go without end.
-		for old := range n.named {
-			if old.of == cupti.NamedStream || old.of == cupti.NamedThread {
-				delete(n.named, old)
-			}
-		}
+	n.text -= len(n.named[key])
+	delete(n.named, key)
+	if len(n.named) >= maxNames || n.text > maxNameText {
+		n.makeRoom()
 	}
 	n.named = put(n.named, key, e.Text)
+	n.text += len(e.Text)
 	n.Version++
+}
+
+// makeRoom forgets streams and threads, since only those come and go without end. A stream of events
+// in which other names take half the room is not from the core, and loses those too.
+func (n *Names) makeRoom() {
+	for key, text := range n.named {
+		if key.of == cupti.NamedStream || key.of == cupti.NamedThread {
+			n.text -= len(text)
+			delete(n.named, key)
+		}
+	}
+	if len(n.named) > maxNames/2 || n.text > maxNameText/2 {
+		n.named, n.text = nil, 0
+	}
 }
 
 // take returns and forgets the name given to a thread before its first event.
 func (n *Names) take(tid uint32) (name string, ok bool) {
 	key := nameKey{of: cupti.NamedThread, id: uint64(tid)}
 	name, ok = n.named[key]
+	n.text -= len(name)
 	delete(n.named, key)
 	return name, ok
 }

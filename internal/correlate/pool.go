@@ -40,7 +40,9 @@ func emptied[T any](list []T) []T {
 	if cap(list) > maxSpareList {
 		return nil
 	}
-	clear(list)
+	if len(list) > 0 {
+		clear(list)
+	}
 	return list[:0]
 }
 
@@ -61,13 +63,14 @@ func (p *pool) addLaunch(r *Range, l *Launch) {
 	r.Launches = append(r.Launches, l)
 }
 
-// addWork appends w to l's work.
-func (p *pool) addWork(l *Launch, w *Work) {
+// addWork appends a zero Work to l's, and returns it.
+func (p *pool) addWork(l *Launch) *Work {
 	if n := len(p.workLists); len(l.Work) == len(l.first) && n > 0 {
 		l.Work, p.workLists = append(p.workLists[n-1], l.Work...), p.workLists[:n-1]
 		p.workRoom -= cap(l.Work)
 	}
-	l.Work = append(l.Work, *w)
+	l.Work = append(l.Work, Work{})
+	return &l.Work[len(l.Work)-1]
 }
 
 func (p *pool) freeRange(r *Range) {
@@ -75,12 +78,17 @@ func (p *pool) freeRange(r *Range) {
 		clear(r.Launches)
 		p.longLists = append(p.longLists, r.Launches[:0])
 	}
-	*r = Range{Ranges: emptied(r.Ranges), Launches: emptied(r.Launches), Marks: emptied(r.Marks)}
+	// Clearing it in place is quicker than copying a literal over it.
+	ranges, launches, marks := emptied(r.Ranges), emptied(r.Launches), emptied(r.Marks)
+	*r = Range{}
+	r.Ranges, r.Launches, r.Marks = ranges, launches, marks
 	give(&p.ranges, r)
 }
 
 func (p *pool) freeTrace(t *Trace) {
-	*t = Trace{Links: emptied(t.Links), within: emptied(t.within)}
+	links, within := emptied(t.Links), emptied(t.within)
+	*t = Trace{}
+	t.Links, t.within = links, within
 	give(&p.traces, t)
 }
 

@@ -23,15 +23,12 @@ type process struct {
 	now      int64
 	detached bool // it runs on
 
-	threads  map[uint32]*Thread
-	latest   *Thread
-	active   []*Thread // those with open ranges
-	started  map[uint64]*Range
-	given    map[Ref]*Range  // the open ranges whose ids the program chose
-	requests map[TraceID]int // how many of those each trace has
-	// An end on another thread can be stamped a few cycles before its start.
-	strayEnd cupti.RangeEnd
+	threads map[uint32]*Thread
+	latest  *Thread
 
+	openRanges
+	overlaps
+	helpers
 	launches
 	outcomes
 	switches
@@ -44,7 +41,11 @@ type process struct {
 	compiling home    // of what a compiler's own threads do
 	windows   []*home // those with an open window
 	waiting   []*Trace
-	held      int // events in trees that are not sealed yet
+	awaiting  load // of those
+	held      int  // events in trees that are not sealed yet, other than open ranges
+	heldText  int  // their bytes
+	dueTotals []*totals
+	shortages []*shortage // that may be undecided
 	roots
 }
 
@@ -52,9 +53,10 @@ func (c *Correlator) newProcess(e *cupti.ProcessStart) *process {
 	p := &process{
 		Process: &Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), epoch: &c.epoch},
 		c:       c, number: e.Process, start: e.Time, now: e.Time,
-		seed:    c.ref.Span.Derive(uint64(e.Process)),
-		threads: map[uint32]*Thread{}, started: map[uint64]*Range{},
-		given: map[Ref]*Range{}, requests: map[TraceID]int{},
+		seed:       c.ref.Span.Derive(uint64(e.Process)),
+		threads:    map[uint32]*Thread{},
+		openRanges: openRanges{started: map[uint64]*Range{}, given: map[Ref]*Range{}, requests: map[TraceID]int{}},
+		overlaps:   overlaps{alike: map[likeness]int{}},
 	}
 	p.ref, p.outside.name = rootRef(p.Job.Seed, p.seed), p.Job.ProgramOf(p.Executable)
 	if e.PID == c.command.PID {
@@ -87,7 +89,7 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 	p.now = max(p.now, h.Time)
 	switch e := event.(type) {
 	case *cupti.Push:
-		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context)
+		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, false)
 	case *cupti.Pop:
 		p.pop(p.thread(h), e)
 	case *cupti.RangeStart:
@@ -117,8 +119,7 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 	case *cupti.Switch:
 		p.switched(e)
 	case *cupti.DomainEnd:
-		p.closeAll(e.Time, true, func(r *Range) bool { return r.Kind == Pushed && r.Domain == e.Domain })
-		p.closeAll(e.Time, false, func(r *Range) bool { return r.Kind == Started && r.Domain == e.Domain })
+		p.endDomain(e)
 	case *cupti.Gap:
 		p.gap(p.thread(h), e)
 	case *cupti.ThreadStart:
@@ -126,7 +127,7 @@ func (p *process) handle(event cupti.Event, h *cupti.Header) {
 		if t := p.thread(h); t.Name == "" {
 			p.nameThread(t, e.Name)
 		} else {
-			t.helper = t.helper || p.c.isHelper(e.Name)
+			p.learnRole(t, e.Name)
 		}
 	case *cupti.ThreadEnd:
 		p.endThread(h)
@@ -160,15 +161,17 @@ func (p *process) thread(h *cupti.Header) *Thread {
 }
 
 func (p *process) nameThread(t *Thread, name string) {
-	t.Name, t.helper = name, t.helper || p.c.isHelper(name)
+	t.Name = name
+	p.learnRole(t, name)
 }
 
 // endThread leaves the thread's started ranges open, since another thread may end them.
 func (p *process) endThread(h *cupti.Header) {
 	if t := p.threads[h.Thread]; t != nil {
 		p.hangUp(t, h.Time)
-		p.closeOn(t, h.Time, true, func(r *Range) bool { return r.Kind == Pushed })
+		p.closeAll(t.stacks.ranges(), h.Time, true)
 		t.ended = true
+		p.updateCandidate(t)
 		delete(p.threads, h.Thread)
 		p.latest = nil
 	}
@@ -176,15 +179,13 @@ func (p *process) endThread(h *cupti.Header) {
 
 func (p *process) gap(t *Thread, e *cupti.Gap) {
 	p.hangUp(t, e.Time)
-	for _, r := range t.open {
-		r.Incomplete = true
-	}
+	t.openAtGap = p.opened
 	if r := p.parentFor(t); r != nil {
 		r.Incomplete = true
 	}
 	// Which range it was is unknown, and one left open would adopt all that follows.
 	if e.LostEnd {
-		p.closeAll(e.Time, true, func(r *Range) bool { return r.Kind == Started })
+		p.closeAll(p.startedByDomain.ranges(), e.Time, true)
 	}
 }
 
@@ -220,8 +221,11 @@ func (p *process) advance(gpu int64) {
 	p.settleBefore(gpu)
 	p.forgetGraphs()
 	p.promoteLongRanges()
-	p.closeWindows(false)
+	p.closeWindows(p.heldText > maxHeldText)
+	p.outliveShortages()
 	p.releaseFinished()
+	p.settleTotals()
+	p.c.concludeOverdue()
 	if w := p.c.Watcher; w != nil {
 		w.Reached(p.Process, p.gpu)
 	}
@@ -235,7 +239,7 @@ func (p *process) closeEverything(died bool) {
 	p.placeStrays()
 	p.judgeAwaited(died)
 	p.placeStrays()
-	p.closeAll(p.now, true, func(*Range) bool { return true })
+	p.closeAll(p.all.appendTo(nil, inProcess), p.now, true)
 	p.closeWindows(true)
 }
 
@@ -243,6 +247,7 @@ func (p *process) closeEverything(died bool) {
 func (p *process) interrupt() {
 	p.closeEverything(false)
 	p.settleAll(ledger.NotRecorded)
+	p.decideShortages(false)
 	// The hole may have had the end of a pause.
 	p.switched(&cupti.Switch{On: true})
 	p.switched(&cupti.Switch{GPU: true, On: true})
@@ -253,6 +258,21 @@ func (p *process) end(at int64) {
 	p.now = max(p.now, at)
 	p.closeEverything(!p.detached)
 	p.settleAll(ledger.NeverReported)
+	p.outliveShortages()
+	delete(p.c.processes, p.number)
+	p.c.latest = nil
+	if len(p.shortages) == 0 || p.detached {
+		p.conclude(false)
+		return
+	}
+	p.releaseFinished()
+	p.c.ended = append(p.c.ended, p)
+}
+
+// conclude releases the last traces of a process that has ended, once it is known whether a lack of
+// memory ended it.
+func (p *process) conclude(ranOutOfMemory bool) {
+	p.decideShortages(ranOutOfMemory)
 	p.releaseFinished()
 	if w := p.c.Watcher; w != nil {
 		w.Reached(p.Process, math.MaxInt64)
@@ -267,28 +287,5 @@ func (p *process) end(at int64) {
 	c.command.Untraced, c.command.Paused = max(c.command.Untraced, p.Untraced), max(c.command.Paused, p.Paused)
 	if p.ref != c.ref {
 		c.emitProcess(p.Process, p.ref, p.start, p.now)
-	}
-	delete(c.processes, p.number)
-	c.latest = nil
-}
-
-// closeAll closes the matching ranges of every thread. Helpers go first, so that their ranges
-// stay inside their parents.
-func (p *process) closeAll(at int64, unfinished bool, match func(*Range) bool) {
-	threads := slices.Clone(p.active)
-	for _, helpers := range []bool{true, false} {
-		for _, t := range threads {
-			if t.helper == helpers {
-				p.closeOn(t, at, unfinished, match)
-			}
-		}
-	}
-}
-
-func (p *process) closeOn(t *Thread, at int64, unfinished bool, match func(*Range) bool) {
-	for i := len(t.open) - 1; i >= 0; i-- {
-		if r := t.open[i]; match(r) {
-			p.close(r, at, unfinished)
-		}
 	}
 }

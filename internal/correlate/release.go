@@ -12,8 +12,6 @@ import (
 // maxWait is how long a trace waits for its GPU work.
 const maxWait = int64(10 * time.Second)
 
-func newContainerTrace() *Trace { return &Trace{Anchor: true, busy: new(interval.Union)} }
-
 // seal makes a trace of a tree that can gain nothing more but GPU work.
 func (p *process) seal(root *Range, h *home) {
 	var t *Trace
@@ -25,22 +23,29 @@ func (p *process) seal(root *Range, h *home) {
 	t.Process, t.Root, t.home, t.deadline = p.Process, root, h, p.now+maxWait
 	launched := p.enlist(root, t)
 	if launched {
-		for c := h.container; c != nil && c.home != nil; c = c.parent {
-			t.within = append(t.within, c.home.trace)
-			c.home.trace.pending++
-		}
+		t.enclose()
 	}
+	p.held, p.heldText = p.held-t.load.events, p.heldText-t.load.text
 	// Otherwise it leaves at a watermark, so that the order of CUPTI's records changes nothing.
-	if !launched && t.pending == 0 {
+	if !launched && t.pending == 0 && len(t.shortages) == 0 {
 		p.release(t)
-	} else {
-		p.waiting = append(p.waiting, t)
+		return
 	}
+	p.waiting = append(p.waiting, t)
+	p.awaiting = load{p.awaiting.events + t.load.events, p.awaiting.text + t.load.text}
 }
 
 // enlist ties the launches below r to t, and reports whether there are any.
 func (p *process) enlist(r *Range, t *Trace) bool {
-	p.held -= 1 + len(r.Marks)
+	t.load.events += 1 + len(r.Marks)
+	t.load.text += r.textBytes()
+	for i := range r.Marks {
+		m := &r.Marks[i]
+		t.load.text += textBytes(&m.Annotation)
+		if m.shortage != nil && !m.shortage.decided {
+			t.shortages = append(t.shortages, m.shortage)
+		}
+	}
 	for _, l := range r.Launches {
 		p.held -= 1 + len(l.Work)
 		if l.trace = t; !l.settled {
@@ -57,8 +62,10 @@ func (p *process) enlist(r *Range, t *Trace) bool {
 // releaseFinished relies on a container being sealed after the traces in it.
 func (p *process) releaseFinished() {
 	p.waiting = slices.DeleteFunc(p.waiting, func(t *Trace) bool {
-		due := t.pending == 0 || p.now >= t.deadline
+		crowded := p.awaiting.events > maxWaiting || p.awaiting.text > maxWaitingText
+		due := t.pending == 0 && !t.awaitsRecovery() || p.now >= t.deadline || crowded
 		if due {
+			p.awaiting = load{p.awaiting.events - t.load.events, p.awaiting.text - t.load.text}
 			p.release(t)
 		}
 		return due
@@ -68,29 +75,23 @@ func (p *process) releaseFinished() {
 func (p *process) release(t *Trace) {
 	pool, root := &p.c.pool, t.Root
 	pool.intervals = p.measure(root, pool.intervals[:0])
-	for _, container := range t.within {
-		for _, i := range pool.intervals {
-			container.busy.Add(i)
-		}
-		container.ops += root.Ops
-		container.pending--
-	}
-	if t.busy != nil {
-		root.Busy, root.Ops = t.busy.Covered(), t.ops
+	p.addToContainers(t, pool.intervals)
+	if t.totals != nil {
+		root.Busy, root.Ops = t.totals.finish(), t.totals.ops
 	}
 	if root.Kind == Window {
 		fitWindow(root, pool.intervals)
 	}
 	// A window may hold only launches that ran nothing, such as those captured into a graph.
 	if root.Kind != Window || root.Events() > 0 || root.showsOutcome() {
-		if t.busy == nil {
+		if t.totals == nil {
 			p.locate(t, root, t.home, root.spans)
 		}
 		t.Epoch = p.c.epoch
 		p.c.emit(t)
 	}
 	p.dissolve(root, t, 0)
-	if t.busy == nil {
+	if t.totals == nil {
 		pool.freeTrace(t)
 	}
 }
@@ -98,30 +99,59 @@ func (p *process) release(t *Trace) {
 // measure puts r's subtree in order and sums its work, whose merged intervals it appends.
 func (p *process) measure(r *Range, intervals []interval.Interval) []interval.Interval {
 	base := len(intervals)
-	sortByTime(r.Ranges, func(r *Range) int64 { return r.Start })
-	sortByTime(r.Launches, func(l *Launch) int64 { return l.Time })
-	sortByTime(r.Marks, func(m Mark) int64 { return m.Time })
-	for _, child := range r.Ranges {
-		intervals = p.measure(child, intervals)
-		r.Ops, r.Untraced = r.Ops+child.Ops, r.Untraced || child.Untraced
+	if len(r.Ranges)+len(r.Launches)+len(r.Marks) > 1 {
+		sortByTime(r.Ranges, func(r *Range) int64 { return r.Start })
+		sortByTime(r.Launches, func(l *Launch) int64 { return l.Time })
+		sortByTime(r.Marks, func(m Mark) int64 { return m.Time })
 	}
-	for _, l := range r.Launches {
-		sortWork(l.Work)
+	// Work that is taken in the order of its launches seldom overlaps, and then needs no merging.
+	// Merging at every level would take a deep tree quadratic time.
+	var busy int64
+	overlaps := false
+	added := func(from int, covered int64) {
+		busy += covered
+		overlaps = overlaps || from > base && from < len(intervals) && intervals[from].Start < intervals[from-1].End
+	}
+	for children, launches := r.Ranges, r.Launches; len(children)+len(launches) > 0; {
+		if len(launches) == 0 || len(children) > 0 && children[0].Start < launches[0].Time {
+			child, from := children[0], len(intervals)
+			intervals = p.measure(child, intervals)
+			added(from, child.Busy)
+			r.Ops, r.Untraced, children = r.Ops+child.Ops, r.Untraced || child.Untraced, children[1:]
+			continue
+		}
+		l := launches[0]
+		p.reviewLaunch(r, l)
 		for i := range l.Work {
-			intervals = append(intervals, interval.Interval{Start: l.Work[i].Start, End: l.Work[i].End})
+			w := &l.Work[i]
+			intervals = append(intervals, interval.Interval{Start: w.Start, End: w.End})
+			added(len(intervals)-1, w.End-w.Start)
 		}
-		r.Ops += uint64(len(l.Work))
-		if l.confirmStall(); l.Stall != 0 {
-			p.Ledger.Calls++
-			if l.Returned == 0 {
-				l.Returned, l.Unfinished = p.now, true
-			}
-		}
-		r.Incomplete = r.Incomplete || l.missing() || !l.settled && !l.optional
+		launches = launches[1:]
 	}
-	merged, busy := interval.Merge(intervals[base:])
 	r.Busy = busy
-	return intervals[:base+len(merged)]
+	if overlaps {
+		var merged []interval.Interval
+		merged, r.Busy = interval.Merge(intervals[base:])
+		intervals = intervals[:base+len(merged)]
+	}
+	return intervals
+}
+
+// reviewLaunch counts a launch directly in r, whose trace is being released.
+func (p *process) reviewLaunch(r *Range, l *Launch) {
+	if len(l.Work) > 1 {
+		sortWork(l.Work)
+	}
+	r.Ops += uint64(len(l.Work))
+	l.confirmStall()
+	if l.Stall != 0 {
+		p.Ledger.Calls++
+		if l.Returned == 0 {
+			l.Returned, l.Unfinished = p.now, true
+		}
+	}
+	r.Incomplete = r.Incomplete || l.missing() || !l.settled && !l.optional
 }
 
 // sortByTime is stable, and quick for a list that is in order, as nearly all are.
@@ -197,7 +227,7 @@ func (p *process) dissolve(r *Range, t *Trace, around SpanID) {
 	for _, l := range r.Launches {
 		if !l.settled {
 			if late == nil {
-				late = &home{name: r.Name, unwanted: !t.Sampled}
+				late = &home{name: shortCopy(r.Name), unwanted: !t.Sampled}
 				if r.Proxy {
 					late.name = p.outside.name
 				}
@@ -208,6 +238,12 @@ func (p *process) dissolve(r *Range, t *Trace, around SpanID) {
 				}
 			}
 			l.late = late
+		}
+		// The queue may keep the launch for long, and must not keep its range's message too.
+		if l.settled || l.in == "" {
+			l.in = ""
+		} else {
+			l.in = late.name
 		}
 		l.trace, l.released = nil, true
 		p.c.pool.freeLaunch(l)

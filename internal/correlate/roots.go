@@ -1,7 +1,7 @@
 package correlate
 
 import (
-	"strings"
+	"hash/maphash"
 
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -13,10 +13,13 @@ type roots struct {
 	others uint64 // roots whose names did not fit
 }
 
+// A seriesKey has only a hash of the name, which may be long.
 type seriesKey struct {
-	name   string
+	name   uint64
 	window bool
 }
+
+var nameSeed = maphash.MakeSeed()
 
 type series struct {
 	hash  SpanID
@@ -33,15 +36,14 @@ func newRoots(p *process) roots {
 }
 
 func (r *roots) nextRoot(root *Range) (sequence, lot uint64) {
-	key := seriesKey{root.Name, root.Kind == Window}
+	key := seriesKey{maphash.String(nameSeed, root.Name), root.Kind == Window}
 	s := r.series[key]
 	if s == nil {
-		s = &series{hash: r.job.Derive(naming.Hash(key.name))}
+		s = &series{hash: r.job.Derive(naming.Hash(root.Name))}
 		if key.window {
 			s.hash = s.hash.Derive(1)
 		}
 		if len(r.series) < maxNames {
-			key.name = strings.Clone(key.name) // it may be part of a long message
 			r.series[key] = s
 		} else {
 			s.count = r.others

@@ -61,12 +61,11 @@ func (p *process) status(now int64) ProcessStatus {
 		}
 		return threads[t.ID]
 	}
-	for _, t := range p.active {
-		s := of(t)
-		for _, r := range t.open {
-			if s.Open++; s.Open <= maxListedRanges {
-				s.Ranges = append(s.Ranges, Ongoing{Name: r.Name, Age: now - r.Start})
-			}
+	for r := p.all.first; r != nil; r = r.links[inProcess].next {
+		s := of(r.Thread)
+		s.Open++
+		if s.Open <= maxListedRanges {
+			s.Ranges = append(s.Ranges, Ongoing{Name: r.Name, Age: now - r.Start})
 		}
 	}
 	for _, t := range p.threads {

@@ -13,6 +13,8 @@ type switches struct {
 	// Work with no launch, and a correlation id up to this, was launched while it was blind.
 	blindUntil uint64
 	wasBlind   bool
+	// The order of the latest range at the latest switch that left capture off, or paused.
+	openWhenBlind, openWhenPaused uint64
 
 	offFor    offReason // why capture went off last
 	step      int64     // the length of a recent trace
@@ -69,10 +71,11 @@ func (p *process) switched(e *cupti.Switch) {
 	} else {
 		p.paused = !e.On
 	}
-	for _, t := range p.active {
-		for _, r := range t.open {
-			p.flagBlindness(r)
-		}
+	if p.blind() {
+		p.openWhenBlind = p.opened
+	}
+	if p.paused {
+		p.openWhenPaused = p.opened
 	}
 	if p.blind() == before {
 		return
@@ -94,10 +97,6 @@ func (p *process) switched(e *cupti.Switch) {
 	if w := p.c.Watcher; w != nil {
 		w.Switched(p.Process, p.now, before)
 	}
-}
-
-func (p *process) flagBlindness(r *Range) {
-	r.Untraced, r.Incomplete = r.Untraced || p.blind(), r.Incomplete || p.paused
 }
 
 // dropCall is for one that capture has ended in the middle of. Its work may have wrong times.

@@ -26,6 +26,13 @@ type home struct {
 	unwanted  bool    // the range was sampled out, and so are they
 	context   context // if valid, its traces stay in the container's, and do not link to it
 
+	// Of a container's home.
+	depth      int32 // among containers, from 1
+	located    bool  // the fields above are set
+	doubt      *home // stands in for it while the container is in doubt
+	doubtful   bool  // it is such a stand-in
+	underDoubt bool  // it was located in one
+
 	window *Range // its Start and End bound the times given to process.window
 	listed bool   // in process.windows
 	contents
@@ -42,7 +49,7 @@ type contents struct {
 
 func (c *contents) addLaunch(l *Launch) {
 	c.items++
-	c.computes = c.computes || l.Op == cupti.OpKernel || l.Op == cupti.OpGraph
+	c.computes = c.computes || computes(l.Op)
 	c.waits = c.waits || l.synchronises()
 }
 
@@ -98,13 +105,6 @@ func (p *process) maxWindowItems() int {
 		return limit - 1 // the window has a span too
 	}
 	return DefaultMaxTraceSpans - 1
-}
-
-func (p *process) homeOf(container *Range) *home {
-	if container == nil || container.home == nil {
-		return &p.outside
-	}
-	return container.home
 }
 
 // homeFor is homeOf for what t does. A compiler's threads also launch, to time its candidates.

@@ -5,8 +5,14 @@ import "github.com/gpuspan/gpuspan/cupti"
 // By CUpti_ActivityMemcpyKind. A is a CUDA array, P a peer device.
 var copyKinds = [...]string{"unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"}
 
+// decompression is the kind that the core gives the driver's decompression, which CUPTI reports apart from copies.
+const decompression = 255
+
 // CopyKind returns a copy's direction, such as HtoD.
 func CopyKind(c cupti.Copy) string {
+	if c.Kind == decompression {
+		return "DtoD"
+	}
 	if int(c.Kind) >= len(copyKinds) {
 		return copyKinds[0]
 	}
@@ -23,6 +29,9 @@ func Work(op cupti.Op, c cupti.Copy) string {
 		return "memset"
 	case cupti.OpGraph:
 		return GraphLaunch
+	}
+	if c.Kind == decompression {
+		return "decompress"
 	}
 	return copyNames[CopyKind(c)]
 }

@@ -36,7 +36,7 @@ func (s *Shaper) addMarks(n *Node, r *correlate.Range) {
 	size := 0
 	for i := range r.Marks {
 		m := &r.Marks[i]
-		n.notable = n.notable || m.Failure != nil
+		n.notable = n.notable || m.Failed()
 		if !r.Proxy && size <= maxMarkBytes {
 			const attributes = 64
 			size += attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)
@@ -45,7 +45,7 @@ func (s *Shaper) addMarks(n *Node, r *correlate.Range) {
 			continue
 		}
 		child := s.node(Mark, m.ID, m.Name, m.Time, m.Time)
-		child.Mark, child.Events, child.notable = m, 1, m.Failure != nil
+		child.Mark, child.Events, child.notable = m, 1, m.Failed()
 		n.adopt(child.sumUp())
 	}
 }

@@ -1,8 +1,8 @@
 package shape
 
 import (
+	"hash/maphash"
 	"math"
-	"strings"
 )
 
 // An urgency says how much a trace deserves to be kept when most are not.
@@ -27,9 +27,16 @@ type history struct {
 	traces uint64
 }
 
+// A seriesKey has only a hash of the pattern, which may be long.
 type seriesKey struct {
-	pattern string
+	pattern uint64
 	window  bool
+}
+
+var patternSeed = maphash.MakeSeed()
+
+func seriesOf(pattern string, window bool) seriesKey {
+	return seriesKey{maphash.String(patternSeed, pattern), window}
 }
 
 type series struct {
@@ -44,7 +51,7 @@ func (h *history) urgency(key seriesKey, n *Node, failed bool) urgency {
 			h.series = map[seriesKey]*series{}
 		}
 		s = new(series)
-		h.series[seriesKey{strings.Clone(key.pattern), key.window}] = s
+		h.series[key] = s
 	}
 	h.traces++
 	s.count++

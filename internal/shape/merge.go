@@ -49,7 +49,7 @@ func (n *Node) keepMarks(from *Node, links bool) {
 		m := &marks[i]
 		if (m.Failure != nil || links && m.Link != correlate.Ref{} && len(n.Marks) < maxFoldLinks) &&
 			!slices.ContainsFunc(n.Marks, func(kept correlate.Mark) bool {
-				return kept.Link == m.Link && (kept.Failure != nil) == (m.Failure != nil)
+				return kept.Link == m.Link && (kept.Failure != nil) == (m.Failure != nil) && kept.Failed() == m.Failed()
 			}) {
 			n.Marks = append(n.Marks, *m)
 		}

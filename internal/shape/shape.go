@@ -142,7 +142,7 @@ func (s *Shaper) admit(t *correlate.Trace, n *Node) bool {
 	}
 	like := s.likeness(subject)
 	window := subject.Kind == Host && subject.Range.Kind == correlate.Window
-	return s.limiter.admit(n.spans, t.Lot, h.urgency(seriesKey{like.name, window}, subject, n.notable))
+	return s.limiter.admit(n.spans, t.Lot, h.urgency(seriesOf(like.name, window), subject, n.notable))
 }
 
 // account is for a tree that lacks some of whole's spans.

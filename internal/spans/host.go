@@ -47,8 +47,12 @@ func (b *Builder) mark(s *exporter.Span, n *shape.Node) {
 	m := n.Mark
 	s.Attributes = thread(s.Attributes.String("gpuspan.kind", "mark"), n, m.Thread)
 	switch {
-	case m.Failure != nil:
+	case m.Failed():
 		fail(s, m.Failure)
+	case m.Failure != nil:
+		if n.Fold.Count == 0 {
+			s.Attributes = failure(s.Attributes, m)
+		}
 	case m.Link == correlate.Ref{}:
 		s.Attributes = b.shared(s.Attributes, n, "")
 	case n.Fold.Count == 0:
@@ -89,15 +93,24 @@ func (b *Builder) events(s *exporter.Span, n *shape.Node) {
 		if n.Range == nil || m.Thread != n.Range.Thread {
 			b.marks = threadAttributes(b.marks, m.Thread)
 		}
-		if f := m.Failure; f != nil {
-			if b.marks = b.marks.String("error.type", f.Error); f.Bytes > 0 {
-				b.marks = unsigned(b.marks, "cuda.bytes", f.Bytes)
-			}
-			fail(s, f)
+		if m.Failure != nil {
+			b.marks = failure(b.marks, m)
+		}
+		if m.Failed() {
+			fail(s, m.Failure)
 		}
 		b.marks = b.annotation(b.marks, m.Name, &m.Annotation, "")
 		s.Events = append(s.Events, exporter.Event{Name: m.Name, Time: m.Time + b.trace.Epoch, Attributes: b.marks[from:]})
 	}
+}
+
+// failure describes the call that m is of.
+func failure(a exporter.Attributes, m *correlate.Mark) exporter.Attributes {
+	a = a.String("error.type", m.Failure.Error)
+	if m.Failure.Bytes > 0 {
+		a = unsigned(a, "cuda.bytes", m.Failure.Bytes)
+	}
+	return flag(a, "gpuspan.recovered", !m.Failed())
 }
 
 // fail goes by a span's first failure, which others tend to follow from.
@@ -106,7 +119,9 @@ func fail(s *exporter.Span, f *cupti.Failure) {
 		return
 	}
 	s.Attributes, s.Error = s.Attributes.String("error.type", f.Error), f.String()
-	if f.Bytes > 0 {
+	if f.Bytes == 1 {
+		s.Error += ", asking for 1 byte"
+	} else if f.Bytes > 1 {
 		s.Error += fmt.Sprintf(", asking for %d bytes", f.Bytes)
 	}
 }

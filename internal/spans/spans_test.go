@@ -2,6 +2,7 @@ package spans_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -198,6 +199,46 @@ func TestBatchedCopiesSayHowManyTheyAre(t *testing.T) {
 	all := s.spans(t)
 	for name, want := range map[string]any{"batch": 5, "single": nil, "folded": 25, "plain fold": nil} {
 		all.One(t, name).Children[0].Want(t, map[string]any{"cuda.memcpy.count": want})
+	}
+}
+
+func TestDecompressionIsACopyWithinADevice(t *testing.T) {
+	var s stream
+	s.launch(cupti.Work{Op: cupti.OpMemcpy, Copy: cupti.Copy{Kind: 255}})
+	s.spans(t).One(t, "decompress").Want(t, map[string]any{"gpuspan.kind": "memcpy", "cuda.memcpy.kind": "DtoD"})
+}
+
+func TestLackOfMemoryIsAnErrorOnlyIfItEndsTheProgram(t *testing.T) {
+	const oom = "CUDA_ERROR_OUT_OF_MEMORY"
+	// The second limit leaves one span for both ranges.
+	for limit, errors := range map[int][]string{0: {"", "cuMemAlloc: " + oom + ", asking for 1 byte"}, 2: {"cuMemAlloc: " + oom + ", asking for 1 byte"}} {
+		s := stream{exit: job.Exit{Known: true, Code: 1}, config: correlate.Config{MaxTraceSpans: limit}}
+		allocate := func(bytes uint64) {
+			s.in("allocate", func() { s.add(&cupti.Failure{Header: s.header(), Function: "cuMemAlloc", Error: oom, Bytes: bytes}) })
+		}
+		s.in("step", func() {
+			allocate(2)
+			s.kernel("k")
+			allocate(1)
+		})
+		var got []string
+		holders := s.spans(t).Where(func(span *testkit.Span) bool { return len(span.Events) > 0 })
+		for _, span := range holders {
+			got = append(got, span.Error)
+		}
+		if !slices.Equal(got, errors) {
+			t.Fatalf("with a limit of %d, the errors are %q", limit, got)
+		}
+		recovered := map[int]any{}
+		for _, span := range holders {
+			for _, event := range span.Events {
+				event.Want(t, map[string]any{"error.type": oom})
+				recovered[event.Int("cuda.bytes")] = event.Attrs["gpuspan.recovered"]
+			}
+		}
+		if fmt.Sprint(recovered) != "map[1:<nil> 2:true]" {
+			t.Errorf("with a limit of %d, the events by size are %v", limit, recovered)
+		}
 	}
 }
 

@@ -73,15 +73,16 @@ func checkSlow(t *testing.T, r Result) {
 		t.Errorf("the metric has %v bytes", got)
 	}
 
-	for name, want := range map[string]string{
-		"out of memory": "cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY, asking for 1099511627776 bytes",
-		"bad launch":    "cuLaunchKernel: CUDA_ERROR_INVALID_VALUE",
-	} {
-		if s := r.Spans.One(t, name); s.Error != want || !strings.Contains(want, s.Attrs["error.type"].(string)) || len(s.Events) != 1 {
-			t.Errorf("%s has the error %q", s.Tree(), s.Error)
+	// The program goes on after its lack of memory.
+	for name, want := range map[string]string{"out of memory": "", "bad launch": "cuLaunchKernel: CUDA_ERROR_INVALID_VALUE"} {
+		s := r.Spans.One(t, name)
+		if s.Error != want || len(s.Events) != 1 {
+			t.Fatalf("%s has the error %q", s.Tree(), s.Error)
 		}
 	}
-	wantCount(t, "errors", r.Spans.Where(func(s *Span) bool { return s.Error != "" }), 2)
+	r.Spans.One(t, "bad launch").Want(t, map[string]any{"error.type": "CUDA_ERROR_INVALID_VALUE"})
+	r.Spans.One(t, "out of memory").Events[0].Want(t, map[string]any{"error.type": "CUDA_ERROR_OUT_OF_MEMORY", "cuda.bytes": 1 << 40, "gpuspan.recovered": true})
+	wantCount(t, "errors", r.Spans.Where(func(s *Span) bool { return s.Error != "" }), 1)
 	r.Says(t, "1 CUDA call failed: cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY", "host threads held up")
 }
 
