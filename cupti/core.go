@@ -23,6 +23,7 @@ type (
 	annotationRecord = C.struct_gs_annotation
 	contextRecord    = C.struct_gs_context
 	payloadRecord    = C.struct_gs_payload
+	timeMapRecord    = C.struct_gs_time_map
 	schemaRecord     = C.struct_gs_schema
 	entryRecord      = C.struct_gs_schema_entry
 )
@@ -51,8 +52,10 @@ const (
 	optionProfilerAPI  = C.GS_PROFILER_API
 	optionNoXLARanges  = C.GS_NO_XLA_RANGES
 
-	schemaEnum = C.GS_SCHEMA_ENUM
-	typeSchema = C.GS_TYPE_SCHEMA
+	payloadCut      = C.GS_PAYLOAD_CUT
+	payloadFollowed = C.GS_PAYLOAD_FOLLOWED
+	schemaEnum      = C.GS_SCHEMA_ENUM
+	typeSchema      = C.GS_TYPE_SCHEMA
 
 	kindPush            = C.GS_PUSH
 	kindStart           = C.GS_START
@@ -64,6 +67,7 @@ const (
 	kindDevice          = C.GS_DEVICE
 	kindNotice          = C.GS_NOTICE
 	kindFailure         = C.GS_FAILURE
+	kindDeferred        = C.GS_DEFERRED
 	kindPopPayloads     = C.GS_POP_PAYLOADS
 	kindEndPayloads     = C.GS_END_PAYLOADS
 	kindPop             = C.GS_POP

@@ -32,19 +32,20 @@ type decoder struct {
 	gpu    int64 // the latest GPU watermark
 
 	// Of the record in hand.
-	context         SpanContext
-	fields, message string // from its payloads
+	context SpanContext
+	said    *payloadFacts // never nil
 
 	// The frequent events, reused. The most frequent are set field by field, since copying a
 	// literal that was just made stalls the CPU.
-	push  Push
-	pop   Pop
-	start RangeStart
-	end   RangeEnd
-	mark  Mark
-	call  Call
-	ret   Return
-	work  Work
+	push     Push
+	pop      Pop
+	start    RangeStart
+	end      RangeEnd
+	mark     Mark
+	deferred Deferred
+	call     Call
+	ret      Return
+	work     Work
 }
 
 // decode handles one record and reports whether it was well formed.
@@ -66,8 +67,12 @@ func (d *decoder) decode(tid *uint32, head *recordHead, record []byte) bool {
 		if d.context = (SpanContext{}); head.flags&flagHasContext != 0 && !d.readContext(tail) {
 			return false
 		}
-		if d.fields, d.message = "", ""; head.flags&flagHasPayloads != 0 {
-			d.fields, d.message = d.payloads.decode(&d.texts, tail)
+		d.said = &noPayloads
+		if kind == kindDeferred {
+			return d.submitted(h, &r, text[:r.length], tail)
+		}
+		if head.flags&flagHasPayloads != 0 {
+			d.said = d.payloads.decode(&d.texts, tail)
 		}
 		d.annotated(h, &r, text[:r.length])
 	case kind >= kindPop && kind <= kindGPUWatermark:
@@ -119,12 +124,20 @@ func (d *decoder) readContext(tail []byte) bool {
 	return true
 }
 
-func (d *decoder) annotated(h Header, r *annotationRecord, text []byte) {
+// message returns an annotation's message, and whether any of that or of its payloads was left out.
+func (d *decoder) message(r *annotationRecord, text []byte) tableText {
 	message := d.texts.fromTable(uint32(r.string))
 	if len(text) > 0 {
 		message.text = d.texts.fromBytes(text)
 	}
-	message = tableText{cmp.Or(d.message, message.text), message.cut || r.head.flags&flagCut != 0}
+	if d.said.message != "" {
+		message.text = d.said.message
+	}
+	return tableText{message.text, message.cut || r.head.flags&flagCut != 0 || d.said.truncated}
+}
+
+func (d *decoder) annotated(h Header, r *annotationRecord, text []byte) {
+	message := d.message(r, text)
 	id := uint64(r.id)
 	switch r.head.kind {
 	case kindPush:
@@ -163,10 +176,11 @@ func (d *decoder) annotated(h Header, r *annotationRecord, text []byte) {
 		function, _, _ := strings.Cut(message.text, "_") // _v2, _ptsz
 		d.handle(&Failure{h, function, cmp.Or(d.texts.fromTable(uint32(r.payload)).text, fmt.Sprint("CUDA error ", r.category)), id})
 	case kindPopPayloads:
-		d.pop = Pop{Header: h, Domain: d.texts.fromTable(uint32(r.head.arg)).text, Depth: int(id & math.MaxInt32), Fields: d.fields}
+		d.pop = Pop{Header: h, Domain: d.texts.fromTable(uint32(r.head.arg)).text, Depth: int(id & math.MaxInt32), Fields: d.said.fields}
+		d.pop.Message, d.pop.Truncated = message.text, message.cut
 		d.handle(&d.pop)
 	case kindEndPayloads:
-		d.end = RangeEnd{Header: h, ID: id, Fields: d.fields}
+		d.end = RangeEnd{Header: h, ID: id, Fields: d.said.fields, Message: message.text, Truncated: message.cut}
 		d.handle(&d.end)
 	}
 }
@@ -176,7 +190,13 @@ func (d *decoder) annotate(a *Annotation, r *annotationRecord, message tableText
 	a.Domain = d.texts.fromTable(uint32(r.head.arg)).text
 	a.Category = uint32(r.category)
 	a.Color, a.HasColor = uint32(r.color), r.head.flags&flagHasColor != 0
-	a.Payload, a.Fields = payload(uint16(r.payload_type), uint64(r.payload)), d.fields
+	a.Payload, a.Fields = payload(uint16(r.payload_type), uint64(r.payload)), d.said.fields
+	if a.Category == 0 {
+		a.Category = d.said.category
+	}
+	if d.said.hasColor {
+		a.Color, a.HasColor = d.said.color, true
+	}
 }
 
 // payload reads NVTX's union by its nvtxPayloadType_t.
@@ -221,6 +241,9 @@ func (d *decoder) brief(h Header, head *recordHead, id uint64) {
 		d.switched(h, id != 0)
 	case kindGPUSwitched:
 		d.handle(&Switch{h, true, id != 0})
+		if id == 0 && arg != 0 { // the core has stopped capture behind a kernel that runs on
+			d.handle(&Loss{h, LostBehindKernel, 0})
+		}
 	case kindReturn:
 		r := &d.ret
 		r.Header, r.Correlation, r.Result = h, arg, uint32(id)

@@ -64,7 +64,7 @@ type Annotation struct {
 	Category  uint32 // 0 for none
 	Color     uint32 // ARGB, if HasColor
 	HasColor  bool
-	Truncated bool // the message was longer than 4096 bytes, or the payloads than 2048
+	Truncated bool // some of the message or of the payloads was left out
 }
 
 // Payload is a number attached to a range or mark. 32-bit values are widened.
@@ -140,7 +140,7 @@ type Deferred struct {
 	Mark       bool
 }
 
-// DomainEnd reports that a domain was destroyed, which ends its started ranges.
+// DomainEnd reports that a domain was destroyed, which ends its ranges on every thread.
 type DomainEnd struct {
 	Header
 	Domain string

@@ -16,10 +16,10 @@ func words(values ...uint32) (b []byte) {
 	return b
 }
 
-// table has a name at 4, a schema at 12 with a field of that name and of the schema at 80, and an enumeration there.
+// table has a name at 4, a schema at 12 with a field of that name and of the schema at 104, and an enumeration there.
 var table = slices.Concat(words(0, 4), []byte("name"),
-	words(64, 1, 0, 0, 0), words(4, 15, 0, 0, 0, 0), words(4, typeSchema|80, 16, 0, 2, 0),
-	words(40, schemaEnum, 4, 0, 0), words(4, 0, 1, 0, 1, 0))
+	words(88, 1, 12, 0, 0, 4, 0, 0, 0, 0, 0), words(4, 15, 0, 0, 0, 0), words(4, typeSchema|104, 16, 0, 2, 0),
+	words(64, schemaEnum, 4, 0, 0, 4, 0, 0, 0, 0, 0), words(4, 0, 1, 0, 1, 0))
 
 func checkTexts(t *testing.T, v reflect.Value) {
 	switch v.Kind() {
@@ -37,11 +37,15 @@ func checkTexts(t *testing.T, v reflect.Value) {
 func FuzzPayloads(f *testing.F) {
 	f.Add(table, slices.Concat(words(typeSchema|12, 16), words(1, 2, 3, 4)))
 	f.Add(table, slices.Concat(words(76, 8), []byte("text\xff\x00\x00\x00"), words(15, 4, 7, 0)))
+	// An array of structs, whose length is in the member before it.
+	f.Add(slices.Concat(table, words(88, 2, 0, 0, 0, 4, 0, 0, 0, 0, 0), words(4, 15, 0, 0, 0, 0), words(4, typeSchema|12, arrayLengthAtIndex, 0, 0, 0)),
+		slices.Concat(words(typeSchema|172, 32), words(2, 1, 1, 0, 2, 0, 1, 0)))
 	s := newSegment(make([]byte, chunksOffset))
 	f.Fuzz(func(t *testing.T, table, payloads []byte) {
 		defer clear(s.memory[headerSize:][:copy(s.memory[headerSize:], table)])
 		texts := newTexts(s)
-		fields, message := new(payloadDecoder).decode(&texts, payloads[:min(len(payloads), 2048)&^7])
+		said := new(payloadDecoder).decode(&texts, payloads[:min(len(payloads), 2048)&^7])
+		fields, message := said.fields, said.message
 		if fields != "" && !json.Valid([]byte(fields)) || !utf8.ValidString(fields+message) || len(fields) > 1<<20 {
 			t.Fatalf("got %.300q, %.300q", fields, message)
 		}

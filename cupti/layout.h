@@ -105,6 +105,7 @@ enum gs_kind {
   GS_DEVICE,       // category: ordinal; id and payload: UUID; the text is the model
   GS_NOTICE,       // category: enum gs_notice; id: a result code
   GS_FAILURE,      // the text is the function; category: CUresult; payload: its name; id: bytes
+  GS_DEFERRED,     // its payloads, which hold its times, follow a struct gs_time_map
   GS_POP_PAYLOADS, // a GS_POP
   GS_END_PAYLOADS, // a GS_END
   // struct gs_brief
@@ -176,19 +177,37 @@ struct gs_context {
   uint32_t sampled, state_length;
 };
 
+// Relates a clock of the program's to CLOCK_MONOTONIC.
+struct gs_time_map {
+  int64_t ticks, monotonic; // one instant on both
+  double slope;             // nanoseconds for each tick
+  uint64_t assumed;         // the program has not said which clock it uses
+};
+
+enum gs_payload_flag {
+  GS_PAYLOAD_CUT = 1,      // it was longer, or its size is unknown
+  GS_PAYLOAD_FOLLOWED = 2, // it points to its message, which is the record's text
+};
+
 // Followed by size bytes of the program's data, padded.
 struct gs_payload {
   uint32_t type; // as in a struct gs_schema_entry
-  uint32_t size;
+  uint16_t size, flags;
 };
 
 // A payload schema or enumeration is kept in the string table: this, then its entries.
 #define GS_SCHEMA_ENUM 0x100
 struct gs_schema {
-  uint32_t kind; // NVTX's schema type, or GS_SCHEMA_ENUM
-  uint32_t size; // of the data, or 0 if that follows from the entries
-  uint32_t pack; // the largest alignment, or 0
-  uint32_t cut;  // it had more entries
+  uint32_t kind;  // NVTX's schema type, or GS_SCHEMA_ENUM
+  uint32_t size;  // of the data, or 0 if that varies or is unknown
+  uint32_t pack;  // the largest alignment, or 0
+  uint32_t cut;   // it had more entries
+  uint32_t align; // of the data
+  // The agent does not need the rest.
+  uint32_t readable; // the bytes that a payload is sure to have, if size is not 0
+  uint32_t message;  // 1 + the index of the entry with the event's message, if its place is fixed
+  uint32_t message_offset;
+  uint64_t clock; // NVTX's id for the clock of its timestamps
 };
 
 #define GS_TYPE_SCHEMA 0x80000000u

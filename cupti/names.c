@@ -9,8 +9,7 @@ enum { SLOTS = 1 << 17, PROBES = 8 };
 static uint32_t strings_used = sizeof(uint32_t); // id 0 is the empty string
 static uint32_t categories_used;
 static uint32_t slots[SLOTS]; // string ids by hash
-static int32_t domain_users[GS_MAX_DOMAINS];
-uint32_t gs_domain_names[GS_MAX_DOMAINS];
+union gs_domain gs_domains[GS_MAX_DOMAINS];
 
 static uint32_t hash(struct gs_text text) {
   uint64_t h = text.length, word;
@@ -75,6 +74,40 @@ uint32_t gs_intern_message(struct gs_text text) { return intern(text, GS_STRINGS
 
 uint32_t gs_intern_name(struct gs_text text) { return intern(text, GS_STRINGS_SIZE); }
 
+struct gs_text gs_interned(uint64_t id) {
+  struct gs_header *h = gs_segment();
+  uint32_t used = __atomic_load_n(&strings_used, __ATOMIC_RELAXED);
+  if (!h || id >= used || id % sizeof(uint32_t))
+    return gs_narrow_text(NULL, 0);
+  const uint32_t *entry = (const uint32_t *)((uint8_t *)h + GS_HEADER_SIZE + id);
+  uint32_t head = *entry, length = head & ~GS_STRING_CUT;
+  if (length > used - id - sizeof *entry)
+    return gs_narrow_text(NULL, 0);
+  return (struct gs_text){(const char *)(entry + 1), length, head & GS_STRING_CUT};
+}
+
+static bool change_domain(uint32_t number, union gs_domain *from, union gs_domain to) {
+  return __atomic_compare_exchange_n(&gs_domains[number].all, &from->all, to.all, false,
+                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+// Adds a user to a domain that has this name or none yet. With evict, a destroyed one will do too.
+static bool join_domain(uint32_t number, uint32_t id, struct gs_text name, bool evict) {
+  const uint8_t *table = (uint8_t *)gs_segment() + GS_HEADER_SIZE;
+  union gs_domain found = gs_domain(number), joined;
+  do {
+    joined = found;
+    if (!found.name || !holds(table, found.name, name)) {
+      if (found.name && !(evict && found.users == 0))
+        return false;
+      joined.name = id;
+      joined.generation++;
+    }
+    joined.users += joined.users < UINT16_MAX;
+  } while (!change_domain(number, &found, joined));
+  return true;
+}
+
 uint32_t gs_open_domain(struct gs_text name) {
   static const char unnamed[] = "(unnamed)";
   if (name.length == 0)
@@ -82,22 +115,24 @@ uint32_t gs_open_domain(struct gs_text name) {
   uint32_t id = gs_intern_name(name);
   if (!id)
     return 0;
-  const uint8_t *table = (uint8_t *)gs_segment() + GS_HEADER_SIZE;
-  for (uint32_t d = 1; d < GS_MAX_DOMAINS; d++) {
-    uint32_t found = 0;
-    if (__atomic_compare_exchange_n(&gs_domain_names[d], &found, id, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_ACQUIRE) ||
-        holds(table, found, name)) {
-      __atomic_fetch_add(&domain_users[d], 1, __ATOMIC_RELAXED);
-      return d;
-    }
-  }
+  for (int evict = 0; evict <= 1; evict++)
+    for (uint32_t d = 1; d < GS_MAX_DOMAINS; d++)
+      if (join_domain(d, id, name, evict))
+        return d;
   gs_notify(GS_TOO_MANY_DOMAINS, GS_MAX_DOMAINS - 1, NULL);
   return 0;
 }
 
-bool gs_close_domain(uint32_t domain) {
-  return domain && __atomic_sub_fetch(&domain_users[domain], 1, __ATOMIC_RELAXED) == 0;
+uint32_t gs_close_domain(uint32_t domain) {
+  union gs_domain found = gs_domain(domain), left;
+  do {
+    if (found.users == 0 || found.users == UINT16_MAX)
+      return 0;
+    left = found;
+    left.users--;
+    left.generation += left.users == 0;
+  } while (!change_domain(domain, &found, left));
+  return left.users == 0 ? left.name : 0;
 }
 
 static uint32_t category_count(void) {

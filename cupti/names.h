@@ -14,17 +14,38 @@
 uint32_t gs_intern_message(struct gs_text text);
 uint32_t gs_intern_name(struct gs_text text);
 
-// Returns the number of the domain with this name, and counts one more user of it.
+// Returns the number of the domain with this name, and counts one more user of it. The number of a
+// destroyed domain goes to another name only once all numbers have been used.
 uint32_t gs_open_domain(struct gs_text name);
 
-// Counts one user fewer, and reports whether that was the last.
-bool gs_close_domain(uint32_t domain);
+// Counts one user fewer. If that was the last, it destroys the domain and returns its name's id.
+uint32_t gs_close_domain(uint32_t domain);
 
-extern uint32_t gs_domain_names[GS_MAX_DOMAINS];
+union gs_domain {
+  struct {
+    uint32_t name;
+    uint16_t generation; // changes when the domain is destroyed, and when its number is reused
+    uint16_t users;      // stays at its maximum once it gets there
+  };
+  uint64_t all;
+};
+
+extern union gs_domain gs_domains[GS_MAX_DOMAINS];
+
+static inline union gs_domain gs_domain(uint32_t domain) {
+  return (union gs_domain){.all = __atomic_load_n(&gs_domains[domain].all, __ATOMIC_ACQUIRE)};
+}
 
 static inline uint32_t gs_domain_name(uint32_t domain) {
-  return __atomic_load_n(&gs_domain_names[domain], __ATOMIC_RELAXED);
+  return __atomic_load_n(&gs_domains[domain].name, __ATOMIC_RELAXED);
 }
+
+static inline uint16_t gs_domain_generation(uint32_t domain) {
+  return __atomic_load_n(&gs_domains[domain].generation, __ATOMIC_RELAXED);
+}
+
+// Returns the string with this id, which has no final NUL. It is empty if there is no such string.
+struct gs_text gs_interned(uint64_t id);
 
 void gs_name_category(uint32_t domain, uint32_t number, struct gs_text name);
 

@@ -1,24 +1,14 @@
+// The hooks for ranges and marks.
 #define _GNU_SOURCE
-#include "nvtx.h"
+#include "nvtx_hooks.h"
 
-#include "gpu.h"
+#include "nvtx_forward.h"
 #include "payload.h"
 #include "writer.h"
-#include <stdlib.h>
 
 #define INLINE static inline __attribute__((always_inline))
 
 typedef const struct gs_nvtx_attributes *attributes;
-
-// Handles are numbers, never addresses, so a stale or wild one cannot crash the program.
-// A domain's is its number; the default domain also answers to GS_MAX_DOMAINS, which is not NULL.
-typedef uintptr_t handle;
-
-INLINE uint32_t domain_number(handle domain) {
-  return domain < GS_MAX_DOMAINS ? (uint32_t)domain : 0;
-}
-
-INLINE struct gs_text narrow(const char *s) { return gs_narrow_text(s, GS_MAX_MESSAGE); }
 
 // Kept out of line, so that only wide strings pay for the stack space.
 static __attribute__((noinline)) void write_wide(struct gs_thread *t, struct gs_annotation a,
@@ -29,9 +19,9 @@ static __attribute__((noinline)) void write_wide(struct gs_thread *t, struct gs_
 
 // Returns a message's text, or has a refer to it if it is registered.
 INLINE struct gs_text narrow_message(struct gs_annotation *a, int32_t type, const void *message) {
-  if (type == GS_NVTX_REGISTERED && (handle)message < GS_STRINGS_SIZE)
-    a->string = (uint32_t)(handle)message;
-  return narrow(type == GS_NVTX_ASCII ? message : NULL);
+  if (type == GS_NVTX_REGISTERED && (gs_handle)message < GS_STRINGS_SIZE)
+    a->string = (uint32_t)(gs_handle)message;
+  return gs_narrow_text(type == GS_NVTX_ASCII ? message : NULL, GS_MAX_MESSAGE);
 }
 
 INLINE void write_message(struct gs_thread *t, struct gs_annotation a, int32_t type,
@@ -42,6 +32,10 @@ INLINE void write_message(struct gs_thread *t, struct gs_annotation a, int32_t t
   }
   struct gs_text text = narrow_message(&a, type, message);
   gs_write_extended(t, a, text, NULL, 0, loss);
+}
+
+void gs_write_message(struct gs_annotation a, int32_t type, const void *message) {
+  write_message(gs_thread(), a, type, message, GS_LOST_DETAIL);
 }
 
 // Writes a with the data of the payload extension. It takes a copy of the attributes, so that the
@@ -57,7 +51,8 @@ static __attribute__((noinline)) bool write_with_payloads(struct gs_thread *t,
   struct gs_text text = from.message_type == GS_NVTX_WIDE
                             ? gs_wide_text(from.message, wide)
                             : narrow_message(&a, from.message_type, from.message);
-  return gs_write_extended(t, a, text, tail.bytes, tail.size, loss);
+  return gs_write_extended(t, a, tail.message.length ? tail.message : text, tail.bytes, tail.size,
+                           loss);
 }
 
 INLINE void set_scalar(struct gs_annotation *a, int32_t type, uint64_t value) {
@@ -66,14 +61,6 @@ INLINE void set_scalar(struct gs_annotation *a, int32_t type, uint64_t value) {
     a->payload_type = (uint16_t)type;
     a->payload = value;
   }
-}
-
-INLINE const struct gs_nvtx_go_payload *go_payload(attributes from) {
-  const struct gs_nvtx_payload *p = (const void *)(uintptr_t)from->payload;
-  return from->payload_type == GS_NVTX_PAYLOAD_SCHEMAS && from->reserved == 1 && p &&
-                 p->schema == GS_NVTX_SCHEMA_GO && p->size >= sizeof(struct gs_nvtx_go_payload)
-             ? p->data
-             : NULL;
 }
 
 INLINE struct gs_text go_text(const struct gs_nvtx_go_payload *go) {
@@ -116,7 +103,7 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
   }
   set_scalar(&a, from->payload_type, from->payload);
   enum gs_loss loss = kind == GS_MARK ? GS_LOST_MARKS : GS_LOST_RANGES;
-  const struct gs_nvtx_go_payload *go = go_payload(from);
+  const struct gs_nvtx_go_payload *go = gs_go_payload(from);
   if (go) {
     set_scalar(&a, go->scalar_type, go->scalar);
     a.head.flags |= go->flags & GS_GO_ROAMS ? GS_ROAMS : 0;
@@ -137,25 +124,26 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
 INLINE bool is_skipped(attributes a) {
   if (__builtin_expect(!gs_paused(), 1))
     return false;
-  const struct gs_nvtx_go_payload *go = a && a->size >= sizeof *a ? go_payload(a) : NULL;
+  const struct gs_nvtx_go_payload *go = a && a->size >= sizeof *a ? gs_go_payload(a) : NULL;
   return !go || !(go->flags & GS_GO_HAS_IDS);
 }
 
-INLINE void domain_mark(handle domain, attributes a) {
+INLINE void mark(gs_handle domain, attributes a) {
   if (!is_skipped(a))
-    annotate(gs_thread(), GS_MARK, domain_number(domain), 0, a);
+    annotate(gs_thread(), GS_MARK, gs_domain_number(domain), 0, a);
 }
 
 // Programs branch on the depths that push and pop return, so they are kept even while records
 // are being lost.
-INLINE int domain_push(handle domain, attributes a) {
+INLINE int push(gs_handle domain, attributes a) {
   struct gs_thread *t = gs_thread();
-  uint32_t d = domain_number(domain);
-  int32_t depth = t ? t->stacks[d].depth++ : GS_NVTX_NO_TRACKING;
+  uint32_t d = gs_domain_number(domain);
+  struct gs_stack *s = t ? gs_stack(t, d) : NULL;
+  int32_t depth = t ? s->depth++ : GS_NVTX_NO_TRACKING;
   if (is_skipped(a))
     return depth;
   if (t)
-    t->stacks[d].recorded = depth + 1;
+    s->recorded = depth + 1;
   annotate(t, GS_PUSH, d, (uint64_t)depth, a);
   return depth;
 }
@@ -171,12 +159,12 @@ INLINE bool write_end(struct gs_thread *t, enum gs_kind kind, uint32_t domain, u
   return write_with_payloads(t, a, domain, *with, GS_LOST_DETAIL);
 }
 
-INLINE int pop_with(handle domain, attributes with) {
+INLINE int pop(gs_handle domain, attributes with) {
   struct gs_thread *t = gs_thread();
   if (!t)
     return GS_NVTX_NO_TRACKING;
-  uint32_t d = domain_number(domain);
-  struct gs_stack *s = &t->stacks[d];
+  uint32_t d = gs_domain_number(domain);
+  struct gs_stack *s = gs_stack(t, d);
   if (s->depth == 0)
     return -1;
   int32_t depth = --s->depth;
@@ -189,8 +177,6 @@ INLINE int pop_with(handle domain, attributes with) {
   return depth;
 }
 
-static int domain_pop(handle domain) { return pop_with(domain, NULL); }
-
 // Threads take ids in blocks, so as not to contend. No id is 0.
 INLINE uint64_t new_range_id(struct gs_thread *t) {
   enum { BLOCK = 1024 };
@@ -202,194 +188,179 @@ INLINE uint64_t new_range_id(struct gs_thread *t) {
 
 #define SKIPPED_RANGE (1ULL << 62) // in its id
 
-INLINE uint64_t domain_start(handle domain, attributes a) {
+INLINE uint64_t start(gs_handle domain, attributes a) {
   struct gs_thread *t = gs_thread();
   uint64_t id = t ? new_range_id(t) : 0;
   if (is_skipped(a))
     return id | SKIPPED_RANGE;
-  annotate(t, GS_START, domain_number(domain), id, a);
+  annotate(t, GS_START, gs_domain_number(domain), id, a);
   return id;
 }
 
-INLINE void end_with(handle domain, uint64_t id, attributes with) {
+INLINE void end(gs_handle domain, uint64_t id, attributes with) {
   struct gs_thread *t = gs_thread();
-  if (!(id & SKIPPED_RANGE) && !write_end(t, GS_END, domain_number(domain), id, with) && t)
+  if (!(id & SKIPPED_RANGE) && !write_end(t, GS_END, gs_domain_number(domain), id, with) && t)
     t->lost_range_end = true;
 }
 
-static void range_end(uint64_t id) { end_with(0, id, NULL); }
+// Each hook first shows its call to the second tool, if there is one. A start comes last, because
+// the tool's id is filed under ours.
 
-static void domain_end(handle domain __attribute__((unused)), uint64_t id) { range_end(id); }
+INLINE void forward_mark(enum gs_nvtx_slot slot, gs_handle domain, const void *argument) {
+  if (gs_forwarding())
+    gs_forward_mark(slot, domain, argument);
+}
+
+INLINE void forward_push(enum gs_nvtx_slot slot, gs_handle domain, const void *argument) {
+  if (gs_forwarding())
+    gs_forward_push(slot, domain, argument);
+}
+
+INLINE void forward_pop(enum gs_nvtx_slot slot, gs_handle domain) {
+  if (gs_forwarding())
+    gs_forward_pop(slot, domain);
+}
+
+INLINE uint64_t forward_start(enum gs_nvtx_slot slot, gs_handle domain, const void *argument,
+                              uint64_t id) {
+  if (gs_forwarding())
+    gs_forward_start(slot, domain, argument, id);
+  return id;
+}
+
+INLINE void forward_end(enum gs_nvtx_slot slot, gs_handle domain, uint64_t id) {
+  if (gs_forwarding())
+    gs_forward_end(slot, domain, id);
+}
 
 #define MESSAGE(type, s)                                                                           \
   &(struct gs_nvtx_attributes){                                                                    \
       .size = sizeof(struct gs_nvtx_attributes), .message_type = (type), .message = (s)}
 
-static void mark_ex(attributes a) { domain_mark(0, a); }
-static void mark_a(const char *s) { domain_mark(0, MESSAGE(GS_NVTX_ASCII, s)); }
-static void mark_w(const wchar_t *s) { domain_mark(0, MESSAGE(GS_NVTX_WIDE, s)); }
-static uint64_t start_ex(attributes a) { return domain_start(0, a); }
-static uint64_t start_a(const char *s) { return domain_start(0, MESSAGE(GS_NVTX_ASCII, s)); }
-static uint64_t start_w(const wchar_t *s) { return domain_start(0, MESSAGE(GS_NVTX_WIDE, s)); }
-static int push_ex(attributes a) { return domain_push(0, a); }
-static int push_a(const char *s) { return domain_push(0, MESSAGE(GS_NVTX_ASCII, s)); }
-static int push_w(const wchar_t *s) { return domain_push(0, MESSAGE(GS_NVTX_WIDE, s)); }
-static int pop(void) { return pop_with(0, NULL); }
+static void mark_ex(attributes a) {
+  forward_mark(GS_SLOT_MARK_EX, 0, a);
+  mark(0, a);
+}
+
+static void mark_a(const char *s) {
+  forward_mark(GS_SLOT_MARK_A, 0, s);
+  mark(0, MESSAGE(GS_NVTX_ASCII, s));
+}
+
+static void mark_w(const wchar_t *s) {
+  forward_mark(GS_SLOT_MARK_W, 0, s);
+  mark(0, MESSAGE(GS_NVTX_WIDE, s));
+}
+
+static void domain_mark(gs_handle domain, attributes a) {
+  forward_mark(GS_SLOT_DOMAIN_MARK, domain, a);
+  mark(domain, a);
+}
+
+static int push_ex(attributes a) {
+  forward_push(GS_SLOT_PUSH_EX, 0, a);
+  return push(0, a);
+}
+
+static int push_a(const char *s) {
+  forward_push(GS_SLOT_PUSH_A, 0, s);
+  return push(0, MESSAGE(GS_NVTX_ASCII, s));
+}
+
+static int push_w(const wchar_t *s) {
+  forward_push(GS_SLOT_PUSH_W, 0, s);
+  return push(0, MESSAGE(GS_NVTX_WIDE, s));
+}
+
+static int domain_push(gs_handle domain, attributes a) {
+  forward_push(GS_SLOT_DOMAIN_PUSH, domain, a);
+  return push(domain, a);
+}
+
+static int range_pop(void) {
+  forward_pop(GS_SLOT_POP, 0);
+  return pop(0, NULL);
+}
+
+static int domain_pop(gs_handle domain) {
+  forward_pop(GS_SLOT_DOMAIN_POP, domain);
+  return pop(domain, NULL);
+}
+
+static uint64_t start_ex(attributes a) {
+  return forward_start(GS_SLOT_START_EX, 0, a, start(0, a));
+}
+
+static uint64_t start_a(const char *s) {
+  return forward_start(GS_SLOT_START_A, 0, s, start(0, MESSAGE(GS_NVTX_ASCII, s)));
+}
+
+static uint64_t start_w(const wchar_t *s) {
+  return forward_start(GS_SLOT_START_W, 0, s, start(0, MESSAGE(GS_NVTX_WIDE, s)));
+}
+
+static uint64_t domain_start(gs_handle domain, attributes a) {
+  return forward_start(GS_SLOT_DOMAIN_START, domain, a, start(domain, a));
+}
+
+static void range_end(uint64_t id) {
+  forward_end(GS_SLOT_END, 0, id);
+  end(0, id, NULL);
+}
+
+static void domain_end(gs_handle domain, uint64_t id) {
+  forward_end(GS_SLOT_DOMAIN_END, domain, id);
+  end(0, id, NULL);
+}
 
 // The payload extension passes schema data where the others pass attributes.
 #define PAYLOADS const struct gs_nvtx_payload *data, size_t count
 #define WITH_PAYLOADS                                                                              \
-  &(struct gs_nvtx_attributes){.size = sizeof(struct gs_nvtx_attributes),                          \
+  &(struct gs_nvtx_attributes){.version = GS_NVTX_VERSION,                                         \
+                               .size = sizeof(struct gs_nvtx_attributes),                          \
                                .payload_type = GS_NVTX_PAYLOAD_SCHEMAS,                            \
                                .reserved = (int32_t)count,                                         \
                                .payload = (uintptr_t)data}
 
-static void payload_mark(handle domain, PAYLOADS) { domain_mark(domain, WITH_PAYLOADS); }
-static int payload_push(handle domain, PAYLOADS) { return domain_push(domain, WITH_PAYLOADS); }
-static int payload_pop(handle domain, PAYLOADS) { return pop_with(domain, WITH_PAYLOADS); }
-static uint64_t payload_start(handle domain, PAYLOADS) {
+static void payload_mark(gs_handle domain, PAYLOADS) { domain_mark(domain, WITH_PAYLOADS); }
+static int payload_push(gs_handle domain, PAYLOADS) { return domain_push(domain, WITH_PAYLOADS); }
+
+static uint64_t payload_start(gs_handle domain, PAYLOADS) {
   return domain_start(domain, WITH_PAYLOADS);
 }
-static void payload_end(handle domain, uint64_t id, PAYLOADS) {
-  end_with(domain, id, WITH_PAYLOADS);
+
+// NCCL opens some ranges with an ordinary push and closes them with this.
+static int payload_pop(gs_handle domain, PAYLOADS) {
+  forward_pop(GS_SLOT_DOMAIN_POP, domain);
+  return pop(domain, WITH_PAYLOADS);
 }
 
-static uint64_t register_schema(handle domain, const struct gs_nvtx_schema *schema) {
-  return gs_register_schema(domain_number(domain), schema);
+static void payload_end(gs_handle domain, uint64_t id, PAYLOADS) {
+  forward_end(GS_SLOT_DOMAIN_END, domain, id);
+  end(domain, id, WITH_PAYLOADS);
 }
 
-static uint64_t register_enum(handle domain, const struct gs_nvtx_enum *enumeration) {
-  return gs_register_enum(domain_number(domain), enumeration);
-}
-
-// Names.
-
-#define WIDE(s) gs_wide_text(s, (char[GS_MAX_MESSAGE]){0})
-
-bool gs_xla_sends_ranges;
-
-// Once XLA has a domain, it names its operations to that and no longer to its own profiler.
-static handle create_domain(struct gs_text name) {
-  if (name.length == strlen("TSL") && memcmp(name.bytes, "TSL", name.length) == 0) {
-    const char *options = getenv(GS_ENV_OPTIONS);
-    if (options && atoi(options) & GS_NO_XLA_RANGES)
-      return 0;
-    __atomic_store_n(&gs_xla_sends_ranges, true, __ATOMIC_RELAXED);
-  }
-  uint32_t d = gs_open_domain(name);
-  return d ? d : GS_MAX_DOMAINS;
-}
-
-static void destroy_domain(handle domain) {
-  uint32_t d = domain_number(domain);
-  if (gs_close_domain(d))
-    gs_write_brief(gs_thread(), GS_END_DOMAIN, 0, gs_domain_name(d), 0);
-}
-
-static handle register_string(struct gs_text s) {
-  uint32_t id = gs_intern_message(s);
-  return id ? id : GS_STRINGS_SIZE; // stands for no text, but is not NULL
-}
-
-static void name(enum gs_kind kind, uint64_t id, int32_t type, const void *message) {
-  struct gs_annotation a = {.head.kind = kind, .id = id};
-  if (kind == GS_NAME_STREAM && gs_default_stream_id(id, &a.id))
-    a.head.flags = GS_RESOLVED;
-  write_message(gs_thread(), a, type, message, GS_LOST_DETAIL);
-}
-
-static handle create_resource(handle domain __attribute__((unused)),
-                              const struct gs_nvtx_resource *r) {
-  switch (r && r->size >= sizeof *r ? r->type : 0) {
-  case GS_NVTX_RESOURCE_THREAD:
-    name(GS_NAME_THREAD, (uint32_t)r->id, r->message_type, r->message);
-    break;
-  case GS_NVTX_RESOURCE_CUDA_DEVICE:
-  case GS_NVTX_RESOURCE_CUDART_DEVICE:
-    name(GS_NAME_DEVICE, (uint32_t)r->id, r->message_type, r->message);
-    break;
-  case GS_NVTX_RESOURCE_CUDA_STREAM:
-  case GS_NVTX_RESOURCE_CUDART_STREAM:
-    name(GS_NAME_STREAM, r->id, r->message_type, r->message);
-    break;
-  }
-  return 1;
-}
-
-static handle create_domain_a(const char *s) { return create_domain(narrow(s)); }
-static handle create_domain_w(const wchar_t *s) { return create_domain(WIDE(s)); }
-
-static handle register_a(handle domain __attribute__((unused)), const char *s) {
-  return register_string(narrow(s));
-}
-
-static handle register_w(handle domain __attribute__((unused)), const wchar_t *s) {
-  return register_string(WIDE(s));
-}
-
-static void domain_category_a(handle domain, uint32_t number, const char *s) {
-  gs_name_category(domain_number(domain), number, narrow(s));
-}
-
-static void domain_category_w(handle domain, uint32_t number, const wchar_t *s) {
-  gs_name_category(domain_number(domain), number, WIDE(s));
-}
-
-static void category_a(uint32_t number, const char *s) { domain_category_a(0, number, s); }
-static void category_w(uint32_t number, const wchar_t *s) { domain_category_w(0, number, s); }
-static void thread_a(uint32_t id, const char *s) { name(GS_NAME_THREAD, id, GS_NVTX_ASCII, s); }
-static void thread_w(uint32_t id, const wchar_t *s) { name(GS_NAME_THREAD, id, GS_NVTX_WIDE, s); }
-static void device_a(uint32_t id, const char *s) { name(GS_NAME_DEVICE, id, GS_NVTX_ASCII, s); }
-static void device_w(uint32_t id, const wchar_t *s) { name(GS_NAME_DEVICE, id, GS_NVTX_WIDE, s); }
-static void stream_a(handle id, const char *s) { name(GS_NAME_STREAM, id, GS_NVTX_ASCII, s); }
-static void stream_w(handle id, const wchar_t *s) { name(GS_NAME_STREAM, id, GS_NVTX_WIDE, s); }
-
-// The hooks by slot number. NVTX turns the slots left alone into no-ops.
-
-#define F(f) ((gs_nvtx_function)(f))
-enum { SLOTS = 16 };
-
-static const gs_nvtx_function modules[][SLOTS] = {
-    [GS_NVTX_CORE] = {NULL, F(mark_ex), F(mark_a), F(mark_w), F(start_ex), F(start_a), F(start_w),
-                      F(range_end), F(push_ex), F(push_a), F(push_w), F(pop), F(category_a),
-                      F(category_w), F(thread_a), F(thread_w)},
-    [GS_NVTX_CUDA] = {NULL, F(device_a), F(device_w), NULL, NULL, F(stream_a), F(stream_w)},
-    [GS_NVTX_CUDART] = {NULL, F(device_a), F(device_w), F(stream_a), F(stream_w)},
-    [GS_NVTX_CORE2] = {NULL, F(domain_mark), F(domain_start), F(domain_end), F(domain_push),
-                       F(domain_pop), F(create_resource), NULL, F(domain_category_a),
-                       F(domain_category_w), F(register_a), F(register_w), F(create_domain_a),
-                       F(create_domain_w), F(destroy_domain)},
+const struct gs_hook gs_range_hooks[] = {
+    GS_HOOK(MARK_EX, mark_ex),
+    GS_HOOK(MARK_A, mark_a),
+    GS_HOOK(MARK_W, mark_w),
+    GS_HOOK(DOMAIN_MARK, domain_mark),
+    GS_HOOK(PUSH_EX, push_ex),
+    GS_HOOK(PUSH_A, push_a),
+    GS_HOOK(PUSH_W, push_w),
+    GS_HOOK(DOMAIN_PUSH, domain_push),
+    GS_HOOK(DOMAIN_POP, domain_pop),
+    GS_HOOK(START_EX, start_ex),
+    GS_HOOK(START_A, start_a),
+    GS_HOOK(START_W, start_w),
+    GS_HOOK(DOMAIN_START, domain_start),
+    GS_HOOK(DOMAIN_END, domain_end),
+    GS_HOOK(PAYLOAD_MARK, payload_mark),
+    GS_HOOK(PAYLOAD_PUSH, payload_push),
+    GS_HOOK(PAYLOAD_POP, payload_pop),
+    GS_HOOK(PAYLOAD_START, payload_start),
+    GS_HOOK(PAYLOAD_END, payload_end),
+    GS_HOOK(POP, range_pop),
+    GS_HOOK(END, range_end),
+    {0},
 };
-
-static const gs_nvtx_function payload_module[SLOTS] = {
-    F(register_schema), F(register_enum), F(payload_mark), F(payload_push),
-    F(payload_pop),     F(payload_start), F(payload_end)};
-
-void gs_nvtx_install(gs_nvtx_get_table get_table) {
-  const struct gs_nvtx_callbacks *callbacks = get_table(GS_NVTX_TABLE_CALLBACKS);
-  if (!callbacks || callbacks->size < sizeof *callbacks)
-    return;
-  __atomic_thread_fence(__ATOMIC_RELEASE); // other threads may call a hook as soon as it is there
-  struct gs_nvtx_go_table *go = (struct gs_nvtx_go_table *)get_table(GS_NVTX_TABLE_GPUSPAN);
-  if (go && go->size >= sizeof *go)
-    go->flush = gs_gpu_flush;
-  for (int m = 1; m < (int)(sizeof modules / sizeof *modules); m++) {
-    gs_nvtx_function **slots;
-    unsigned count; // smaller in the old libnvToolsExt
-    if (!modules[m][1] || !callbacks->get_module(m, &slots, &count))
-      continue;
-    for (unsigned i = 1; i < count && i < SLOTS; i++)
-      if (modules[m][i] && slots[i])
-        *slots[i] = modules[m][i];
-  }
-}
-
-// NCCL opens some ranges with an ordinary push and closes them with this extension's pop.
-void gs_nvtx_install_extension(const struct gs_nvtx_extension *extension) {
-  if (!extension || extension->module != GS_NVTX_EXTENSION_PAYLOAD || extension->count == 0)
-    return;
-  const struct gs_nvtx_segment *segment = extension->segments;
-  for (size_t i = 0; i < segment->count && i < SLOTS; i++)
-    if (payload_module[i])
-      segment->slots[i] = (intptr_t)payload_module[i];
-}

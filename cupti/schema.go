@@ -5,14 +5,23 @@ const (
 	schemaStatic  = 1
 	schemaDynamic = 2
 
-	entryPointer        = 7 << 1 // the value is an address or an offset
-	entryArray          = 7 << 4 // one of the next three, or a length in another payload
-	arrayFixed          = 1 << 4
-	arrayZeroTerminated = 2 << 4
-	arrayLengthAtIndex  = 3 << 4
-	entryHidden         = 1 << 9
-	entryRole           = 3 << 10
-	entryMessage        = 1 << 10
+	entryPointer         = 7 << 1 // the value is an address or an offset
+	entryArray           = 7 << 4 // one of the next four
+	arrayFixed           = 1 << 4
+	arrayZeroTerminated  = 2 << 4
+	arrayLengthAtIndex   = 3 << 4
+	arrayLengthInPayload = 4 << 4
+	entryHidden          = 1 << 9
+	entryRole            = 3 << 10 // one of the next two
+	entryMessage         = 1 << 10
+	entryTimestamp       = 2 << 10
+	entryEvent           = 7 << 12 // what a timestamp is of: one of the next three
+	eventBegin           = 1 << 12
+	eventEnd             = 2 << 12
+	eventMark            = 3 << 12
+
+	typeCategory = 68
+	typeColor    = 69
 )
 
 // A form is a way to read bytes.
@@ -60,8 +69,10 @@ const (
 // A dataType is a primitive, a struct, an enumeration, or something of which only the size is known.
 type dataType struct {
 	primitive // size is 0 if that is unknown
+	id        uint32
 	align     int
 	members   []member
+	cut       bool     // the schema had more members, or longer names
 	values    []member // of an enumeration
 }
 
@@ -81,7 +92,7 @@ func (types typeTable) lookUp(t *texts, id uint32, depth int) *dataType {
 	if known := types[id]; known != nil {
 		return known
 	}
-	d := &dataType{align: 1}
+	d := &dataType{id: id, align: 1}
 	if int(id) < len(primitives) {
 		d.primitive, d.align = primitives[id], max(primitives[id].size, 1)
 	}
@@ -98,10 +109,12 @@ func (types typeTable) lookUp(t *texts, id uint32, depth int) *dataType {
 
 func (types typeTable) parse(t *texts, description []byte, depth int) dataType {
 	head, rest, _ := load[schemaRecord](description)
-	d := dataType{primitive: primitive{size: min(int(head.size), maxLength)}, align: 1}
+	d := dataType{primitive: primitive{size: min(int(head.size), maxLength)}, align: min(max(int(head.align), 1), maxLength), cut: head.cut != 0}
 	var members []member
 	for e, rest, ok := load[entryRecord](rest); ok; e, rest, ok = load[entryRecord](rest) {
-		name := t.fromTable(uint32(e.name)).text
+		label := t.fromTable(uint32(e.name))
+		name := label.text
+		d.cut = d.cut || label.cut
 		m := member{
 			dataType: types.lookUp(t, uint32(e._type), depth+1), name: validText(name[:min(len(name), maxMemberName)]),
 			flags: uint32(e.flags), offset: min(int(e.offset), maxLength), detail: uint64(e.detail),
@@ -112,19 +125,15 @@ func (types typeTable) parse(t *texts, description []byte, depth int) dataType {
 		if head.pack != 0 {
 			m.align = min(m.align, int(head.pack))
 		}
-		members, d.align = append(members, m), max(d.align, m.align)
+		members = append(members, m)
 	}
 	switch head.kind {
 	case schemaEnum:
 		if d.size > 0 && d.size <= 8 {
-			d.form, d.values, d.align = unsigned, members, d.size
+			d.form, d.values = unsigned, members
 		}
-	case schemaDynamic:
-		d.members, d.size = members, 0
-	case schemaStatic:
-		if d.members = members; d.size == 0 && head.cut == 0 {
-			d.size = staticSize(members, d.align)
-		}
+	case schemaStatic, schemaDynamic:
+		d.members = members
 	}
 	return d
 }
@@ -134,16 +143,7 @@ func (m *member) isPointer() bool {
 	return m.flags&entryPointer != 0 || m.form == character && m.flags&entryArray == 0 && m.detail == 0
 }
 
-// fixedCount returns how many values m has, if the schema says.
-func (m *member) fixedCount() (int, bool) {
-	switch array := m.flags & entryArray; {
-	case array == arrayFixed || array == 0 && m.form == character:
-		return int(min(m.detail, maxLength)), true
-	case array == 0:
-		return 1, true
-	}
-	return 0, false
-}
+func (m *member) isInteger() bool { return m.form == signed || m.form == unsigned }
 
 // start returns where m begins if the member before it ends at end. Either is negative if unknown.
 func (m *member) start(end int) int {
@@ -154,23 +154,6 @@ func (m *member) start(end int) int {
 		return end
 	}
 	return aligned(end, m.align)
-}
-
-func staticSize(members []member, align int) int {
-	end := 0
-	for i := range members {
-		m := &members[i]
-		count, fixed := m.fixedCount()
-		switch {
-		case m.isPointer():
-			end = m.start(end) + 8
-		case fixed && m.size > 0 && end <= maxLength:
-			end = m.start(end) + count*m.size
-		default:
-			return 0
-		}
-	}
-	return aligned(min(end, maxLength), align)
 }
 
 func aligned(offset, align int) int { return (offset + align - 1) / align * align }

@@ -1,8 +1,6 @@
 #define _GNU_SOURCE
 #include "writer.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,50 +8,62 @@
 // After a gap, a fresh chunk must hold the thread's name, a pop for each domain, the gap record
 // and the largest record.
 _Static_assert(sizeof(struct gs_chunk) + 2 * sizeof(struct gs_annotation) + 16 + GS_MAX_MESSAGE +
-                       sizeof(struct gs_context) + GS_MAX_TRACE_STATE +
+                       sizeof(struct gs_time_map) + GS_MAX_PAYLOADS +
                        (GS_MAX_DOMAINS + 1) * sizeof(struct gs_brief) <=
                    GS_CHUNK_SIZE,
                "chunks are too small");
 
-pthread_key_t gs_thread_key;
 uint32_t gs_epoch = 1;
-static bool have_key;
 
 // Exited threads leave their chunks here, or each short-lived one would use up a whole chunk.
 enum { PARKED = 64 };
-static struct gs_thread *parked[PARKED];
-
-static void drop_chunk(struct gs_thread *t) {
-  t->chunk = NULL;
-  t->next = t->limit = NULL;
-}
+enum parking { EMPTY, IN_FLUX, FULL };
+static struct {
+  enum parking state;
+  struct gs_room room;
+} parked[PARKED];
 
 static void seal(struct gs_thread *t) {
-  if (t->chunk)
-    __atomic_fetch_or(&t->chunk->used, GS_CHUNK_SEALED, __ATOMIC_RELEASE);
-  drop_chunk(t);
+  if (t->room.chunk)
+    __atomic_fetch_or(&t->room.chunk->used, GS_CHUNK_SEALED, __ATOMIC_RELEASE);
+  t->room.chunk = NULL;
+  t->room.next = t->room.limit = NULL;
 }
 
-static void thread_exited(void *state) {
-  struct gs_thread *t = state;
-  if (t->tid)
-    gs_write_brief(t, GS_THREAD_END, 0, 0, 0);
-  for (int i = 0; t->chunk && i < PARKED; i++) {
-    struct gs_thread *vacant = NULL;
-    if (__atomic_compare_exchange_n(&parked[i], &vacant, t, false, __ATOMIC_RELEASE,
-                                    __ATOMIC_RELAXED))
-      return;
+// Exchanges t's room for that of a parking place in the given state, if there is one.
+static void swap_room(struct gs_thread *t, enum parking wanted) {
+  for (int i = 0; i < PARKED; i++) {
+    enum parking found = wanted;
+    if (__atomic_load_n(&parked[i].state, __ATOMIC_RELAXED) != wanted ||
+        !__atomic_compare_exchange_n(&parked[i].state, &found, IN_FLUX, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED))
+      continue;
+    struct gs_room room = parked[i].room;
+    parked[i].room = t->room;
+    __atomic_store_n(&parked[i].state, t->room.chunk ? FULL : EMPTY, __ATOMIC_RELEASE);
+    t->room = room;
+    return;
   }
-  seal(t);
-  free(t);
 }
 
-static void create_key(void) { have_key = pthread_key_create(&gs_thread_key, thread_exited) == 0; }
+void gs_end_thread(struct gs_thread *t) {
+  t->busy = false; // it may have exited from a signal handler
+  if (t->tid && t->room.epoch == gs_current_epoch())
+    gs_write_brief(t, GS_THREAD_END, 0, 0, 0);
+  t->busy = true;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  if (t->room.chunk)
+    swap_room(t, EMPTY);
+  seal(t);
+  t->room = (struct gs_room){0};
+  t->tid = 0;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  t->busy = false;
+}
 
 bool gs_writer_init(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, create_key);
-  return have_key;
+  gs_threads_init();
+  return true;
 }
 
 // Readies t for a reader that knows nothing of it. Its depths stay, since pops return them.
@@ -68,11 +78,10 @@ static void start_afresh(struct gs_thread *t) {
 // The forking thread is the only one left, and its chunk is the parent's.
 void gs_writer_after_fork(void) {
   memset(parked, 0, sizeof parked);
-  struct gs_thread *t = have_key ? pthread_getspecific(gs_thread_key) : NULL;
+  struct gs_thread *t = gs_threads_after_fork();
   if (!t)
     return;
-  drop_chunk(t);
-  t->lane = 0;
+  t->room = (struct gs_room){0};
   start_afresh(t);
 }
 
@@ -98,7 +107,7 @@ static struct gs_chunk *claim(struct gs_header *h) {
 enum { NAME_SIZE = 16, INTRODUCTION_SIZE = sizeof(struct gs_annotation) + NAME_SIZE };
 
 static void introduce(struct gs_thread *t) {
-  struct gs_annotation *r = (void *)t->next;
+  struct gs_annotation *r = (void *)t->room.next;
   char name[NAME_SIZE] = "";
   prctl(PR_GET_NAME, name);
   t->tid = (uint32_t)syscall(SYS_gettid);
@@ -108,37 +117,18 @@ static void introduce(struct gs_thread *t) {
   gs_publish(t, (struct gs_head){GS_THREAD_START, 0, INTRODUCTION_SIZE, 0, stamp});
 }
 
-static struct gs_thread *take_over(void) {
-  for (int i = 0; i < PARKED; i++) {
-    struct gs_thread *t = __atomic_exchange_n(&parked[i], NULL, __ATOMIC_ACQUIRE);
-    if (!t)
-      continue;
-    memset(t->stacks, 0, sizeof t->stacks);
-    t->tid = 0;
-    if (t->limit - t->next >= INTRODUCTION_SIZE && t->epoch == gs_current_epoch())
-      introduce(t);
-    else
-      seal(t);
-    return t;
-  }
-  return NULL;
-}
-
-struct gs_thread *gs_new_thread(void) {
-  int saved = errno;
-  struct gs_thread *t = take_over();
-  if (!t)
-    t = calloc(1, sizeof *t);
-  if (t && pthread_setspecific(gs_thread_key, t)) {
-    thread_exited(t);
-    t = NULL;
-  }
-  errno = saved;
-  return t;
+// Goes on in the chunk of an exited thread, if that has room for an introduction and a record.
+static bool take_over(struct gs_thread *t, size_t size) {
+  swap_room(t, FULL);
+  if ((size_t)(t->room.limit - t->room.next) < INTRODUCTION_SIZE + size ||
+      t->room.epoch != gs_current_epoch())
+    return false;
+  introduce(t);
+  return true;
 }
 
 static void publish_brief(struct gs_thread *t, struct gs_head head, uint64_t id) {
-  ((struct gs_brief *)t->next)->id = id;
+  ((struct gs_brief *)t->room.next)->id = id;
   head.size = sizeof(struct gs_brief);
   gs_publish(t, head);
 }
@@ -146,7 +136,7 @@ static void publish_brief(struct gs_thread *t, struct gs_head head, uint64_t id)
 // Closes the ranges whose pops were lost, which would otherwise adopt all later work.
 static void end_gap(struct gs_thread *t) {
   for (uint32_t d = 0; d < GS_MAX_DOMAINS; d++) {
-    struct gs_stack *s = &t->stacks[d];
+    struct gs_stack *s = gs_stack(t, d);
     if (s->lost_pops_to)
       publish_brief(t, (struct gs_head){GS_POP, GS_LOST_END, 0, gs_domain_name(d), t->gap_since},
                     (uint64_t)s->lost_pops_to - 1);
@@ -158,14 +148,19 @@ static void end_gap(struct gs_thread *t) {
   t->lost_range_end = false;
 }
 
-bool gs_next_chunk(struct gs_thread *t, enum gs_loss loss) {
+bool gs_next_chunk(struct gs_thread *t, size_t size, enum gs_loss loss) {
   seal(t);
   uint32_t epoch = gs_current_epoch();
   if (epoch % 2 == 0)
     return false;
-  if (t->epoch != epoch)
+  gs_collect_threads();
+  if (t->room.epoch != epoch) {
     start_afresh(t);
-  t->epoch = epoch;
+    if (!t->room.lane && take_over(t, size))
+      return true;
+    seal(t);
+  }
+  t->room.epoch = epoch;
 
   struct gs_header *h = gs_segment();
   struct gs_chunk *c = h ? claim(h) : NULL;
@@ -177,10 +172,10 @@ bool gs_next_chunk(struct gs_thread *t, enum gs_loss loss) {
   }
   c->tid = t->tid;
   c->claim = __atomic_add_fetch(&h->claims, 1, __ATOMIC_RELAXED);
-  c->lane = t->lane = t->lane ? t->lane : c->claim;
-  t->chunk = c;
-  t->next = (uint8_t *)(c + 1);
-  t->limit = (uint8_t *)c + GS_CHUNK_SIZE;
+  c->lane = t->room.lane = t->room.lane ? t->room.lane : c->claim;
+  t->room.chunk = c;
+  t->room.next = (uint8_t *)(c + 1);
+  t->room.limit = (uint8_t *)c + GS_CHUNK_SIZE;
   if (!t->tid)
     introduce(t);
   if (t->gap_since)

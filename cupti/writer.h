@@ -6,32 +6,9 @@
 #include "layout_gpu.h"
 #include "names.h"
 #include "segment.h"
-#include <pthread.h>
+#include "thread.h"
 
 #pragma GCC visibility push(hidden)
-
-struct gs_thread {
-  uint8_t *next, *limit; // the free part of chunk
-  struct gs_chunk *chunk;
-  volatile bool busy; // inside a record, should a signal handler call NVTX
-  uint32_t tid;       // 0 until the agent has been told of this thread
-  uint32_t epoch;     // that of chunk
-  uint64_t lane;
-  uint64_t last_range_id;
-  bool loaded_module; // during the driver call in hand
-
-  // What the agent must learn once there is room again.
-  uint64_t gap_since;
-  bool lost_range_end;
-
-  struct gs_stack {
-    int32_t depth;
-    int32_t recorded;     // no range from this depth on has been recorded and is still open
-    int32_t lost_pops_to; // 1 + the lowest depth whose pop was lost, or 0
-  } stacks[GS_MAX_DOMAINS];
-};
-
-extern pthread_key_t gs_thread_key;
 
 // Odd while recording. In an even epoch records are discarded, without counting as lost.
 extern uint32_t gs_epoch;
@@ -44,15 +21,10 @@ static inline uint32_t gs_current_epoch(void) {
 bool gs_writer_init(void);
 void gs_writer_after_fork(void);
 
-struct gs_thread *gs_new_thread(void);
-bool gs_next_chunk(struct gs_thread *t, enum gs_loss loss);
+bool gs_next_chunk(struct gs_thread *t, size_t size, enum gs_loss loss);
 
-// Returns NULL only if the heap is exhausted. A key is used because static TLS is scarce in a
-// library opened at run time, and dynamic TLS is no faster.
-static inline struct gs_thread *gs_thread(void) {
-  struct gs_thread *t = pthread_getspecific(gs_thread_key);
-  return __builtin_expect(t != NULL, 1) ? t : gs_new_thread();
-}
+// Tells the agent that t's thread has ended, and leaves its chunk to a later thread.
+void gs_end_thread(struct gs_thread *t);
 
 // Returns room for a record of size bytes, a multiple of 8, to be published with gs_commit.
 // If there is none, it counts one loss and returns NULL.
@@ -63,12 +35,13 @@ static inline void *gs_reserve(struct gs_thread *t, size_t size, enum gs_loss lo
   }
   t->busy = true;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  bool fits = (uintptr_t)t->limit - (uintptr_t)t->next >= size && t->epoch == gs_current_epoch();
-  if (__builtin_expect(!fits, 0) && !gs_next_chunk(t, loss)) {
+  bool fits = (uintptr_t)t->room.limit - (uintptr_t)t->room.next >= size &&
+              t->room.epoch == gs_current_epoch();
+  if (__builtin_expect(!fits, 0) && !gs_next_chunk(t, size, loss)) {
     t->busy = false;
     return NULL;
   }
-  return t->next;
+  return t->room.next;
 }
 
 // Unless it is told that the CPU has prefetchw, GCC fetches the line only to read it.
@@ -81,11 +54,12 @@ static inline void gs_prefetch_to_write(const uint8_t *line) {
 }
 
 static inline void gs_publish(struct gs_thread *t, struct gs_head head) {
-  *(struct gs_head *)t->next = head;
-  t->next += head.size;
+  *(struct gs_head *)t->room.next = head;
+  t->room.next += head.size;
   // The agent read the lines ahead last, so they are in another core's cache.
-  gs_prefetch_to_write(t->next + 512);
-  __atomic_store_n(&t->chunk->used, (uint32_t)(t->next - (uint8_t *)t->chunk), __ATOMIC_RELEASE);
+  gs_prefetch_to_write(t->room.next + 512);
+  __atomic_store_n(&t->room.chunk->used, (uint32_t)(t->room.next - (uint8_t *)t->room.chunk),
+                   __ATOMIC_RELEASE);
 }
 
 // Stamps the reserved record and shows it to the agent.

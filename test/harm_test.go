@@ -146,7 +146,7 @@ func TestCoreUnderSanitizers(t *testing.T) {
 				t.Helper()
 				r.Succeeded(t).Lacks(t, "Sanitizer", "runtime error", "No NVTX ranges")
 			}
-			for source, scenarios := range map[string][]string{"nvtx.c": {"forms", "attributes", "payload_extension", "lengths", "odd_text", "many_threads", "forks", "many_names"}, "payloads.c": {""}} {
+			for source, scenarios := range map[string][]string{"nvtx.c": {"forms", "attributes", "payload_extension", "lengths", "odd_text", "many_threads", "forks", "many_names", "passing_domains"}, "payloads.c": {""}, "deferred.c": {""}} {
 				built := testkit.Compile(t, "testdata/"+source, append(flags, "-isystem", testkit.Headers(t, "13.2"))...)
 				for _, scenario := range scenarios {
 					clean(trace(t, append(under, built, scenario, "é", "9", "4095", "100000")...))

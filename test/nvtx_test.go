@@ -215,7 +215,7 @@ func TestFullNameTablesAreReported(t *testing.T) {
 
 func TestProcessesThatCannotBeTracedRunAndAreNamed(t *testing.T) {
 	nvtx := program(t, "nvtx.c")
-	trace(t, "sh", "-c", `ulimit -f 100; exec "$0" simple`, nvtx).Succeeded(t).Says(t, "is not traced", "ulimit -f")
+	trace(t, "sh", "-c", `ulimit -v 200000; exec "$0" simple`, nvtx).Succeeded(t).Says(t, "is not traced", "ulimit -v")
 
 	unreachable := `export GPUSPAN_CORE_SOCKET=$GPUSPAN_CORE_SOCKET-gone; "$0" simple; "$0" simple 2>"$1"`
 	file := filepath.Join(t.TempDir(), "data")
@@ -230,4 +230,14 @@ func TestAnotherToolIsNotDisplacedSilently(t *testing.T) {
 	r.Says(t, "NVTX_INJECTION64_PATH was set to /opt/other.so")
 	r.Spans.WantForest(t, "simple")
 	trace(t, gpuspan, "run", "--endpoint=none", "true").Says(t, "already under gpuspan")
+}
+
+func TestRangePoppedInAKeyDestructorHoldsItsChildAndItsThreadsName(t *testing.T) {
+	spans := trace(t, program(t, "anywhere.c"), "destructors", "0").Succeeded(t).Spans
+	spans.WantForest(t, "lifetime(drain) last round atexit")
+	spans.One(t, "drain").Want(t, map[string]any{"thread.name": "pool"})
+}
+
+func TestRangeOfADestroyedDomainAdoptsNothing(t *testing.T) {
+	scenario(t, "recreated_domain").Spans.WantForest(t, "left open! new")
 }

@@ -16,7 +16,7 @@ func TestPayloadSchemasAreDecoded(t *testing.T) {
 			".text": "a\"b\uFFFD", ".list": []any{1, -2, 3}, ".op": "Invalid", ".unknown op": 9, ".bits": "read|run",
 			".address": "0xbeef", ".registered": "registered", ".wide": "😀", ".nan": "NaN",
 		},
-		"named":     {".count": 2, ".values": []any{10, 20}, ".last": 31, ".result": 1},
+		"named":     {".count": 2, ".values": []any{10, 20}, ".last": 31, ".last.start": 30, ".result": 1},
 		"too short": {".count": 200},
 		"no size":   sparse, "too long": sparse, "forked": sparse,
 		"plain":   {"": 1},

@@ -312,6 +312,67 @@ static void many_names(void) {
   }
 }
 
+static void recreated_domain(void) {
+  nvtxDomainHandle_t d = nvtxDomainCreateA("library");
+  nvtxEventAttributes_t a = text("left open");
+  assert(nvtxDomainRangePushEx(d, &a) == 0);
+  nvtxDomainDestroy(d);
+  nvtxDomainDestroy(d);
+  d = nvtxDomainCreateA("library");
+  a = text("new");
+  assert(nvtxDomainRangePushEx(d, &a) == 0);
+  assert(nvtxDomainRangePop(d) == 0);
+  assert(nvtxDomainRangePop(d) < 0);
+}
+
+// Each range is named for its domain.
+static void passing_domains(void) {
+  nvtxDomainHandle_t lasting = nvtxDomainCreateA("lasting");
+  for (int i = 0; i < 1000; i++) {
+    char name[32];
+    snprintf(name, sizeof name, "request %d", i);
+    nvtxDomainHandle_t d = nvtxDomainCreateA(name);
+    nvtxEventAttributes_t a = text(name);
+    nvtxDomainRangePushEx(d, &a);
+    nvtxDomainDestroy(d);
+  }
+  nvtxEventAttributes_t a = text("lasting");
+  nvtxDomainRangePushEx(lasting, &a);
+}
+
+static void name_pthread(uint64_t thread, const char *name) {
+  nvtxResourceAttributes_t r = {.version = NVTX_VERSION,
+                                .size = sizeof r,
+                                .identifierType = NVTX_RESOURCE_TYPE_GENERIC_THREAD_POSIX,
+                                .identifier.ullValue = thread,
+                                .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                .message.ascii = name};
+  nvtxDomainResourceCreate(NULL, &r);
+}
+
+static void *await_name(void *barrier) {
+  printf("%d by its creator\n", gettid());
+  pthread_barrier_wait(barrier);
+  return NULL;
+}
+
+// Prints the names that the tool should learn, with their threads' ids.
+static void pthread_names(void) {
+  name_pthread(pthread_self(), "resource");
+  nvtxNameOsThreadA((uint32_t)pthread_self(), "cut to 32 bits");
+  printf("%d resource\n%d cut to 32 bits\n", gettid(), gettid());
+  pthread_barrier_t barrier;
+  pthread_t thread;
+  pthread_barrier_init(&barrier, NULL, 2);
+  pthread_create(&thread, NULL, await_name, &barrier);
+  name_pthread(thread, "by its creator");
+  pthread_barrier_wait(&barrier);
+  pthread_join(thread, NULL);
+  name_pthread(thread, "gone");
+  name_pthread(0, "null");
+  name_pthread(0xdeadbeef00, "wild");
+}
+
 // Plays the arguments: +message pushes, - pops, and anything else is a mark.
 static void words(void) {
   for (char **word = args + 2; *word; word++) {
@@ -333,12 +394,13 @@ int main(int argc, char **argv) {
   const struct {
     const char *name;
     void (*run)(void);
-  } scenarios[] = {SCENARIO(forms),      SCENARIO(attributes), SCENARIO(payload_extension),
-                   SCENARIO(lengths),    SCENARIO(odd_text),   SCENARIO(many_threads),
-                   SCENARIO(forks),      SCENARIO(exec_self),  SCENARIO(simple),
-                   SCENARIO(killed),     SCENARIO(libraries),  SCENARIO(live),
-                   SCENARIO(flood),      SCENARIO(timed),      SCENARIO(many_marks),
-                   SCENARIO(many_names), SCENARIO(words)};
+  } scenarios[] = {SCENARIO(forms),           SCENARIO(attributes),   SCENARIO(payload_extension),
+                   SCENARIO(lengths),         SCENARIO(odd_text),     SCENARIO(many_threads),
+                   SCENARIO(forks),           SCENARIO(exec_self),    SCENARIO(simple),
+                   SCENARIO(killed),          SCENARIO(libraries),    SCENARIO(live),
+                   SCENARIO(flood),           SCENARIO(timed),        SCENARIO(many_marks),
+                   SCENARIO(many_names),      SCENARIO(words),        SCENARIO(recreated_domain),
+                   SCENARIO(passing_domains), SCENARIO(pthread_names)};
   for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
     if (strcmp(argv[1], scenarios[i].name) == 0) {
       scenarios[i].run();

@@ -1,0 +1,53 @@
+// What the files with NVTX hooks share.
+#ifndef GS_NVTX_HOOKS_H
+#define GS_NVTX_HOOKS_H
+
+#include "names.h"
+#include "nvtx_abi.h"
+
+#pragma GCC visibility push(hidden)
+
+// Handles are numbers, never addresses, so a stale or wild one cannot crash the program.
+// A domain's is its number; the default domain also answers to GS_MAX_DOMAINS, which is not NULL.
+typedef uintptr_t gs_handle;
+
+static inline uint32_t gs_domain_number(gs_handle domain) {
+  return domain < GS_MAX_DOMAINS ? (uint32_t)domain : 0;
+}
+
+// Each file lists its hooks, and ends the list with zeros.
+struct gs_hook {
+  int slot;
+  gs_nvtx_function function;
+};
+
+#define GS_HOOK(slot, function) {GS_SLOT_##slot, (gs_nvtx_function)(function)}
+
+extern const struct gs_hook gs_range_hooks[], gs_name_hooks[], gs_deferred_hooks[],
+    gs_clock_hooks[], gs_counted_hooks[];
+
+// Returns what package nvtx has sent with full-sized attributes, or NULL.
+static inline __attribute__((always_inline)) const struct gs_nvtx_go_payload *
+gs_go_payload(const struct gs_nvtx_attributes *from) {
+  const struct gs_nvtx_payload *p = (const void *)(uintptr_t)from->payload;
+  return from->payload_type == GS_NVTX_PAYLOAD_SCHEMAS && from->reserved == 1 && p &&
+                 p->schema == GS_NVTX_SCHEMA_GO && p->size >= sizeof(struct gs_nvtx_go_payload)
+             ? p->data
+             : NULL;
+}
+
+// Writes a with a message of any of NVTX's types.
+void gs_write_message(struct gs_annotation a, int32_t type, const void *message);
+
+// Returns the id that the program has chosen for a scope, clock or counter, or else a new one.
+uint64_t gs_chosen_or_new_id(uint64_t chosen);
+
+// Counts events that gpuspan cannot show, unless capture is paused.
+void gs_count_unsupported(uint64_t events);
+
+// Relates a clock of the program's to ours. Returns false if that cannot be done. If the clock is
+// unspecified, it is that of the scope or else the one of nvtxTimestampGet.
+bool gs_relate_clock(uint32_t domain, uint64_t clock, uint64_t scope, struct gs_time_map *map);
+
+#pragma GCC visibility pop
+#endif

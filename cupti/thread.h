@@ -1,0 +1,114 @@
+// The state that the core keeps for each thread.
+//
+// A hook may be entered from the program's allocator, and from a thread whose destructors have all
+// run. Thread-local variables in a library opened at run time use the heap, and so does any pthread
+// key but the first 32. So the states are in a hash table of our own, and each stays with its
+// thread until the kernel no longer knows that thread.
+#ifndef GS_THREAD_H
+#define GS_THREAD_H
+
+#include "names.h"
+#include <pthread.h>
+#include <sys/types.h>
+
+#pragma GCC visibility push(hidden)
+
+// The part of a chunk that is still free, and where that chunk belongs.
+struct gs_room {
+  uint8_t *next, *limit;
+  struct gs_chunk *chunk;
+  uint64_t lane;
+  uint32_t epoch;
+};
+
+// The ranges that one thread has pushed in one domain.
+struct gs_stack {
+  int32_t depth;
+  int32_t recorded;     // no range from this depth on has been recorded and is still open
+  int32_t lost_pops_to; // 1 + the lowest depth whose pop was lost, or 0
+  int32_t forwarded;    // how many of the innermost ranges a second tool has seen
+  uint16_t generation;  // of the domain that these ranges belong to
+};
+
+struct gs_thread {
+  pid_t owner; // the kernel's id for the thread
+  pthread_t self;
+  struct gs_thread *next_in_bucket;
+
+  // Everything from here on is zero for a new thread.
+  struct gs_room room;
+  volatile bool busy; // inside a record, should a signal handler call NVTX
+  bool loaded_module; // during the driver call in hand
+  uint32_t tid;       // 0 until the agent has been told of this thread
+  uint64_t last_range_id;
+
+  // What the agent must learn once there is room again.
+  uint64_t gap_since;
+  bool lost_range_end;
+
+  struct gs_stack stacks[GS_MAX_DOMAINS];
+};
+
+enum { GS_THREAD_BUCKET_BITS = 11 };
+extern struct gs_thread *gs_thread_buckets[1 << GS_THREAD_BUCKET_BITS];
+
+static inline struct gs_thread **gs_thread_bucket(pthread_t self) {
+  return &gs_thread_buckets[(uint64_t)self * 0x9E3779B97F4A7C15 >> (64 - GS_THREAD_BUCKET_BITS)];
+}
+
+static inline pthread_t gs_pthread_self(void) {
+#if defined(__x86_64__) && defined(__GLIBC__)
+  pthread_t self; // It is the thread pointer, which saves a call.
+  __asm__("mov %%fs:0, %0" : "=r"(self));
+  return self;
+#else
+  return pthread_self();
+#endif
+}
+
+// Where libc keeps a thread's id, in bytes from its pthread_t, or 0 if that is not known.
+extern size_t gs_tid_offset;
+
+struct gs_thread *gs_find_thread(void);
+
+// Returns the calling thread's state. That is NULL only if there is no memory, or in a forked child
+// before the core has learnt of the fork.
+static inline struct gs_thread *gs_thread(void) {
+  pthread_t self = gs_pthread_self();
+  struct gs_thread *t = __atomic_load_n(gs_thread_bucket(self), __ATOMIC_ACQUIRE);
+  size_t offset = gs_tid_offset;
+  if (__builtin_expect(t && offset &&
+                           __atomic_load_n(&t->owner, __ATOMIC_RELAXED) ==
+                               *(const pid_t *)(self + offset),
+                       1))
+    return t;
+  return gs_find_thread();
+}
+
+// Returns t's stack for a domain. Destroying a domain empties its stacks.
+static inline __attribute__((always_inline)) struct gs_stack *gs_stack(struct gs_thread *t,
+                                                                       uint32_t domain) {
+  struct gs_stack *s = &t->stacks[domain];
+  if (__builtin_constant_p(domain) && domain == 0)
+    return s;
+  uint16_t generation = gs_domain_generation(domain);
+  if (__builtin_expect(s->generation != generation, 0))
+    *s = (struct gs_stack){.generation = generation};
+  return s;
+}
+
+// Must come before any other call here. It may be repeated.
+void gs_threads_init(void);
+
+// Forgets every thread but the caller, and returns its state if it has one.
+struct gs_thread *gs_threads_after_fork(void);
+
+// Ends some of the threads that have exited without the core's destructor. It may be called often:
+// it does its work a few dozen times a second at most.
+void gs_collect_threads(void);
+
+// Returns the kernel's id for what the program says is a pthread_t, or 0 if that is no live thread.
+uint32_t gs_tid_of_pthread(uint64_t handle);
+
+#pragma GCC visibility pop
+#endif
