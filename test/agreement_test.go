@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -264,6 +265,24 @@ func TestBusyTimeCountsTheWorkOfARangeThatIsFinishedLate(t *testing.T) {
 		t.Errorf("got %+v", r.Devices)
 	}
 	checkBusyTime(t, &r, replay(t, "--max-spans-per-second=100", path))
+}
+
+func TestAHoleIsNotIdleTime(t *testing.T) {
+	path := recordEvents(t, func(write func(cupti.Event)) {
+		for i := range int64(100) {
+			h, id := cupti.Header{Thread: 1, Time: (i + 1) * 1e8}, uint32(i+1)
+			write(&cupti.Call{Header: h, Correlation: id, Op: cupti.OpKernel})
+			write(&cupti.Return{Header: h, Correlation: id})
+			write(&cupti.Work{Header: h, Start: h.Time, End: h.Time + 1e8, Correlation: id, Op: cupti.OpKernel})
+		}
+	})
+	data, err := os.ReadFile(path)
+	must(t, err)
+	clear(data[len(data)/2:][:len(data)/8])
+	must(t, os.WriteFile(path, data, 0o600))
+	if d := reportOn(t, path).Devices[0]; d.Compute > 9.5e9 || d.Compute < 6e9 || d.Idle > 0 {
+		t.Errorf("a GPU that was never idle has %+v", d)
+	}
 }
 
 func TestMigrationsHaveALaneAndAreNoPageableCopies(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
@@ -66,6 +68,28 @@ func FuzzReader(f *testing.F) {
 		totals.Ledger.Exported, totals.Ledger.OverRate = exported, shaper.OverRate
 		if text := totals.String(); !totals.Ledger.Balanced() {
 			t.Fatal(text)
+		}
+	})
+}
+
+// FuzzFile is for what lies between blocks: damage, and the headers of files that were joined.
+func FuzzFile(f *testing.F) {
+	file, err := os.ReadFile("../../test/testdata/formats/2.gpuspan")
+	check(f, err)
+	f.Add(slices.Concat(file[:300], fileHeader(), file))
+	path := filepath.Join(f.TempDir(), "run")
+	f.Fuzz(func(t *testing.T, content []byte) {
+		check(t, os.WriteFile(path, content, 0o600))
+		readers, _ := Open([]string{path})
+		for _, r := range readers {
+			var err error
+			for err == nil {
+				_, err = r.Next()
+			}
+			r.Close()
+			if !errors.Is(err, io.EOF) && !errors.Is(err, errJoined) && !errors.Is(err, errLaterFormat) {
+				t.Fatal(err)
+			}
 		}
 	})
 }
