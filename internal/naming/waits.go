@@ -14,6 +14,7 @@ var capitalsBeforeWord = lazy.Regexp(`([A-Z])([A-Z][a-z])`)
 // the GPU. It goes by whole words, so async_step is no wait. Nor is a layer such as SyncBatchNorm,
 // or anything that is called a step.
 func IsWait(name string) bool {
+	name = name[:min(len(name), 256)] // a longer one is mostly data
 	spaced := wordStart().ReplaceAllString(capitalsBeforeWord().ReplaceAllString(name, "$1 $2"), "$1 $2")
 	words := strings.FieldsFunc(strings.ToLower(spaced), func(r rune) bool { return r < 'a' || r > 'z' })
 	if slices.Contains(words, "step") {

@@ -214,7 +214,8 @@ func TestAFullDiskCostsTheMiddleOfARecordingAndNotItsEnd(t *testing.T) {
 }
 
 func TestARecordingThatStoppedAtItsLimitStillOpens(t *testing.T) {
-	events := append(steps(5)[:10], &cupti.Notice{Text: stoppedNotice, Warning: true})
+	events := steps(5)[:10]
+	events = append(events, &cupti.Notice{Text: stoppedNotice, Warning: true})
 	got, warnings := readAll(t, newReader([]*part{partOf(bytesOf(t, events))}, 1))
 	if len(got) != 11 || !isBreak(got[10]) || warnings != stoppedNotice+"\n" {
 		t.Errorf("got %d events and %q", len(got), warnings)

@@ -37,7 +37,8 @@ func (c *coder) writeSized(content func()) {
 	outer = append(outer, c.entries...)
 	outer = binary.AppendUvarint(outer, uint64(len(c.content)))
 	outer = binary.AppendUvarint(outer, uint64(len(c.times.bytes)-timesBefore))
-	c.data.bytes = append(outer, c.content...)
+	outer = append(outer, c.content...)
+	c.data.bytes = outer
 }
 
 func (c *coder) readSized(content func()) {

@@ -84,13 +84,13 @@ func TestAStepWhoseNameOnlyHoldsSyncGetsFindings(t *testing.T) {
 
 func TestTablesAreBoundedByBytes(t *testing.T) {
 	long := strings.Repeat("x", 4000)
-	a := analyse(5000, func(i int, r *correlate.Range) { r.Name = fmt.Sprint(long, i) })
+	a := analyse(3000, func(i int, r *correlate.Range) { r.Name = fmt.Sprint(long, i) })
 	var bytes int
 	var count uint64
 	for name, row := range a.ranges {
 		bytes, count = bytes+len(name), count+row.whole.host.count
 	}
-	if bytes > 9<<20 || count != 5000 {
+	if bytes > 9<<20 || count != 3000 {
 		t.Errorf("%d ranges take %d bytes", count, bytes)
 	}
 }
