@@ -17,7 +17,7 @@ func (c *collection) addHardware(library *nvml.Library) {
 		r, id := library.Read(d.UUID), append(identity(d), attribute.String("hw.type", "gpu"), attribute.String("hw.vendor", "NVIDIA"))
 		utilization = appendKnown(utilization, c.start, r.Utilization, append(id, attribute.String("hw.gpu.task", "general")))
 		used, total = appendKnown(used, c.start, r.MemoryUsed, id), appendKnown(total, c.start, r.MemoryTotal, id)
-		if r.MemoryTotal > 0 {
+		if r.MemoryUsed >= 0 && r.MemoryTotal > 0 {
 			share = appendKnown(share, c.start, float64(r.MemoryUsed)/float64(r.MemoryTotal), id)
 		}
 		power, temperature = appendKnown(power, c.start, r.Watts, id), appendKnown(temperature, c.start, r.Celsius, id)

@@ -20,14 +20,18 @@ type Library struct{ api *C.struct_gs_nvml }
 // A Reading has -1 for what the GPU does not tell.
 type Reading struct {
 	Utilization             float64 // from 0 to 1, over the driver's latest period
-	MemoryUsed, MemoryTotal int64
+	MemoryUsed, MemoryTotal int64   // bytes; what the driver reserves is not used
 	Watts, Celsius          float64
 }
 
 // Open returns nil if there is no driver. It may take a second.
-func Open() *Library {
+func Open() *Library { return open("libnvidia-ml.so.1") }
+
+func open(path string) *Library {
+	name := C.CString(path)
+	defer C.free(unsafe.Pointer(name))
 	l := &Library{new(C.struct_gs_nvml)}
-	if !C.gs_nvml_open(l.api) {
+	if !C.gs_nvml_open(l.api, name) {
 		return nil
 	}
 	return l
@@ -44,8 +48,11 @@ func (l *Library) Read(uuid string) Reading {
 	if raw.has_utilization {
 		r.Utilization = float64(raw.utilization.gpu) / 100
 	}
-	if raw.has_memory {
-		r.MemoryUsed, r.MemoryTotal = int64(raw.memory.used), int64(raw.memory.total)
+	if raw.has_used {
+		r.MemoryUsed = int64(raw.used)
+	}
+	if raw.has_total {
+		r.MemoryTotal = int64(raw.total)
 	}
 	if raw.has_power {
 		r.Watts = float64(raw.milliwatts) / 1000
