@@ -1,17 +1,18 @@
 // Package spool keeps undelivered batches of spans on disk: a private folder, with a file for each.
-// docs/safety.md describes the format.
+// A batch is deleted only once it has been sent. docs/safety.md describes the format.
 package spool
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuspan/gpuspan/internal/display"
 )
 
 // Ending is that of a spool's folder.
@@ -40,7 +41,7 @@ type Spool struct {
 	mu   sync.Mutex
 	lock *os.File // the folder, once it exists
 	next int
-	size int64
+	used usage
 }
 
 var (
@@ -52,8 +53,11 @@ var (
 	})
 )
 
-// New returns a spool of at most limit bytes. It makes its folder, which must be new, when it first needs it.
-func New(folder string, limit int64) *Spool { return &Spool{folder: folder, limit: limit} }
+// New returns a spool of at most limit bytes. In the state folder, the limit is for all the spools
+// there together. The spool makes its folder, which must be new, when it first needs it.
+func New(folder string, limit int64) *Spool {
+	return &Spool{folder: folder, limit: limit, used: usageOf(folder)}
+}
 
 // Is reports whether path names a spool's folder.
 func Is(path string) bool {
@@ -63,24 +67,36 @@ func Is(path string) bool {
 
 // Open returns a spool that was left behind, and its batches from the oldest.
 func Open(folder string) (*Spool, []Entry, error) {
-	s := &Spool{folder: folder}
+	s := New(folder, 0)
 	if err := s.hold(); errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, nil, fmt.Errorf("%s is in use by a running gpuspan, which will send it if it can", folder)
 	} else if err != nil {
 		return nil, nil, err
 	}
-	files, err := os.ReadDir(folder)
-	var entries []Entry
-	for _, file := range files {
-		var e Entry
-		if _, err := fmt.Sscanf(file.Name(), nameFormat, &e.number, &e.Spans, &e.Weight); err == nil && filepath.Base(s.path(e)) == file.Name() {
-			entries = append(entries, e)
-		}
+	entries, err := list(folder)
+	if err != nil {
+		s.Close()
+		return nil, nil, err
 	}
-	return s, entries, err
+	return s, entries, nil
 }
 
-// hold locks the folder against pruning, and against a second sender.
+func list(folder string) (entries []Entry, err error) {
+	files, err := os.ReadDir(folder)
+	for _, file := range files {
+		var e Entry
+		if _, err := fmt.Sscanf(file.Name(), nameFormat, &e.number, &e.Spans, &e.Weight); err != nil || e.name() != file.Name() {
+			continue
+		}
+		if info, err := file.Info(); err == nil {
+			e.size = onDisk(info.Size())
+		}
+		entries = append(entries, e)
+	}
+	return entries, err
+}
+
+// hold locks the folder against a second sender.
 func (s *Spool) hold() error {
 	f, err := os.Open(s.folder)
 	if err != nil {
@@ -93,47 +109,84 @@ func (s *Spool) hold() error {
 	return nil
 }
 
-func (s *Spool) path(e Entry) string {
-	return filepath.Join(s.folder, fmt.Sprintf(nameFormat, e.number, e.Spans, e.Weight))
-}
+func (e Entry) name() string         { return fmt.Sprintf(nameFormat, e.number, e.Spans, e.Weight) }
+func (s *Spool) path(e Entry) string { return filepath.Join(s.folder, e.name()) }
 
-// Put stores an encoded request.
+// Put stores an encoded request. It fails with [ErrFull] if the request would pass the limit.
 func (s *Spool) Put(request []byte, spans, weight uint64) (Entry, error) {
-	z, err := packer()
+	packed, err := pack(request)
 	if err != nil {
 		return Entry{}, err
 	}
-	packed := z.EncodeAll(request, nil)
-	const block = 4096 // that even the smallest file takes
-	e := Entry{Spans: spans, Weight: weight, size: (int64(len(packed)) + block - 1) / block * block}
-	if err := s.reserve(&e); err != nil {
-		return e, err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := os.MkdirAll(filepath.Dir(s.folder), 0o700); err != nil {
+		return Entry{}, err
 	}
-	if err = os.WriteFile(s.path(e), packed, 0o600); err != nil {
-		s.Remove(e)
-	}
+	s.next++
+	e := Entry{Spans: spans, Weight: weight, number: s.next, size: onDisk(int64(len(packed)))}
+	s.used.change(func() {
+		if !s.used.fits(e.size, s.limit) {
+			err = s.fullError()
+		} else if err = s.create(); err == nil {
+			err = s.write(e, packed)
+		}
+	})
 	return e, err
 }
 
-func (s *Spool) reserve(e *Entry) error {
+// Replace exchanges a batch for a request with fewer of its spans, whatever the limit. After an
+// error the old batch is still there.
+func (s *Spool) Replace(old Entry, request []byte, spans, weight uint64) (Entry, error) {
+	packed, err := pack(request)
+	if err != nil {
+		return old, err
+	}
+	e := Entry{Spans: spans, Weight: weight, number: old.number, size: onDisk(int64(len(packed)))}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.size+e.size > s.limit {
+	s.used.change(func() { err = s.write(e, packed) })
+	s.mu.Unlock()
+	if err != nil {
+		return old, err
+	}
+	s.Remove(old)
+	return e, nil
+}
+
+func pack(request []byte) ([]byte, error) {
+	z, err := packer()
+	if err != nil {
+		return nil, err
+	}
+	return z.EncodeAll(request, nil), nil
+}
+
+func (s *Spool) fullError() error {
+	if s.used.shared == "" {
 		return ErrFull
 	}
-	if s.lock == nil {
-		if err := os.MkdirAll(filepath.Dir(s.folder), 0o700); err != nil {
-			return err
-		}
-		if err := os.Mkdir(s.folder, 0o700); err != nil {
-			return err
-		}
-		if err := s.hold(); err != nil {
-			return err
-		}
+	return fmt.Errorf("%w: unsent spans take %s of the %s that all your spools share; send them with gpuspan export %s/*%s, or delete them",
+		ErrFull, display.Bytes(s.used.bytes), display.Bytes(s.limit), display.ShellWord(s.used.shared), Ending)
+}
+
+// create makes and locks the folder, unless that has been done. It needs s.mu held.
+func (s *Spool) create() error {
+	if s.lock != nil {
+		return nil
 	}
-	s.next, s.size = s.next+1, s.size+e.size
-	e.number = s.next
+	if err := os.Mkdir(s.folder, 0o700); err != nil {
+		return err
+	}
+	return s.hold()
+}
+
+// write must be called from within s.used.change.
+func (s *Spool) write(e Entry, packed []byte) error {
+	if err := os.WriteFile(s.path(e), packed, 0o600); err != nil {
+		_ = os.Remove(s.path(e))
+		return err
+	}
+	s.used.bytes += e.size
 	return nil
 }
 
@@ -146,18 +199,20 @@ func (s *Spool) Read(e Entry) ([]byte, error) {
 	}
 	request, err := z.DecodeAll(packed, nil)
 	if err != nil || len(request) == 0 {
-		return nil, fmt.Errorf("%s is cut short or damaged", s.path(e))
+		return nil, fmt.Errorf("%s is cut short or damaged, and can be deleted", s.path(e))
 	}
 	return request, nil
 }
 
 // Remove deletes a batch.
 func (s *Spool) Remove(e Entry) {
-	if err := os.Remove(s.path(e)); err == nil || errors.Is(err, fs.ErrNotExist) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.size -= e.size
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used.change(func() {
+		if err := os.Remove(s.path(e)); err == nil {
+			s.used.bytes -= e.size
+		}
+	})
 }
 
 // Close deletes the folder if it is empty.

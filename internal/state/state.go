@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// What the folder keeps of earlier runs, for each ending. The latest is kept whatever its size.
+// What the folder keeps of earlier runs' recordings. The latest is kept whatever its size.
 const (
 	keptBytes = 1 << 30
 	keptRuns  = 100
@@ -47,7 +47,7 @@ func Latest(ending string) string {
 	return ""
 }
 
-// A run is a file with its numbered parts, or a folder of files.
+// A run is a file with its numbered parts.
 type run struct {
 	path    string
 	files   []string
@@ -56,18 +56,13 @@ type run struct {
 }
 
 func (r *run) add(path string, entry os.DirEntry) {
-	if entry.IsDir() {
-		files, _ := os.ReadDir(path)
-		for _, file := range files {
-			if !file.IsDir() {
-				r.add(filepath.Join(path, file.Name()), file)
-			}
-		}
+	info, err := entry.Info()
+	if err != nil {
+		return
 	}
-	if info, err := entry.Info(); err == nil {
-		if r.files, r.size = append(r.files, path), r.size+info.Size(); info.ModTime().After(r.written) {
-			r.written = info.ModTime()
-		}
+	r.files, r.size = append(r.files, path), r.size+info.Size()
+	if info.ModTime().After(r.written) {
+		r.written = info.ModTime()
 	}
 }
 
@@ -81,7 +76,7 @@ func runsWith(ending string) (runs []*run) {
 	ours, byName := regexp.MustCompile(`^(\d{8}-\d{6}-.*`+regexp.QuoteMeta(ending)+`)(\.\d+)?$`), map[string]*run{}
 	for _, e := range entries {
 		name := ours.FindStringSubmatch(e.Name())
-		if name == nil {
+		if name == nil || e.IsDir() {
 			continue
 		}
 		if byName[name[1]] == nil {
@@ -95,20 +90,28 @@ func runsWith(ending string) (runs []*run) {
 	return runs
 }
 
-// Prune deletes the oldest with that ending, and returns their paths.
+// Prune deletes the oldest files with that ending, and returns the paths of the runs that lost any.
+// It never deletes a folder, so spools are safe from it.
 func Prune(ending string) (deleted []string) {
 	var total int64
 	runs := runsWith(ending)
 	for i, run := range runs {
+		total += run.size
 		// A job's ranks end together, and are read together.
-		if total += run.size; i > 0 && (total > keptBytes || i >= keptRuns) && runs[0].written.Sub(run.written) > time.Minute && !inUse(run.path) {
-			for _, file := range run.files {
-				_ = os.Remove(file)
-			}
+		old := runs[0].written.Sub(run.written) > time.Minute
+		if old && (total > keptBytes || i >= keptRuns) && !inUse(run.path) && run.remove() {
 			deleted = append(deleted, run.path)
 		}
 	}
 	return deleted
+}
+
+// remove reports whether it could delete any of the run's files.
+func (r *run) remove() (removed bool) {
+	for _, file := range r.files {
+		removed = os.Remove(file) == nil || removed
+	}
+	return removed
 }
 
 func inUse(path string) bool {

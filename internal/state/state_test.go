@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestPruningKeepsTheNewestAndWhatIsNotOurs(t *testing.T) {
+func TestPruningKeepsSpoolsTheNewestAndWhatIsNotOurs(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	home, _ := Folder()
 	create := func(name string, size int64, hoursAgo int) string {
@@ -42,7 +42,7 @@ func TestPruningKeepsTheNewestAndWhatIsNotOurs(t *testing.T) {
 
 	deleted := append(Prune(".gpuspan"), Prune(".spool")...)
 	left, _ := os.ReadDir(home)
-	if want := []string{filepath.Join(home, name(3, ".gpuspan")), filepath.Join(home, name(0, ".spool"))}; !slices.Equal(deleted, want) || len(left) != 5 || Latest(".gpuspan") != newest {
+	if want := []string{filepath.Join(home, name(3, ".gpuspan"))}; !slices.Equal(deleted, want) || len(left) != 6 || Latest(".gpuspan") != newest {
 		t.Errorf("it deleted %v, and left %v", deleted, left)
 	}
 }
