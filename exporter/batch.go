@@ -1,17 +1,15 @@
 package exporter
 
 import (
-	"errors"
 	"slices"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 const (
-	batchSize   = 1 << 20
-	maxSpanSize = 2 << 20 // with batchSize, safely below the 4 MiB that collectors accept
+	batchSize   = 960 << 10 // with its last span, usually below the 1 MiB that nginx accepts
+	maxSpanSize = 2 << 20   // with batchSize, safely below the 4 MiB that collectors accept
 )
 
 var scope = &commonpb.InstrumentationScope{Name: "github.com/gpuspan/gpuspan"}
@@ -28,8 +26,8 @@ type group struct {
 	spans    []byte
 }
 
-// add encodes s in place, unless it is too large.
-func (b *batch) add(s *Span) bool {
+// add encodes s in place, unless it is too large. Limits may be nil.
+func (b *batch) add(s *Span, limits *limiter) bool {
 	const guess = 3 // for its tag and size
 	g := b.group(s.Resource)
 	start := len(g.spans)
@@ -37,7 +35,12 @@ func (b *batch) add(s *Span) bool {
 	if start > batchSize/16 && cap(g.spans) < batchSize {
 		g.spans = slices.Grow(g.spans, batchSize)
 	}
-	g.spans = s.appendTo(append(g.spans, make([]byte, guess)...))
+	g.spans = append(g.spans, make([]byte, guess)...)
+	if limits == nil {
+		g.spans = s.appendTo(g.spans)
+	} else {
+		g.spans = limits.appendSpan(g.spans, s)
+	}
 	size := len(g.spans) - start - guess
 	if size+s.Resource.size > maxSpanSize {
 		g.spans = g.spans[:start]
@@ -81,27 +84,12 @@ func (b *batch) reset() {
 
 // request wraps the bytes without decoding them: protobuf writes a message's unknown fields
 // back as they are, and on the wire they are ordinary spans.
-func (b *batch) request() []*tracepb.ResourceSpans {
-	request := make([]*tracepb.ResourceSpans, len(b.groups))
+func (b *batch) request() request {
+	groups := make([]*tracepb.ResourceSpans, len(b.groups))
 	for i, g := range b.groups {
 		spans := &tracepb.ScopeSpans{Scope: scope}
 		spans.ProtoReflect().SetUnknown(g.spans)
-		request[i] = &tracepb.ResourceSpans{Resource: g.resource.message, ScopeSpans: []*tracepb.ScopeSpans{spans}}
+		groups[i] = &tracepb.ResourceSpans{Resource: g.resource.message, ScopeSpans: []*tracepb.ScopeSpans{spans}}
 	}
-	return request
-}
-
-// wrapResources does the same for an encoded request. Decoding its spans would cost ten times what
-// it took to make them, just when the collector is behind.
-func wrapResources(encoded []byte) (request []*tracepb.ResourceSpans, err error) {
-	for len(encoded) > 0 {
-		fields, n := protowire.ConsumeBytes(encoded[1:])
-		if encoded[0] != tagResourceSpans || n < 0 {
-			return nil, errors.New("a file does not hold an OTLP request")
-		}
-		group := new(tracepb.ResourceSpans)
-		group.ProtoReflect().SetUnknown(fields)
-		request, encoded = append(request, group), encoded[1+n:]
-	}
-	return request, nil
+	return request{groups, b.size, b.count}
 }

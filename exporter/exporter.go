@@ -2,15 +2,13 @@ package exporter
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"iter"
+	"math"
 	"runtime"
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-
+	"github.com/gpuspan/gpuspan/internal/otlp"
 	"github.com/gpuspan/gpuspan/internal/spool"
 )
 
@@ -24,8 +22,9 @@ const (
 	maxPatience = time.Second
 )
 
-// ErrNoCollector means that no endpoint was configured and nothing listens at the default one.
-var ErrNoCollector = errors.New("no collector")
+// ErrNoCollector means that no endpoint was configured and that nothing of this user's, root's or a
+// system account's listens at the default one, or that an OTEL_ variable turns spans off.
+var ErrNoCollector = otlp.ErrNoCollector
 
 // Count is a number of spans and the sum of their weights.
 type Count struct {
@@ -37,8 +36,13 @@ func (c *Count) add(d Count) {
 	c.Weight += d.Weight
 }
 
+func (c *Count) subtract(d Count) {
+	c.Spans -= d.Spans
+	c.Weight -= d.Weight
+}
+
 // Stats says what became of the spans given to an [Exporter]. After [Exporter.Shutdown], every
-// span is in exactly one field.
+// span is in exactly one field. If a batch had to be split, its weight is shared out evenly among its spans.
 type Stats struct {
 	Sent        Count // the collector accepted them
 	Spooled     Count // they wait on disk; see [WithSpool]
@@ -50,63 +54,61 @@ type Stats struct {
 // An Exporter queues spans and sends them in the background. It is safe for concurrent use.
 type Exporter struct {
 	config  config
-	client  otlptrace.Client
-	target  string
-	spool   *spool.Spool // or nil
+	client  client
+	round   time.Duration // for how long a request is retried before it is spooled
+	spool   *spool.Spool  // or nil
 	abandon context.CancelFunc
 	senders sync.WaitGroup
 
-	encoding sync.Mutex // held through each Export; guards the next two
+	encoding sync.Mutex // held through each Export; guards the next three
+	limits   *limiter   // or nil
 	patience time.Duration
 	waited   time.Time
 
 	spare sync.Pool // of batches
 
-	mu      sync.Mutex
-	changed *sync.Cond
-	filling *batch
-	timer   *time.Timer
-	queue   []*batch
-	parked  []spool.Entry // that may be sent again
-	queued  int           // bytes, with those being sent
-	closed  bool
-	stats   Stats
+	mu       sync.Mutex
+	changed  *sync.Cond
+	filling  *batch
+	timer    *time.Timer
+	queue    []*batch
+	parked   []spool.Entry // that may be sent again
+	queued   int           // bytes, with those being sent
+	tooLarge int           // the size of the smallest request that the collector has found too large
+	closed   bool
+	stats    Stats
 }
 
 // New returns an Exporter. A collector that was named need not be up yet. If none was named,
 // New looks for one at the default endpoint, and fails with [ErrNoCollector] if there is none.
 func New(ctx context.Context, options ...Option) (*Exporter, error) {
-	c := config{queueSize: defaultQueueSize, onError: func(error) {}}
-	for _, o := range options {
-		o(&c)
+	c := newConfig(options)
+	e := &Exporter{config: c, round: longestRound, tooLarge: math.MaxInt}
+	switch {
+	case c.sdk != nil:
+		e.client = newSDKClient(c.sdk)
+	case c.lines != nil:
+		e.client = &linesClient{out: c.lines}
+	default:
+		collector, err := otlp.NewTraces(ctx, c.collector())
+		if err != nil {
+			return nil, err
+		}
+		e.client = collector
+		if collector.Timeout() > 0 {
+			e.round = min(e.round, collector.Timeout())
+		}
 	}
-	if c.sdk != nil {
-		return start(ctx, c, decodingClient{&sdkClient{exporter: c.sdk}}, "the program's span exporter")
+	limits := otlp.ReadLimits(c.onError)
+	if limits != nil {
+		e.limits = &limiter{Limits: *limits}
 	}
-	if c.lines != nil {
-		return start(ctx, c, decodingClient{&linesClient{out: c.lines}}, "a file of JSON lines")
-	}
-	t, err := traces.resolve(c)
-	if err != nil {
-		return nil, err
-	}
-	if t.defaulted && !listens(ctx, t) {
-		return nil, fmt.Errorf("%w at %s", ErrNoCollector, t.url.Host)
-	}
-	handle := c.onError
-	c.onError, c.explain = func(err error) { handle(traces.redact(err)) }, t.explain
-	client, err := newClient(t, c.onError)
-	if err != nil {
-		return nil, err
-	}
-	return start(ctx, c, client, fmt.Sprintf("%s (%s)", t.url, t.protocol))
+	e.start(ctx)
+	return e, nil
 }
 
-func start(ctx context.Context, c config, client otlptrace.Client, target string) (*Exporter, error) {
-	if err := client.Start(ctx); err != nil {
-		return nil, fmt.Errorf("exporting to %s: %w", target, err)
-	}
-	e := &Exporter{config: c, client: client, target: target}
+func (e *Exporter) start(ctx context.Context) {
+	c := &e.config
 	if c.spool != "" {
 		e.spool = spool.New(c.spool, c.spoolSize)
 	}
@@ -120,11 +122,10 @@ func start(ctx context.Context, c config, client otlptrace.Client, target string
 		e.senders.Go(func() { e.overflow(ctx) })
 		e.senders.Go(func() { e.resend(ctx) })
 	}
-	return e, nil
 }
 
 // String says where the spans go.
-func (e *Exporter) String() string { return e.target }
+func (e *Exporter) String() string { return e.client.String() }
 
 // Stats returns the counts so far.
 func (e *Exporter) Stats() Stats {
@@ -193,6 +194,12 @@ func (e *Exporter) update(f func()) {
 	e.changed.Broadcast()
 }
 
+func (e *Exporter) isClosed() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.closed
+}
+
 // add and flush need e.mu held.
 func (e *Exporter) add(s *Span) (fits bool) {
 	if e.filling == nil {
@@ -201,7 +208,8 @@ func (e *Exporter) add(s *Span) (fits bool) {
 		}
 		e.timer.Reset(flushInterval)
 	}
-	if fits = e.filling.add(s); e.filling.size >= batchSize {
+	fits = e.filling.add(s, e.limits)
+	if e.filling.size >= min(batchSize, e.tooLarge/2) {
 		e.flush()
 		e.changed.Broadcast()
 	}
@@ -237,5 +245,6 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 	if e.spool != nil {
 		e.spool.Close()
 	}
-	return errors.Join(ctx.Err(), e.client.Stop(context.WithoutCancel(ctx)))
+	e.client.Close()
+	return ctx.Err()
 }

@@ -16,13 +16,11 @@ import (
 	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
@@ -168,52 +166,13 @@ func TestTLSHeadersAndCompressionComeFromTheEnvironment(t *testing.T) {
 	}
 }
 
-func TestEndpointsAsPeopleWriteThem(t *testing.T) {
-	for _, c := range []struct{ endpoint, protocol, env, want string }{
-		{"", "", "", "http://localhost:4317 grpc"},
-		{"", "HTTP", "", "http://localhost:4318/v1/traces http/protobuf"},
-		{"localhost:4317", "", "", "http://localhost:4317 grpc"},
-		{"LOCALHOST", "", "", "http://LOCALHOST:4317 grpc"},
-		{"localhost/", "http", "", "http://localhost:4318/v1/traces http/protobuf"},
-		{"4317", "", "", "http://localhost:4317 grpc"},
-		{"http://localhost", "", "", "http://localhost:4317 grpc"},
-		{"http://host", "", "", "http://host:80 grpc"},
-		{"https://host", "", "", "https://host grpc"},
-		{":4317", "", "", "http://localhost:4317 grpc"},
-		{"0.0.0.0:4317", "", "", "http://0.0.0.0:4317 grpc"},
-		{"grpc://host:4317", "", "", "http://host:4317 grpc"},
-		{"HTTP://HOST:1/V1/Traces/", "", "", "http://HOST:1/v1/traces http/protobuf"},
-		{"[::1]:4317", "", "", "http://[::1]:4317 grpc"},
-		{"collector:4317", "", "", "https://collector:4317 grpc"},
-		{"collector:4317", "", "INSECURE=True", "http://collector:4317 grpc"},
-		{" HTTP://host:4317/ ", "", "", "http://host:4317 grpc"},
-		{"http://host:4318", "", "", "http://host:4318/v1/traces http/protobuf"},
-		{"https://host/v1/traces/", "", "", "https://host/v1/traces http/protobuf"},
-		{"https://host/custom", "http", "", "https://host/custom http/protobuf"},
-		{"", "http", "ENDPOINT=https://host/otlp/", "https://host/otlp/v1/traces http/protobuf"},
-		{"", "http", "TRACES_ENDPOINT=https://host/custom", "https://host/custom http/protobuf"},
-		{"http://host:1", "", "TRACES_PROTOCOL=http/json", "http://host:1/v1/traces http/json"},
-		{"http://flag:1", "grpc", "ENDPOINT=http://variable:1", "http://flag:1 grpc"},
-	} {
-		t.Run("", func(t *testing.T) {
-			if name, value, ok := strings.Cut(c.env, "="); ok {
-				t.Setenv(envPrefix+name, value)
-			}
-			got, err := traces.resolve(config{endpoint: c.endpoint, protocol: c.protocol})
-			if err != nil || got.url.String()+" "+got.protocol != c.want {
-				t.Errorf("%+v gave %v, %v", c, got, err)
-			}
-		})
-	}
-}
-
 func BenchmarkEncode(b *testing.B) {
 	shared := Attributes(nil).String("cuda.kernel.name", strings.Repeat("k", 120)).Ints("cuda.kernel.grid", 1, 2, 3)
 	s := Span{Resource: testResource, Name: "saxpy", Parent: [8]byte{1}}
 	var out batch
 	for b.Loop() {
 		s.Attributes = append(s.Attributes[:0], shared...).Int("cuda.launch.delay_ns", math.MaxInt32)
-		if out.add(&s); out.size > batchSize {
+		if out.add(&s, nil); out.size > batchSize {
 			out.reset()
 		}
 	}
@@ -222,19 +181,18 @@ func BenchmarkEncode(b *testing.B) {
 func TestSpoolIsSentWithoutDecodingItsSpans(t *testing.T) {
 	var b batch
 	for range 10_000 {
-		b.add(&Span{Resource: testResource, Name: "step"})
+		b.add(&Span{Resource: testResource, Name: "step"}, nil)
 	}
-	want := &tracepb.TracesData{ResourceSpans: b.request()}
-	encoded, _ := proto.Marshal(want)
-	var got tracepb.TracesData
-	if n := testing.AllocsPerRun(3, func() { got.ResourceSpans, _ = wrapResources(encoded) }); n > 10 {
+	encoded, _ := b.request().encode()
+	var got request
+	if n := testing.AllocsPerRun(3, func() { got, _ = wrapRequest(encoded, b.count) }); n > 10 {
 		t.Errorf("it took %v allocations", n)
 	}
-	if again, err := proto.Marshal(&got); err != nil || !slices.Equal(again, encoded) {
+	if again, err := got.encode(); err != nil || !slices.Equal(again, encoded) {
 		t.Errorf("%d bytes became %d others: %v", len(encoded), len(again), err)
 	}
 	for _, damaged := range [][]byte{encoded[:1], encoded[:len(encoded)-1], []byte("text")} {
-		if _, err := wrapResources(damaged); err == nil {
+		if _, err := wrapRequest(damaged, b.count); err == nil {
 			t.Errorf("it took %.10q", damaged)
 		}
 	}

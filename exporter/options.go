@@ -1,10 +1,11 @@
 package exporter
 
 import (
-	"context"
 	"io"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/gpuspan/gpuspan/internal/otlp"
 )
 
 type config struct {
@@ -13,10 +14,26 @@ type config struct {
 	lines              io.Writer
 	blocking           bool
 	onError            func(error)
-	explain            func(context.Context, error) error // may be nil, and may return nil
 	queueSize          int
 	spool              string
 	spoolSize          int64
+}
+
+func newConfig(options []Option) config {
+	c := config{queueSize: defaultQueueSize}
+	for _, o := range options {
+		if o != nil {
+			o(&c)
+		}
+	}
+	if c.onError == nil {
+		c.onError = func(error) {}
+	}
+	return c
+}
+
+func (c *config) collector() otlp.Config {
+	return otlp.Config{Endpoint: c.endpoint, Protocol: c.protocol, Warn: c.onError}
 }
 
 // An Option configures an [Exporter].
@@ -33,7 +50,7 @@ func WithProtocol(protocol string) Option { return func(c *config) { c.protocol 
 
 // WithSpanExporter sends spans to one of the SDK's exporters in place of a collector, which is
 // several times slower. Its ExportSpans is called by one goroutine at a time, and its Shutdown is
-// left to the caller.
+// left to the caller. [Exporter.Shutdown] does not wait beyond its context for a call to return.
 func WithSpanExporter(e sdktrace.SpanExporter) Option { return func(c *config) { c.sdk = e } }
 
 // WithJSONLines writes spans to w in place of a collector: on each line, one request in OTLP's JSON.
@@ -45,9 +62,11 @@ func WithBlocking() Option { return func(c *config) { c.blocking = true } }
 // WithSpool keeps what the collector has not taken in a new, private folder, up to that many bytes:
 // batches that fail, and those that would fill the queue. They are sent again as far as OTLP allows,
 // and what is left stays for [Exporter.SendSpool]. A batch whose answer was lost may arrive twice.
+// Spools in gpuspan's state folder count towards the limit together.
 func WithSpool(folder string, bytes int64) Option {
 	return func(c *config) { c.spool, c.spoolSize = folder, bytes }
 }
 
 // WithErrorHandler has handle called, from any goroutine, with each failure to deliver a batch.
+// [New] and [NewMetrics] also call it for each OTEL_ variable that they ignore.
 func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }

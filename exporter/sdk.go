@@ -2,7 +2,7 @@ package exporter
 
 import (
 	"context"
-	"sync"
+	"fmt"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -14,28 +14,51 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/gpuspan/gpuspan/internal/otlp"
 )
 
 // An sdkClient hands decoded messages to one of the SDK's exporters.
 type sdkClient struct {
-	mu       sync.Mutex
 	exporter sdktrace.SpanExporter
+	turn     chan struct{} // holds a value during each call of the exporter
 }
 
-func (*sdkClient) Start(context.Context) error { return nil }
-func (*sdkClient) Stop(context.Context) error  { return nil }
+func newSDKClient(e sdktrace.SpanExporter) *sdkClient { return &sdkClient{e, make(chan struct{}, 1)} }
 
-func (c *sdkClient) UploadTraces(ctx context.Context, request []*tracepb.ResourceSpans) error {
+func (*sdkClient) String() string { return "the program's span exporter" }
+func (*sdkClient) Close()         {}
+
+// ExportSpans returns when ctx is done, even if the exporter does not.
+func (c *sdkClient) ExportSpans(ctx context.Context, encoded []*tracepb.ResourceSpans) error {
+	groups, err := otlp.Decode(encoded)
+	if err != nil {
+		return err
+	}
 	var spans []sdktrace.ReadOnlySpan
-	for _, group := range request {
-		from := resource.NewSchemaless(sdkAttributes(group.Resource.Attributes)...)
-		for _, s := range group.ScopeSpans[0].Spans {
-			spans = append(spans, sdkSpan(s, from))
+	for _, group := range groups {
+		from := resource.NewSchemaless(sdkAttributes(group.Resource.GetAttributes())...)
+		for _, scope := range group.ScopeSpans {
+			for _, s := range scope.Spans {
+				spans = append(spans, sdkSpan(s, from))
+			}
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.exporter.ExportSpans(ctx, spans)
+	result := make(chan error, 1)
+	select {
+	case c.turn <- struct{}{}:
+		go func() {
+			defer func() { <-c.turn }()
+			result <- c.exporter.ExportSpans(ctx, spans)
+		}()
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("its ExportSpans had not returned when the wait for it ended: %w", ctx.Err())
+	}
 }
 
 // sdkSpan goes by way of a stub, which is the only way to make a ReadOnlySpan outside the SDK.
@@ -46,12 +69,15 @@ func sdkSpan(s *tracepb.Span, from *resource.Resource) sdktrace.ReadOnlySpan {
 		Name: s.Name, SpanContext: sdkContext(s.TraceId, s.SpanId).WithTraceState(state), SpanKind: trace.SpanKindInternal,
 		StartTime: at(s.StartTimeUnixNano), EndTime: at(s.EndTimeUnixNano), Attributes: sdkAttributes(s.Attributes),
 		Resource: from, InstrumentationScope: instrumentation.Scope{Name: scope.Name},
+		DroppedAttributes: int(s.DroppedAttributesCount), DroppedEvents: int(s.DroppedEventsCount), DroppedLinks: int(s.DroppedLinksCount),
 	}
 	if len(s.ParentSpanId) > 0 {
 		stub.Parent = sdkContext(s.TraceId, s.ParentSpanId)
 	}
 	for _, e := range s.Events {
-		stub.Events = append(stub.Events, sdktrace.Event{Name: e.Name, Time: at(e.TimeUnixNano), Attributes: sdkAttributes(e.Attributes)})
+		stub.Events = append(stub.Events, sdktrace.Event{
+			Name: e.Name, Time: at(e.TimeUnixNano), Attributes: sdkAttributes(e.Attributes), DroppedAttributeCount: int(e.DroppedAttributesCount),
+		})
 	}
 	for _, l := range s.Links {
 		stub.Links = append(stub.Links, sdktrace.Link{SpanContext: sdkContext(l.TraceId, l.SpanId)})

@@ -3,38 +3,42 @@ package exporter
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/gpuspan/gpuspan/internal/otlp"
 )
+
+const (
+	// A round of attempts at one request lasts for the timeout of OTLP's variable, but no longer than this.
+	longestRound = 30 * time.Second
+	// The pause between attempts doubles from the first of these to the second.
+	firstPause, longestPause = 200 * time.Millisecond, 2 * time.Second
+	// roundPause separates two rounds.
+	roundPause = time.Second
+
+	// A collector that finds one span of this size too large will take nothing at all.
+	smallSpan = 1 << 10
+	// Batches are never cut smaller than this, whatever the collector has refused.
+	smallestBatch = 16 << 10
+)
+
+// A client makes one attempt at a request. Its errors mean what those of [otlp.Client] do.
+type client interface {
+	ExportSpans(ctx context.Context, spans []*tracepb.ResourceSpans) error
+	String() string
+	Close()
+}
 
 // send delivers batches until the queue is closed and empty.
 func (e *Exporter) send(ctx context.Context) {
 	for b := e.next(0); b != nil; b = e.next(0) {
 		e.deliver(ctx, b)
 	}
-}
-
-func (e *Exporter) deliver(ctx context.Context, b *batch) {
-	err := e.upload(ctx, b.request())
-	if _, partial := rejectedSpans(err); err == nil || partial || e.spool == nil || !e.park(b, isTransient(err)) {
-		e.finish(b, func() { e.stats.account(b.count, err) })
-	}
-}
-
-func (e *Exporter) upload(ctx context.Context, request []*tracepb.ResourceSpans) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	err := e.client.UploadTraces(ctx, request)
-	// One that is given up on may have been failing all along.
-	if err != nil && (ctx.Err() == nil || isUnavailable(err)) {
-		var explained error
-		if e.config.explain != nil {
-			explained = e.config.explain(ctx, err)
-		}
-		e.config.onError(cmp.Or(explained, err))
-	}
-	return err
 }
 
 // next returns the oldest batch, once more than that many bytes are queued, or nil at the end.
@@ -52,26 +56,125 @@ func (e *Exporter) next(above int) *batch {
 	return b
 }
 
-// finish lets go of a batch, and runs account with e.mu held.
-func (e *Exporter) finish(b *batch, account func()) {
-	e.update(func() {
-		account()
-		e.queued -= b.size
-	})
+// release frees a batch's room in the queue, once its spans are accounted for.
+func (e *Exporter) release(b *batch) {
+	e.update(func() { e.queued -= b.size })
 	b.reset()
 	e.spare.Put(b)
 }
 
-func (s *Stats) account(batch Count, err error) {
-	rejected, partial := rejectedSpans(err)
-	if err != nil && !partial {
-		s.Undelivered.add(batch)
-		return
+// deliver sends a batch, or else spools it. If neither can be done while the collector is out of
+// reach, the batch waits in memory, and gets its last round after Shutdown has been called.
+func (e *Exporter) deliver(ctx context.Context, b *batch) {
+	defer e.release(b)
+	for rest := b.request(); ; {
+		lastRound := e.isClosed()
+		var err error
+		rest, err = e.transmit(ctx, rest, e.stats.addTaken)
+		if err == nil || e.park(rest, otlp.IsTransient(err)) {
+			return
+		}
+		if lastRound || !otlp.IsTransient(err) || !sleep(ctx, pauseAfter(err, roundPause)) {
+			e.update(func() { e.stats.Undelivered.add(rest.count) })
+			return
+		}
 	}
-	count := Count{rejected, min(rejected, batch.Weight)}
-	if rejected >= batch.Spans {
-		count = batch
+}
+
+// transmit sends a request, and splits it for as long as the collector finds it too large. It calls
+// taken, with e.mu held, for each part that the collector takes. After an error, rest holds the other spans.
+func (e *Exporter) transmit(ctx context.Context, whole request, taken func(part Count, rejected uint64)) (rest request, failure error) {
+	for parts := []request{whole}; len(parts) > 0; {
+		part := parts[0]
+		parts = parts[1:]
+		if ctx.Err() != nil {
+			rest.join(append(parts, part)...)
+			return rest, ctx.Err()
+		}
+		halves, err := e.uploadOrSplit(ctx, part)
+		if err != nil {
+			e.config.onError(err)
+		}
+		partial, isPartial := errors.AsType[*otlp.Partial](err)
+		switch {
+		case halves != nil:
+			parts = slices.Concat(halves, parts)
+		case err == nil:
+			e.update(func() { taken(part.count, 0) })
+		case isPartial:
+			e.update(func() { taken(part.count, partial.Rejected) })
+		case otlp.IsTooLarge(err) && part.size > smallSpan: // the other parts may still pass
+			rest.join(part)
+			failure = err
+		default:
+			rest.join(append(parts, part)...)
+			return rest, err
+		}
 	}
-	s.Rejected.add(count)
-	s.Sent.add(Count{batch.Spans - count.Spans, batch.Weight - count.Weight})
+	return rest, failure
+}
+
+// uploadOrSplit returns r's halves if the collector finds r too large, or has found a smaller request so.
+func (e *Exporter) uploadOrSplit(ctx context.Context, r request) (halves []request, err error) {
+	e.mu.Lock()
+	mayPass := r.size < e.tooLarge
+	e.mu.Unlock()
+	if mayPass || r.count.Spans < 2 {
+		err = e.upload(ctx, r)
+		if !otlp.IsTooLarge(err) || r.count.Spans < 2 {
+			return nil, err
+		}
+		e.update(func() { e.tooLarge = min(e.tooLarge, max(r.size, 2*smallestBatch)) })
+	}
+	return r.split()
+}
+
+// upload makes one round of attempts at a request.
+func (e *Exporter) upload(ctx context.Context, r request) error {
+	deadline := time.Now().Add(e.round)
+	var previous error
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := e.client.ExportSpans(ctx, r.groups)
+		failure, failed := errors.AsType[*otlp.Failure](err)
+		if !failed || !failure.Transient || failure.Lasting {
+			return err
+		}
+		if ctx.Err() != nil {
+			return cmp.Or(previous, err) // an attempt that was cut short says less about the cause
+		}
+		wait := pauseAfter(err, pause/2+rand.N(pause))
+		if wait > time.Until(deadline) || !sleep(ctx, wait) {
+			return err
+		}
+		previous = err
+	}
+}
+
+// pauseAfter returns the usual pause, or the wait that the collector has asked for if that is longer.
+func pauseAfter(err error, usual time.Duration) time.Duration {
+	if failure, ok := errors.AsType[*otlp.Failure](err); ok {
+		return max(usual, time.Until(failure.NotBefore))
+	}
+	return usual
+}
+
+// sleep reports whether d has passed before ctx was done.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// addTaken counts spans that the collector has taken, except for that many.
+func (s *Stats) addTaken(spans Count, rejected uint64) {
+	lost := Count{rejected, min(rejected, spans.Weight)}
+	if rejected >= spans.Spans {
+		lost = spans
+	}
+	spans.subtract(lost)
+	s.Rejected.add(lost)
+	s.Sent.add(spans)
 }

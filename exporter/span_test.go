@@ -91,14 +91,14 @@ func TestBytesDecodeToWhatTheGeneratedTypesGive(t *testing.T) {
 			for range rapid.IntRange(1, 3).Draw(t, "spans") {
 				s, wantSpan := drawSpan(t)
 				s.Resource = resource
-				b.add(s)
+				b.add(s, nil)
 				wantSpans.Spans = append(wantSpans.Spans, wantSpan)
 			}
 			want.ResourceSpans = append(want.ResourceSpans, &tracepb.ResourceSpans{
 				Resource: &resourcepb.Resource{Attributes: wantAttributes}, ScopeSpans: []*tracepb.ScopeSpans{wantSpans},
 			})
 		}
-		wire, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: b.request()})
+		wire, err := b.request().encode()
 		if err == nil {
 			err = proto.Unmarshal(wire, &got)
 		}

@@ -5,71 +5,67 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/proto"
-
+	"github.com/gpuspan/gpuspan/internal/otlp"
 	"github.com/gpuspan/gpuspan/internal/spool"
 )
 
-const (
-	// The oldest batches go to the spool once this share of the queue is taken.
-	overflowShare = 4
-	// The clients have retried for some seconds by the time that a batch fails.
-	resendPause = time.Second
-)
+// The oldest batches go to the spool once this share of the queue is taken.
+const overflowShare = 4
+
+// ErrNotSpooled is wrapped by the errors of a spool that is full, or whose disk has failed.
+var ErrNotSpooled = errors.New("spans could not be kept on disk")
 
 // overflow keeps the queue short for as long as the spool has room. Then the queue fills, and
 // drops whole traces.
 func (e *Exporter) overflow(ctx context.Context) {
 	above := e.config.queueSize / overflowShare
 	for b := e.next(above); b != nil; b = e.next(above) {
-		if e.park(b, true) {
+		if e.park(b.request(), true) {
+			e.release(b)
 			continue
 		}
 		var closed bool
-		if e.update(func() {
-			if closed = e.closed; !closed {
+		e.update(func() {
+			closed = e.closed
+			if !closed {
 				e.queue = slices.Insert(e.queue, 0, b)
 			}
-		}); closed {
+		})
+		if closed {
 			e.deliver(ctx, b) // the senders may have gone
 		} else {
-			sleep(ctx, resendPause/4)
+			sleep(ctx, roundPause/4)
 		}
 	}
 }
 
-// park moves a batch to the spool, if it can.
-func (e *Exporter) park(b *batch, again bool) bool {
-	request, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: b.request()})
+// park reports whether it has put a request in the spool. With again, this Exporter will resend it.
+func (e *Exporter) park(r request, again bool) bool {
+	if e.spool == nil {
+		return false
+	}
+	encoded, err := r.encode()
 	var entry spool.Entry
 	if err == nil {
-		entry, err = e.spool.Put(request, b.count.Spans, b.count.Weight)
+		entry, err = e.spool.Put(encoded, r.count.Spans, r.count.Weight)
 	}
 	if err != nil {
 		e.config.onError(fmt.Errorf("%w: %w", ErrNotSpooled, err))
 		return false
 	}
-	e.finish(b, func() {
-		if e.stats.Spooled.add(b.count); again {
+	e.update(func() {
+		e.stats.Spooled.add(r.count)
+		if again {
 			e.parked = append(e.parked, entry)
 		}
 	})
 	return true
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 // resend goes round the spool until nothing more can come to it.
 func (e *Exporter) resend(ctx context.Context) {
-	for pause := resendPause; ; {
+	for {
 		e.mu.Lock()
 		for len(e.parked) == 0 && (!e.closed || e.queued > 0) {
 			e.changed.Wait()
@@ -79,46 +75,54 @@ func (e *Exporter) resend(ctx context.Context) {
 		if len(parked) == 0 || ctx.Err() != nil {
 			return
 		}
-		began := time.Now()
-		again := isTransient(e.unpark(ctx, e.spool, parked[0]))
+		rest, err := e.unpark(ctx, e.spool, parked[0])
+		again := otlp.IsTransient(err)
 		e.update(func() {
-			if e.parked = e.parked[1:]; again {
-				e.parked = append(e.parked, parked[0])
+			e.parked = e.parked[1:]
+			if again {
+				e.parked = append(e.parked, rest)
 			}
 		})
-		switch {
-		case !again:
-			pause = resendPause
-		case time.Since(began) < resendPause: // the client did not wait, perhaps as the collector asked for too long
-			pause = min(2*pause, time.Minute)
-			sleep(ctx, pause)
+		if again {
+			sleep(ctx, pauseAfter(err, firstPause))
 		}
 	}
 }
 
-// unpark sends a batch that counts as spooled. After an error it still does, unless it was damaged.
-func (e *Exporter) unpark(ctx context.Context, from *spool.Spool, entry spool.Entry) error {
-	var request []*tracepb.ResourceSpans
-	encoded, damage := from.Read(entry)
-	if damage == nil {
-		request, damage = wrapResources(encoded)
+// unpark sends a batch that counts as spooled. After an error from the collector, the spans that it
+// has not taken still do, and their entry is returned.
+func (e *Exporter) unpark(ctx context.Context, from *spool.Spool, entry spool.Entry) (spool.Entry, error) {
+	count := Count{entry.Spans, entry.Weight}
+	var whole request
+	encoded, err := from.Read(entry)
+	if err == nil {
+		whole, err = wrapRequest(encoded, count)
 	}
-	err := damage
-	if damage != nil {
-		e.config.onError(fmt.Errorf("%w: %w", ErrNotSpooled, damage))
-	} else if err = e.upload(ctx, request); err != nil {
-		if _, partial := rejectedSpans(err); !partial {
-			return err
+	if err != nil {
+		e.config.onError(fmt.Errorf("%w: %w", ErrNotSpooled, err))
+		e.update(func() {
+			e.stats.Spooled.subtract(count)
+			e.stats.Undelivered.add(count)
+		})
+		return entry, err
+	}
+	rest, failure := e.transmit(ctx, whole, func(part Count, rejected uint64) {
+		e.stats.Spooled.subtract(part)
+		e.stats.addTaken(part, rejected)
+	})
+	switch {
+	case failure == nil:
+		from.Remove(entry)
+	case rest.count.Spans < count.Spans:
+		if encoded, err = rest.encode(); err == nil {
+			entry, err = from.Replace(entry, encoded, rest.count.Spans, rest.count.Weight)
+		}
+		if err != nil { // the whole batch stays on disk, and is left for a later SendSpool
+			e.config.onError(fmt.Errorf("%w: %w", ErrNotSpooled, err))
+			return entry, err
 		}
 	}
-	if damage == nil {
-		from.Remove(entry)
-	}
-	e.update(func() {
-		e.stats.Spooled = Count{e.stats.Spooled.Spans - entry.Spans, e.stats.Spooled.Weight - entry.Weight}
-		e.stats.account(Count{entry.Spans, entry.Weight}, err)
-	})
-	return nil
+	return entry, failure
 }
 
 // SendSpool sends what an earlier Exporter left in its spool, and deletes what the collector has
@@ -132,12 +136,9 @@ func (e *Exporter) SendSpool(ctx context.Context, folder string) error {
 	defer s.Close()
 	for _, entry := range entries {
 		e.update(func() { e.stats.Spooled.add(Count{entry.Spans, entry.Weight}) })
-		if !isTransient(err) {
-			err = e.unpark(ctx, s, entry)
+		if !otlp.IsTransient(err) && ctx.Err() == nil {
+			_, err = e.unpark(ctx, s, entry)
 		}
 	}
 	return nil
 }
-
-// ErrNotSpooled is wrapped by the errors of a spool that is full, or whose disk has failed.
-var ErrNotSpooled = errors.New("spans could not be kept on disk")

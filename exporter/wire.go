@@ -27,6 +27,11 @@ const (
 	tagSpanLink      = 13<<3 | bytes
 	tagSpanStatus    = 15<<3 | bytes
 
+	tagSpanDroppedAttributes  = 10<<3 | varint
+	tagSpanDroppedEvents      = 12<<3 | varint
+	tagSpanDroppedLinks       = 14<<3 | varint
+	tagEventDroppedAttributes = 4<<3 | varint
+
 	tagEventTime      = 1<<3 | fixed64
 	tagEventName      = 2<<3 | bytes
 	tagEventAttribute = 3<<3 | bytes

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -27,6 +28,13 @@ func FreeAddresses(t testing.TB, n int) (addresses []string) {
 		addresses = append(addresses, address)
 	}
 	return addresses
+}
+
+// ServeHTTP answers HTTP on loopback for the rest of the test, and returns the URL.
+func ServeHTTP(t testing.TB, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // StartServer starts a server for the rest of the test, and waits until it listens.

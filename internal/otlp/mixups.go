@@ -1,18 +1,14 @@
-package exporter
+package otlp
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"github.com/gpuspan/gpuspan/internal/lazy"
 )
@@ -114,34 +110,6 @@ func (t target) probe(ctx context.Context) speech {
 	return speaksUnknown
 }
 
-// address has a port even where the endpoint has none.
-func (t target) address() string {
-	return net.JoinHostPort(t.url.Hostname(), cmp.Or(t.url.Port(), map[string]string{"http": "80", "https": "443"}[t.url.Scheme]))
-}
-
 func (t target) withScheme(scheme string) string {
-	return (&url.URL{Scheme: scheme, Host: t.address(), Path: t.url.Path}).String()
-}
-
-// explain puts the cure of a mix-up in front of err, or returns nil if it sees none.
-func (t target) explain(ctx context.Context, err error) error {
-	if cure := t.mixUp(ctx, err); cure != "" {
-		return fmt.Errorf("%s (%w)", cure, err)
-	}
-	return nil
-}
-
-// reportMixUps tells of one at the first attempt, since gRPC retries for longer than most runs wait.
-func (t target) reportMixUps(report func(error)) grpc.DialOption {
-	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
-		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
-	) error {
-		err := invoke(ctx, method, request, reply, conn, options...)
-		if ctx.Err() == nil && isTransient(err) {
-			if explained := t.explain(ctx, err); explained != nil {
-				report(explained)
-			}
-		}
-		return err
-	})
+	return (&url.URL{Scheme: scheme, Host: t.address(), Path: t.url.Path, RawPath: t.url.RawPath}).String()
 }

@@ -1,4 +1,4 @@
-package exporter
+package otlp
 
 import (
 	"context"
@@ -42,17 +42,11 @@ func TestTheFirstErrorNamesAMixUp(t *testing.T) {
 		{"http://" + secureGRPC, "grpc", "speaks TLS; write the endpoint as https://" + secureGRPC + " "},
 		{"http://" + secureHTTP + "/otlp", "http", "speaks TLS; write the endpoint as https://" + secureHTTP + "/otlp "},
 	} {
-		for _, spans := range []int{1, 400} { // a large batch is still being written when the server hangs up
-			failures := make(chan error, 100)
-			e := mustNew(t, WithEndpoint(c[0]), WithProtocol(c[1]), WithErrorHandler(func(err error) { failures <- err }))
-			export(e, spans, strings.Repeat("k", 1000))
-			e.update(e.flush)
-			if err := <-failures; !strings.Contains(err.Error(), c[2]) {
+		for _, spans := range []int{1, 2000} { // a large request is still being written when the server hangs up
+			err := mustNew(t, Config{Endpoint: c[0], Protocol: c[1]}).ExportSpans(t.Context(), someSpans(spans))
+			if err == nil || !strings.Contains(err.Error(), c[2]) {
 				t.Errorf("%d spans to %s over %s: %v", spans, c[0], c[1], err)
 			}
-			ctx, cancel := context.WithCancel(t.Context())
-			cancel()
-			_ = e.Shutdown(ctx)
 		}
 	}
 }
@@ -103,8 +97,8 @@ func TestOtherFailuresLeaveTheCollectorAlone(t *testing.T) {
 		{errors.New("failed to send: 401 Unauthorized"), 0},
 		{&url.Error{Err: io.EOF}, 1},
 	} {
-		explained := plainTarget(listener.Addr().String()).explain(t.Context(), c.err)
-		if got := connections.Swap(0); explained != nil || got != c.probes {
+		explained := plainTarget(listener.Addr().String()).mixUp(t.Context(), c.err)
+		if got := connections.Swap(0); explained != "" || got != c.probes {
 			t.Errorf("%q led to %d probes and %v; want %d and no explanation", c.err, got, explained, c.probes)
 		}
 	}

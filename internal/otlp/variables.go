@@ -1,0 +1,198 @@
+package otlp
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	envPrefix      = "OTEL_EXPORTER_OTLP_"
+	defaultTimeout = 10 * time.Second
+)
+
+// An environment reads one signal's variables. As OpenTelemetry's specification asks, a value that
+// makes no sense is warned of and then treated as unset.
+type environment struct {
+	signal
+	warn func(error)
+}
+
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// names returns the variables that can give a setting. The first wins.
+func (s signal) names(suffix string) []string {
+	return []string{envPrefix + s.name + "_" + suffix, envPrefix + suffix}
+}
+
+// setting returns the variable that gives a setting, and its value, which is empty if none does.
+func (s signal) setting(suffix string) (name, value string) {
+	for _, name = range s.names(suffix) {
+		value = getenv(name)
+		if value != "" {
+			break
+		}
+	}
+	return name, value
+}
+
+func (e environment) ignore(name, cure string) {
+	e.warn(Ignored(fmt.Sprintf("ignoring %s=%.80q: %s", name, getenv(name), cure)))
+}
+
+// choice returns, in lower case, the first value of the variables that is one of the choices, or "".
+func (e environment) choice(names []string, cure string, choices ...string) string {
+	for _, name := range names {
+		value := strings.ToLower(getenv(name))
+		if slices.Contains(choices, value) {
+			return value
+		}
+		if value != "" {
+			e.ignore(name, cure)
+		}
+	}
+	return ""
+}
+
+// number returns the first value of the variables that is a whole number and not negative.
+func (e environment) number(names []string, cure string) (n int, found bool) {
+	for _, name := range names {
+		value, err := strconv.ParseUint(getenv(name), 10, 31)
+		if err == nil {
+			return int(value), true
+		}
+		if getenv(name) != "" {
+			e.ignore(name, cure)
+		}
+	}
+	return 0, false
+}
+
+// sdkDisabled describes the variable that turns all signals off, or returns "" if it does not.
+func (e environment) sdkDisabled() string {
+	if e.choice([]string{"OTEL_SDK_DISABLED"}, "use true or false", "true", "false") == "true" {
+		return "OTEL_SDK_DISABLED is true"
+	}
+	return ""
+}
+
+// otherExporter describes the variable that sends the signal nowhere, or by other means than OTLP.
+// It returns "" if OTLP is wanted.
+func (e environment) otherExporter() string {
+	name, other := "OTEL_"+e.name+"_EXPORTER", ""
+	for kind := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(getenv(name)), ",", " ")) {
+		switch kind {
+		case "otlp", "otlp_proto_grpc", "otlp_proto_http": // Python's SDK has the longer names
+			return ""
+		case "none", "console", "logging", "logging-otlp", "otlp/stdout", "prometheus", "zipkin", "jaeger":
+			other = name + " is " + kind
+		}
+	}
+	if other == "" && getenv(name) != "" {
+		e.ignore(name, "use otlp or none")
+	}
+	return other
+}
+
+// settings are how requests are made.
+type settings struct {
+	timeout time.Duration // zero for none
+	gzip    bool
+	headers map[string]string
+	tls     *tls.Config // nil for a plain connection
+	secrets []string    // that no message may show, the longest first
+}
+
+// settings fails with [Unusable] if the headers are wrong, since they may choose a tenant, or if a
+// certificate that t needs is.
+func (e environment) settings(t target) (s settings, err error) {
+	s.timeout = defaultTimeout
+	ms, found := e.number(e.names("TIMEOUT"), "give whole milliseconds, such as 10000")
+	if found {
+		s.timeout = time.Duration(ms) * time.Millisecond
+	}
+	s.gzip = e.choice(e.names("COMPRESSION"), "use gzip or none", "gzip", "none") == "gzip"
+	if s.headers, err = e.headers(); err != nil {
+		return s, Unusable{err}
+	}
+	_, headers := e.setting("HEADERS")
+	s.secrets = secretsIn(append(strings.Split(headers, ","), strings.Split(t.url.RawQuery, "&")...))
+
+	secure, err := e.tls()
+	switch {
+	case t.url.Scheme == "https" && err != nil:
+		return s, Unusable{err}
+	case t.url.Scheme == "https":
+		s.tls = secure
+	case err != nil:
+		e.warn(Ignored("ignoring a certificate, which an endpoint without TLS does not need: " + err.Error()))
+	}
+	return s, nil
+}
+
+func (s signal) headers() (map[string]string, error) {
+	name, text := s.setting("HEADERS")
+	headers := map[string]string{}
+	for i, header := range strings.Split(text, ",") {
+		if strings.TrimSpace(header) == "" {
+			continue
+		}
+		key, value, found := strings.Cut(header, "=")
+		key = strings.TrimSpace(key)
+		value, err := url.PathUnescape(strings.TrimSpace(value))
+		if !found || err != nil || !httpguts.ValidHeaderFieldName(key) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("entry %d of %s is malformed; write key=value,key=value, with %%25 for a percent sign and %%2C for a comma", i+1, name)
+		}
+		headers[key] = value
+	}
+	return headers, nil
+}
+
+// secretsIn returns the words of the values of key=value pairs, both as written and decoded.
+func secretsIn(pairs []string) (secrets []string) {
+	const shortest = 4
+	for _, pair := range pairs {
+		key, value, found := strings.Cut(pair, "=")
+		if !found {
+			value = key
+		}
+		decoded, _ := url.PathUnescape(value)
+		secrets = append(secrets, strings.Fields(value+" "+decoded)...)
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return slices.DeleteFunc(secrets, func(word string) bool { return len(word) < shortest })
+}
+
+func (s signal) tls() (*tls.Config, error) {
+	config := new(tls.Config)
+	name, path := s.setting("CERTIFICATE")
+	if path != "" {
+		pem, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s must name a PEM file: %w", name, err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s must name a PEM file, but %q holds no certificate", name, path)
+		}
+	}
+	certName, cert := s.setting("CLIENT_CERTIFICATE")
+	keyName, key := s.setting("CLIENT_KEY")
+	if cert != "" || key != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("%s and %s must name the PEM files of one key pair: %w", certName, keyName, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
