@@ -11,9 +11,11 @@ import (
 	"time"
 
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/nvml"
+	"github.com/gpuspan/gpuspan/internal/otlp"
 )
 
 const (
@@ -37,6 +39,7 @@ type Sender struct {
 	done     chan struct{}
 	abandon  context.CancelFunc
 	unwanted atomic.Bool
+	failure  error // of the latest report; it belongs to send until done is closed
 }
 
 // NewSender returns nil if there is nowhere to send metrics. A live one adds the GPUs' gauges,
@@ -77,22 +80,39 @@ func (s *Sender) Tick(now int64, state func() State) {
 	if s.due == 0 {
 		s.due = now + s.interval
 	}
-	if now >= s.due && (s.patient || len(s.queue) == 0) {
-		s.due = now + s.interval
-		select {
-		case s.queue <- s.collectFor(state()):
-		case <-time.After(lastWait):
-			s.patient = false
-		}
+	if now < s.due || !s.patient && len(s.queue) > 0 {
+		return
 	}
+	s.due = now + s.interval
+	s.enqueue(state(), time.After(lastWait))
+}
+
+// enqueue waits for room until giveUp delivers. It then merges the counts with those that are
+// waiting, so that no delta is lost, and no longer waits for the backend.
+func (s *Sender) enqueue(state State, giveUp <-chan time.Time) {
+	c := s.collectFor(state)
+	select {
+	case s.queue <- c:
+		return
+	case <-giveUp:
+		s.patient = false
+	}
+	select {
+	case waiting := <-s.queue:
+		if c.temporality == metricdata.DeltaTemporality {
+			c.include(waiting)
+		}
+	default:
+	}
+	s.queue <- c
 }
 
 func (s *Sender) collectFor(state State) *collection {
 	return s.collect(state, s.exporter.Temporality(sdkmetric.InstrumentKindCounter))
 }
 
-// Close sends the last counts, unless state is nil, and releases s.
-func (s *Sender) Close(ctx context.Context, state *State) {
+// Close sends the last counts, unless state is nil, and releases s. It returns the error of the last report.
+func (s *Sender) Close(ctx context.Context, state *State) error {
 	// Spans may have taken all the time there was. The counts of their loss are worth a moment more.
 	wait := lastWait
 	if ctx.Err() != nil {
@@ -102,23 +122,23 @@ func (s *Sender) Close(ctx context.Context, state *State) {
 	defer cancel()
 	defer context.AfterFunc(ctx, s.abandon)()
 	if state != nil && s.Wanted() {
-		select {
-		case s.queue <- s.collectFor(*state):
-		case <-ctx.Done():
-		}
+		s.enqueue(*state, time.After(wait/2))
 	}
 	close(s.queue)
+	defer s.abandon()
 	select {
 	case <-s.done:
-	case <-time.After(lastWait + time.Second): // a driver may hang
+		return s.failure
+	case <-time.After(lastWait + time.Second):
+		return errors.New("the last metrics were not sent, since the GPU's driver does not answer")
 	}
-	s.abandon()
 }
 
 func (s *Sender) send(ctx context.Context, onError func(error)) {
 	defer close(s.done)
 	defer func() { _ = s.exporter.Shutdown(context.WithoutCancel(ctx)) }()
 	var library *nvml.Library
+	var unsent *collection // deltas that the next report must include
 	for hardware := s.hardware; ; {
 		select {
 		case <-hardware:
@@ -132,11 +152,27 @@ func (s *Sender) send(ctx context.Context, onError func(error)) {
 			if library != nil {
 				c.addHardware(library)
 			}
-			if err := s.exporter.Export(ctx, &c.ResourceMetrics); errors.Is(err, exporter.ErrNoMetrics) {
-				s.unwanted.Store(true)
-			} else if err != nil {
-				onError(err)
+			if unsent != nil {
+				c.include(unsent)
+			}
+			unsent = s.report(ctx, c)
+			if s.failure != nil {
+				onError(s.failure)
 			}
 		}
 	}
+}
+
+// report sends a collection, and sets s.failure. It returns the collection if it holds deltas of
+// which the backend has taken none.
+func (s *Sender) report(ctx context.Context, c *collection) (unsent *collection) {
+	s.failure = s.exporter.Export(ctx, &c.ResourceMetrics)
+	switch {
+	case errors.Is(s.failure, exporter.ErrNoMetrics):
+		s.failure = nil
+		s.unwanted.Store(true)
+	case c.temporality == metricdata.DeltaTemporality && errors.As(s.failure, new(*otlp.Failure)):
+		return c
+	}
+	return nil
 }
