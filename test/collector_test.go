@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -51,7 +52,11 @@ func TestUndeliveredSpansAreKeptWithTheCommandThatSendsThem(t *testing.T) {
 		name   string
 		http   bool
 		answer testkit.Answer
-	}{{"silent", false, silent}, {"silent HTTP", true, silent}, {"refusing", false, refusing}, {"refusing HTTP", true, refusing}} {
+		cause  string
+	}{
+		{"silent", false, silent, "had not answered"}, {"silent HTTP", true, silent, "had not answered"},
+		{"refusing", false, refusing, "Unauthenticated"}, {"refusing HTTP", true, refusing, "400 Bad Request"},
+	} {
 		t.Run(c.name, func(t *testing.T) {
 			collector, flags := testkit.NewCollector(t), []string{"--protocol=grpc"}
 			if flags = append(flags, "--endpoint", collector.GRPC); c.http {
@@ -61,7 +66,7 @@ func TestUndeliveredSpansAreKeptWithTheCommandThatSendsThem(t *testing.T) {
 			collector.SetAnswer(c.answer)
 			r := cli(t, append(append([]string{"run", "--exit-timeout=1"}, flags...), script(t), "push=step", "mark=m", "pop", "say=out", "exit=3")...)
 			command, folder := spoolOf(t, r)
-			r.Says(t, "NOT SENT: 2 spans", "Nothing was lost")
+			r.Says(t, "NOT SENT: 2 spans", "Nothing was lost", "sending to ", c.cause)
 			files, _ := filepath.Glob(folder + "/*")
 			for _, path := range append(files, folder) {
 				if info, err := os.Stat(path); err != nil || info.Mode()&0o077 != 0 {
@@ -118,6 +123,7 @@ func TestCollectorThatComesLateOrRestartsGetsEverything(t *testing.T) {
 
 func TestFullSpoolAndFullDiskAreCountedAndHarmless(t *testing.T) {
 	for name, cause := range map[string]string{"spool": "the spool is full", "disk": "file too large"} {
+		t.Setenv("XDG_STATE_HOME", t.TempDir())
 		recording := filepath.Join(t.TempDir(), "run")
 		job := startScript(t, "", append(everySpan, "--exit-timeout=1", "--spool-size=64KiB", "-o", recording)...)
 		job.collector.SetAnswer(silent)
@@ -178,7 +184,7 @@ func TestHeaderSecretsAreNeverPrinted(t *testing.T) {
 		{"Authorization=Bearer%20" + secret, quoting.URL, "403"},
 		{"a=b,Authorization: " + secret, quoting.URL, "entry 2 of OTEL_EXPORTER_OTLP_HEADERS is malformed"},
 		{"key=" + secret + "%", quoting.URL, "entry 1"},
-		{"key=" + secret + "%0A", quoting.URL, "sending to"},
+		{"key=" + secret + "%0A", quoting.URL, "entry 1"},
 		{"", "http://user:" + secret + "/@" + address.Host, "user name"},
 		{"", quoting.URL + "?token=" + secret, "403"},
 	} {
@@ -189,4 +195,68 @@ func TestHeaderSecretsAreNeverPrinted(t *testing.T) {
 		r.Says(t, c.says)
 		r.Lacks(t, secret)
 	}
+}
+
+func TestNoOTelVariableStopsTheJob(t *testing.T) {
+	for _, c := range []struct {
+		variables, says string // %s is a collector's address
+		sends           bool
+	}{
+		{"TIMEOUT=10s COMPRESSION=zstd PROTOCOL=http/proto", `ignoring OTEL_EXPORTER_OTLP_TIMEOUT="10s"`, true},
+		{"CERTIFICATE=/no/such.pem", "ignoring a certificate", true},
+		{"METRICS_ENDPOINT=ftp://%s", "no metrics will be sent", true},
+		{"CERTIFICATE=/no/such.pem ENDPOINT=https://%s", "must name a PEM file", false},
+		{"ENDPOINT=ftp://%s", "OTEL_EXPORTER_OTLP_ENDPOINT is not usable", false},
+		{"HEADERS=tenant", "entry 1 of", false},
+	} {
+		collector, home := testkit.NewCollector(t), t.TempDir()
+		env := []string{"XDG_STATE_HOME=" + home, "OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.GRPC}
+		for variable := range strings.FieldsSeq(strings.ReplaceAll(c.variables, "%s", strings.TrimPrefix(collector.GRPC, "http://"))) {
+			env = append(env, "OTEL_EXPORTER_OTLP_"+variable)
+		}
+		r := cliWith(t, env, "run", "-q", script(t), "ranges=1", "say=ran").Succeeded(t)
+		r.Says(t, c.says)
+		recordings, _ := filepath.Glob(home + "/gpuspan/*.gpuspan")
+		if r.Stdout != "ran\n" || (len(collector.Spans()) == 2) != c.sends || (len(recordings) == 1) == c.sends {
+			t.Errorf("%s: it printed %q, sent %d spans and kept %v", c.variables, r.Stdout, len(collector.Spans()), recordings)
+		}
+		if strings.Count(r.Stderr, "\n") != strings.Count(r.Stderr, "gpuspan: ") || strings.Count(r.Stderr, c.says) != 1 {
+			t.Errorf("%s: it said\n%s", c.variables, r.Stderr)
+		}
+	}
+}
+
+func TestOffSwitchesStopTheSpans(t *testing.T) {
+	for variable, metrics := range map[string]bool{"OTEL_SDK_DISABLED=true": false, "OTEL_TRACES_EXPORTER=none": true} {
+		c := testkit.NewCollector(t)
+		r := cliWith(t, []string{variable, "OTEL_EXPORTER_OTLP_ENDPOINT=" + c.GRPC, "XDG_STATE_HOME=" + t.TempDir()}, "run", script(t), "ranges=1").Succeeded(t)
+		r.Says(t, "No traces were sent", strings.Replace(variable, "=", " is ", 1), "Kept a recording")
+		if len(c.Spans()) > 0 || (len(c.Metrics()) > 0) != metrics {
+			t.Errorf("%s: %d spans and %d series were sent", variable, len(c.Spans()), len(c.Metrics()))
+		}
+	}
+}
+
+func TestALoginPageTakesNoSpansAndALaterRunDeletesNone(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	login := testkit.ServeHTTP(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Please sign in</html>") })
+	run := func(flags ...string) testkit.Result {
+		return cli(t, append(append([]string{"run", "--protocol=http", "--endpoint", login}, flags...), script(t), "ranges=1")...).Succeeded(t)
+	}
+	first := run()
+	first.Says(t, "login page", "Sent 0 spans", "NOT SENT: 2 spans")
+	_, folder := spoolOf(t, first)
+	cli(t, "export", "--protocol=http", "--endpoint", login, folder).Says(t, "NOT SENT: 2 spans")
+
+	// An old spool that fills the limit costs the new run its spans.
+	large, longAgo := filepath.Join(folder, "00000009-1-1.otlp.zst"), time.Now().AddDate(-1, 0, 0)
+	if err := errors.Join(os.WriteFile(large, nil, 0o600), os.Truncate(large, 2<<30), os.Chtimes(large, longAgo, longAgo)); err != nil {
+		t.Fatal(err)
+	}
+	run().Says(t, "the spool is full", "all your spools share", "LOST: 1 event")
+	cli(t, "doctor", "--endpoint=none").Prints(t, `warn  storage .*never sent.*\n +fix: .*gpuspan export`)
+	if err := os.Remove(large); err != nil {
+		t.Fatal(err)
+	}
+	cli(t, "export", "--endpoint", testkit.NewCollector(t).GRPC, folder).Succeeded(t).Says(t, "sent 2 spans")
 }

@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -62,4 +63,10 @@ func TestDoctorTriesTheCollector(t *testing.T) {
 	if r.Prints(t, `FAIL  collector.*\n +fix: .*HEADERS`); strings.Contains(r.Stdout, "hunter2") || strings.Contains(r.Stdout, "ok  ") {
 		t.Errorf("it printed\n%s", r.Stdout)
 	}
+}
+
+func TestDoctorIsNotFooledByAWebPageAndNamesIgnoredVariables(t *testing.T) {
+	page := testkit.ServeHTTP(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Jaeger UI</html>")) })
+	cliWith(t, []string{"OTEL_EXPORTER_OTLP_TIMEOUT=10s", "OTEL_RESOURCE_ATTRIBUTES=junk"}, "doctor", "--protocol=http", "--endpoint", page).
+		Prints(t, `warn  collector .*TIMEOUT="10s"`, `warn  collector .*"junk"`, `FAIL  collector .*not OTLP.*\n +fix: +name the OTLP receiver`)
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
@@ -150,5 +152,42 @@ func TestMistakenOutputsAreRefused(t *testing.T) {
 	}
 	if reportOn(t, path).Events.Ranges != 2 {
 		t.Error("the recording has changed")
+	}
+}
+
+func TestExportGivesUpOnceForAllItsFiles(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	var requests atomic.Int32
+	busy := testkit.ServeHTTP(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	refusing := testkit.ServeHTTP(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+	var recordings, spools []string
+	for range 4 {
+		path := filepath.Join(t.TempDir(), "run.gpuspan")
+		_, folder := spoolOf(t, cli(t, "run", "--protocol=http", "--endpoint", refusing, "-o", path, script(t), "ranges=1"))
+		recordings, spools = append(recordings, path), append(spools, folder)
+	}
+	for _, files := range [][]string{recordings, spools} {
+		requests.Store(0)
+		r := cliWith(t, []string{"OTEL_EXPORTER_OTLP_TIMEOUT=90", "OTEL_METRICS_EXPORTER=none"}, append([]string{"export", "--protocol=http", "--endpoint", busy}, files...)...)
+		r.Says(t, "NOT SENT: 3 more files")
+		if r.State.ExitCode() != 1 || int(requests.Load()) >= len(files) {
+			t.Errorf("%v after %d requests", r.State, requests.Load())
+		}
+	}
+}
+
+func TestAFileNeedsNoCollectorAndAFullDiskIsNamed(t *testing.T) {
+	const path = "testdata/generate.gpuspan"
+	cli(t, "export", "--endpoint=none", "--format=otlp-json", path).Succeeded(t).Prints(t, "resourceSpans")
+	for _, format := range []string{"otlp-json", "perfetto", "pprof"} {
+		r := cli(t, "export", "--format", format, "-o", "/dev/full", path)
+		r.Says(t, "no space left", "make room")
+		r.Lacks(t, "--endpoint", "collector")
+		if r.State.ExitCode() != 2 {
+			t.Errorf("%s ended with %v", format, r.State)
+		}
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/perfetto"
 	"github.com/gpuspan/gpuspan/internal/profile"
@@ -67,35 +69,63 @@ func (e *export) run(ctx context.Context, paths []string) error {
 		return errors.New("there is no recording to export; make one with gpuspan run --output FILE")
 	case toCollector && e.output != "":
 		return fmt.Errorf("say what %q is to hold, with --format perfetto, pprof or otlp-json", e.output)
-	case !toCollector && e.told("endpoint"):
+	case !toCollector && e.told("endpoint") && !strings.EqualFold(e.Endpoint, "none"):
 		return fmt.Errorf("--endpoint takes OTLP, and %s is for a file; leave one of them out", format)
 	case !toCollector && e.output == "" && isTerminal(os.Stdout):
 		return fmt.Errorf("%s is not for a terminal; name a file with --output", format)
 	}
+	var spools []string
 	for len(paths) > 0 && toCollector && spool.Is(paths[0]) {
-		c := e.ExportConfig
-		if !e.told("service") && !e.told("job-id") {
-			c.Names = job.Names{}
-		}
-		sent, err := session.SendSpool(ctx, paths[0], c, os.Stderr)
-		if !sent {
-			*e.status = 1
-		}
-		if paths = paths[1:]; err != nil || len(paths) == 0 {
-			return err
-		}
+		spools, paths = append(spools, paths[0]), paths[1:]
 	}
-	if i := slices.IndexFunc(paths, spool.Is); i >= 0 {
-		return fmt.Errorf("%q is a spool, which can only go to a collector; export it by itself", paths[i])
+	misplaced := slices.IndexFunc(paths, spool.Is)
+	if misplaced >= 0 {
+		return fmt.Errorf("%q is a spool, which can only go to a collector; export it by itself", paths[misplaced])
+	}
+	if gaveUp, err := e.sendSpools(ctx, spools, paths); gaveUp || err != nil || len(paths) == 0 {
+		return err
 	}
 	in, err := openInput(paths)
 	if err != nil {
 		return err
 	}
 	if toCollector {
-		return e.replay(ctx, in)
+		return e.replay(ctx, in, nil)
 	}
-	return writeTo(e.output, func(w io.Writer) error { return e.convert(ctx, in, format, w) })
+	err = writeTo(e.output, func(w io.Writer) error { return e.convert(ctx, in, format, w) })
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("%w; the output is not whole, so make room or name another file with --output", err)
+	}
+	return err
+}
+
+// sendSpools reports whether it has given up on the collector, and so on the recordings that were to follow.
+func (e *export) sendSpools(ctx context.Context, spools, recordings []string) (gaveUp bool, err error) {
+	c := e.ExportConfig
+	if !e.told("service") && !e.told("job-id") {
+		c.Names = job.Names{}
+	}
+	replayer := session.NewReplayer(c, os.Stderr, nil)
+	for i, folder := range spools {
+		sent, err := replayer.SendSpool(ctx, folder)
+		if err != nil {
+			return false, err
+		}
+		if !sent {
+			*e.status = 1
+		}
+		if replayer.GaveUp() {
+			sayUntried(os.Stderr, len(spools)-i-1+len(recordings))
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func sayUntried(w io.Writer, files int) {
+	if files > 0 {
+		fmt.Fprintf(w, "gpuspan: NOT SENT: %s, not tried since the collector is out of reach\n", display.Counted(uint64(files), "more file"))
+	}
 }
 
 func (e *export) convert(ctx context.Context, in *input, format string, w io.Writer) error {
@@ -116,18 +146,24 @@ func (e *export) convert(ctx context.Context, in *input, format string, w io.Wri
 		}
 		return out.Write(w, played)
 	}
-	return e.replay(ctx, in, exporter.WithJSONLines(w))
+	return e.replay(ctx, in, w)
 }
 
-func (e *export) replay(ctx context.Context, in *input, options ...exporter.Option) error {
-	for _, reader := range in.readers {
-		s, err := session.Replay(ctx, reader, e.ExportConfig, in, in.tick, options...)
+// replay sends the recordings to the collector, or writes them to lines if that is not nil.
+func (e *export) replay(ctx context.Context, in *input, lines io.Writer) error {
+	replayer := session.NewReplayer(e.ExportConfig, in, lines)
+	for i, reader := range in.readers {
+		s, err := replayer.Replay(ctx, reader, in.tick)
 		if err != nil {
 			return err
 		}
 		fmt.Fprint(in, s)
 		if s.Refused > 0 {
 			*e.status = 1
+		}
+		if replayer.GaveUp() {
+			sayUntried(in, len(in.readers)-i-1)
+			break
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/otlp"
 )
 
 const collectorTimeout = 3 * time.Second
@@ -20,22 +21,29 @@ var advice = []struct {
 	fix   string
 }{
 	{[]string{"does not speak TLS", "that port speaks", "may not suit"}, "correct the endpoint, as that says"},
+	{[]string{"it rejected", "it asks for a wait"}, "see the collector's log"},
 	{[]string{"Unauthenticated", "PermissionDenied", "401 Unauthorized", "403 Forbidden"}, "give its credentials in OTEL_EXPORTER_OTLP_HEADERS"},
+	{[]string{"login page"}, "name the OTLP receiver itself, or give the credentials for it in OTEL_EXPORTER_OTLP_HEADERS"},
 	{[]string{"x509"}, "name its authority's certificate in OTEL_EXPORTER_OTLP_CERTIFICATE"},
-	{[]string{"Unimplemented", "404 Not Found", "405 Method"}, "that is no OTLP receiver for traces; check the port and the path"},
+	{[]string{"Unimplemented", "404 Not Found", "405 Method", "unexpected content-type"}, "that is no OTLP receiver for traces; check the port and the path"},
 }
 
-func checkCollector(ctx context.Context, c Config) Check {
+// checkCollector reports each variable that is ignored, and returns the verdict on the collector.
+func checkCollector(ctx context.Context, c Config, report func(Check)) Check {
 	if strings.EqualFold(c.Endpoint, "none") {
 		return Check{Subject: "collector", Verdict: Skipped, Found: "--endpoint is none"}
 	}
 	if _, err := job.Overrides(job.Names{}); err != nil {
-		return Check{"collector", Failed, err.Error(), "correct that variable"}
+		report(Check{"collector", Warning, err.Error(), "correct that variable"})
 	}
 	failures := make(chan error, 1)
 	sending, giveUp := context.WithTimeout(ctx, collectorTimeout)
 	defer giveUp()
 	e, err := exporter.New(ctx, exporter.WithEndpoint(c.Endpoint), exporter.WithProtocol(c.Protocol), exporter.WithErrorHandler(func(err error) {
+		if errors.As(err, new(otlp.Ignored)) {
+			report(Check{"collector", Warning, err.Error(), "correct or unset that variable"})
+			return
+		}
 		select {
 		case failures <- err:
 			giveUp()

@@ -3,9 +3,12 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/spool"
 	"github.com/gpuspan/gpuspan/internal/state"
 )
 
@@ -37,7 +40,7 @@ func Examine(ctx context.Context, c Config, report func(Check)) {
 	report(checkDeviceFiles("/dev"))
 	checkTracing(ctx, c.CUPTI, works, report)
 	report(checkState())
-	report(checkCollector(ctx, c))
+	report(checkCollector(ctx, c, report))
 }
 
 func checkState() Check {
@@ -47,6 +50,13 @@ func checkState() Check {
 	}
 	if err != nil {
 		return Check{"storage", Warning, "recordings and undelivered spans cannot be kept: " + err.Error(), "set XDG_STATE_HOME to a folder that you can write to"}
+	}
+	spools, bytes := spool.In(folder)
+	if spools > 0 {
+		return Check{
+			"storage", Warning, fmt.Sprintf("spans that were never sent take %s in %s", display.Bytes(bytes), display.Counted(uint64(spools), "spool")),
+			fmt.Sprintf("send them with gpuspan export %s/*%s, or delete them", display.ShellWord(folder), spool.Ending),
+		}
 	}
 	return Check{Subject: "storage", Found: "recordings and undelivered spans go to " + folder}
 }

@@ -30,3 +30,10 @@ func (l *logger) warn(format string, args ...any) {
 		fmt.Fprintf(l.out, "gpuspan: %s\n", display.Printable(text))
 	}
 }
+
+// say writes a result, which is never left out as a warning may be.
+func (l *logger) say(format string, args ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fmt.Fprintf(l.out, "gpuspan: %s\n", display.Printable(fmt.Sprintf(format, args...)))
+}

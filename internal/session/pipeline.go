@@ -6,10 +6,7 @@ package session
 
 import (
 	"context"
-	"errors"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/exporter"
@@ -42,6 +39,8 @@ type pipeline struct {
 	builder            spans.Builder
 	exporter           *exporter.Exporter // nil without a collector
 	metrics            *metrics.Sender    // likewise
+	troubles           troubles
+	metricsFailure     error // of the last report, after close
 	summary            summary.Summary
 	unsent, sampledOut uint64
 }
@@ -58,33 +57,16 @@ func newPipeline(ctx context.Context, c ExportConfig, live bool, log *logger, op
 	}
 	warn := func(text string) { log.warn("%s", text) }
 	p.correlator = correlate.New(c.Traces, sampler, p.export, warn)
+	p.correlator.Watcher = p.summary.Watch()
 	if strings.EqualFold(c.Endpoint, "none") {
 		return p, nil
 	}
-	var first, firstOfSpool sync.Once
-	var spansFailed atomic.Bool
-	options = append(options, exporter.WithEndpoint(c.Endpoint), exporter.WithProtocol(c.Protocol),
-		exporter.WithErrorHandler(func(err error) {
-			if errors.Is(err, exporter.ErrNotSpooled) {
-				firstOfSpool.Do(func() { log.warn("%v; see --spool-size, and the disk of XDG_STATE_HOME", err) })
-				return
-			}
-			spansFailed.Store(true)
-			first.Do(func() { log.warn("sending to %s: %v", p.exporter, err) })
-		}))
-	if p.exporter, err = exporter.New(ctx, options...); errors.Is(err, exporter.ErrNoCollector) {
-		p.summary.NoCollector, err = err.Error(), nil
-	}
-	if err != nil {
+	p.troubles.log = log
+	options = append(options, exporter.WithEndpoint(c.Endpoint), exporter.WithProtocol(c.Protocol), exporter.WithErrorHandler(p.troubles.handle))
+	if err := p.connect(ctx, live, options); err != nil {
 		return nil, err
 	}
-	var firstOfMetrics sync.Once
-	p.metrics, err = metrics.NewSender(ctx, live, warn, func(err error) {
-		if !spansFailed.Load() {
-			firstOfMetrics.Do(func() { log.warn("%v; OTEL_METRICS_EXPORTER=none turns metrics off", err) })
-		}
-	}, options...)
-	if err != nil {
+	if err := p.connectMetrics(ctx, live, options); err != nil {
 		p.abort()
 		return nil, err
 	}
@@ -97,7 +79,7 @@ func (p *pipeline) abort() {
 		_ = p.exporter.Shutdown(context.Background())
 	}
 	if p.metrics != nil {
-		p.metrics.Close(context.Background(), nil)
+		_ = p.metrics.Close(context.Background(), nil)
 	}
 }
 
@@ -186,8 +168,13 @@ func (p *pipeline) close(ctx context.Context) *summary.Summary {
 		s.Collector, s.Spans, s.Spooled = p.exporter.String(), stats.Sent.Spans, stats.Spooled.Spans
 		s.Refused = stats.Rejected.Spans + stats.Undelivered.Spans
 	}
-	if s.Ledger = p.ledger(); p.metrics != nil {
-		p.metrics.Close(ctx, new(p.state()))
+	s.Ledger = p.ledger()
+	if p.metrics != nil {
+		p.metricsFailure = p.metrics.Close(ctx, new(p.state()))
+	}
+	// No later report makes up for the last one, so only unsent spans may stand for its failure.
+	if p.metricsFailure != nil && s.Spooled+s.Refused == 0 {
+		p.troubles.tellOfMetrics(p.metricsFailure)
 	}
 	return s
 }

@@ -105,7 +105,7 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	}
 	s.paused = c.Paused || c.ProfilerAPI
 	s.listener.SetPaused(s.paused)
-	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, true, logger, append(s.spoolOptions(logger), export...)...); err != nil {
+	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, true, logger, append(s.spoolOptions(), export...)...); err != nil {
 		return nil, err
 	}
 	if err := s.start.FindCaller(ctx); err != nil {
