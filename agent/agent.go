@@ -60,8 +60,9 @@ func Start(ctx context.Context, options ...Option) (*Agent, error) {
 	return a, nil
 }
 
-// Shutdown stops tracing and sends what is left. It gives up on the collector when ctx is done,
-// or after five seconds without progress. It does not wait for the GPU, so synchronise first.
+// Shutdown stops tracing and sends what is left. It gives up on the collector when ctx ends,
+// or after five seconds without progress. A ctx that has ended before the call, as a signal ends a
+// program's, allows five seconds. Shutdown does not wait for the GPU, so synchronise first.
 // Later calls return the first one's result.
 //
 // CUPTI stays attached afterwards, with kernel records off, which costs a launch a little.
@@ -77,10 +78,14 @@ func (a *Agent) Shutdown(ctx context.Context) error {
 }
 
 // Run starts cmd, traces it and its descendants, and waits for it. It returns cmd's own error if
-// there is one. ctx bounds only the sending of the last spans: use [exec.CommandContext] to stop cmd.
+// there is one. ctx bounds only the sending of the last spans, as for [Agent.Shutdown]: use
+// [exec.CommandContext] to stop cmd.
 //
 // The first call on a machine compiles a small C library with $CC or cc, into the user's cache.
 func Run(ctx context.Context, cmd *exec.Cmd, options ...Option) error {
+	if cmd == nil {
+		return errors.New("gpuspan: there is no command to run")
+	}
 	argv := cmd.Args
 	if len(argv) == 0 {
 		argv = []string{cmd.Path}
@@ -120,13 +125,18 @@ func (c *config) open(ctx context.Context) (*session.Session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gpuspan: %w", err)
 	}
-	if why := s.NoCollector(); why != "" && c.Output == "" {
-		fmt.Fprintf(c.log, "gpuspan: no traces will be sent: %s; start one, or set OTEL_EXPORTER_OTLP_ENDPOINT\n", why)
+	if c.Output == "" {
+		s.WarnOfNoCollector()
 	}
 	return s, nil
 }
 
 func (c *config) finish(ctx context.Context, s *session.Session, exit job.Exit) error {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), session.DefaultExitTimeout)
+		defer cancel()
+	}
 	summary := s.Finish(ctx, exit, func() {})
 	fmt.Fprint(c.summary, summary)
 	if losses := summary.Losses(); len(losses) > 0 {

@@ -20,9 +20,17 @@ type config struct {
 }
 
 func newConfig(argv []string, options []Option) config {
-	c := config{Config: session.Config{Argv: argv, PID: os.Getpid()}, log: os.Stderr, summary: io.Discard}
+	c := config{Config: session.Config{Argv: argv, PID: os.Getpid()}, log: os.Stderr}
 	for _, o := range options {
-		o(&c)
+		if o != nil {
+			o(&c)
+		}
+	}
+	if c.log == nil {
+		c.log = io.Discard
+	}
+	if c.summary == nil {
+		c.summary = io.Discard
 	}
 	return c
 }
@@ -52,8 +60,9 @@ func WithSingleService() Option { return func(c *config) { c.SingleService = tru
 // WithOutput also keeps a recording, in a new file. %h is the host, %p the pid and %r the rank.
 func WithOutput(pattern string) Option { return func(c *config) { c.Output = pattern } }
 
-// WithOutputLimit bounds that recording, by default to 1 GiB; 0 means no limit. At the limit it
-// stops or, with rotate, its oldest events are deleted.
+// WithOutputLimit bounds that recording, by default to 1 GiB; 0 means no limit. At the limit its
+// oldest events are deleted, and its end is kept. With rotate it is split into quarters from the
+// start, so that three always remain.
 func WithOutputLimit(bytes int64, rotate bool) Option {
 	return func(c *config) { c.OutputLimit = recording.Limit{Bytes: cmp.Or(bytes, -1), Rotate: rotate} }
 }
@@ -102,7 +111,7 @@ func WithKernelParams() Option { return func(c *config) { c.KernelParams = true 
 // WithMaxOverhead captures GPU work in windows, so as to slow the program by no more than that percentage.
 func WithMaxOverhead(percent float64) Option { return func(c *config) { c.MaxOverhead = percent } }
 
-// WithLog sends warnings to w in place of stderr.
+// WithLog sends warnings to w in place of stderr. A nil w discards them.
 func WithLog(w io.Writer) Option { return func(c *config) { c.log = w } }
 
 // WithSummary writes the summary that gpuspan run prints to w, when tracing ends.
