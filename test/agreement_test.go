@@ -181,7 +181,7 @@ func checkSummaryRows(t *testing.T, want figures, summary string) {
 
 func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 	for _, name := range strings.Fields(`batching compiled cupy every-kind formats/2 graphs hang illegal-access jax nccl no-ranges
-		pytorch-train slow triton two-processes whole-graphs`) {
+		profiler-api pytorch-train slow triton two-processes whole-graphs`) {
 		t.Run(name, func(t *testing.T) {
 			path := "testdata/" + name + ".gpuspan"
 			r, replayed := reportOn(t, path), replay(t, "--max-trace-spans=0", "--max-spans-per-second=0", path)

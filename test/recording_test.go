@@ -56,6 +56,15 @@ func TestSizeLimitKeepsTheEndAndSaysSo(t *testing.T) {
 	}
 }
 
+func TestAKernelThatHungInADeletedPartIsStillSuspected(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "run")
+	testkit.Trace(t, gpuspan, []string{"FAULT=stuck"}, "-o", path, "--max-output-size=16KiB", script(t), "cuda", "launch=0", "ranges=50000", "raise=9").
+		Says(t, "beginning was deleted")
+	if run := reportOn(t, path).Runs[0]; len(run.Suspects) != 1 {
+		t.Errorf("got %+v", run)
+	}
+}
+
 func TestEveryCommandGivesWhatIsWholeOfADamagedRecording(t *testing.T) {
 	const whole = "testdata/operators.gpuspan"
 	data, err := os.ReadFile(whole)

@@ -53,6 +53,7 @@ func FuzzReader(f *testing.F) {
 				}
 			}
 		}, func(string) {})
+		c.Watcher = totals.Watch()
 		for {
 			e, err := reader.Next()
 			if errors.Is(err, io.EOF) || errors.Is(err, errJoined) || errors.Is(err, errLaterFormat) {

@@ -12,9 +12,8 @@ import (
 
 // devices is the part of [Totals] that measures how long each GPU was busy.
 type devices struct {
-	byUUID   map[string]*Device
-	watching bool
-	resumed  map[*correlate.Process]int64 // when capture came on again, with no work since
+	byUUID  map[string]*Device
+	resumed map[*correlate.Process]int64 // when capture came on again, with no work since
 
 	// The device of the latest work, which is nearly always that of the next.
 	latest struct {
@@ -41,12 +40,9 @@ func (d *Device) span() int64 {
 	return d.last - d.first - d.earlierPauses - (d.pause.End - d.pause.Start)
 }
 
-// Watch returns a Watcher for the correlator whose traces are added. With it, GPU work is measured
-// as it comes, and not when its trace is finished, which may be any time later.
-func (t *Totals) Watch() correlate.Watcher {
-	t.watching = true
-	return &t.devices
-}
+// Watch returns a Watcher for the correlator whose traces are added. It measures the GPUs' busy
+// time as work comes, and not when the work's trace is finished, which may be any time later.
+func (t *Totals) Watch() correlate.Watcher { return &t.devices }
 
 // Busy returns the time for which each GPU has been busy so far.
 func (all *devices) Busy() map[cupti.Device]int64 {

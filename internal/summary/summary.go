@@ -223,7 +223,7 @@ func (s *Summary) destinations(line, trouble printer) {
 	case s.NoCollector != "" && s.Recording != "":
 		line("No traces were sent: %s.", s.NoCollector)
 	case s.NoCollector != "":
-		trouble("No traces were sent: %s. Start one, name one with --endpoint, or keep a recording with --output.", s.NoCollector)
+		trouble("No traces were sent: %s. Name a collector with --endpoint, or keep a recording with --output.", s.NoCollector)
 	}
 	if s.Recording != "" && s.Ledger.Events() > 0 {
 		path := display.Printable(display.ShellWord(s.Recording))

@@ -52,10 +52,10 @@ func (t *Totals) Add(trace *correlate.Trace) {
 		return
 	}
 	t.last.Add(trace)
-	t.addRange(trace.Process, trace.Root)
+	t.addRange(trace.Root)
 }
 
-func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
+func (t *Totals) addRange(r *correlate.Range) {
 	if r.IsRange() && r.Source != naming.Compiler { // whose nested passes would fill the table
 		name := r.Name
 		if t.ranges.weight >= maxRows/2 && t.ranges.rows[name] == nil {
@@ -70,9 +70,6 @@ func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
 		for i := range l.Work {
 			w := &l.Work[i]
 			t.recentWork.row(&t.work, w.Name()).add(w.End-w.Start, w.End-w.Start)
-			if !t.watching {
-				t.Ran(p, l, w)
-			}
 		}
 	}
 	for i := range r.Marks {
@@ -81,7 +78,7 @@ func (t *Totals) addRange(p *correlate.Process, r *correlate.Range) {
 		}
 	}
 	for _, child := range r.Ranges {
-		t.addRange(p, child)
+		t.addRange(child)
 	}
 }
 
