@@ -11,7 +11,7 @@ import (
 
 const (
 	// Beyond this, the oldest open range is ended. A program gets here by forgetting to end its ranges.
-	maxOpenBytes = 160 << 20
+	maxOpenBytes = 128 << 20
 	// What an open range takes besides its text, and how much more a container does.
 	rangeBytes, containerBytes = 640, 512
 

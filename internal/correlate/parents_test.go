@@ -1,7 +1,11 @@
 package correlate
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/cupti"
@@ -142,5 +146,50 @@ func TestDestroyedDomainLeavesNoRangeOpen(t *testing.T) {
 	s.finish(t)
 	if !slices.Equal(s.traces, []string{"old!", "old", "new"}) {
 		t.Errorf("got %q", s.traces)
+	}
+}
+
+// Each task pushes and pops ranges and launches kernels, all named for its request, and is suspended at any point.
+func TestNoScheduleOfTasksPutsWorkInAnotherRequest(t *testing.T) {
+	placed, owner := 0, regexp.MustCompile(`of\d`)
+	for seed := range uint64(200) {
+		random, withHelper := rand.New(rand.NewPCG(seed, 0)), seed%2 == 0
+		var words []string
+		depths := map[int]int{} // of each running task; without the helper, its caller's range counts
+		for step := range 100 {
+			task := 1 + random.IntN(3)
+			if withHelper {
+				words = append(words, fmt.Sprint("(", task))
+			}
+			switch choice := random.IntN(5); {
+			case !withHelper && depths[task] == 0:
+				words, depths[task] = append(words, fmt.Sprint("+traceparent=", task)), 1
+			case choice == 0:
+				words, depths[task] = append(words, fmt.Sprint("+of", task)), depths[task]+1
+			case choice <= 2 && depths[task] > 0:
+				words, depths[task] = append(words, "-"), depths[task]-1
+			default:
+				words = append(words, fmt.Sprint("k", step, "of", task), []string{"==", "1ms", "2s"}[random.IntN(3)])
+			}
+			if withHelper {
+				words = append(words, ")")
+			}
+		}
+		s := newScript(Config{})
+		s.inspect = func(trace *Trace) {
+			for _, name := range owner.FindAllString(show(trace.Root), -1) {
+				if trace.Placed && name != fmt.Sprint("of", trace.ID[1]) {
+					t.Fatalf("seed %d: request %d has %s", seed, trace.ID[1], show(trace.Root))
+				}
+				if trace.Placed {
+					placed++
+				}
+			}
+		}
+		s.play(strings.Join(words, " ") + " ==")
+		s.finish(t)
+	}
+	if placed < 5000 {
+		t.Errorf("only %d ranges and kernels were given a request", placed)
 	}
 }
