@@ -8,7 +8,8 @@
 
 bool gs_nvml_open(struct gs_nvml *nvml, const char *path) {
   void *library = dlopen(path, RTLD_NOW);
-  if (library == NULL) return false;
+  if (library == NULL)
+    return false;
 #define RESOLVE(name, parameters) nvml->name = (int(*) parameters)dlsym(library, "nvml" #name);
   GS_NVML_FUNCTIONS(RESOLVE)
 #undef RESOLVE
