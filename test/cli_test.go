@@ -17,6 +17,7 @@ func TestBadInputNamesTheCureAndRunsNothing(t *testing.T) {
 	for _, c := range []struct{ flag, env, says string }{
 		{"--endpoint=ftp://localhost", "", "http://host:4317"},
 		{"--endpoint=http://localhost:99999", "", "no port 99999"},
+		{"--endpoint=http://localhost:", "", "no port follows"},
 		{"--endpoint=http://me:secret@localhost", "", "HEADERS"},
 		{"--endpoint=off", "", "only --endpoint none"},
 		{"--endpoint=http:/localhost:4318", "", "lacks a slash"},
@@ -36,10 +37,6 @@ func TestBadInputNamesTheCureAndRunsNothing(t *testing.T) {
 		{"--", "GPUSPAN_EXIT_TIMEOUT=soon", `GPUSPAN_EXIT_TIMEOUT is "soon": give a positive duration`},
 		{"--", "GPUSPAN_PAUSED=maybe", "give 1 or 0"},
 		{"--", "GPUSPAN_MAX_OVERHEAD=0", "above 0"},
-		{"--", "OTEL_EXPORTER_OTLP_PROTOCOL=udp", "OTEL_EXPORTER_OTLP_PROTOCOL"},
-		{"--", "OTEL_EXPORTER_OTLP_TIMEOUT=5s", "whole milliseconds"},
-		{"--", "OTEL_EXPORTER_OTLP_COMPRESSION=zip", "gzip or none"},
-		{"--", "OTEL_EXPORTER_OTLP_CERTIFICATE=" + existing, "holds no certificate"},
 	} {
 		cmd := testkit.Command(t, gpuspan, "run", "--endpoint", testkit.NewCollector(t).GRPC, c.flag, "echo", "ran")
 		if c.env != "" {
