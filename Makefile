@@ -4,7 +4,7 @@ STRICT := -Wall -Wextra -Werror
 # Every C, C++ and CUDA file, tests too.
 NATIVE = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cc' '*.cu')
 
-.PHONY: build dist demo test gpu-suite test-gpu bench jaeger lint clean
+.PHONY: build dist demo test gpu-suite cupti-releases test-gpu bench jaeger lint clean
 
 # The binary holds the injected library, so it needs no compiler where it runs.
 build: cupti/libgpuspan.so
@@ -30,7 +30,11 @@ gpu-suite: build
 	$(GO) test -c -tags gpu -trimpath -ldflags='-s -w' -o bin/gpu.test ./test/gpu
 	$(GO) build -trimpath -ldflags='-s -w' -o bin/ ./bench ./examples/vectoradd ./examples/service
 
-test-gpu: gpu-suite
+cupti-releases:
+	for folder in "$$(tools/install cupti)"/cupti-*; do \
+		mkdir -p "bin/cupti/$${folder##*-}" && cp -L "$$folder"/lib/libcupti.so.?? "bin/cupti/$${folder##*-}" || exit; done
+
+test-gpu: gpu-suite cupti-releases
 	bin/gpu.test -test.v
 
 bench: gpu-suite

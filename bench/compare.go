@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ const (
 	traced, paused, budgeted, collectorDown        = "gpuspan", "gpuspan, paused", "gpuspan, 1%", "gpuspan, collector down"
 	wholeGraphs, roomy                             = "gpuspan, whole graphs", "gpuspan, 12%" // a budget that CUPTI's off state leaves room in
 	smallBuffers                                   = "null tool, 64 KiB"
+	baseline                                       = "baseline"
 )
 
 func (b *bench) under(name string, flags ...string) tool {
@@ -28,6 +30,9 @@ func (b *bench) tools() []tool {
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
 		b.under(wholeGraphs, "--whole-graphs"), b.under(roomy, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
+	}
+	if *earlier != "" {
+		tools = append(tools, tool{baseline, []string{must(filepath.Abs(*earlier)), "run", "--endpoint", b.sink.endpoint, "--"}})
 	}
 	found, _ := filepath.Glob("/opt/nvidia/*/*/host/target-linux-x64/nsys")
 	if path, err := exec.LookPath("nsys"); err == nil {
@@ -156,4 +161,22 @@ func (b *bench) budget() {
 	b.compare(b.python(),
 		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 3}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 	)
+}
+
+// baseline shows whether a change has made the traced program slower.
+func (b *bench) baseline() {
+	if *earlier == "" {
+		log.Fatal("name the gpuspan to compare with: -baseline FILE")
+	}
+	both := func(title string, o order, measure func(answer) float64) *contest {
+		return &contest{title: title, order: o, measure: measure, tools: []string{baseline, traced}}
+	}
+	b.compare(b.worker(),
+		both("NVTX range, 1 thread", order{"ranges", 1, 0}, median),
+		both("NVTX range, 8 threads", order{"ranges", 8, 0}, median),
+		both("empty launch, 1 thread", order{"launch", 1, 0.04}, mean),
+		both("empty launch, 8 threads", order{"launch", 8, 0.04}, mean),
+		both("graph node, empty", order{"graph", 1, 0.04}, mean),
+	)
+	b.compare(b.python(), both("GPT-2, one token", order{"token", 1, 0.1}, median), both("GPT-2, training step", order{"train", 1, 0.15}, median))
 }

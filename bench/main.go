@@ -22,6 +22,7 @@ var (
 	rounds  = flag.Int("rounds", 15, "how many interleaved rounds to run in each")
 	limit   = flag.Duration("limit", time.Hour, "make fewer starts if a comparison would take longer than this")
 	only    = flag.String("only", "ranges,cuda,pytorch,budget,agent,scale,recordings,replay", "the benchmarks to run")
+	earlier = flag.String("baseline", "", "another gpuspan `binary`, which the benchmark baseline sets this one against")
 	include = flag.String("include", "", "the `folder` with nvtx3/, if there is no nvcc")
 	source  = flag.String("recording", "test/testdata/generate.gpuspan", "the `file` that replay repeats, of one process")
 )
@@ -51,11 +52,12 @@ func main() {
 	}{
 		"ranges": {b.ranges, false}, "cuda": {b.cuda, true}, "pytorch": {b.pytorch, true}, "budget": {b.budget, true},
 		"agent": {b.agent, true}, "scale": {b.scale, false}, "recordings": {b.recordings, true}, "replay": {b.replay, false},
+		"baseline": {b.baseline, true},
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		switch benchmark, known := all[name]; {
 		case !known:
-			log.Printf("there is no benchmark %q; there are %s", name, flag.Lookup("only").DefValue)
+			log.Printf("there is no benchmark %q; there are %s and baseline", name, flag.Lookup("only").DefValue)
 		case benchmark.needsGPU && b.toolkit == "":
 			log.Printf("%s: skipped, because nvcc is not on PATH", name)
 		default:

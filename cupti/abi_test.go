@@ -24,7 +24,7 @@ func TestDeclarationsMatchNVIDIAsHeaders(t *testing.T) {
 				t.Fatal(err)
 			}
 			flags := []string{"-c", "-isystem", folder}
-			for macro, record := range map[string]string{"KERNEL": "Kernel", "MEMCPY": "Memcpy", "MEMSET": "Memset", "PEER": "MemcpyPtoP", "GRAPH": "GraphTrace", "JIT": "Jit"} {
+			for macro, record := range map[string]string{"KERNEL": "Kernel", "MEMCPY": "Memcpy", "MEMSET": "Memset", "PEER": "MemcpyPtoP", "GRAPH": "GraphTrace", "JIT": "Jit", "MIGRATION": "UnifiedMemoryCounter"} {
 				newest, suffix := 0, ""
 				for _, m := range regexp.MustCompile(`\} CUpti_Activity`+record+`(\d+);`).FindAllSubmatch(header, -1) {
 					n, _ := strconv.Atoi(string(m[1]))

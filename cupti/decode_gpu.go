@@ -56,6 +56,10 @@ func (d *decoder) ran(h Header, head *recordHead, r *workRecord) {
 	case kindMemcpy:
 		w.Op, w.Bytes = OpMemcpy, uint64(r.bytes)
 		w.Copy = Copy{uint8(r.copy_kind), uint8(r.source), uint8(r.destination)}
+		w.Batch = uint32(r.name)
+		if int(r.migration) < len(migrations) {
+			w.Migration = migrations[r.migration]
+		}
 	case kindMemset:
 		w.Op, w.Bytes = OpMemset, uint64(r.bytes)
 	case kindGraph:

@@ -132,6 +132,6 @@ type Kernel struct {
 
 // Copy describes a memory copy in CUPTI's terms.
 type Copy struct {
-	Kind                uint8 // a CUpti_ActivityMemcpyKind: 1 is host to device, 2 the reverse, 8 within a device, 10 to a peer
-	Source, Destination uint8 // each a CUpti_ActivityMemoryKind: 1 is pageable, 2 pinned, 3 on a device
+	Kind                uint8 // a CUpti_ActivityMemcpyKind: 1 is host to device, 2 the reverse, 8 within a device, 10 to a peer; or 255 for decompression
+	Source, Destination uint8 // each a CUpti_ActivityMemoryKind: 1 is pageable, 2 pinned, 3 on a device, 5 managed
 }

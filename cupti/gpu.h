@@ -1,7 +1,8 @@
 // CUDA capture. gpu.c starts it and turns it on and off, gpu_load.c finds CUPTI, gpu_switches.c
-// sets what that reports, gpu_calls.c records calls, gpu_resources.c streams and graphs,
-// gpu_functions.c describes kernels, gpu_buffers.c lends CUPTI memory, gpu_flusher.c gets it back
-// in time, and gpu_records.c copies out what the GPU did.
+// sets what that reports, gpu_graphs.c knows when graphs may be traced whole, gpu_calls.c records
+// calls, gpu_resources.c streams and graphs, gpu_functions.c describes kernels, gpu_buffers.c lends
+// CUPTI memory, gpu_flusher.c gets it back in time, gpu_exits.c does so before the process ends,
+// and gpu_records.c copies out what the GPU did.
 #ifndef GS_GPU_H
 #define GS_GPU_H
 
@@ -13,7 +14,7 @@
 #define GS_MEMBER(name, parameters) int(*name) parameters;
 extern struct gs_cupti_api {
   GS_CUPTI_FUNCTIONS(GS_MEMBER)
-  GS_CUPTI_EXTRAS(GS_MEMBER) // these may be NULL
+  GS_CUPTI_EXTRAS(GS_MEMBER) // each returns GS_CUPTI_NOT_SUPPORTED if CUPTI lacks it
   GS_CUPTI_RECENT(GS_MEMBER)
 } gs_cupti;
 extern struct gs_driver_api {
@@ -22,13 +23,18 @@ extern struct gs_driver_api {
 } gs_driver;
 #undef GS_MEMBER
 
+extern uint32_t gs_cupti_version;
+
 // gpu.c
 
 // Starts capture, unless it has started. If it cannot, it tells the user why. chosen is the only
 // CUPTI to try, and folders are where else to look, one a line. Each may be NULL or empty.
 void gs_gpu_start(const char *chosen, const char *folders, uint32_t options);
 
-extern uint32_t gs_gpu_options; // a sum of enum gs_option
+// This option says that the agent is in this process, and so does not start together with CUDA.
+enum { GS_IN_PROCESS = 1 << 16 };
+
+extern uint32_t gs_gpu_options; // a sum of enum gs_option, and that
 
 // While it drains, calls are no longer recorded, but the work of earlier ones is still to come.
 extern enum gs_capture { GS_OFF, GS_DRAINING, GS_ON } gs_capture;
@@ -36,6 +42,12 @@ extern enum gs_capture { GS_OFF, GS_DRAINING, GS_ON } gs_capture;
 static inline enum gs_capture gs_capture_now(void) {
   return __atomic_load_n(&gs_capture, __ATOMIC_ACQUIRE);
 }
+
+// Reports whether capture is wanted, but has stopped to bound CUPTI's memory.
+bool gs_capture_is_starved(void);
+
+// Tells the user, once, if a call's result is not 0, and reports whether it is.
+bool gs_succeeds(int result, const char *call);
 
 extern void *gs_subscriber;
 
@@ -58,11 +70,24 @@ bool gs_gpu_running(void);
 // Returns a time such that the work of all calls that returned before it has been written.
 uint64_t gs_gpu_watermark(void);
 
-// These have the flusher obey, and then have CUPTI give up nothing, the records of finished work,
-// or all its records. They wait for that a few seconds at most.
+// Each of these has the flusher obey, and waits for that a few seconds at most.
 void gs_gpu_review(void);
+// CUPTI also gives up the records of finished work, as far as the oldest work that still runs.
 void gs_gpu_flush(void);
+// CUPTI gives up all its records. Work that is running loses its times.
 void gs_gpu_drain(void);
+// CUPTI gives up all its records, once running work has had a second in which to finish.
+void gs_gpu_drain_patiently(void);
+
+// gpu_exits.c
+
+// Sees to it that finished work is delivered, however the process ends, unless a signal kills it.
+void gs_watch_exits(void);
+
+// This is true of a process whose exit cannot be seen, which must then call gs_after_wait whenever
+// it may have learnt that work has finished.
+extern bool gs_exits_unseen;
+void gs_after_wait(void);
 
 // gpu_switches.c
 
@@ -72,7 +97,19 @@ enum { GS_DOMAINS = 8, GS_MAX_CALLBACKS = 2048, GS_MAX_KINDS = 128 };
 // These return CUPTI's result.
 int gs_want_callback(enum gs_user user, uint32_t domain, uint32_t id, bool on);
 int gs_want_kind(enum gs_user user, uint32_t kind, bool on);
-int gs_watch_transfers(void); // and all else that is not a kernel
+
+// Notes that the guest has turned a kind on by other means.
+void gs_guest_has_kind(uint32_t kind);
+
+// Turns the records of all work but kernels on or off. Reports whether CUPTI accepted any of them.
+bool gs_want_transfers(bool on);
+
+// Each turns on a kind of record that few programs need. Only the first call does anything.
+void gs_watch_migrations(void);
+void gs_watch_decompression(void);
+
+// Turns whole graphs' records on or off, if gs_graphs_may_be_whole has changed its answer.
+void gs_review_whole_graphs(void);
 
 extern uint8_t gs_callbacks[GS_DOMAINS][GS_MAX_CALLBACKS];
 
@@ -82,7 +119,29 @@ static inline uint8_t gs_callback_users(uint32_t domain, uint32_t id) {
              : 0;
 }
 
+// gpu_graphs.c
+
+// A launch crashes if whole graphs' records are on, and were off when its graph was instantiated.
+// So this is false while such a graph may exist.
+bool gs_graphs_may_be_whole(void);
+
+// Call this with true once those records are on, and with false before they go off.
+void gs_set_graphs_whole(bool whole);
+
+// Call this if graphs may have been instantiated before CUPTI was attached.
+void gs_graphs_are_unknown(void);
+
+// These follow the driver's calls. executable is NULL if instantiating failed.
+void gs_on_instantiating(void);
+void gs_on_instantiated(void *executable);
+void gs_on_executable_destroyed(void *executable);
+
 // gpu_load.c
+
+// Loads the driver, and reports whether it is a real one. If not, it tells the user.
+bool gs_find_driver(void);
+
+bool gs_driver_has(const char *function);
 
 // Returns the best CUPTI that accepts callback as its subscriber, or NULL if none does.
 void *gs_cupti_subscribe(gs_cupti_callback *callback, const char *chosen, const char *folders);
@@ -90,11 +149,11 @@ void *gs_cupti_subscribe(gs_cupti_callback *callback, const char *chosen, const 
 // gpu_calls.c
 
 gs_cupti_callback gs_on_callback;
-int gs_watch_calls(void);
+void gs_watch_calls(void);
 
 // gpu_resources.c
 
-int gs_watch_resources(void);
+void gs_watch_resources(void);
 void gs_on_resource(uint32_t id, const struct gs_cupti_resource *resource);
 void gs_on_graph_update(void *executable, void *graph);
 
@@ -130,12 +189,23 @@ void gs_take_back(struct gs_loan loan, size_t valid);
 bool gs_open_oldest(struct gs_loan *loan, uint64_t before);
 void gs_close_loan(struct gs_loan loan);
 
-// Call this after each flush. It reports whether a kernel that does not end is holding back so
-// many later buffers that they must be taken by force.
-bool gs_review_buffers(void);
+// Call this after each flush.
+void gs_review_buffers(void);
+
+// Reports whether CUPTI keeps so much for a kernel that does not end that it must be given no more.
+bool gs_buffers_are_held_back(void);
+
+// This flag marks a flush that the program has asked for.
+enum { GS_FLUSH_ASKED_FOR = 1 << 30 };
 
 // Has CUPTI give buffers back, and returns its result.
 int gs_flush_buffers(uint32_t flags);
+
+// Like a forced flush, but it first gives running work a second in which to finish.
+int gs_flush_patiently(void);
+
+// Reports whether a forced flush is under way.
+bool gs_flush_is_forced(void);
 
 // Returns when the oldest buffer that CUPTI still has was lent, or UINT64_MAX.
 uint64_t gs_oldest_loan(void);
@@ -145,25 +215,29 @@ uint64_t gs_oldest_loan(void);
 gs_cupti_complete gs_on_buffer;
 
 static inline bool gs_is_our_kind(uint32_t kind) {
-  return kind == GS_ACTIVITY_KERNEL || kind == GS_ACTIVITY_MEMCPY || kind == GS_ACTIVITY_MEMSET ||
-         kind == GS_ACTIVITY_PEER_COPY || kind == GS_ACTIVITY_GRAPH || kind == GS_ACTIVITY_JIT;
+  const uint64_t ours = 1ULL << GS_ACTIVITY_KERNEL | 1ULL << GS_ACTIVITY_MEMCPY |
+                        1ULL << GS_ACTIVITY_MEMSET | 1ULL << GS_ACTIVITY_PEER_COPY |
+                        1ULL << GS_ACTIVITY_GRAPH | 1ULL << GS_ACTIVITY_JIT |
+                        1ULL << GS_ACTIVITY_MIGRATION | 1ULL << GS_ACTIVITY_DECOMPRESSION;
+  return kind < 64 && ours >> kind & 1;
 }
 
-// This is for those kinds.
+// This is for those kinds. It returns 0 for work that no call launched.
 uint32_t gs_correlation_of(const void *record, uint32_t kind);
 
-// Where each kind of record has its times, as far as that is known.
-extern const struct gs_times {
-  uint8_t offset, count;
-} gs_times[GS_MAX_KINDS];
+// Returns a bit for each 64-bit word of a record that is a time, in any release that has that word.
+uint32_t gs_times_in(uint32_t kind);
 
-static inline uint64_t *gs_times_of(const void *record, uint32_t kind) {
-  return (uint64_t *)((uintptr_t)record + gs_times[kind].offset);
-}
+// Call this before capture is starved, and again when it no longer is.
+void gs_note_starvation(bool begins);
+
+// Reports whether a forced flush has left CUPTI leaking, and it has leaked as much as it may.
+bool gs_cupti_has_leaked(void);
 
 // Call this after a flush. One unfinished kernel holds back a whole buffer, but the work before it
-// there is complete, and would otherwise be suspected of the hang.
-void gs_read_ahead(void);
+// there is complete, and would otherwise be suspected of the hang. A buffer that was lent after
+// that time is left alone.
+void gs_read_ahead(uint64_t lent_before);
 
 // Records each device's identity. It fails until the driver has finished initialising.
 bool gs_describe_devices(void);

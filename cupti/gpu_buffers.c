@@ -10,7 +10,7 @@
 // flush. It should not last much longer, since a GPU that is never idle delivers only full ones.
 enum { SMALLEST = 2 << 10, LARGEST = 1 << 20, GROWTH = 4 };
 enum { TOO_LONG_NS = 400000000, STALL_NS = 1000000000 };
-enum { SLOTS = 8192, KEPT = 8, MAX_LENT_BYTES = 128 << 20 };
+enum { SLOTS = 8192, KEPT = 8, MAX_LENT_BYTES = 64 << 20 };
 
 enum { FREE = 0, CLAIMED = 1 };
 
@@ -22,17 +22,38 @@ static struct slot {
 } slots[SLOTS];
 static uint32_t slots_used; // ever, so that searches need not touch the rest
 
-static size_t wanted_size = SMALLEST, delivered_bytes, lent_bytes, lent_count, loans;
+static size_t wanted_size = SMALLEST, lent_bytes, lent_count, loans;
 static uint64_t last_loan;
-static bool lent_since_flush;
+static bool lent_since_flush, delivered, held_back;
 static uint32_t forcing; // flushes
+
+bool gs_flush_is_forced(void) { return __atomic_load_n(&forcing, __ATOMIC_SEQ_CST); }
 
 int gs_flush_buffers(uint32_t flags) {
   __atomic_store_n(&lent_since_flush, false, __ATOMIC_RELAXED);
+  // A flush can crash the first release of CUPTI 13. While the program runs, that one is left to
+  // deliver buffers as they fill.
+  if (gs_cupti_version == GS_CUPTI_13_0 && !(flags & (GS_FLUSH_FORCED | GS_FLUSH_ASKED_FOR)))
+    return 0;
   __atomic_fetch_add(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
-  int result = gs_cupti.ActivityFlushAll(flags);
+  int result = gs_cupti.ActivityFlushAll(flags & ~GS_FLUSH_ASKED_FOR);
   __atomic_fetch_sub(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
   return result;
+}
+
+int gs_flush_patiently(void) {
+  enum { PATIENCE_NS = 1000000000, RETRY_NS = 200000 };
+  static bool in_vain; // so that a kernel that never ends delays the program only once
+  uint64_t began = gs_monotonic();
+  while (gs_cupti_version != GS_CUPTI_13_0 && !__atomic_load_n(&in_vain, __ATOMIC_RELAXED)) {
+    int result = gs_flush_buffers(0);
+    if (result || gs_oldest_loan() > began)
+      return result;
+    if (gs_monotonic() - began > PATIENCE_NS)
+      __atomic_store_n(&in_vain, true, __ATOMIC_RELAXED);
+    nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
+  }
+  return gs_flush_buffers(GS_FLUSH_FORCED);
 }
 
 // No lock is taken here: CUPTI calls this with its own held.
@@ -147,14 +168,14 @@ void gs_close_loan(struct gs_loan loan) {
 
 // Clears the buffer here, off the launching thread. One that no slot knows is left alone.
 void gs_take_back(struct gs_loan loan, size_t valid) {
-  __atomic_fetch_add(&delivered_bytes, valid, __ATOMIC_RELAXED);
+  if (valid)
+    __atomic_store_n(&delivered, true, __ATOMIC_RELAXED);
   struct slot *s = loan.slot;
   if (!s)
     return;
   __atomic_fetch_sub(&lent_bytes, s->size, __ATOMIC_RELAXED);
   __atomic_fetch_sub(&lent_count, 1, __ATOMIC_RELAXED);
-  if (__atomic_load_n(&forcing, __ATOMIC_SEQ_CST) &&
-      __atomic_load_n(&loans, __ATOMIC_RELAXED) - s->loan < 2) {
+  if (gs_flush_is_forced() && __atomic_load_n(&loans, __ATOMIC_RELAXED) - s->loan < 2) {
     // A launch may be in the middle of writing its record there, so the memory is set aside.
     static uint8_t *aside[KEPT];
     static uint32_t count;
@@ -163,7 +184,7 @@ void gs_take_back(struct gs_loan loan, size_t valid) {
                              __ATOMIC_ACQ_REL));
     s->size = 0;
   } else if (s < slots + KEPT)
-    memset(s->memory, 0, s->size);
+    memset(s->memory, 0, valid < s->size ? valid : s->size);
   else
     replace_memory(s, NULL, 0);
   s->read = 0;
@@ -171,16 +192,24 @@ void gs_take_back(struct gs_loan loan, size_t valid) {
   __atomic_store_n(&s->open, false, __ATOMIC_RELEASE);
 }
 
-bool gs_review_buffers(void) {
+static bool lent_more_than(size_t count, size_t bytes) {
+  return __atomic_load_n(&lent_count, __ATOMIC_RELAXED) > count ||
+         __atomic_load_n(&lent_bytes, __ATOMIC_RELAXED) > bytes;
+}
+
+void gs_review_buffers(void) {
   static uint64_t last_delivery;
   uint64_t now = gs_monotonic();
   size_t size = __atomic_load_n(&wanted_size, __ATOMIC_RELAXED);
   if (size > SMALLEST && now > __atomic_load_n(&last_loan, __ATOMIC_RELAXED) + TOO_LONG_NS)
     __atomic_store_n(&wanted_size, size / 2, __ATOMIC_RELAXED);
-  if (__atomic_exchange_n(&delivered_bytes, 0, __ATOMIC_RELAXED))
+  if (__atomic_exchange_n(&delivered, false, __ATOMIC_RELAXED) || !last_delivery)
     last_delivery = now;
   // A deep queue of graphs can hold as much, but then buffers keep coming back.
-  return now - last_delivery > STALL_NS &&
-         (__atomic_load_n(&lent_count, __ATOMIC_RELAXED) > SLOTS / 2 ||
-          __atomic_load_n(&lent_bytes, __ATOMIC_RELAXED) > MAX_LENT_BYTES);
+  if (held_back)
+    held_back = lent_more_than(SLOTS / 4, MAX_LENT_BYTES / 2);
+  else
+    held_back = now - last_delivery > STALL_NS && lent_more_than(SLOTS / 2, MAX_LENT_BYTES);
 }
+
+bool gs_buffers_are_held_back(void) { return held_back; }

@@ -17,7 +17,13 @@ enum extra {
   SYNCHRONOUS,
   BEGIN_CAPTURE,
   END_CAPTURE,
+  INSTANTIATE_GRAPH,
   UPDATE_GRAPH,
+  DESTROY_GRAPH,
+  ALLOCATE_MANAGED, // has its size second too
+  USE_MANAGED,
+  DECOMPRESS,
+  POLL, // is watched only where gs_exits_unseen
   RESUME,
   PAUSE,
 };
@@ -41,23 +47,36 @@ static const struct {
     {"cuLaunch", {GS_API_KERNEL, NOTHING}},
     {"cuGraphLaunch", {GS_API_GRAPH, NOTHING}},
     {"cuMemcpy", {GS_API_MEMCPY, NOTHING}},
+    {"cuMemBatchDecompress", {GS_API_MEMCPY, DECOMPRESS}},
     {"cuMemset", {GS_API_MEMSET, NOTHING}},
     {"cuStreamSynchronize", {GS_API_STREAM_SYNC, NOTHING}},
     {"cuEventSynchronize", {GS_API_EVENT_SYNC, NOTHING}},
     {"cuCtxSynchronize", {GS_API_DEVICE_SYNC, NOTHING}},
+    {"cuStreamQuery", {0, POLL}},
+    {"cuEventQuery", {0, POLL}},
     {"cuMemFreeAsync", {0, IGNORED}},
     {"cuMemFree", {GS_API_FREE, NOTHING}},
     {"cuModuleLoad", {GS_API_LOAD, NOTHING}},
     {"cuLibraryLoad", {GS_API_LOAD, NOTHING}},
+    {"cuFuncLoad", {GS_API_LOAD, NOTHING}},
     {"cuLinkAdd", {GS_API_LINK, NOTHING}},
     {"cuLinkComplete", {GS_API_LINK, NOTHING}},
     {"cuKernelGetFunction", {GS_API_LOOKUP, NOTHING}},
     {"cuLibraryGetModule", {GS_API_LOOKUP, NOTHING}},
+    {"cuModuleGetFunctionCount", {0, IGNORED}},
+    {"cuModuleGetFunction", {GS_API_LOOKUP, NOTHING}},
+    {"cuLibraryGetGlobal", {GS_API_LOOKUP, NOTHING}},
+    {"cuLibraryGetManaged", {GS_API_LOOKUP, USE_MANAGED}},
+    {"cuMemPrefetch", {0, USE_MANAGED}},
+    {"cuMemDiscardAndPrefetch", {0, USE_MANAGED}},
+    {"cuMemAdvise", {0, USE_MANAGED}},
+    {"cuMemAllocManaged", {0, ALLOCATE_MANAGED}},
     {"cuMemAllocPitch", {0, NOTHING}},
     {"cuMemAlloc", {0, SIZE_SECOND}},
     {"cuMemHostAlloc", {0, SIZE_SECOND}},
     {"cuMemCreate", {0, SIZE_SECOND}},
-    {"cuGraphInstantiate", {0, NOTHING}},
+    {"cuGraphInstantiate", {0, INSTANTIATE_GRAPH}},
+    {"cuGraphExecDestroy", {0, DESTROY_GRAPH}},
     {"cuGraphExecUpdate", {0, UPDATE_GRAPH}},
     {"cuStreamBeginCapture", {0, BEGIN_CAPTURE}},
     {"cuStreamEndCapture", {0, END_CAPTURE}},
@@ -66,7 +85,8 @@ static const struct {
 };
 
 static struct role roles[GS_MAX_CALLBACKS];
-static bool own_stream[GS_MAX_CALLBACKS]; // its default stream is its thread's
+static bool own_stream[GS_MAX_CALLBACKS];     // its default stream is its thread's
+static bool shows_progress[GS_MAX_CALLBACKS]; // its return may tell the program that work is done
 static int32_t captures;
 static bool launches_block;
 
@@ -80,20 +100,35 @@ static struct role role_of(const char *function) {
   return (struct role){0, IGNORED};
 }
 
-int gs_watch_calls(void) {
+static bool may_wait(struct role role, const char *function) {
+  if (role.api == GS_API_MEMCPY) // even an asynchronous copy to pageable memory waits
+    return !strstr(function, "Async") || (!strstr(function, "HtoD") && !strstr(function, "DtoD"));
+  return (role.api >= GS_API_STREAM_SYNC && role.api <= GS_API_FREE) || role.extra == POLL ||
+         (role.api == GS_API_KERNEL && launches_block);
+}
+
+void gs_watch_calls(void) {
   const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
   launches_block = blocking && atoi(blocking) == 1;
-  int result = 0;
-  for (uint32_t id = 1; id < GS_MAX_CALLBACKS && !result; id++) {
+  bool knows_device_sync = false;
+  for (uint32_t id = 1; id < GS_MAX_CALLBACKS; id++) {
     const char *function = NULL;
     if (gs_cupti.GetCallbackName(GS_DOMAIN_DRIVER, id, &function) || !function)
       continue;
     roles[id] = role_of(function);
     own_stream[id] = strstr(function, "_ptsz") != NULL;
-    if (roles[id].extra)
-      result = gs_want_callback(GS_US, GS_DOMAIN_DRIVER, id, true);
+    shows_progress[id] = gs_exits_unseen && may_wait(roles[id], function);
+    knows_device_sync |= strcmp(function, "cuCtxSynchronize_v2") == 0;
+    if (roles[id].extra == IGNORED || (roles[id].extra == POLL && !gs_exits_unseen))
+      continue;
+    // CUPTI also names calls that are newer than the driver, and refuses to watch those.
+    int result = gs_want_callback(GS_US, GS_DOMAIN_DRIVER, id, true);
+    if (result && gs_driver_has(function))
+      gs_succeeds(result, "cuptiEnableCallback");
   }
-  return result;
+  // CUDA 13's runtime waits for the device with a call that CUPTI 12 does not know.
+  if (!knows_device_sync && gs_driver_has("cuCtxSynchronize_v2"))
+    gs_want_callback(GS_US, GS_DOMAIN_RUNTIME, GS_RUNTIME_DEVICE_SYNC, true);
 }
 
 // Says what is launched and where, for the case that its record never comes. CUPTI's symbol is
@@ -118,13 +153,13 @@ static struct gs_call describe(struct role role, const struct gs_cupti_call *cal
   return c;
 }
 
-static void on_entry(uint32_t id, const struct gs_cupti_call *call) {
-  struct gs_call c = describe(roles[id], call);
-  if (c.stream == 0 && own_stream[id])
+static void write_call(struct role role, bool has_own_stream, const struct gs_cupti_call *call) {
+  struct gs_call c = describe(role, call);
+  if (c.stream == 0 && has_own_stream)
     c.stream = GS_STREAM_PER_THREAD;
   // A launch into a stream that is being captured runs nothing, so it must not count as lost.
   uint8_t flags = __atomic_load_n(&captures, __ATOMIC_RELAXED) > 0 ? GS_CAPTURING : 0;
-  flags |= roles[id].extra == SYNCHRONOUS || (launches_block && roles[id].api == GS_API_KERNEL)
+  flags |= role.extra == SYNCHRONOUS || (launches_block && role.api == GS_API_KERNEL)
                ? GS_SYNCHRONOUS
                : 0;
   struct gs_thread *t = gs_thread();
@@ -136,11 +171,28 @@ static void on_entry(uint32_t id, const struct gs_cupti_call *call) {
   }
 }
 
+static void on_entry(struct role role, bool has_own_stream, const struct gs_cupti_call *call) {
+  if (role.extra == INSTANTIATE_GRAPH)
+    gs_on_instantiating();
+  else if (role.extra == ALLOCATE_MANAGED || role.extra == USE_MANAGED)
+    gs_watch_migrations();
+  else if (role.extra == DECOMPRESS)
+    gs_watch_decompression();
+  if (!role.api)
+    return;
+  if (gs_capture_now() == GS_ON)
+    write_call(role, has_own_stream, call);
+  else if (role.api <= GS_API_GRAPH && gs_capture_is_starved() &&
+           __atomic_load_n(&captures, __ATOMIC_RELAXED) == 0)
+    gs_lose(GS_LOST_BEHIND_KERNEL, 1);
+}
+
 // No work will finish after a kernel's fault, and the program is likely to abort.
 static void drain_if_fatal(int32_t result) {
   static bool drained;
 #define IS(error, code) result == code ||
-  if ((GS_CUDA_FAULTS(IS) false) && !__atomic_exchange_n(&drained, true, __ATOMIC_RELAXED))
+  if ((GS_CUDA_FAULTS(IS) GS_CUDA_RECENT_FAULTS(IS) false) &&
+      !__atomic_exchange_n(&drained, true, __ATOMIC_RELAXED))
     gs_gpu_drain();
 }
 
@@ -155,8 +207,8 @@ static void set_paused(bool paused) {
 
 static void on_failure(struct role role, const struct gs_cupti_call *call) {
   // An update is an attempt, after which programs instantiate anew. And destructors free memory
-  // when the driver has already gone.
-  if (role.extra == UPDATE_GRAPH || *call->result == GS_CUDA_DEINITIALIZED)
+  // when the driver has already gone. A poll fails while the work is not done.
+  if (role.extra == UPDATE_GRAPH || role.extra == POLL || *call->result == GS_CUDA_DEINITIALIZED)
     return;
   const struct gs_cupti_arguments *arguments = call->arguments;
   const char *error = NULL;
@@ -166,7 +218,9 @@ static void on_failure(struct role role, const struct gs_cupti_call *call) {
       .head.kind = GS_FAILURE,
       .category = (uint32_t)*call->result,
       .payload = gs_intern_name(gs_narrow_text(error, GS_MAX_MESSAGE)),
-      .id = role.extra == SIZE_SECOND && arguments ? arguments->bytes : 0,
+      .id = (role.extra == SIZE_SECOND || role.extra == ALLOCATE_MANAGED) && arguments
+                ? arguments->bytes
+                : 0,
   };
   gs_write_annotation(gs_thread(), a, gs_narrow_text(call->function, GS_MAX_MESSAGE),
                       GS_LOST_DETAIL);
@@ -187,6 +241,10 @@ static uint32_t on_success(struct role role, const struct gs_cupti_arguments *ar
     if (arguments)
       gs_on_graph_update(arguments->first, arguments->second);
     break;
+  case DESTROY_GRAPH:
+    if (arguments)
+      gs_on_executable_destroyed(arguments->first);
+    break;
   case RESUME:
   case PAUSE:
     set_paused(role.extra == PAUSE);
@@ -205,6 +263,10 @@ static void on_return(struct role role, const struct gs_cupti_call *call) {
   // An invalidated capture ends with an error.
   if (role.extra == END_CAPTURE && __atomic_sub_fetch(&captures, 1, __ATOMIC_RELAXED) < 0)
     __atomic_fetch_add(&captures, 1, __ATOMIC_RELAXED);
+  if (role.extra == INSTANTIATE_GRAPH) {
+    const struct gs_cupti_arguments *a = call->arguments;
+    gs_on_instantiated(a && !*call->result ? *(void **)a->first : NULL);
+  }
   if (role.api && on) {
     struct gs_thread *t = gs_thread();
     gs_write_brief(t, GS_RETURN, t && t->loaded_module ? GS_LOADED : 0, call->correlation,
@@ -213,16 +275,49 @@ static void on_return(struct role role, const struct gs_cupti_call *call) {
   drain_if_fatal(*call->result);
 }
 
+// The runtime's waits that are under way, by correlation id. If one ends up in a driver call that
+// is watched, that call has the same id, and is the same wait.
+enum { RUNTIME_WAITS = 256 };
+static uint32_t runtime_waits[RUNTIME_WAITS];
+
+static void on_runtime_wait(const struct gs_cupti_call *call) {
+  const struct role role = {GS_API_DEVICE_SYNC, NOTHING};
+  if (call->site == GS_SITE_ENTER) {
+    __atomic_store_n(&runtime_waits[call->correlation % RUNTIME_WAITS], call->correlation,
+                     __ATOMIC_RELAXED);
+    on_entry(role, false, call);
+    return;
+  }
+  on_return(role, call); // the runtime numbers its errors as the driver does
+  if (gs_exits_unseen && !*call->result)
+    gs_after_wait();
+}
+
+static void on_driver_call(uint32_t id, const struct gs_cupti_call *call) {
+  struct role role = roles[id];
+  if (role.api == GS_API_DEVICE_SYNC &&
+      __atomic_load_n(&runtime_waits[call->correlation % RUNTIME_WAITS], __ATOMIC_RELAXED) ==
+          call->correlation)
+    return;
+  if (call->site == GS_SITE_ENTER) {
+    on_entry(role, own_stream[id], call);
+    return;
+  }
+  on_return(role, call);
+  if (shows_progress[id] && !*call->result && __atomic_load_n(&captures, __ATOMIC_RELAXED) == 0)
+    gs_after_wait();
+}
+
 void gs_on_callback(void *user __attribute__((unused)), uint32_t domain, uint32_t id,
                     const void *data) {
   const struct gs_cupti_call *call = data;
   uint8_t users = gs_callback_users(domain, id);
-  if (users & GS_US && domain == GS_DOMAIN_RESOURCE)
+  if (users & GS_US && domain == GS_DOMAIN_DRIVER)
+    on_driver_call(id, call);
+  else if (users & GS_US && domain == GS_DOMAIN_RESOURCE)
     gs_on_resource(id, data);
-  else if (users & GS_US && call->site != GS_SITE_ENTER)
-    on_return(roles[id], call);
-  else if (users & GS_US && roles[id].api && gs_capture_now() == GS_ON)
-    on_entry(id, call);
+  else if (users & GS_US)
+    on_runtime_wait(call);
   if (gs_guest_listens() && domain == GS_DOMAIN_DRIVER && call->site == GS_SITE_ENTER)
     gs_guest_sees_call(call->correlation);
   if (users & GS_GUEST)

@@ -16,7 +16,7 @@ enum {
   DEVICE_RETRY_MS = 10,
   DEVICE_RETRIES = 100
 };
-enum { FLUSH = 1, FORCED = 2, LAST = 4 }; // wishes
+enum { FLUSH = 1, FORCED = 2, PATIENT = 4, LAST = 8 }; // wishes
 
 static pid_t owner; // the process that CUPTI runs in; a forked child has none of its threads
 static uint64_t watermark;
@@ -29,10 +29,12 @@ uint64_t gs_gpu_watermark(void) { return watermark; }
 // Waits for a word to leave a value, and returns its value then. It goes by the monotonic clock,
 // which semaphores lack before glibc 2.30.
 static uint32_t await_change(uint32_t *word, uint32_t old, uint64_t end) {
-  struct timespec deadline = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
   uint32_t value;
-  while ((value = __atomic_load_n(word, __ATOMIC_ACQUIRE)) == old && gs_monotonic() < end)
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET, old, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+  for (uint64_t now;
+       (value = __atomic_load_n(word, __ATOMIC_ACQUIRE)) == old && (now = gs_monotonic()) < end;) {
+    struct timespec left = {(time_t)((end - now) / 1000000000), (long)((end - now) % 1000000000)};
+    syscall(SYS_futex, word, FUTEX_WAIT, old, &left, NULL, 0);
+  }
   return value;
 }
 
@@ -47,10 +49,18 @@ static void change(uint32_t *word, uint32_t value) {
 
 // A plain flush returns only finished work. A forced one also returns unfinished work, without
 // its times and for good.
-static void flush(uint32_t flags) {
+static int flush_as_wished(uint32_t wished) {
+  if (wished & FORCED)
+    return gs_flush_buffers(GS_FLUSH_FORCED);
+  if (wished & PATIENT)
+    return gs_flush_patiently();
+  return gs_flush_buffers(wished & FLUSH ? GS_FLUSH_ASKED_FOR : 0);
+}
+
+static void flush(uint32_t wished) {
   uint64_t began = gs_monotonic();
   gs_set_delivering(true);
-  int result = gs_flush_buffers(flags);
+  int result = flush_as_wished(wished);
   gs_set_delivering(false);
   if (result)
     gs_notify_once(GS_CUPTI_FAILED, result, "cuptiActivityFlushAll");
@@ -64,14 +74,13 @@ static void flush(uint32_t flags) {
   gs_write_brief(gs_thread(), GS_GPU_WATERMARK, 0, 0, watermark = oldest < began ? oldest : began);
 }
 
-static void collect(bool forced) {
-  flush(0);
-  gs_read_ahead();
-  bool excessive = gs_review_buffers();
-  if (excessive)
-    gs_notify_once(GS_CUPTI_FORCED, 0, NULL);
-  if (excessive || forced)
-    flush(GS_FLUSH_FORCED);
+static void collect(uint32_t wished) {
+  enum { OVERDUE_NS = 50000000 };
+  flush(wished & FLUSH);
+  gs_read_ahead(wished ? UINT64_MAX : gs_monotonic() - OVERDUE_NS);
+  if (wished & (FORCED | PATIENT))
+    flush(wished);
+  gs_review_buffers();
 }
 
 // CUPTI's own timer returns only full buffers, so a quiet program needs this thread.
@@ -92,9 +101,10 @@ static void *serve(void *unused) {
     if (!(wished & LAST)) {
       gs_gpu_obey();
       gs_interpose_newcomers();
+      gs_collect_threads();
     }
     if (wished || (!starting && gs_monotonic() >= due)) {
-      collect(wished & FORCED);
+      collect(wished);
       due = in_ms(FLUSH_MS);
       if (!(wished & LAST))
         gs_gpu_obey();
@@ -130,11 +140,16 @@ static void request_round(uint32_t wished) {
 void gs_gpu_review(void) { request_round(0); }
 void gs_gpu_flush(void) { request_round(FLUSH); }
 void gs_gpu_drain(void) { request_round(FORCED); }
+void gs_gpu_drain_patiently(void) { request_round(PATIENT); }
 
 // The flusher must be out of CUPTI before CUPTI's own destructors run.
 static void at_exit(void) { request_round(FORCED | LAST); }
 
 int gs_start_flusher(void) {
+  if (gs_cupti_version == GS_CUPTI_13_0) { // which is not flushed while the program runs
+    gs_notify(GS_CUPTI_CANNOT_FLUSH, 0, NULL);
+    gs_cupti.ActivityFlushPeriod(FLUSH_MS);
+  }
   // The program's signals must keep going to the program's threads.
   sigset_t all, mask;
   sigfillset(&all);

@@ -10,6 +10,8 @@
 
 struct gs_cupti_api gs_cupti;
 struct gs_driver_api gs_driver;
+uint32_t gs_cupti_version;
+static void *driver;
 
 enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 
@@ -17,7 +19,9 @@ struct search {
   gs_cupti_callback *callback;
   void *library; // that took it
   bool over;
-  int newest; // a CUPTI newer than the driver cannot work
+  int newest;  // major version; a CUPTI newer than the driver cannot work
+  int runtime; // the major version of the program's CUDA runtime, or 0 if that is not known
+  bool exact;  // only a CUPTI of the runtime's major version is tried
 
   // What the program has loaded, or empty.
   char cupti[PATH_MAX], runtime_folder[PATH_MAX], site_packages[PATH_MAX];
@@ -36,15 +40,22 @@ static void fail(struct search *s, enum gs_notice failure, int code, const char 
   snprintf(s->failure_text, sizeof s->failure_text, "%s", text);
 }
 
+static int not_supported(void) { return GS_CUPTI_NOT_SUPPORTED; }
+
+static void *optional_function(void *library, const char *name) {
+  void *function = dlsym(library, name);
+  return function ? function : (void *)not_supported;
+}
+
 static bool resolve(void *library) {
-  bool complete = true;
-#define RESOLVE(name, parameters)                                                                  \
-  complete &= (gs_cupti.name = (int(*) parameters)dlsym(library, "cupti" #name)) != NULL;
-  GS_CUPTI_FUNCTIONS(RESOLVE)
-  bool usable = complete;
-  GS_CUPTI_EXTRAS(RESOLVE)
-  GS_CUPTI_RECENT(RESOLVE)
-#undef RESOLVE
+  bool usable = true;
+#define NEEDED(name, parameters)                                                                   \
+  usable &= (gs_cupti.name = (int(*) parameters)dlsym(library, "cupti" #name)) != NULL;
+#define OPTIONAL(name, parameters)                                                                 \
+  gs_cupti.name = (int(*) parameters)optional_function(library, "cupti" #name);
+  GS_CUPTI_FUNCTIONS(NEEDED)
+  GS_CUPTI_EXTRAS(OPTIONAL)
+  GS_CUPTI_RECENT(OPTIONAL)
   dlerror();
   return usable;
 }
@@ -70,9 +81,11 @@ static void try_file(struct search *s, const char *path) {
     s->over = result == GS_CUPTI_ALREADY_SUBSCRIBED;
     return;
   }
-  uint32_t version = 0;
-  gs_cupti.GetVersion(&version);
-  gs_notify(GS_CUPTI_ATTACHED, version, path);
+  gs_cupti.GetVersion(&gs_cupti_version);
+  gs_notify(GS_CUPTI_ATTACHED, gs_cupti_version, path);
+  int major = gs_cupti_version < GS_CUPTI_13_0 ? OLDEST_MAJOR : (int)(gs_cupti_version / 10000);
+  if (major < s->runtime)
+    gs_notify(GS_CUPTI_OLDER_THAN_RUNTIME, (uint64_t)s->runtime, path);
   s->library = library;
   s->over = true;
 }
@@ -82,7 +95,8 @@ static void try_folder(struct search *s, const char *folder, size_t length, cons
   for (int major = s->newest; major >= OLDEST_MAJOR && !s->over; major--) {
     char path[PATH_MAX];
     int n = snprintf(path, sizeof path, "%.*s%slibcupti.so.%d", (int)length, folder, below, major);
-    if (n < (int)sizeof path && (length == 0 || access(path, F_OK) == 0))
+    if ((major == s->runtime) == s->exact && n < (int)sizeof path &&
+        (length == 0 || access(path, F_OK) == 0))
       try_file(s, path);
   }
 }
@@ -104,8 +118,12 @@ static int inspect(struct dl_phdr_info *object, size_t size __attribute__((unuse
     return 0;
   if (strncmp(file, "/libcupti.so", strlen("/libcupti.so")) == 0)
     keep_first(s->cupti, path, strlen(path));
-  if (strncmp(file, "/libcudart.so", strlen("/libcudart.so")) == 0)
+  if (strncmp(file, "/libcudart.so", strlen("/libcudart.so")) == 0) {
     keep_first(s->runtime_folder, path, (size_t)(file - path));
+    int major = 0;
+    if (sscanf(file, "/libcudart.so.%d", &major) == 1 && major > s->runtime)
+      s->runtime = major;
+  }
   const char *packages = strstr(path, "-packages/"); // site-packages or dist-packages
   if (packages)
     keep_first(s->site_packages, path, (size_t)(packages - path) + strlen("-packages"));
@@ -115,11 +133,6 @@ static int inspect(struct dl_phdr_info *object, size_t size __attribute__((unuse
 // The program's own copy comes first: whichever is loaded first answers to the name, and the
 // program may load it later.
 static void try_everywhere(struct search *s, const char *folders) {
-  dl_iterate_phdr(inspect, s);
-  if (*s->cupti) {
-    try_file(s, s->cupti);
-    return;
-  }
   try_below(s, s->runtime_folder, "/");
   try_below(s, s->runtime_folder, "/../../cuda_cupti/lib/");
   try_below(s, s->runtime_folder, "/../extras/CUPTI/lib64/");
@@ -133,13 +146,32 @@ static void try_everywhere(struct search *s, const char *folders) {
   try_folder(s, "", 0, "");
 }
 
+bool gs_driver_has(const char *function) {
+  bool found = driver && dlsym(driver, function);
+  dlerror();
+  return found;
+}
+
+// CUPTI 13.2 overflows its stack if it is called without a driver, or with the toolkit's stub.
+bool gs_find_driver(void) {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  int (*get_version)(int *) = library ? (int (*)(int *))dlsym(library, "cuDriverGetVersion") : NULL;
+  int version = 0;
+  if (get_version && get_version(&version) == 0 && version > 0)
+    return true;
+  gs_notify(GS_NO_DRIVER, library != NULL, NULL);
+  dlerror();
+  return false;
+}
+
+// Returns the newest major version of CUPTI that the driver can serve.
 static int open_driver(void) {
-  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-  if (!library) {
+  driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (!driver) {
     dlerror();
     return NEWEST_MAJOR;
   }
-#define RESOLVE(name, parameters) gs_driver.name = (int(*) parameters)dlsym(library, "cu" #name);
+#define RESOLVE(name, parameters) gs_driver.name = (int(*) parameters)dlsym(driver, "cu" #name);
   GS_DRIVER_FUNCTIONS(RESOLVE)
   GS_DRIVER_RECENT(RESOLVE)
 #undef RESOLVE
@@ -156,10 +188,17 @@ void *gs_cupti_subscribe(gs_cupti_callback *callback, const char *chosen, const 
   s.callback = callback;
   s.newest = open_driver();
   s.failure = GS_CUPTI_NOT_FOUND;
-  if (chosen && *chosen)
+  dl_iterate_phdr(inspect, &s);
+  if (chosen && *chosen) {
     try_file(&s, chosen);
-  else
+  } else if (*s.cupti) {
+    try_file(&s, s.cupti);
+  } else {
+    s.exact = true;
     try_everywhere(&s, folders);
+    s.exact = false;
+    try_everywhere(&s, folders);
+  }
   if (!s.library)
     gs_notify(s.failure, (uint64_t)s.failure_code, s.failure_text);
   return s.library;

@@ -3,11 +3,43 @@
 
 #include "writer.h"
 
-#define TIMES(kind, offset, count, ...) [kind] = {offset, count},
-const struct gs_times gs_times[GS_MAX_KINDS] = {GS_CUPTI_TIMES(TIMES)};
+uint32_t gs_times_in(uint32_t kind) {
+#define TIMES(of, offset, count, ...) | (kind == of ? ((1u << count) - 1) << offset / 8 : 0)
+  return 0 GS_CUPTI_TIMES(TIMES) GS_CUPTI_RECENT_TIMES(TIMES);
+}
+
+// Before release 13.2, a forced flush that takes running work leaves CUPTI unable to reuse its
+// memory. Each later record then costs 40 bytes on the host, and as much on the GPU.
+enum { MAX_LEAKING_RECORDS = (64 << 20) / 40 };
+static bool leaking;
+static uint64_t leaking_records;
+
+bool gs_cupti_has_leaked(void) {
+  return __atomic_load_n(&leaking_records, __ATOMIC_RELAXED) > MAX_LEAKING_RECORDS;
+}
+
+// The latest time for which records were off while earlier ones had yet to come, on CUPTI's clock.
+static uint64_t starved_from, starved_until;
+
+void gs_note_starvation(bool begins) {
+  uint64_t now = gs_cupti_time();
+  if (begins)
+    __atomic_store_n(&starved_from, now, __ATOMIC_RELAXED);
+  __atomic_store_n(&starved_until, begins ? UINT64_MAX : now, __ATOMIC_RELEASE);
+}
+
+// While records are off, a graph's launches overwrite the times of its last recorded launch.
+static bool may_be_overwritten(const struct gs_work *work) {
+  return work->graph && work->start < __atomic_load_n(&starved_until, __ATOMIC_ACQUIRE) &&
+         work->end > __atomic_load_n(&starved_from, __ATOMIC_RELAXED);
+}
 
 static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
                        const struct gs_work *work) {
+  if (may_be_overwritten(work)) {
+    gs_lose(GS_LOST_BEHIND_KERNEL, 1);
+    return;
+  }
   struct gs_work *r = gs_reserve(t, sizeof *r, kind == GS_JIT ? GS_LOST_DETAIL : GS_LOST_WORK);
   if (r) {
     *r = *work;
@@ -36,8 +68,7 @@ static void write_kernel(struct gs_thread *t, const struct gs_cupti_kernel *k) {
   write_work(t, GS_KERNEL, k->correlation, &w);
 }
 
-static void write_transfer(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
-                           const struct gs_cupti_transfer *c, uint32_t graph, uint64_t node) {
+static struct gs_work work_of(const struct gs_cupti_transfer *c, uint32_t graph, uint64_t node) {
   struct gs_work w = {
       .start = c->start,
       .end = c->end,
@@ -48,21 +79,68 @@ static void write_transfer(struct gs_thread *t, enum gs_kind kind, uint32_t corr
       .context = c->context,
       .stream = c->stream,
   };
-  if (kind == GS_MEMCPY) {
+  if (c->kind != GS_ACTIVITY_MEMSET) {
     w.copy_kind = c->copy_kind;
     w.source = c->source;
     w.destination = c->destination;
   }
-  write_work(t, kind, correlation, &w);
+  return w;
 }
 
 static void write_local(struct gs_thread *t, enum gs_kind kind,
                         const struct gs_cupti_local_transfer *c) {
-  write_transfer(t, kind, c->transfer.correlation, &c->transfer, c->graph, c->node);
+  struct gs_work w = work_of(&c->transfer, c->graph, c->node);
+  if (kind == GS_MEMCPY && gs_cupti_version >= GS_CUPTI_12_8 && c->copies > 1)
+    w.name = (uint32_t)c->copies;
+  write_work(t, kind, c->transfer.correlation, &w);
 }
 
 static void write_peer_copy(struct gs_thread *t, const struct gs_cupti_peer_copy *c) {
-  write_transfer(t, GS_MEMCPY, c->correlation, &c->transfer, c->graph, c->node);
+  struct gs_work w = work_of(&c->transfer, c->graph, c->node);
+  write_work(t, GS_MEMCPY, c->correlation, &w);
+}
+
+static void write_migration(struct gs_thread *t, const struct gs_cupti_migration *m) {
+  struct gs_work w = {
+      .start = m->start,
+      .end = m->end,
+      .bytes = m->bytes,
+      .device = m->counter == GS_COUNTER_TO_HOST ? m->source : m->destination,
+      .stream = GS_NO_STREAM_ID,
+      .source = GS_MEMORY_MANAGED,
+      .destination = GS_MEMORY_MANAGED,
+  };
+  if (m->counter == GS_COUNTER_TO_DEVICE)
+    w.copy_kind = GS_COPY_TO_DEVICE;
+  else if (m->counter == GS_COUNTER_TO_HOST)
+    w.copy_kind = GS_COPY_TO_HOST;
+  else if (m->counter == GS_COUNTER_TO_PEER)
+    w.copy_kind = GS_COPY_TO_PEER;
+  else
+    return; // a guest's counter, of something other than transfers
+  if (m->cause == GS_CAUSE_USER)
+    w.migration = GS_MIGRATED_ON_REQUEST;
+  else if (m->cause == GS_CAUSE_FAULT || m->cause == GS_CAUSE_NEAR_FAULT)
+    w.migration = GS_MIGRATED_ON_FAULT;
+  else
+    w.migration = GS_MIGRATED_BY_DRIVER;
+  write_work(t, GS_MEMCPY, 0, &w);
+}
+
+static void write_decompression(struct gs_thread *t, const struct gs_cupti_decompression *d) {
+  struct gs_work w = {
+      .start = d->start,
+      .end = d->end,
+      .bytes = d->bytes,
+      .device = d->device,
+      .context = d->context,
+      .stream = d->stream,
+      .name = d->operations > 1 ? d->operations : 0,
+      .copy_kind = GS_COPY_DECOMPRESS,
+      .source = GS_MEMORY_DEVICE,
+      .destination = GS_MEMORY_DEVICE,
+  };
+  write_work(t, GS_MEMCPY, d->correlation, &w);
 }
 
 static void write_graph_run(struct gs_thread *t, const struct gs_cupti_graph_run *g) {
@@ -102,6 +180,12 @@ static void write_record(struct gs_thread *t, const void *record) {
   case GS_ACTIVITY_JIT:
     write_jit(t, record);
     break;
+  case GS_ACTIVITY_MIGRATION:
+    write_migration(t, record);
+    break;
+  case GS_ACTIVITY_DECOMPRESSION:
+    write_decompression(t, record);
+    break;
   }
 }
 
@@ -115,15 +199,20 @@ uint32_t gs_correlation_of(const void *record, uint32_t kind) {
     return ((const struct gs_cupti_graph_run *)record)->correlation;
   case GS_ACTIVITY_JIT:
     return ((const struct gs_cupti_jit *)record)->correlation;
+  case GS_ACTIVITY_DECOMPRESSION:
+    return ((const struct gs_cupti_decompression *)record)->correlation;
+  case GS_ACTIVITY_MIGRATION:
+    return 0;
   }
   return ((const struct gs_cupti_transfer *)record)->correlation;
 }
 
 static bool is_finished(const void *record) {
   uint32_t kind = __atomic_load_n((const uint32_t *)record, __ATOMIC_ACQUIRE);
-  if (!gs_is_our_kind(kind))
+  // CUPTI writes a migration only once it is over, and a guest's counters may have no end.
+  if (!gs_is_our_kind(kind) || kind == GS_ACTIVITY_MIGRATION)
     return kind < GS_MAX_KINDS;
-  const uint64_t *time = gs_times_of(record, kind);
+  const uint64_t *time = (const uint64_t *)record + __builtin_ctz(gs_times_in(kind));
   return time[0] > gs_cupti_epoch && time[1] >= time[0];
 }
 
@@ -131,6 +220,7 @@ static bool is_finished(const void *record) {
 // is incomplete.
 static void read_on(struct gs_loan *loan, size_t valid, bool completed) {
   struct gs_thread *t = gs_thread();
+  bool may_start_leak = completed && gs_cupti_version < GS_CUPTI_13_2 && gs_flush_is_forced();
   void *record = NULL;
   for (size_t n = 0; valid && gs_cupti.ActivityGetNextRecord(loan->buffer, valid, &record) == 0;
        n++) {
@@ -138,6 +228,8 @@ static void read_on(struct gs_loan *loan, size_t valid, bool completed) {
       continue;
     if (!completed && !is_finished(record))
       return;
+    if (may_start_leak && *(const uint32_t *)record != GS_ACTIVITY_JIT && !is_finished(record))
+      __atomic_store_n(&leaking, true, __ATOMIC_RELAXED);
     write_record(t, record);
     loan->read++;
   }
@@ -148,14 +240,15 @@ void gs_on_buffer(void *context __attribute__((unused)), uint32_t stream __attri
   struct gs_loan loan = gs_open_completed(buffer);
   if (gs_capture_now() != GS_OFF)
     read_on(&loan, valid, true);
+  if (__atomic_load_n(&leaking, __ATOMIC_RELAXED))
+    __atomic_fetch_add(&leaking_records, loan.read, __ATOMIC_RELAXED);
   gs_copy_for_guest(buffer, valid, loan.time);
   gs_take_back(loan, valid);
 }
 
-void gs_read_ahead(void) {
-  enum { OVERDUE_NS = 50000000 };
+void gs_read_ahead(uint64_t lent_before) {
   struct gs_loan loan;
-  if (gs_capture_now() != GS_OFF && gs_open_oldest(&loan, gs_monotonic() - OVERDUE_NS)) {
+  if (gs_capture_now() != GS_OFF && gs_open_oldest(&loan, lent_before)) {
     read_on(&loan, loan.size, false);
     gs_close_loan(loan);
   }

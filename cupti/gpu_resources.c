@@ -3,21 +3,17 @@
 
 #include "writer.h"
 
-static bool follows_nodes(void) {
-  return gs_cupti.GetGraphId && gs_cupti.GetGraphNodeId && !(gs_gpu_options & GS_WHOLE_GRAPHS);
-}
+static bool follows_nodes(void) { return !(gs_gpu_options & GS_WHOLE_GRAPHS); }
 
-int gs_watch_resources(void) {
+void gs_watch_resources(void) {
   static const uint32_t ids[] = {
       GS_RESOURCE_STREAM_CREATED,  GS_RESOURCE_STREAM_DESTROYED, GS_RESOURCE_MODULE_LOADED,
       GS_RESOURCE_MODULE_UNLOADED, GS_RESOURCE_GRAPH_CREATED,    GS_RESOURCE_GRAPH_DESTROYED,
       GS_RESOURCE_NODE_CREATED,    GS_RESOURCE_NODE_CLONED,
   };
-  int result = 0;
-  for (size_t i = 0; i < sizeof ids / sizeof *ids && !result; i++)
+  for (size_t i = 0; i < sizeof ids / sizeof *ids; i++)
     if (ids[i] < GS_RESOURCE_GRAPH_CREATED || follows_nodes())
-      result = gs_want_callback(GS_US, GS_DOMAIN_RESOURCE, ids[i], true);
-  return result;
+      gs_succeeds(gs_want_callback(GS_US, GS_DOMAIN_RESOURCE, ids[i], true), "cuptiEnableCallback");
 }
 
 // NVTX names a stream by its handle, but the GPU's records know it by CUPTI's number.
@@ -62,8 +58,7 @@ void gs_on_graph_update(void *executable, void *graph) {
   uint32_t updated = 0, from = 0;
   if (!follows_nodes())
     return;
-  if (gs_cupti.GetGraphExecId)
-    gs_cupti.GetGraphExecId(executable, &updated);
+  gs_cupti.GetGraphExecId(executable, &updated);
   gs_cupti.GetGraphId(graph, &from);
   write_graph(GS_GRAPH_UPDATED, updated, 0, from);
 }

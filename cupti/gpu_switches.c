@@ -1,7 +1,7 @@
 #define _GNU_SOURCE
 #include "gpu.h"
 
-#include "layout.h"
+#include "writer.h"
 
 // Each of CUPTI's switches is on while either user wants it. No lock may be held across a call
 // into CUPTI, so whoever sets a switch looks again afterwards.
@@ -26,13 +26,16 @@ int gs_want_callback(enum gs_user user, uint32_t domain, uint32_t id, bool on) {
   return result;
 }
 
+static uint8_t users_of(uint32_t kind) { return __atomic_load_n(&kinds[kind], __ATOMIC_SEQ_CST); }
+
 static bool is_wanted(uint32_t kind) {
-  uint8_t users = __atomic_load_n(&kinds[kind], __ATOMIC_SEQ_CST);
+  uint8_t users = users_of(kind);
+  if (kind != GS_ACTIVITY_GRAPH)
+    return users;
   // Whole graphs would hide their nodes from the guest.
-  if (kind == GS_ACTIVITY_GRAPH &&
-      __atomic_load_n(&kinds[GS_ACTIVITY_KERNEL], __ATOMIC_SEQ_CST) & GS_GUEST)
+  if (users_of(GS_ACTIVITY_KERNEL) & GS_GUEST)
     users &= GS_GUEST;
-  return users;
+  return users && gs_graphs_may_be_whole();
 }
 
 static int apply(uint32_t kind) {
@@ -44,24 +47,78 @@ static int apply(uint32_t kind) {
   }
 }
 
+// Whoever changes graphs_on calls CUPTI, and then looks again.
+static int apply_to_graphs(void) {
+  static bool graphs_on;
+  for (bool wanted; wanted = is_wanted(GS_ACTIVITY_GRAPH),
+                    __atomic_exchange_n(&graphs_on, wanted, __ATOMIC_SEQ_CST) != wanted;) {
+    gs_set_graphs_whole(false);
+    int result = apply(GS_ACTIVITY_GRAPH);
+    if (result)
+      return result;
+    gs_set_graphs_whole(wanted && is_wanted(GS_ACTIVITY_GRAPH));
+  }
+  return 0;
+}
+
+void gs_review_whole_graphs(void) { gs_succeeds(apply_to_graphs(), "cuptiActivityEnable"); }
+
 int gs_want_kind(enum gs_user user, uint32_t kind, bool on) {
-  bool graphs = is_wanted(GS_ACTIVITY_GRAPH);
-  int result = note(&kinds[kind], user, on) == (on ? 0 : user) ? apply(kind) : 0;
+  bool changed = note(&kinds[kind], user, on) == (on ? 0 : user);
+  int result = kind == GS_ACTIVITY_GRAPH ? apply_to_graphs() : changed ? apply(kind) : 0;
   if (result)
     note(&kinds[kind], user, false);
-  if (kind != GS_ACTIVITY_GRAPH && graphs != is_wanted(GS_ACTIVITY_GRAPH))
-    apply(GS_ACTIVITY_GRAPH);
+  if (kind == GS_ACTIVITY_KERNEL)
+    apply_to_graphs();
   return result;
 }
 
+void gs_guest_has_kind(uint32_t kind) { note(&kinds[kind], GS_GUEST, true); }
+
+// Before release 12.4's update, whole graphs with copies or memsets crash CUPTI. Its version does
+// not tell that update from the release.
+static void want_whole_graphs(bool on) {
+  if (gs_cupti_version < GS_CUPTI_12_5)
+    gs_notify_once(GS_NO_WHOLE_GRAPHS, GS_OLD_CUPTI, NULL);
+  else
+    gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_GRAPH, on), "cuptiActivityEnable");
+}
+
 // Graphs leak GPU memory if kernels are traced without copies and memsets.
-int gs_watch_transfers(void) {
-  int result = 0;
-  static const uint32_t needed[] = {GS_ACTIVITY_MEMCPY, GS_ACTIVITY_MEMSET, GS_ACTIVITY_PEER_COPY};
-  for (size_t i = 0; i < sizeof needed / sizeof *needed && !result; i++)
-    result = gs_want_kind(GS_US, needed[i], true);
-  if (result)
-    return result;
-  gs_want_kind(GS_US, GS_ACTIVITY_JIT, true); // without it, compiling passes for loading
-  return gs_gpu_options & GS_WHOLE_GRAPHS ? gs_want_kind(GS_US, GS_ACTIVITY_GRAPH, true) : 0;
+bool gs_want_transfers(bool on) {
+  static const uint32_t transfers[] = {GS_ACTIVITY_MEMCPY, GS_ACTIVITY_MEMSET,
+                                       GS_ACTIVITY_PEER_COPY};
+  bool accepted = false;
+  for (size_t i = 0; i < sizeof transfers / sizeof *transfers; i++)
+    accepted |= gs_succeeds(gs_want_kind(GS_US, transfers[i], on),
+                            on ? "cuptiActivityEnable" : "cuptiActivityDisable");
+  if (gs_gpu_options & GS_WHOLE_GRAPHS)
+    want_whole_graphs(on);
+  return accepted;
+}
+
+static bool is_first_call(bool *called) {
+  return !__atomic_load_n(called, __ATOMIC_RELAXED) &&
+         !__atomic_exchange_n(called, true, __ATOMIC_RELAXED);
+}
+
+void gs_watch_migrations(void) {
+  static bool called;
+  struct gs_cupti_counter counters[] = {
+      {GS_COUNTER_ALL_DEVICES, GS_COUNTER_TO_DEVICE, 0, true},
+      {GS_COUNTER_ALL_DEVICES, GS_COUNTER_TO_HOST, 0, true},
+      {GS_COUNTER_ALL_DEVICES, GS_COUNTER_TO_PEER, 0, true},
+  };
+  // A guest that has chosen its own counters keeps them.
+  if (is_first_call(&called) && (users_of(GS_ACTIVITY_MIGRATION) ||
+                                 gs_succeeds(gs_cupti.ActivityConfigureUnifiedMemoryCounter(
+                                                 counters, sizeof counters / sizeof *counters),
+                                             "cuptiActivityConfigureUnifiedMemoryCounter")))
+    gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_MIGRATION, true), "cuptiActivityEnable");
+}
+
+void gs_watch_decompression(void) {
+  static bool called;
+  if (is_first_call(&called))
+    gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_DECOMPRESSION, true), "cuptiActivityEnable");
 }

@@ -15,12 +15,13 @@ static uint32_t deliveries; // that are under way
 
 // CUPTI makes our kinds of record whether or not the guest wants them. So for each, these are the
 // calls of the guest's latest periods, by their correlation ids.
-enum { PERIODS = 8, OUR_KINDS_END = GS_ACTIVITY_JIT + 1 };
+enum { PERIODS = 8, OUR_KINDS_END = GS_ACTIVITY_DECOMPRESSION + 1 };
 static struct periods {
   uint32_t count;          // twice those that have ended, and one more while one lasts
   uint64_t calls[PERIODS]; // the first << 32 | the last, or 0 for none
 } periods[GS_MAX_KINDS];
 int32_t gs_guest_kinds;
+uint32_t gs_guest_kernel_kind = GS_ACTIVITY_KERNEL;
 static uint64_t last_change; // to those
 
 static bool exiting;     // the guest may have been destroyed
@@ -73,12 +74,13 @@ static struct conversion conversion_now(void) {
                                       (double)(now.ours - LOAD(first.ours) + 1)};
 }
 
-static void convert(struct conversion c, uint8_t *record, uint32_t kind) {
-  uint64_t *time = gs_times_of(record, kind);
-  for (int i = 0; c.rate && i < gs_times[kind].count; i++)
-    if (time[i])
-      time[i] =
-          c.now.theirs + (uint64_t)(int64_t)((double)(int64_t)(time[i] - c.now.ours) * c.rate);
+static void convert(struct conversion c, uint8_t *record, size_t size, uint32_t kind) {
+  for (uint32_t times = c.rate ? gs_times_in(kind) : 0; times; times &= times - 1) {
+    size_t word = (size_t)__builtin_ctz(times);
+    uint64_t *time = (uint64_t *)record + word;
+    if ((word + 1) * sizeof *time <= size && *time)
+      *time = c.now.theirs + (uint64_t)(int64_t)((double)(int64_t)(*time - c.now.ours) * c.rate);
+  }
 }
 
 // A tray is one of the guest's buffers. Whoever takes it from its place has it alone.
@@ -163,6 +165,8 @@ void gs_guest_sees_call(uint32_t id) {
 static bool is_wanted(const uint8_t *record, uint32_t kind) {
   if (kind >= GS_MAX_KINDS || !gs_is_our_kind(kind))
     return kind < GS_MAX_KINDS;
+  if (kind == GS_ACTIVITY_MIGRATION) // no call tells whose period it is in
+    return LOAD(periods[kind].count) > 0;
   uint32_t id = gs_correlation_of(record, kind);
   for (int i = 0; id && i < PERIODS; i++) {
     uint64_t calls = LOAD(periods[kind].calls[i]);
@@ -195,7 +199,10 @@ void gs_copy_for_guest(uint8_t *buffer, size_t valid, uint64_t lent) {
     uint32_t kind = *(const uint32_t *)record;
     if (!is_wanted(record, kind) || !(t = make_room(t, size)) || size > t->size)
       continue;
-    convert(c, memcpy(t->memory + t->used, record, size), kind);
+    uint8_t *copy = memcpy(t->memory + t->used, record, size);
+    convert(c, copy, size, kind);
+    if (kind == GS_ACTIVITY_KERNEL)
+      *(uint32_t *)copy = LOAD(gs_guest_kernel_kind);
     t->used += size;
     t->records++;
   }
@@ -207,7 +214,8 @@ void gs_set_delivering(bool on) { __atomic_add_fetch(&deliveries, on ? 1 : -1u, 
 
 int gs_flush_for_guest(uint32_t flags) {
   __atomic_add_fetch(&flushes, 1, __ATOMIC_ACQ_REL);
-  int result = gs_flush_buffers(flags);
+  int result =
+      flags & GS_FLUSH_FORCED ? gs_flush_patiently() : gs_flush_buffers(flags | GS_FLUSH_ASKED_FOR);
   for (int ms = 0; LOAD(deliveries) && ms < 3000; ms++)
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
   __atomic_sub_fetch(&flushes, 1, __ATOMIC_ACQ_REL);

@@ -17,14 +17,18 @@
 typedef const struct dl_phdr_info *object;
 
 static void *cupti;
-static const struct gs_hook *cupti_hooks;
+static const struct gs_redirect *cupti_hooks, *libc_hooks;
 
 // A child that was forked during a walk would find the loader's list locked for good.
 static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
 static void begin_walk(void) { pthread_mutex_lock(&walking); }
 static void end_walk(void) { pthread_mutex_unlock(&walking); }
 
+static void guard_forks(void) { pthread_atfork(begin_walk, end_walk, end_walk); }
+
 static void walk(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, guard_forks);
   begin_walk();
   dl_iterate_phdr(visit, argument);
   end_walk();
@@ -84,52 +88,98 @@ static void *look_up_for_proton(void *library, const char *name) {
   return function ? function : dlsym(library, name);
 }
 
-static const struct gs_hook *hooks_for(object o, bool newcomer) {
-  static const struct gs_hook for_proton[] = {{"dlsym", (void *)look_up_for_proton}, {NULL, NULL}};
-  if (strstr(o->dlpi_name, "/libproton."))
-    return for_proton;
+// A slot is where the loader keeps the address of a function that an object calls. Any other word
+// that it has filled in is a variable, which the program may have changed since.
+static bool is_slot(const Elf64_Rela *r) {
+#ifdef __x86_64__
+  return ELF64_R_TYPE(r->r_info) == R_X86_64_JUMP_SLOT ||
+         ELF64_R_TYPE(r->r_info) == R_X86_64_GLOB_DAT;
+#else
+  return ELF64_R_TYPE(r->r_info) == R_AARCH64_JUMP_SLOT ||
+         ELF64_R_TYPE(r->r_info) == R_AARCH64_GLOB_DAT;
+#endif
+}
+
+// Reports whether any of these relocations has yet to be redirected to a hook, and with write does
+// so.
+static bool rebind_table(object o, const struct gs_redirect *hooks, const Elf64_Rela *r,
+                         size_t count, bool write) {
+  const Elf64_Sym *symbols = dynamic_address(o, DT_SYMTAB);
   const char *names = dynamic_address(o, DT_STRTAB);
-  for (const Elf64_Dyn *d = dynamic_section(o); !newcomer && names && d->d_tag != DT_NULL; d++)
+  bool found = false;
+  for (; count > 0; count--, r++) {
+    const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(r->r_info)];
+    // A symbol with a value stands for the function in all objects, so the hook's own call of it
+    // would come back to the hook.
+    if ((hooks == libc_hooks && (!is_slot(r) || symbol->st_value)) || symbol == symbols ||
+        symbol->st_shndx != SHN_UNDEF || r->r_addend)
+      continue;
+    const char *name = names + symbol->st_name;
+    uintptr_t *word = (uintptr_t *)(o->dlpi_addr + r->r_offset);
+    for (const struct gs_redirect *h = hooks; h->name; h++) {
+      if (name[0] != h->name[0] || name[1] != h->name[1] || strcmp(name, h->name) ||
+          *word == (uintptr_t)h->replacement)
+        continue;
+      found = true;
+      if (write)
+        overwrite(o, word, (uintptr_t)h->replacement);
+    }
+  }
+  return found;
+}
+
+static bool rebind(object o, const struct gs_redirect *hooks, bool write) {
+  const Elf64_Rela *calls = dynamic_address(o, DT_JMPREL), *data = dynamic_address(o, DT_RELA);
+  size_t nameless = dynamic_value(o, DT_RELACOUNT); // come first, and are most of the table
+  bool found =
+      calls && rebind_table(o, hooks, calls, dynamic_value(o, DT_PLTRELSZ) / sizeof *calls, write);
+  if (data && rebind_table(o, hooks, data + nameless,
+                           dynamic_value(o, DT_RELASZ) / sizeof *data - nameless, write))
+    found = true;
+  return found;
+}
+
+// Each of these returns the hooks that an object is to get, or NULL.
+typedef const struct gs_redirect *chooser(object o);
+
+static const struct gs_redirect *hooks_of_proton(object o) {
+  static const struct gs_redirect hooks[] = {{"dlsym", (void *)look_up_for_proton}, {NULL, NULL}};
+  return strstr(o->dlpi_name, "/libproton.") ? hooks : NULL;
+}
+
+static const struct gs_redirect *hooks_of_cupti_caller(object o) {
+  const char *names = dynamic_address(o, DT_STRTAB);
+  for (const Elf64_Dyn *d = dynamic_section(o); names && d->d_tag != DT_NULL; d++)
     if (d->d_tag == DT_NEEDED && strstr(names + d->d_un.d_val, "libcupti"))
       return cupti_hooks;
   return NULL;
 }
 
-static void rebind(object o, const struct gs_hook *hooks, Elf64_Sxword table, Elf64_Sxword size) {
-  const Elf64_Rela *r = dynamic_address(o, table);
-  const Elf64_Sym *symbols = dynamic_address(o, DT_SYMTAB);
-  const char *names = dynamic_address(o, DT_STRTAB);
-  for (size_t n = r ? dynamic_value(o, size) / sizeof *r : 0; n > 0; n--, r++) {
-    const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(r->r_info)];
-    if (symbol == symbols || symbol->st_shndx != SHN_UNDEF || r->r_addend)
-      continue;
-    for (const struct gs_hook *h = hooks; h->name; h++)
-      if (strcmp(names + symbol->st_name, h->name) == 0)
-        overwrite(o, (uintptr_t *)(o->dlpi_addr + r->r_offset), (uintptr_t)h->replacement);
-  }
+static const struct gs_redirect *hooks_of_libc_caller(object o) {
+  return dynamic_section(o) != _DYNAMIC && rebind(o, libc_hooks, false) ? libc_hooks : NULL;
 }
 
 struct search {
-  bool newcomers;
+  chooser *choose;
   int passed; // objects, in earlier walks
   int seen;
-  const struct gs_hook *hooks;
+  const struct gs_redirect *hooks;
   struct dl_phdr_info found;
   char path[PATH_MAX];
 };
 
 static int find_caller(struct dl_phdr_info *o, size_t size __attribute__((unused)), void *search) {
   struct search *s = search;
-  if (++s->seen <= s->passed || !(s->hooks = hooks_for(o, s->newcomers)))
+  if (++s->seen <= s->passed || !(s->hooks = s->choose(o)))
     return 0;
   s->found = *o;
   snprintf(s->path, sizeof s->path, "%s", o->dlpi_name);
   return 1;
 }
 
-static void rebind_callers(bool newcomers) {
+static void rebind_callers(chooser *choose) {
   static struct search s; // too large for a small thread stack
-  for (s.newcomers = newcomers, s.passed = 0;; s.passed = s.seen) {
+  for (s.choose = choose, s.passed = 0;; s.passed = s.seen) {
     s.seen = 0;
     s.hooks = NULL;
     walk(find_caller, &s);
@@ -138,27 +188,31 @@ static void rebind_callers(bool newcomers) {
     // This waits for a thread that is still loading it, and keeps it loaded meanwhile.
     void *handle = dlopen(*s.path ? s.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
     struct link_map *map;
-    if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == s.found.dlpi_addr) {
-      rebind(&s.found, s.hooks, DT_JMPREL, DT_PLTRELSZ);
-      rebind(&s.found, s.hooks, DT_RELA, DT_RELASZ);
-    }
+    if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == s.found.dlpi_addr)
+      rebind(&s.found, s.hooks, true);
     if (handle)
       dlclose(handle);
   }
 }
 
-void gs_interpose(void *library, const struct gs_hook *hooks) {
+void gs_interpose(void *library, const struct gs_redirect *hooks) {
   cupti = library;
   cupti_hooks = hooks;
-  pthread_atfork(begin_walk, end_walk, end_walk);
-  for (const struct gs_hook *h = hooks; h->name; h++) {
+  for (const struct gs_redirect *h = hooks; h->name; h++) {
     void *function = dlsym(library, h->name), *symbol = NULL;
     Dl_info info;
     if (function && dladdr1(function, &info, &symbol, RTLD_DL_SYMENT) && symbol &&
         strcmp(info.dli_sname, h->name) == 0)
       walk(redefine, (void *[]){symbol, h->replacement});
   }
-  rebind_callers(false);
+  rebind_callers(hooks_of_cupti_caller);
+  rebind_callers(hooks_of_proton);
+  dlerror();
+}
+
+void gs_interpose_on_libc(const struct gs_redirect *hooks) {
+  libc_hooks = hooks;
+  rebind_callers(hooks_of_libc_caller);
   dlerror();
 }
 
@@ -171,15 +225,19 @@ void gs_interpose_newcomers(void) {
   static unsigned long long known;
   unsigned long long loads = 0;
   walk(count_loads, &loads);
-  if (loads != known)
-    rebind_callers(true);
+  if (loads == known)
+    return;
   known = loads;
+  rebind_callers(hooks_of_proton);
+  if (libc_hooks)
+    rebind_callers(hooks_of_libc_caller);
 }
 
 #else
 
 void gs_interpose(void *library __attribute__((unused)),
-                  const struct gs_hook *hooks __attribute__((unused))) {}
+                  const struct gs_redirect *hooks __attribute__((unused))) {}
+void gs_interpose_on_libc(const struct gs_redirect *hooks __attribute__((unused))) {}
 void gs_interpose_newcomers(void) {}
 
 #endif

@@ -1,20 +1,25 @@
-// Redirecting other libraries' calls into CUPTI, by changing the loader's tables and no code.
-// LD_PRELOAD would reach every descendant, and miss callers that use dlsym.
+// Redirecting other libraries' calls into CUPTI and libc, by changing the loader's tables and no
+// code. LD_PRELOAD would reach every descendant, and miss callers that use dlsym.
 #ifndef GS_INTERPOSE_H
 #define GS_INTERPOSE_H
 
 #pragma GCC visibility push(hidden)
 
-struct gs_hook {
+struct gs_redirect {
   const char *name; // NULL ends a list
   void *replacement;
 };
 
 // Makes those who call these functions of library, or look them up later, get the replacements.
 // The list must last.
-void gs_interpose(void *library, const struct gs_hook *hooks);
+void gs_interpose(void *library, const struct gs_redirect *hooks);
 
-// Does the same for callers that have been loaded since, and that bring a CUPTI of their own.
+// Makes all but this library get the replacements when they call these functions of libc. A lookup
+// with dlsym still finds the original. The list must last.
+void gs_interpose_on_libc(const struct gs_redirect *hooks);
+
+// Does both for callers that have been loaded since: those of libc, and those that bring a CUPTI of
+// their own.
 void gs_interpose_newcomers(void);
 
 #pragma GCC visibility pop

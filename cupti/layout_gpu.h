@@ -19,6 +19,13 @@ enum gs_api {
   GS_APIS
 };
 
+enum gs_graph_hazard { GS_OLD_CUPTI = 1, GS_EARLIER_GRAPH };
+
+enum gs_migration { GS_MIGRATED_ON_REQUEST = 1, GS_MIGRATED_ON_FAULT, GS_MIGRATED_BY_DRIVER };
+
+#define GS_NO_STREAM_ID 0x80000000u // in a struct gs_work
+#define GS_COPY_DECOMPRESS 255      // a kind of copy, besides CUPTI's
+
 enum gs_notice {
   GS_CUPTI_ATTACHED = 1, // text: path; id: version
   GS_CUPTI_NOT_FOUND,
@@ -27,7 +34,13 @@ enum gs_notice {
   GS_CUPTI_REFUSED,    // text: path
   GS_CUPTI_FAILED,     // text: the call that failed
   GS_CUPTI_UNCOUNTED,  // the count of dropped records is not available
-  GS_CUPTI_FORCED,     // unfinished work held back too many buffers
+  GS_HELD_BACK,        // unfinished work holds back so many buffers that capture has stopped
+  GS_CUPTI_LEAKS,      // capture has stopped for good, since a forced flush has left CUPTI leaking
+  GS_CUPTI_OLDER_THAN_RUNTIME, // text: path; id: the runtime's major version
+  GS_NO_DRIVER,                // id: whether a library was found that is no driver
+  GS_NO_WHOLE_GRAPHS,          // id: enum gs_graph_hazard
+  GS_GUEST_WANTS_OWN_LAYOUTS,
+  GS_CUPTI_CANNOT_FLUSH,
   GS_TOO_MANY_DOMAINS,
   GS_NO_KERNEL_PARAMS,
   GS_GUEST_LACKS_XLA_NAMES,
@@ -64,10 +77,12 @@ struct gs_work {
   uint64_t bytes; // of a kernel: its shared memory
   uint64_t node;
   uint32_t graph;
-  uint32_t device, context, stream, name;
+  uint32_t device, context, stream;
+  uint32_t name; // of a copy: how many it stands for, or 0
   uint32_t grid[3], block[3];
   uint16_t registers;
   uint8_t copy_kind, source, destination;
+  uint8_t migration; // enum gs_migration, or 0
 };
 
 #endif

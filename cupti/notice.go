@@ -39,8 +39,26 @@ func notice(h Header, which uint32, code uint64, detail string) *Notice {
 		text = fmt.Sprintf("GPU work may be missing: %s failed with error %d; if this CUPTI is at fault, %s", detail, code, chooseOther)
 	case noticeUncounted:
 		text = fmt.Sprintf("the number of records that CUPTI dropped is unknown: it answered with error %d", code)
-	case noticeForced:
-		text = "a long kernel held back too many records, so they were taken early; work that was still running has no times"
+	case noticeHeldBack:
+		text = "a long kernel makes CUPTI hold back all later work; to bound its memory, further launches are only counted until that kernel ends"
+	case noticeLeaks:
+		text = "CUPTI has leaked 64 MiB since it was flushed while a kernel ran, so further launches are only counted; CUPTI 13.2 and later do not leak"
+	case noticeOlderThanRuntime:
+		text = fmt.Sprintf("%s is older than the program's CUDA %d, so batched copies are not under their ranges; install CUPTI %[2]d, or %[3]s", detail, code, chooseOther)
+	case noticeNoDriver:
+		text = rangesOnly + "there is no NVIDIA driver (libcuda.so.1)"
+		if code != 0 {
+			text = rangesOnly + "libcuda.so.1 is not a working driver; if it is the toolkit's stub, take the folder stubs out of LD_LIBRARY_PATH"
+		}
+	case noticeNoWholeGraphs:
+		text = "graphs are traced node by node while any may exist that was instantiated before gpuspan started or under another profiler, since tracing that one whole would crash the program"
+		if code == hazardOldCUPTI {
+			text = "graphs are traced node by node, since tracing them whole can crash a CUPTI before 12.5; " + chooseOther
+		}
+	case noticeCannotFlush:
+		text = "CUPTI 13.0 before its first update can crash when it is flushed, so the latest GPU work is reported only when more follows, or at exit; pip install -U nvidia-cuda-cupti, or " + chooseOther
+	case noticeOwnLayouts:
+		text = "the program's profiler asked CUPTI for records with fields of its own choice, which cannot be shared, and was refused; --cupti off leaves CUPTI to it"
 	case noticeTooManyDomains:
 		text = fmt.Sprintf("the program has more than %d NVTX domains; the rest are traced as the default domain", code)
 	case noticeNoKernelParams:

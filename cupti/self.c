@@ -5,7 +5,6 @@
 #include "nvtx.h"
 #include "variables.h"
 #include "writer.h"
-#include <dlfcn.h>
 #include <errno.h>
 
 static void next_epoch(void) { __atomic_fetch_add(&gs_epoch, 1, __ATOMIC_SEQ_CST); }
@@ -20,13 +19,13 @@ struct gs_header *gs_self_create(uint32_t chunks) {
 
 void gs_self_resume(const char *cupti, const char *folders, uint32_t options) {
   next_epoch();
-  if (cupti && dlopen("libcuda.so.1", RTLD_NOW))
-    gs_gpu_start(cupti, folders, options);
+  if (cupti && gs_find_driver())
+    gs_gpu_start(cupti, folders, options | GS_IN_PROCESS);
 }
 
 // CUPTI stays attached, since detaching it can crash programs that use graphs.
 void gs_self_pause(void) {
-  gs_gpu_drain();
+  gs_gpu_drain_patiently();
   next_epoch();
   gs_gpu_review();
 }

@@ -73,7 +73,7 @@ func TestCollectorThatCannotBeReachedIsNamedWithTheCause(t *testing.T) {
 		r.Lacks(t, "metrics")
 		cli(t, append([]string{"doctor"}, flags...)...).Prints(t, `FAIL  collector .*connection refused`)
 	}
-	cliWith(t, []string{"OTEL_RESOURCE_ATTRIBUTES=junk"}, "doctor", "--endpoint", testkit.NewCollector(t).GRPC).Prints(t, `FAIL  collector .*key=value`)
+	cliWith(t, []string{"OTEL_RESOURCE_ATTRIBUTES=junk"}, "doctor", "--endpoint", testkit.NewCollector(t).GRPC).Prints(t, `warn  collector .*key=value`)
 }
 
 func TestEveryFlagOfRunHasAVariable(t *testing.T) {

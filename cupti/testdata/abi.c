@@ -67,6 +67,21 @@ FIELD(gs_cupti_jit, start, JIT, start);
 FIELD(gs_cupti_jit, end, JIT, end);
 FIELD(gs_cupti_jit, correlation, JIT, correlationId);
 
+FIELD(gs_cupti_migration, counter, MIGRATION, counterKind);
+FIELD(gs_cupti_migration, bytes, MIGRATION, value);
+FIELD(gs_cupti_migration, start, MIGRATION, start);
+FIELD(gs_cupti_migration, end, MIGRATION, end);
+FIELD(gs_cupti_migration, source, MIGRATION, srcId);
+FIELD(gs_cupti_migration, destination, MIGRATION, dstId);
+FIELD(gs_cupti_migration, cause, MIGRATION, flags);
+SAME(sizeof(struct gs_cupti_counter), sizeof(CUpti_ActivityUnifiedMemoryCounterConfig));
+FIELD(gs_cupti_counter, scope, CUpti_ActivityUnifiedMemoryCounterConfig, scope);
+FIELD(gs_cupti_counter, counter, CUpti_ActivityUnifiedMemoryCounterConfig, kind);
+FIELD(gs_cupti_counter, on, CUpti_ActivityUnifiedMemoryCounterConfig, enable);
+
+FIELD(gs_cupti_arguments, first, cuGraphInstantiateWithFlags_params, phGraphExec);
+FIELD(gs_cupti_arguments, first, cuGraphInstantiateWithParams_params, phGraphExec);
+FIELD(gs_cupti_arguments, first, cuGraphExecDestroy_params, hGraphExec);
 FIELD(gs_cupti_arguments, first, cuLaunchKernel_params, f);
 FIELD(gs_cupti_arguments, first, cuLaunchCooperativeKernel_params, f);
 FIELD(gs_cupti_arguments, second, cuLaunchKernelEx_params, f);
@@ -108,6 +123,50 @@ GS_CUPTI_TIMES(TIMES)
 #define FAULT(error, code) SAME(code, CUDA_ERROR_##error);
 GS_CUDA_FAULTS(FAULT)
 
+#if CUDA_VERSION >= 12080
+GS_CUDA_RECENT_FAULTS(FAULT)
+FIELD(gs_cupti_local_transfer, copies, MEMCPY, copyCount);
+SAME(GS_ACTIVITY_DECOMPRESSION, CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS);
+FIELD(gs_cupti_decompression, device, CUpti_ActivityMemDecompress, deviceId);
+FIELD(gs_cupti_decompression, context, CUpti_ActivityMemDecompress, contextId);
+FIELD(gs_cupti_decompression, stream, CUpti_ActivityMemDecompress, streamId);
+FIELD(gs_cupti_decompression, correlation, CUpti_ActivityMemDecompress, correlationId);
+FIELD(gs_cupti_decompression, operations, CUpti_ActivityMemDecompress, numberOfOperations);
+FIELD(gs_cupti_decompression, bytes, CUpti_ActivityMemDecompress, sourceBytes);
+FIELD(gs_cupti_decompression, start, CUpti_ActivityMemDecompress, start);
+FIELD(gs_cupti_decompression, end, CUpti_ActivityMemDecompress, end);
+#endif
+#if CUDA_VERSION >= 13020
+GS_CUPTI_RECENT_TIMES(TIMES)
+SAME(GS_CUPTI_13_2, CUPTI_API_VERSION / 100 * 100);
+SAME(GS_ATTRIBUTE_OWN_LAYOUTS, CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS);
+SAME(GS_ATTRIBUTE_CLOCK, CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK);
+SAME(sizeof(struct gs_cupti_buffer_info), sizeof(CUpti_BufferCallbackCompleteInfo));
+FIELD(gs_cupti_buffer_info, size, CUpti_BufferCallbackRequestInfo, structSize);
+FIELD(gs_cupti_buffer_info, thread, CUpti_BufferCallbackCompleteInfo, threadId);
+FIELD(gs_cupti_buffer_info, layout_count, CUpti_BufferCallbackCompleteInfo, numRecordLayouts);
+#endif
+
+SAME(GS_CUPTI_NOT_SUPPORTED, CUPTI_ERROR_NOT_SUPPORTED);
+SAME(GS_ACTIVITY_NVTX_NAME, CUPTI_ACTIVITY_KIND_NAME);
+SAME(GS_ACTIVITY_NVTX_MARKER, CUPTI_ACTIVITY_KIND_MARKER);
+SAME(GS_ACTIVITY_NVTX_DATA, CUPTI_ACTIVITY_KIND_MARKER_DATA);
+SAME(GS_ACTIVITY_MIGRATION, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+SAME(GS_DOMAIN_RUNTIME, CUPTI_CB_DOMAIN_RUNTIME_API);
+SAME(GS_DOMAIN_NVTX, CUPTI_CB_DOMAIN_NVTX);
+SAME(GS_RUNTIME_DEVICE_SYNC, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020);
+SAME(GS_COPY_TO_DEVICE, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
+SAME(GS_COPY_TO_HOST, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
+SAME(GS_COPY_TO_PEER, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP);
+SAME(GS_MEMORY_DEVICE, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
+SAME(GS_MEMORY_MANAGED, CUPTI_ACTIVITY_MEMORY_KIND_MANAGED);
+SAME(GS_COUNTER_TO_DEVICE, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD);
+SAME(GS_COUNTER_TO_HOST, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH);
+SAME(GS_COUNTER_TO_PEER, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD);
+SAME(GS_COUNTER_ALL_DEVICES, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES);
+SAME(GS_CAUSE_USER, CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER);
+SAME(GS_CAUSE_FAULT, CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_COHERENCE);
+SAME(GS_CAUSE_NEAR_FAULT, CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_PREFETCH);
 SAME(GS_CUPTI_INVALID_PARAMETER, CUPTI_ERROR_INVALID_PARAMETER);
 SAME(GS_ACTIVITY_SERIAL_KERNEL, CUPTI_ACTIVITY_KIND_KERNEL);
 SAME(GS_ACTIVITY_KERNEL, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);

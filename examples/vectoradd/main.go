@@ -21,7 +21,6 @@ func main() {
 		fmt.Printf("No GPU (%v). Adding on the CPU, so the trace will have ranges alone.\n", err)
 	}
 	sum, err := add(device, slices.Repeat([]float32{1}, length), slices.Repeat([]float32{2}, length))
-	nvtx.Flush() // Go runs no exit handlers, so gpuspan cannot do it
 	if err != nil {
 		log.Fatal(err)
 	}

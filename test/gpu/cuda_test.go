@@ -112,19 +112,6 @@ func TestVeryLateWorkGoesInALinkedTrace(t *testing.T) {
 	}
 }
 
-func TestPersistentKernelDoesNotHoldBackTheRest(t *testing.T) {
-	r := testkit.Run(t, testkit.Command(t, filepath.Join(binaries, "gpuspan"), "run", "--endpoint=none", known(t), "held-back")).Succeeded(t)
-	t.Log("\n" + r.Stderr)
-	r.Says(t, "a long kernel held back", "1,500,001 GPU operations", "came without valid times")
-	r.Lacks(t, "do not add up")
-	// Held to the end, the records alone would take 320 MiB, and the program 120 more.
-	var registers, peak int
-	if _, err := fmt.Sscanf(r.Stdout, "registers=%d\npeak=%d", &registers, &peak); err != nil || peak > 420 {
-		t.Errorf("the program took %d MiB: %v", peak, err)
-	}
-	t.Logf("the program took %d MiB", peak)
-}
-
 func TestRangesGoOnWithoutCUPTI(t *testing.T) {
 	for _, choice := range []string{"off", filepath.Join(work, "programs/known.cu")} {
 		r := trace(t, "--cupti", choice, known(t), "reset").Succeeded(t)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,13 +60,34 @@ func needGPU(t *testing.T) (uuid, model string) {
 	return uuid, model
 }
 
+// compile starts to build a CUDA program, unless that has been done. The result waits for it.
+func compile(source string) func() error {
+	build, known := built.LoadOrStore(source, sync.OnceValue(func() error {
+		path := filepath.Join(work, source)
+		out, err := exec.Command("nvcc", "-O2", "-arch=native", "-o", strings.TrimSuffix(path, ".cu"), path, "-lcuda", "-ldl").CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("compiling %s: %w\n%s", source, err, out)
+		}
+		return nil
+	}))
+	wait := build.(func() error)
+	if !known {
+		go func() { _ = wait() }() // whoever needs the program gets the error
+	}
+	return wait
+}
+
 func nvcc(t *testing.T, source string) string {
 	t.Helper()
 	needGPU(t)
+	// The first test that needs a program has all of them built side by side.
+	sources, _ := fs.Glob(programs, "programs/*.cu")
+	for _, other := range sources {
+		compile(other)
+	}
 	output := filepath.Join(work, strings.TrimSuffix(source, ".cu"))
-	if _, done := built.Load(source); !done {
-		testkit.Run(t, testkit.Command(t, "nvcc", "-O2", "-arch=native", "-o", output, filepath.Join(work, source), "-lcuda", "-ldl")).Succeeded(t)
-		built.Store(source, true)
+	if err := compile(source)(); err != nil {
+		t.Fatal(err)
 	}
 	return output
 }

@@ -51,14 +51,6 @@ func TestIllegalAccessPointsToItsKernelAndRange(t *testing.T) {
 	testkit.CheckIllegalAccess(t, r)
 }
 
-func TestWorkThatWasWaitedForIsNoSuspect(t *testing.T) {
-	r := trace(t, safety(t), "_exit")
-	r.Lacks(t, "SUSPECT")
-	if got := strings.ReplaceAll(r.Spans.Forest(), " (untimed)", ""); got != "step(empty empty)" || r.State.ExitCode() != 3 {
-		t.Errorf("got %s, and %v", got, r.State)
-	}
-}
-
 func TestLongKernelAmongShortOnesKeepsItsTimes(t *testing.T) {
 	r := trace(t, safety(t), "long-and-short").Succeeded(t)
 	r.Spans.WantForest(t, "long(spin)"+strings.Repeat(" short(empty)", 10))

@@ -1,8 +1,10 @@
 // A stand-in for libcupti that misbehaves on demand. It shows how faults are handled, and nothing
-// about real GPUs. FAULT names the fault; -DREFUSAL=n makes cuptiSubscribe fail.
+// about real GPUs. FAULT names the fault, and CUPTI_VERSION sets the version; -DREFUSAL=n makes
+// cuptiSubscribe fail.
 #include "../../cupti/cupti_abi.h"
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,13 +16,33 @@
 
 enum { LAUNCH = 307, GRAPH_LAUNCH = 514, SYNC = 126, PROFILER_START = 308, PROFILER_STOP = 309 };
 
+enum { INSTANTIATE = 643, DESTROY = 516, FROM_THE_FUTURE = 807 };
+
+static const char *const names[2048] = {
+    [LAUNCH] = "cuLaunchKernel",
+    [GRAPH_LAUNCH] = "cuGraphLaunch",
+    [SYNC] = "cuStreamSynchronize",
+    [PROFILER_START] = "cuProfilerStart",
+    [PROFILER_STOP] = "cuProfilerStop",
+    [INSTANTIATE] = "cuGraphInstantiateWithFlags",
+    [DESTROY] = "cuGraphExecDestroy",
+    [FROM_THE_FUTURE] = "cuLaunchKernelOfALaterDriver", // which cannot be watched
+    [17] = "cuCtxSynchronize",
+    [23] = "cuModuleGetFunction",
+    [125] = "cuStreamQuery",
+    [371] = "cuMemAllocManaged",
+    [742] = "cuFuncLoad",
+    [761] = "cuMemBatchDecompressAsync",
+    [776] = "cuMemcpyBatchAsync",
+};
+
 #define INCOMPLETE 0x80000000u // in a record's kind
 
 static gs_cupti_callback *_Atomic callback;
 static gs_cupti_request *request;
 static gs_cupti_complete *complete;
 static uint64_t (*now)(void);
-static atomic_bool watched[2048], recording, has_recorded;
+static atomic_bool watched[2048], watches_runtime, kinds[128], recording, has_recorded;
 static atomic_uint flushes;
 
 // Held while calling back, as the real one's is.
@@ -28,10 +50,21 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t size, used, dropped, filled;
 
+// While a kernel persists, full buffers wait here.
+static atomic_bool persisting, flushing_by_force;
+static struct {
+  uint8_t *buffer;
+  size_t size, used;
+} held[8192];
+static size_t held_count;
+
 static int fault(const char *name) { return getenv("FAULT") && strcmp(getenv("FAULT"), name) == 0; }
 
 // A buffer whose last record is incomplete never comes back.
 static void give_back(void) {
+  for (size_t i = 0; i < held_count; i++)
+    complete(NULL, 0, held[i].buffer, held[i].size, held[i].used);
+  held_count = 0;
   if (buffer && used && *(uint32_t *)(buffer + used - sizeof(struct gs_cupti_kernel)) & INCOMPLETE)
     return;
   if (buffer)
@@ -58,17 +91,18 @@ int cuptiFinalize(void) {
 }
 
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name) {
-  static const char *names[2048] = {[LAUNCH] = "cuLaunchKernel",
-                                    [GRAPH_LAUNCH] = "cuGraphLaunch",
-                                    [SYNC] = "cuStreamSynchronize",
-                                    [PROFILER_START] = "cuProfilerStart",
-                                    [PROFILER_STOP] = "cuProfilerStop"};
   return !(*name = names[id]);
 }
 
 int cuptiEnableCallback(uint32_t on, void *handle, uint32_t domain, uint32_t id) {
+  if (domain == GS_DOMAIN_DRIVER && (id == FROM_THE_FUTURE || (id == SYNC && fault("no waits"))))
+    return GS_CUPTI_INVALID_PARAMETER;
+  if (domain == GS_DOMAIN_RESOURCE && fault("no resources"))
+    return GS_CUPTI_INVALID_PARAMETER;
   if (domain == GS_DOMAIN_DRIVER)
     watched[id] = on;
+  if (domain == GS_DOMAIN_RUNTIME && id == GS_RUNTIME_DEVICE_SYNC)
+    watches_runtime = on;
   return 0;
 }
 
@@ -88,9 +122,14 @@ int cuptiActivityRegisterCallbacks(gs_cupti_request *r, gs_cupti_complete *c) {
 int cuptiActivityFlushAll(uint32_t flags) {
   while (fault("hang"))
     pause();
+  if (fault("13.0") && !flags)
+    abort();
   flushes++;
   pthread_mutex_lock(&lock);
-  give_back();
+  flushing_by_force = flags & GS_FLUSH_FORCED;
+  if (!persisting || flushing_by_force)
+    give_back();
+  flushing_by_force = false;
   pthread_mutex_unlock(&lock);
   return 0;
 }
@@ -104,7 +143,8 @@ int cuptiActivityGetNextRecord(uint8_t *b, size_t valid, void **record) {
   *record = *record ? (uint8_t *)*record + sizeof(struct gs_cupti_kernel) : b;
   if ((uint8_t *)*record + sizeof(struct gs_cupti_kernel) > b + valid)
     return 12;
-  return *(uint32_t *)*record == GS_ACTIVITY_KERNEL ? 0 : 21;
+  uint32_t kind = *(uint32_t *)*record;
+  return kind && !(kind & INCOMPLETE) && (!persisting || flushing_by_force) ? 0 : 21;
 }
 
 int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *count) {
@@ -116,25 +156,32 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
 }
 
 int cuptiActivityEnable(uint32_t kind) {
+  if (kind == GS_ACTIVITY_PEER_COPY && fault("no peers"))
+    return 14;
+  kinds[kind] = true;
   if (kind == GS_ACTIVITY_KERNEL)
     has_recorded = recording = 1;
   return fault("enable") ? 35 : 0;
 }
 
 int cuptiActivityDisable(uint32_t kind) {
-  while (fault("13.0"))
+  while (fault("13.0") && kind == GS_ACTIVITY_KERNEL)
     pause();
+  kinds[kind] = false;
   if (kind == GS_ACTIVITY_KERNEL)
     recording = 0;
   return 0;
 }
 
 int cuptiGetVersion(uint32_t *version) {
-  *version = fault("13.0") ? GS_CUPTI_13_0 : 26;
+  *version = fault("13.0") ? GS_CUPTI_13_0 : GS_CUPTI_12_8;
+  if (getenv("CUPTI_VERSION"))
+    *version = atoi(getenv("CUPTI_VERSION"));
   return 0;
 }
 
 int cuptiActivitySetAttribute(uint32_t attribute, size_t *size, void *value) { return 0; }
+int cuptiActivityConfigureUnifiedMemoryCounter(void *counters, uint32_t count) { return 0; }
 int cuptiGetContextId(void *context, uint32_t *id) { return 1; }
 int cuptiGetStreamIdEx(void *context, void *stream, uint8_t own, uint32_t *id) { return 1; }
 
@@ -143,6 +190,29 @@ static void tell(uint32_t id, struct gs_cupti_call *call, uint32_t site) {
   call->site = site;
   if (f && watched[id])
     f(NULL, GS_DOMAIN_DRIVER, id, call);
+}
+
+// Every record has the size of a kernel's.
+static void put(const struct gs_cupti_kernel *k, bool drop) {
+  pthread_mutex_lock(&lock);
+  if (buffer && used + sizeof *k > size) {
+    filled++;
+    if (persisting)
+      held[held_count++] = (typeof(*held)){buffer, size, used};
+    else
+      give_back();
+  }
+  if (!buffer || used + sizeof *k > size) {
+    request(&buffer, &size, &(size_t){0}); // like releases before 12.9, it cannot do without
+    used = 0;
+  }
+  if (drop) {
+    dropped++;
+  } else {
+    memcpy(buffer + used, k, sizeof *k);
+    used += sizeof *k;
+  }
+  pthread_mutex_unlock(&lock);
 }
 
 static void record(uint32_t correlation) {
@@ -158,28 +228,14 @@ static void record(uint32_t correlation) {
     k.start = wrong[correlation % 4][0];
     k.end = wrong[correlation % 4][1];
   }
-  pthread_mutex_lock(&lock);
-  if (buffer && used + sizeof k > size) {
-    filled++;
-    give_back();
-  }
-  if (!buffer || used + sizeof k > size) {
-    request(&buffer, &size, &(size_t){0}); // like releases before 12.9, it cannot do without
-    used = 0;
-  }
-  if (fault("drop") && correlation > 1) {
-    dropped++;
-  } else {
-    memcpy(buffer + used, &k, sizeof k);
-    used += sizeof k;
-  }
-  pthread_mutex_unlock(&lock);
+  put(&k, fault("drop") && correlation > 1);
 }
 
 // The rest stands in for the driver.
 
+static atomic_uint correlation;
+
 static void call(uint32_t id, const char *symbol, void *arguments) {
-  static atomic_uint correlation;
   struct gs_cupti_call c = {.result = &(int32_t){0},
                             .correlation = ++correlation,
                             .symbol = symbol,
@@ -203,7 +259,9 @@ void profile(int on) { call(on ? PROFILER_START : PROFILER_STOP, (const char *)8
 
 // Returns once a tool, if there is one, has begun a flush and done all that follows from it.
 void await_flush(void) {
-  for (unsigned before = flushes; request && flushes - before < 2;)
+  if (fault("13.0")) // which is never flushed
+    usleep(300000);
+  for (unsigned before = flushes; request && !fault("13.0") && flushes - before < 2;)
     usleep(1000);
 }
 
@@ -212,3 +270,57 @@ void print_buffers(void) { printf("%zu %zu\n", filled, size); }
 
 int is_recording(void) { return recording; }
 int has_ever_recorded(void) { return has_recorded; }
+
+void persist(int on) { persisting = on; }
+int kind_is_on(int kind) { return kinds[kind]; }
+
+// Makes a call of that name. If its kind of record is on, it leaves one, of which the caller has
+// filled in all but the times and the correlation id. Those are at the offsets that it gives.
+void call_by_name(const char *name, int32_t result, const void *fields, size_t size, size_t times,
+                  size_t correlation_at) {
+  uint32_t id = 0;
+  while (!names[id] || strcmp(names[id], name))
+    id++;
+  struct gs_cupti_call c = {.function = name, .result = &result, .correlation = ++correlation};
+  tell(id, &c, GS_SITE_ENTER);
+  if (fields && kinds[*(const uint32_t *)fields]) {
+    struct gs_cupti_kernel padded = {0};
+    uint8_t *bytes = memcpy(&padded, fields, size);
+    memcpy(bytes + times, (uint64_t[]){now(), now() + 100}, 16);
+    if (correlation_at)
+      memcpy(bytes + correlation_at, &c.correlation, 4);
+    put(&padded, false);
+  }
+  tell(id, &c, 1);
+}
+
+// The runtime's wait ends in a driver call with the same id, which CUPTI may not know.
+void synchronize_device(bool known) {
+  struct gs_cupti_call c = {.result = &(int32_t){0}, .correlation = ++correlation};
+  if (watches_runtime)
+    callback(NULL, GS_DOMAIN_RUNTIME, GS_RUNTIME_DEVICE_SYNC, &c);
+  for (uint32_t site = 0; known && site < 2; site++)
+    tell(17, &c, site);
+  c.site = 1;
+  if (watches_runtime)
+    callback(NULL, GS_DOMAIN_RUNTIME, GS_RUNTIME_DEVICE_SYNC, &c);
+}
+
+// An executable graph is a flag: whether whole graphs' records were on when it was instantiated.
+void *instantiate(void) {
+  bool *executable = malloc(sizeof *executable);
+  *executable = kinds[GS_ACTIVITY_GRAPH];
+  call(INSTANTIATE, NULL, &(struct gs_cupti_arguments){&executable});
+  return executable;
+}
+
+void replay(void *executable) {
+  if (kinds[GS_ACTIVITY_GRAPH] && !*(bool *)executable)
+    abort(); // as the real one crashes
+  launch_graph();
+}
+
+void destroy_graph(void *executable) {
+  call(DESTROY, NULL, &(struct gs_cupti_arguments){executable});
+  free(executable);
+}

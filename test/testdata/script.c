@@ -19,6 +19,7 @@ int is_recording(void);
 int has_ever_recorded(void);
 #define DECLARE(name, parameters) int cupti##name parameters;
 GS_CUPTI_FUNCTIONS(DECLARE)
+GS_CUPTI_EXTRAS(DECLARE)
 int cuptiFinalize(void);
 
 // A profiler of the program's own, with a clock of its own.

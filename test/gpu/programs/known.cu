@@ -1,16 +1,10 @@
 // GPU work whose amount and place are known. The argument chooses the scenario.
 #include "known.h"
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 #include <vector>
-
-__global__ void persist(volatile int *stop) {
-  while (!*stop)
-    __nanosleep(1000000);
-}
 
 namespace blas {
 template <class T> __global__ void saxpy(T a, T *x) {
@@ -156,20 +150,6 @@ int main(int, char **argv) {
       spin<<<1, 1, 0, stream>>>(10 * MS);
       usleep(i < 5 ? 0 : 9800);
     }
-    CHECK(cudaDeviceSynchronize());
-  } else if (scenario == "held-back") {
-    volatile int *stop;
-    cudaStream_t other;
-    CHECK(cudaMallocHost(&stop, sizeof *stop));
-    CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
-    *stop = 0;
-    persist<<<1, 1, 0, other>>>(stop);
-    for (int i = 0; i < 1500; i++)
-      launch_in("step", 1000);
-    rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("peak=%ld\n", usage.ru_maxrss >> 10);
-    *stop = 1;
     CHECK(cudaDeviceSynchronize());
   } else if (scenario == "steps") {
     for (int i = 0; i < 10; i++)

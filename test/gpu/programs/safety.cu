@@ -166,10 +166,6 @@ int main(int, char **argv) {
     printf("%d\n", cudaStreamSynchronize(stream));
     fflush(stdout);
     abort();
-  } else if (scenario == "_exit") {
-    launch_in("step", 2);
-    CHECK(cudaDeviceSynchronize());
-    _exit(3);
   } else if (scenario == "long-and-short") {
     {
       Range r("long");

@@ -1,5 +1,7 @@
 // Command goexit has the stand-in for libcupti launch a kernel, and exits at once, as Go does:
-// without C's exit handlers. Its arguments are the stand-in's path and who is to flush.
+// without C's exit handlers. Its first argument is the stand-in's path. The second says who is to
+// flush, "nvtx" or "agent"; or "wait", to wait for the kernel instead; or "alone", to start an agent
+// without gpuspan run and launch nothing.
 package main
 
 import (
@@ -12,13 +14,23 @@ import (
 )
 
 func main() {
-	ctx := context.Background()
-	if os.Args[2] == "agent" {
-		a, _ := agent.Start(ctx)
+	ctx, library, mode := context.Background(), os.Args[1], os.Args[2]
+	switch mode {
+	case "agent", "alone":
+		a, _ := agent.Start(ctx, agent.WithCUPTI(library))
 		defer a.Shutdown(ctx)
-	} else {
+	case "nvtx":
 		defer nvtx.Flush()
 	}
+	if mode == "alone" {
+		nvtx.Do(ctx, "step", func(context.Context) {})
+		return
+	}
 	native.Load(os.Getenv("CUDA_INJECTION64_PATH"), "InitializeInjection")(0)
-	nvtx.Do(ctx, "step", func(context.Context) { native.Load(os.Args[1], "launch")(0) })
+	nvtx.Do(ctx, "step", func(context.Context) {
+		native.Load(library, "launch")(0)
+		if mode == "wait" {
+			native.Load(library, "synchronize")(0)
+		}
+	})
 }

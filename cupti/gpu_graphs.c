@@ -1,0 +1,54 @@
+#define _GNU_SOURCE
+#include "gpu.h"
+
+#include "writer.h"
+
+// An executable graph is unsafe if it was instantiated while whole graphs' records were off. Those
+// that do not fit here count as unsafe for good.
+enum { MAX_UNSAFE = 256 };
+static void *unsafe[MAX_UNSAFE];
+static uint32_t unsafe_count, instantiating;
+static bool records_on;
+
+bool gs_graphs_may_be_whole(void) {
+  // A graph that is being instantiated with the records off is about to become unsafe.
+  if (__atomic_load_n(&instantiating, __ATOMIC_SEQ_CST) &&
+      !__atomic_load_n(&records_on, __ATOMIC_SEQ_CST))
+    return false;
+  return __atomic_load_n(&unsafe_count, __ATOMIC_SEQ_CST) == 0;
+}
+
+void gs_set_graphs_whole(bool whole) { __atomic_store_n(&records_on, whole, __ATOMIC_SEQ_CST); }
+
+void gs_graphs_are_unknown(void) {
+  __atomic_fetch_add(&unsafe_count, 1, __ATOMIC_SEQ_CST);
+  if (gs_gpu_options & GS_WHOLE_GRAPHS)
+    gs_notify_once(GS_NO_WHOLE_GRAPHS, GS_EARLIER_GRAPH, NULL);
+}
+
+// Replaces one entry that equals from, and reports whether there was one.
+static bool replace(void *from, void *to) {
+  for (void **entry = unsafe; entry < unsafe + MAX_UNSAFE; entry++) {
+    void *expected = from;
+    if (__atomic_load_n(entry, __ATOMIC_RELAXED) == from &&
+        __atomic_compare_exchange_n(entry, &expected, to, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED))
+      return true;
+  }
+  return false;
+}
+
+void gs_on_instantiating(void) { __atomic_fetch_add(&instantiating, 1, __ATOMIC_SEQ_CST); }
+
+void gs_on_instantiated(void *executable) {
+  if (executable && !__atomic_load_n(&records_on, __ATOMIC_SEQ_CST)) {
+    gs_graphs_are_unknown();
+    replace(NULL, executable);
+  }
+  __atomic_fetch_sub(&instantiating, 1, __ATOMIC_SEQ_CST);
+}
+
+void gs_on_executable_destroyed(void *executable) {
+  if (executable && replace(executable, NULL))
+    __atomic_fetch_sub(&unsafe_count, 1, __ATOMIC_SEQ_CST);
+}

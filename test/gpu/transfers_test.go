@@ -1,0 +1,42 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"testing"
+
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+func TestManagedMemoryShowsItsMigrations(t *testing.T) {
+	r := trace(t, recordAs("managed"), nvcc(t, "programs/transfers.cu"), "managed").Succeeded(t)
+	r.Says(t, "Nothing was lost")
+	testkit.CheckMigrations(t, r.Spans)
+}
+
+func TestManagedVariableShowsItsMigrations(t *testing.T) {
+	spans := trace(t, nvcc(t, "programs/managed_variable.cu")).Succeeded(t).Spans
+	if len(spans.Named("migration HtoD")) == 0 || len(spans.Named("migration DtoH")) == 0 {
+		t.Errorf("got %s", spans.Forest())
+	}
+}
+
+func TestBatchedCopyHasItsCount(t *testing.T) {
+	var copies, bytes int
+	for _, s := range trace(t, nvcc(t, "programs/transfers.cu"), "batch").Succeeded(t).Spans.One(t, "batch").Children {
+		copies += max(1, s.Int("cuda.memcpy.count"))
+		bytes += s.Int("cuda.bytes")
+	}
+	if copies != 16 || bytes != 16*4096 {
+		t.Errorf("got %d copies of %d bytes in all", copies, bytes)
+	}
+}
+
+func TestLookingUpAndLoadingAFunctionAreSeen(t *testing.T) {
+	spans := traceAll(t, nvcc(t, "programs/transfers.cu"), "lookup").Succeeded(t).Spans
+	for name, want := range map[string]string{"missing": "missing[cuModuleGetFunction failed]", "load": "load(module load)"} {
+		if got := spans.One(t, name).Tree(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
