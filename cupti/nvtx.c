@@ -85,16 +85,8 @@ static __attribute__((noinline)) void write_with_ids(struct gs_thread *t, struct
   gs_write_extended(t, a, go_text(go), &tail, sizeof *c + c->state_length, GS_LOST_RANGES);
 }
 
-INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, uint64_t id,
-                     attributes from) {
-  // Callers built against another NVTX may pass a shorter struct.
-  struct gs_nvtx_attributes padded;
-  if (!from || from->size < sizeof padded) {
-    memset(&padded, 0, sizeof padded);
-    if (from)
-      memcpy(&padded, from, from->size & ~7u);
-    from = &padded;
-  }
+INLINE struct gs_annotation annotation(enum gs_kind kind, uint32_t domain, uint64_t id,
+                                       attributes from) {
   struct gs_annotation a = {
       .head = {.kind = kind, .arg = gs_domain_name(domain)}, .id = id, .category = from->category};
   if (from->color_type == GS_NVTX_COLOR_ARGB) {
@@ -102,7 +94,29 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
     a.color = from->color;
   }
   set_scalar(&a, from->payload_type, from->payload);
+  return a;
+}
+
+INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, uint64_t id,
+                     attributes from) {
+  // Callers built against another NVTX may pass a shorter struct.
+  struct gs_nvtx_attributes padded;
+  if (__builtin_expect(!from || from->size < sizeof padded, 0)) {
+    memset(&padded, 0, sizeof padded);
+    if (from)
+      memcpy(&padded, from, from->size & ~7u);
+    from = &padded;
+  }
   enum gs_loss loss = kind == GS_MARK ? GS_LOST_MARKS : GS_LOST_RANGES;
+  // The usual case has an annotation of its own, which the compiler can then keep in registers.
+  if (__builtin_expect(
+          from->payload_type != GS_NVTX_PAYLOAD_SCHEMAS && from->message_type != GS_NVTX_WIDE, 1)) {
+    struct gs_annotation plain = annotation(kind, domain, id, from);
+    struct gs_text text = narrow_message(&plain, from->message_type, from->message);
+    gs_write_extended(t, plain, text, NULL, 0, loss);
+    return;
+  }
+  struct gs_annotation a = annotation(kind, domain, id, from);
   const struct gs_nvtx_go_payload *go = gs_go_payload(from);
   if (go) {
     set_scalar(&a, go->scalar_type, go->scalar);
@@ -165,7 +179,7 @@ INLINE int pop(gs_handle domain, attributes with) {
     return GS_NVTX_NO_TRACKING;
   uint32_t d = gs_domain_number(domain);
   struct gs_stack *s = gs_stack(t, d);
-  if (s->depth == 0)
+  if (__builtin_expect(s->depth == 0, 0))
     return -1;
   int32_t depth = --s->depth;
   if (depth >= s->recorded)
@@ -181,7 +195,7 @@ INLINE int pop(gs_handle domain, attributes with) {
 INLINE uint64_t new_range_id(struct gs_thread *t) {
   enum { BLOCK = 1024 };
   static uint64_t taken;
-  if (t->last_range_id % BLOCK == 0)
+  if (__builtin_expect(t->last_range_id % BLOCK == 0, 0))
     t->last_range_id = __atomic_fetch_add(&taken, BLOCK, __ATOMIC_RELAXED);
   return ++t->last_range_id;
 }

@@ -212,21 +212,29 @@ void gs_forward_mark(enum gs_nvtx_slot slot, gs_handle domain, const void *argum
   annotate(slot, domain, argument);
 }
 
-void gs_forward_push(enum gs_nvtx_slot slot, gs_handle domain, const void *argument) {
+// Returns the number of this thread's open ranges in a domain that the tool has seen, or NULL.
+// They are the innermost ones, since they were pushed last.
+static int32_t *forwarded_ranges(gs_handle domain) {
   struct gs_thread *t = gs_thread();
   if (!t)
+    return NULL;
+  gs_stack(t, gs_domain_number(domain)); // forgets those of a destroyed domain
+  return &t->forwarded[gs_domain_number(domain)];
+}
+
+void gs_forward_push(enum gs_nvtx_slot slot, gs_handle domain, const void *argument) {
+  int32_t *count = forwarded_ranges(domain);
+  if (!count)
     return;
-  gs_stack(t, gs_domain_number(domain))->forwarded++;
+  ++*count;
   annotate(slot, domain, argument);
 }
 
-// The ranges that the tool has seen are the innermost ones, since they were pushed last.
 void gs_forward_pop(enum gs_nvtx_slot slot, gs_handle domain) {
-  struct gs_thread *t = gs_thread();
-  struct gs_stack *s = t ? gs_stack(t, gs_domain_number(domain)) : NULL;
-  if (!s || !s->forwarded)
+  int32_t *count = forwarded_ranges(domain);
+  if (!count || *count == 0)
     return;
-  s->forwarded--;
+  --*count;
   if (slot == GS_SLOT_POP)
     CALL(slot, int, (void), );
   else

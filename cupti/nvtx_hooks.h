@@ -12,7 +12,7 @@
 typedef uintptr_t gs_handle;
 
 static inline uint32_t gs_domain_number(gs_handle domain) {
-  return domain < GS_MAX_DOMAINS ? (uint32_t)domain : 0;
+  return __builtin_expect(domain < GS_MAX_DOMAINS, 1) ? (uint32_t)domain : 0;
 }
 
 // Each file lists its hooks, and ends the list with zeros.

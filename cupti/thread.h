@@ -26,7 +26,6 @@ struct gs_stack {
   int32_t depth;
   int32_t recorded;     // no range from this depth on has been recorded and is still open
   int32_t lost_pops_to; // 1 + the lowest depth whose pop was lost, or 0
-  int32_t forwarded;    // how many of the innermost ranges a second tool has seen
   uint16_t generation;  // of the domain that these ranges belong to
 };
 
@@ -47,6 +46,8 @@ struct gs_thread {
   bool lost_range_end;
 
   struct gs_stack stacks[GS_MAX_DOMAINS];
+  int32_t
+      forwarded[GS_MAX_DOMAINS]; // how many of a stack's innermost ranges a second tool has seen
 };
 
 enum { GS_THREAD_BUCKET_BITS = 11 };
@@ -92,8 +93,10 @@ static inline __attribute__((always_inline)) struct gs_stack *gs_stack(struct gs
   if (__builtin_constant_p(domain) && domain == 0)
     return s;
   uint16_t generation = gs_domain_generation(domain);
-  if (__builtin_expect(s->generation != generation, 0))
+  if (__builtin_expect(s->generation != generation, 0)) {
     *s = (struct gs_stack){.generation = generation};
+    t->forwarded[domain] = 0;
+  }
   return s;
 }
 

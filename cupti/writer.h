@@ -35,9 +35,9 @@ static inline void *gs_reserve(struct gs_thread *t, size_t size, enum gs_loss lo
   }
   t->busy = true;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  bool fits = (uintptr_t)t->room.limit - (uintptr_t)t->room.next >= size &&
-              t->room.epoch == gs_current_epoch();
-  if (__builtin_expect(!fits, 0) && !gs_next_chunk(t, size, loss)) {
+  bool fits = __builtin_expect((uintptr_t)t->room.limit - (uintptr_t)t->room.next >= size, 1) &&
+              __builtin_expect(t->room.epoch == gs_current_epoch(), 1);
+  if (!fits && !gs_next_chunk(t, size, loss)) {
     t->busy = false;
     return NULL;
   }

@@ -241,3 +241,7 @@ func TestRangePoppedInAKeyDestructorHoldsItsChildAndItsThreadsName(t *testing.T)
 func TestRangeOfADestroyedDomainAdoptsNothing(t *testing.T) {
 	scenario(t, "recreated_domain").Spans.WantForest(t, "left open! new")
 }
+
+func TestOlderAndNewerNVTXKeepTheCallsThatTheyShareWithOurs(t *testing.T) {
+	trace(t, program(t, "other_versions.c")).Succeeded(t).Spans.WantForest(t, "older(newer)")
+}
