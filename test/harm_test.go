@@ -26,7 +26,7 @@ func TestProgramIsUntouchedWhateverItDoes(t *testing.T) {
 		"scribbles":           {"", "cuda push=a scribble=1 launches=300 ranges=1000 sleep=50 scribble=2 ranges=1000 pop depth", "--", "", "ran for"},
 		"has a bad symbol":    {"", "cuda push=a graph sync=0 pop", "--", "a(graph launch(k) stream sync)", "Nothing was lost"},
 		"keeps a buffer":      {"keeps a buffer", "cuda " + one + "exit=5", "--", "a(k (suspect))", "never reported"},
-		"is killed":           {"stuck", "cuda push=a launch=0 sync=0 launch=0 launch=64 launch=0 raise=9", "--", "a!(k (untimed) stream sync k (suspect) k (suspect) k (outcome unknown))", "any of the 1 after it"},
+		"is killed":           {"stuck", "cuda push=a launch=0 sync=0 launch=0 launch=64 launch=0 raise=9", "--", "a!(k (untimed) stream sync k (suspect) k (suspect) k (outcome unknown))", "from the one after it"},
 		"hangs":               {"third hangs", "cuda push=a launches=4 flushed raise=9", "--", "a!(k k k (suspect) k (outcome unknown))", "LOST: 2 events"},
 		"is terminated":       {"", "cuda push=a launch=0 flushed push=b raise=15", "--", "a!(k b!)", "Nothing was lost"},
 		"aborts":              {"", "cuda push=a launch=0 flushed start=b abort", "--", "a!(k b!)", "Nothing was lost"},
