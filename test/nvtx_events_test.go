@@ -23,8 +23,8 @@ type captured struct {
 	stdout string
 }
 
-// capture runs a command under a listener, and copies its events.
-func capture(t *testing.T, prepare func(*cupti.Listener), argv ...string) (c captured) {
+// listenTo runs a command under a listener, and copies its events.
+func listenTo(t *testing.T, prepare func(*cupti.Listener), argv ...string) (c captured) {
 	t.Helper()
 	listener, err := cupti.Listen(cupti.WithoutGPU(), cupti.WithBufferSize(4<<20))
 	if err != nil {
@@ -85,7 +85,7 @@ func (c captured) story() string {
 func withFewAndManyKeys(t *testing.T, scenario string, check func(t *testing.T, c captured)) {
 	for _, keys := range []string{"0", "40"} {
 		t.Run(keys+" keys taken", func(t *testing.T) {
-			check(t, capture(t, nil, program(t, "anywhere.c"), scenario, keys))
+			check(t, listenTo(t, nil, program(t, "anywhere.c"), scenario, keys))
 		})
 	}
 }
@@ -100,7 +100,7 @@ func TestNoHookUsesTheProgramsHeap(t *testing.T) {
 }
 
 func TestRangesAreKeptWhenNoPthreadKeyIsLeft(t *testing.T) {
-	c := capture(t, nil, program(t, "anywhere.c"), "allocator", "2000")
+	c := listenTo(t, nil, program(t, "anywhere.c"), "allocator", "2000")
 	if pops := len(eventsOf[*cupti.Pop](c)); pops != 33 {
 		t.Errorf("got %d ranges, want 33", pops)
 	}
@@ -137,21 +137,21 @@ func TestExitedThreadsGiveBackTheirMemory(t *testing.T) {
 }
 
 func TestForkHandlerDoesNotWriteIntoTheParentsRecords(t *testing.T) {
-	c := capture(t, nil, program(t, "anywhere.c"), "fork_handler", "0")
+	c := listenTo(t, nil, program(t, "anywhere.c"), "fork_handler", "0")
 	if got, want := c.story(), "< parent@0( ) lost < child@1( )"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestRecreatedDomainStartsEmpty(t *testing.T) {
-	c := capture(t, nil, program(t, "nvtx.c"), "recreated_domain")
+	c := listenTo(t, nil, program(t, "nvtx.c"), "recreated_domain")
 	if got, want := c.story(), "< left open@0( destroyed new@0( )"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestDestroyedDomainsMakeRoomForOthers(t *testing.T) {
-	pushes := eventsOf[*cupti.Push](capture(t, nil, program(t, "nvtx.c"), "passing_domains"))
+	pushes := eventsOf[*cupti.Push](listenTo(t, nil, program(t, "nvtx.c"), "passing_domains"))
 	if len(pushes) != 1001 {
 		t.Fatalf("got %d ranges", len(pushes))
 	}
@@ -163,7 +163,7 @@ func TestDestroyedDomainsMakeRoomForOthers(t *testing.T) {
 }
 
 func TestThreadsAreNamedByTheirPthread(t *testing.T) {
-	c := capture(t, nil, program(t, "nvtx.c"), "pthread_names")
+	c := listenTo(t, nil, program(t, "nvtx.c"), "pthread_names")
 	var got strings.Builder
 	for _, name := range eventsOf[*cupti.Name](c) {
 		fmt.Fprintln(&got, name.ID, name.Text)
@@ -174,7 +174,7 @@ func TestThreadsAreNamedByTheirPthread(t *testing.T) {
 }
 
 func TestDeferredEventsKeepTheirOwnTimesAndTheRestIsCounted(t *testing.T) {
-	c := capture(t, nil, program(t, "deferred.c"))
+	c := listenTo(t, nil, program(t, "deferred.c"))
 	events, wanted := eventsOf[*cupti.Deferred](c), strings.Split(strings.TrimSpace(c.stdout), "\n")
 	if len(events) != len(wanted) {
 		t.Fatalf("got %d events, want %d", len(events), len(wanted))
@@ -248,7 +248,7 @@ func TestSecondToolSeesEveryCallFromItsStart(t *testing.T) {
 	flags := append([]string{"-O0", "-shared", "-fPIC", "-fvisibility=hidden", "-isystem", testkit.Headers(t, "13.2")}, sources...)
 	argv := []string{"env", "NVTX_INJECTION64_PATH=" + testkit.Compile(t, "testdata/second_tool.c", flags...), program(t, "two_tools.c")}
 	for _, paused := range []bool{false, true} {
-		c := capture(t, func(l *cupti.Listener) { l.SetPaused(paused) }, argv...)
+		c := listenTo(t, func(l *cupti.Listener) { l.SetPaused(paused) }, argv...)
 		if diff := cmp.Diff(secondToolsCalls, c.stdout); diff != "" {
 			t.Errorf("paused %v:\n%s", paused, diff)
 		}
@@ -267,7 +267,7 @@ func TestPayloadsAreShownWholeOrFlagged(t *testing.T) {
 		Fields    string
 		Truncated bool
 	}
-	c := capture(t, nil, program(t, "payloads.c"))
+	c := listenTo(t, nil, program(t, "payloads.c"))
 	got := map[string]shown{}
 	for _, p := range eventsOf[*cupti.Push](c) {
 		got[p.Message] = shown{p.Fields, p.Truncated}
