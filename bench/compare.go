@@ -15,6 +15,7 @@ const (
 	traced, paused, budgeted, collectorDown        = "gpuspan", "gpuspan, paused", "gpuspan, 1%", "gpuspan, collector down"
 	wholeGraphs, roomy                             = "gpuspan, whole graphs", "gpuspan, 12%" // a budget that CUPTI's off state leaves room in
 	smallBuffers                                   = "null tool, 64 KiB"
+	asGo                                           = "gpuspan, as for Go"
 	baseline                                       = "baseline"
 )
 
@@ -31,6 +32,8 @@ func (b *bench) tools() []tool {
 		b.under(wholeGraphs, "--whole-graphs"), b.under(roomy, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 	}
+	// This swaps the worker for its copy that has the section by which a Go program is known.
+	tools = append(tools, tool{asGo, append(b.under(asGo).wrapper, "sh", "-c", `exec "$0-go" "$@"`)})
 	if *earlier != "" {
 		tools = append(tools, tool{baseline, []string{must(filepath.Abs(*earlier)), "run", "--endpoint", b.sink.endpoint, "--"}})
 	}
@@ -161,6 +164,12 @@ func (b *bench) budget() {
 	b.compare(b.python(),
 		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 3}, measure: mean, tools: []string{untraced, budgeted, roomy}},
 	)
+}
+
+// waits shows what the flush after each wait costs a Go program.
+func (b *bench) waits() {
+	b.run("objcopy", "--add-section", ".go.buildinfo=programs/null.c", "worker", "worker-go")
+	b.compare(b.worker(), &contest{title: "one launch and a wait", order: order{"launch-and-wait", 1, 0.04}, measure: mean, tools: []string{untraced, traced, asGo}})
 }
 
 // baseline shows whether a change has made the traced program slower.

@@ -62,14 +62,14 @@ func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
 		return errors.New("it has no room for the shared memory; raise ulimit -v, or lower --buffer-mib")
 	case hello.error != 0:
 		return fmt.Errorf("it could not create shared memory: %v", unix.Errno(hello.error)) //nolint:errorlint // its EAGAIN is not ours
-	case len(memory) != 1 && hello.shmID < 0:
+	case len(memory) != 1 && hello.shm_id < 0:
 		return errors.New("its memory did not arrive; raise gpuspan's limit of open files with ulimit -n")
 	}
 	var s *segment
 	if len(memory) == 1 {
 		s, err = mapSegment(memory[0], l.config.chunks())
 	} else {
-		s, err = attachSegment(int(hello.shmID), int(peer.Pid), l.config.chunks())
+		s, err = attachSegment(int(hello.shm_id), int(peer.Pid), l.config.chunks())
 	}
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
 	}
 	l.processes = append(l.processes, p)
 	executable := unix.ByteSliceToString(unsafe.Slice((*byte)(unsafe.Pointer(&hello.executable)), len(hello.executable)))
-	p.begin(executable, variables(&hello.helloMessage), handle)
+	p.begin(executable, variables(&hello), handle)
 	if hello.paused != 0 {
 		p.switched(Header{Process: p.process, Time: p.started}, true)
 	}
@@ -117,14 +117,8 @@ func attachSegment(id, pid, chunks int) (*segment, error) {
 	return nil, errors.New("under its file size limit, its memory is out of reach or has ended with it; raise the limit with ulimit -f")
 }
 
-// A greeting is all that a process sends. See send_hello in segment.c.
-type greeting struct {
-	helloMessage
-	shmID int32
-}
-
-func receiveHello(fd int) (hello greeting, fds []int, err error) {
-	body := unsafe.Slice((*byte)(unsafe.Pointer(&hello)), unsafe.Offsetof(hello.shmID)+unsafe.Sizeof(hello.shmID))
+func receiveHello(fd int) (hello helloMessage, fds []int, err error) {
+	body := unsafe.Slice((*byte)(unsafe.Pointer(&hello)), unsafe.Sizeof(hello))
 	control := make([]byte, unix.CmsgSpace(4))
 	n, controlSize, _, _, err := unix.Recvmsg(fd, body, control, unix.MSG_CMSG_CLOEXEC)
 	if err != nil {

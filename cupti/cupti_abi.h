@@ -59,55 +59,65 @@ enum { GS_CUDA_INVALID_VALUE = 1, GS_CUDA_DEINITIALIZED = 4 };
 enum { GS_SITE_ENTER = 0 };
 enum { GS_STREAM_PER_THREAD = 2 }; // 0 and 1 are the legacy default stream
 
+// clang-format off
 // X(error without its prefix, code) for those after which a context runs nothing more.
-#define GS_CUDA_FAULTS(X)                                                                          \
-  X(ECC_UNCORRECTABLE, 214)                                                                        \
-  X(NVLINK_UNCORRECTABLE, 220)                                                                     \
-  X(ILLEGAL_ADDRESS, 700) X(LAUNCH_TIMEOUT, 702) X(ASSERT, 710) X(HARDWARE_STACK_ERROR, 714)       \
-      X(ILLEGAL_INSTRUCTION, 715) X(MISALIGNED_ADDRESS, 716) X(INVALID_ADDRESS_SPACE, 717)         \
-          X(INVALID_PC, 718) X(LAUNCH_FAILED, 719) X(MPS_CLIENT_TERMINATED, 810)                   \
-              X(EXTERNAL_DEVICE, 911)
+#define GS_CUDA_FAULTS(X) \
+  X(ECC_UNCORRECTABLE, 214) \
+  X(NVLINK_UNCORRECTABLE, 220) \
+  X(ILLEGAL_ADDRESS, 700) \
+  X(LAUNCH_TIMEOUT, 702) \
+  X(ASSERT, 710) \
+  X(HARDWARE_STACK_ERROR, 714) \
+  X(ILLEGAL_INSTRUCTION, 715) \
+  X(MISALIGNED_ADDRESS, 716) \
+  X(INVALID_ADDRESS_SPACE, 717) \
+  X(INVALID_PC, 718) \
+  X(LAUNCH_FAILED, 719) \
+  X(MPS_CLIENT_TERMINATED, 810) \
+  X(EXTERNAL_DEVICE, 911)
 // The headers of CUDA 12.1 lack these.
-#define GS_CUDA_RECENT_FAULTS(X) X(CONTAINED, 226) X(TENSOR_MEMORY_LEAK, 721)
+#define GS_CUDA_RECENT_FAULTS(X) \
+  X(CONTAINED, 226) \
+  X(TENSOR_MEMORY_LEAK, 721)
 
 // X(kind, offset, count, its name, its record, the first of them) for each run of times in a
 // record.
-#define GS_CUPTI_TIMES(X)                                                                          \
-  X(1, 16, 2, MEMCPY, MEMCPY, start)                                                               \
-  X(2, 16, 2, MEMSET, MEMSET, start)                                                               \
-  X(4, 8, 2, DRIVER, CUpti_ActivityAPI, start)                                                     \
-  X(5, 8, 2, RUNTIME, CUpti_ActivityAPI, start)                                                    \
-  X(10, 16, 3, CONCURRENT_KERNEL, KERNEL, start)                                                   \
-  X(10, 120, 2, CONCURRENT_KERNEL, KERNEL, queued)                                                 \
-  X(12, 8, 1, MARKER, CUpti_ActivityMarker2, timestamp)                                            \
-  X(17, 24, 2, OVERHEAD, CUpti_ActivityOverhead, start)                                            \
-  X(18, 8, 2, CDP_KERNEL, CUpti_ActivityCdpKernel, start)                                          \
-  X(18, 96, 3, CDP_KERNEL, CUpti_ActivityCdpKernel, queued)                                        \
-  X(19, 8, 1, PREEMPTION, CUpti_ActivityPreemption, timestamp)                                     \
-  X(20, 8, 1, ENVIRONMENT, CUpti_ActivityEnvironment, timestamp)                                   \
-  X(22, 16, 2, MEMCPY2, PEER, start)                                                               \
-  X(25, 16, 2, UNIFIED_MEMORY_COUNTER, MIGRATION, start)                                           \
-  X(33, 64, 2, OPENACC_DATA, CUpti_ActivityOpenAccData, start)                                     \
-  X(34, 64, 2, OPENACC_LAUNCH, CUpti_ActivityOpenAccLaunch, start)                                 \
-  X(35, 64, 2, OPENACC_OTHER, CUpti_ActivityOpenAccOther, start)                                   \
-  X(38, 8, 2, SYNCHRONIZATION, CUpti_ActivitySynchronization, start)                               \
-  X(45, 24, 2, MEMORY, CUpti_ActivityMemory, start)                                                \
-  X(47, 16, 2, OPENMP, CUpti_ActivityOpenMp, start)                                                \
-  X(48, 8, 2, INTERNAL_LAUNCH_API, CUpti_ActivityAPI, start)                                       \
-  X(49, 32, 1, MEMORY2, CUpti_ActivityMemory3, timestamp)                                          \
-  X(50, 56, 1, MEMORY_POOL, CUpti_ActivityMemoryPool2, timestamp)                                  \
-  X(51, 8, 2, GRAPH_TRACE, GRAPH, start)                                                           \
+#define GS_CUPTI_TIMES(X) \
+  X(1, 16, 2, MEMCPY, MEMCPY, start) \
+  X(2, 16, 2, MEMSET, MEMSET, start) \
+  X(4, 8, 2, DRIVER, CUpti_ActivityAPI, start) \
+  X(5, 8, 2, RUNTIME, CUpti_ActivityAPI, start) \
+  X(10, 16, 3, CONCURRENT_KERNEL, KERNEL, start) \
+  X(10, 120, 2, CONCURRENT_KERNEL, KERNEL, queued) \
+  X(12, 8, 1, MARKER, CUpti_ActivityMarker2, timestamp) \
+  X(17, 24, 2, OVERHEAD, CUpti_ActivityOverhead, start) \
+  X(18, 8, 2, CDP_KERNEL, CUpti_ActivityCdpKernel, start) \
+  X(18, 96, 3, CDP_KERNEL, CUpti_ActivityCdpKernel, queued) \
+  X(19, 8, 1, PREEMPTION, CUpti_ActivityPreemption, timestamp) \
+  X(20, 8, 1, ENVIRONMENT, CUpti_ActivityEnvironment, timestamp) \
+  X(22, 16, 2, MEMCPY2, PEER, start) \
+  X(25, 16, 2, UNIFIED_MEMORY_COUNTER, MIGRATION, start) \
+  X(33, 64, 2, OPENACC_DATA, CUpti_ActivityOpenAccData, start) \
+  X(34, 64, 2, OPENACC_LAUNCH, CUpti_ActivityOpenAccLaunch, start) \
+  X(35, 64, 2, OPENACC_OTHER, CUpti_ActivityOpenAccOther, start) \
+  X(38, 8, 2, SYNCHRONIZATION, CUpti_ActivitySynchronization, start) \
+  X(45, 24, 2, MEMORY, CUpti_ActivityMemory, start) \
+  X(47, 16, 2, OPENMP, CUpti_ActivityOpenMp, start) \
+  X(48, 8, 2, INTERNAL_LAUNCH_API, CUpti_ActivityAPI, start) \
+  X(49, 32, 1, MEMORY2, CUpti_ActivityMemory3, timestamp) \
+  X(50, 56, 1, MEMORY_POOL, CUpti_ActivityMemoryPool2, timestamp) \
+  X(51, 8, 2, GRAPH_TRACE, GRAPH, start) \
   X(52, 16, 2, JIT, JIT, start)
 // Older releases lack these records, or end them before their times.
-#define GS_CUPTI_RECENT_TIMES(X)                                                                   \
-  X(36, 40, 1, CUDA_EVENT, CUpti_ActivityCudaEvent2, deviceTimestamp)                              \
-  X(53, 8, 2, DEVICE_GRAPH_TRACE, CUpti_ActivityDeviceGraphTrace, start)                           \
-  X(54, 48, 2, MEM_DECOMPRESS, CUpti_ActivityMemDecompress, start)                                 \
-  X(55, 24, 1, CONFIDENTIAL_COMPUTE_ROTATION, CUpti_ActivityConfidentialComputeRotation,           \
-    timestamp)                                                                                     \
-  X(56, 40, 2, GRAPH_HOST_NODE, CUpti_ActivityGraphHostNode, start)                                \
-  X(57, 8, 1, COMPUTE_ENGINE_CTX_SWITCH, CUpti_ActivityComputeEngineCtxSwitch, timestamp)          \
+#define GS_CUPTI_RECENT_TIMES(X) \
+  X(36, 40, 1, CUDA_EVENT, CUpti_ActivityCudaEvent2, deviceTimestamp) \
+  X(53, 8, 2, DEVICE_GRAPH_TRACE, CUpti_ActivityDeviceGraphTrace, start) \
+  X(54, 48, 2, MEM_DECOMPRESS, CUpti_ActivityMemDecompress, start) \
+  X(55, 24, 1, CONFIDENTIAL_COMPUTE_ROTATION, CUpti_ActivityConfidentialComputeRotation, timestamp) \
+  X(56, 40, 2, GRAPH_HOST_NODE, CUpti_ActivityGraphHostNode, start) \
+  X(57, 8, 1, COMPUTE_ENGINE_CTX_SWITCH, CUpti_ActivityComputeEngineCtxSwitch, timestamp) \
   X(58, 32, 2, HOST_LAUNCH, CUpti_ActivityHostLaunch, start)
+// clang-format on
 
 struct gs_cupti_kernel {
   uint32_t kind;

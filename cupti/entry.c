@@ -8,7 +8,10 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-static bool ready(void) { return gs_writer_init() && gs_segment(); }
+static bool ready(void) {
+  gs_threads_init();
+  return gs_segment();
+}
 
 // Called by each copy of NVTX, through NVTX_INJECTION64_PATH.
 EXPORT int InitializeInjectionNvtx2(gs_nvtx_get_table get_table) {

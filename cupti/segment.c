@@ -185,10 +185,10 @@ static int create(struct handle *handle, struct gs_header **memory) {
   return 0;
 }
 
-// The hello is followed by the handle's shm_id.
 static int send_hello(int sock, struct handle handle, int error, bool paused) {
   int fd = handle.fd;
-  struct gs_hello hello = {.magic = GS_MAGIC, .error = error, .paused = paused};
+  struct gs_hello hello = {
+      .magic = GS_MAGIC, .error = error, .paused = paused, .shm_id = handle.shm_id};
   if (readlink("/proc/self/exe", hello.executable, sizeof hello.executable - 1) < 0)
     snprintf(hello.executable, sizeof hello.executable, "%s", program_invocation_name);
   gs_copy_variables(&hello);
@@ -196,8 +196,8 @@ static int send_hello(int sock, struct handle handle, int error, bool paused) {
     struct cmsghdr head;
     char space[CMSG_SPACE(sizeof fd)];
   } control = {.space = {0}};
-  struct iovec body[] = {{&hello, sizeof hello}, {&handle.shm_id, sizeof handle.shm_id}};
-  struct msghdr message = {.msg_iov = body, .msg_iovlen = 2};
+  struct iovec body = {&hello, sizeof hello};
+  struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
   if (!error && fd >= 0) {
     control.head.cmsg_len = CMSG_LEN(sizeof fd);
     control.head.cmsg_level = SOL_SOCKET;

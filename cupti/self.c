@@ -10,7 +10,8 @@
 static void next_epoch(void) { __atomic_fetch_add(&gs_epoch, 1, __ATOMIC_SEQ_CST); }
 
 struct gs_header *gs_self_create(uint32_t chunks) {
-  errno = gs_writer_init() ? gs_create_own_segment(chunks) : EAGAIN;
+  gs_threads_init();
+  errno = gs_create_own_segment(chunks);
   if (errno)
     return NULL;
   next_epoch();

@@ -61,11 +61,6 @@ void gs_end_thread(struct gs_thread *t) {
   t->busy = false;
 }
 
-bool gs_writer_init(void) {
-  gs_threads_init();
-  return true;
-}
-
 // Readies t for a reader that knows nothing of it. Its depths stay, since pops return them.
 static void start_afresh(struct gs_thread *t) {
   t->tid = 0;

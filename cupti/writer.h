@@ -17,8 +17,8 @@ static inline uint32_t gs_current_epoch(void) {
   return __atomic_load_n(&gs_epoch, __ATOMIC_RELAXED);
 }
 
-// Must succeed before any other call here. It may be called again.
-bool gs_writer_init(void);
+// gs_threads_init must come before any call here.
+
 void gs_writer_after_fork(void);
 
 bool gs_next_chunk(struct gs_thread *t, size_t size, enum gs_loss loss);

@@ -76,6 +76,11 @@ static long on_gpu(const std::string &workload, int thread, Samples &out, double
         cudaGraphLaunch(graphs[workload != "graph"], s);
       wait(s);
     });
+  if (workload == "launch-and-wait")
+    return repeat(out, end, 1, [&] {
+      empty<<<1, 1, 0, s>>>();
+      cudaStreamSynchronize(s);
+    });
   bool each = workload == "each-launch";
   Samples steps;
   return repeat(each ? steps : out, end, STEP, [&] {

@@ -59,7 +59,7 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	c.BufferMiB = session.DefaultBufferMiB
 	f.Var((*bufferSize)(&c.BufferMiB), "buffer-mib", "the most memory, in `MiB`, that unread events may take in each process")
 	c.SpoolSize = session.DefaultSpoolSize
-	f.Var((*size)(&c.SpoolSize), "spool-size", "keep this much on disk of what the collector has not taken; 0: nothing")
+	f.Var((*size)(&c.SpoolSize), "spool-size", "the most that all your spools together keep of what a collector has not taken; 0: nothing")
 	durationFlag(f, &c.ExitTimeout, "exit-timeout", session.DefaultExitTimeout, "once the command has ended, give up after this long without progress")
 	return cmd
 }
