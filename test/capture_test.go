@@ -145,7 +145,7 @@ func TestPersistentKernelStopsCaptureUntilItEnds(t *testing.T) {
 	r.Spans.One(t, "after").Want(t, map[string]any{"gpuspan.gpu.ops": 3})
 	r.Spans.One(t, "counted").Want(t, map[string]any{"gpuspan.gpu.untraced": true})
 	lost := int(r.Metrics.Of("gpuspan.events", "gpuspan.reason", "behind_long_kernel").Total().Value)
-	timed := int(r.Metrics.Of("gpuspan.kernel.duration").Total().Count)
+	timed := r.Metrics.Of("gpuspan.kernel.duration").Total().Count
 	var launched int
 	// The launch during which capture stops is neither.
 	if _, err := fmt.Sscan(r.Stdout, &launched); err != nil || lost < 7 || timed+lost > launched || timed+lost < launched-1 {

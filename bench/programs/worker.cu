@@ -79,7 +79,7 @@ static long on_gpu(const std::string &workload, int thread, Samples &out, double
   if (workload == "launch-and-wait")
     return repeat(out, end, 1, [&] {
       empty<<<1, 1, 0, s>>>();
-      cudaStreamSynchronize(s);
+      wait(s);
     });
   bool each = workload == "each-launch";
   Samples steps;
