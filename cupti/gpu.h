@@ -76,6 +76,8 @@ void gs_gpu_review(void);
 void gs_gpu_flush(void);
 // CUPTI gives up all its records. Work that is running loses its times.
 void gs_gpu_drain(void);
+// This is gs_gpu_drain for a caller that may be a signal handler, which waits less long.
+void gs_gpu_drain_to_leave(void);
 // CUPTI gives up all its records, once running work has had a second in which to finish.
 void gs_gpu_drain_patiently(void);
 

@@ -16,7 +16,7 @@
 // This may run in a signal handler, and in the child of a vfork, where it does nothing.
 static void drain(void) {
   int saved = errno;
-  gs_gpu_drain();
+  gs_gpu_drain_to_leave();
   errno = saved;
 }
 
@@ -25,6 +25,12 @@ static void drain(void) {
 static void on_exit_now(int status) {
   drain();
   _exit(status);
+}
+
+// This calls _Exit, since a program's own _exit may call that.
+static void on_exit_now_c99(int status) {
+  drain();
+  _Exit(status);
 }
 
 static int on_execve(const char *path, char *const argv[], char *const envp[]) {
@@ -112,7 +118,7 @@ bool gs_exits_unseen;
 void gs_watch_exits(void) {
   static const struct gs_redirect hooks[] = {
       {"_exit", (void *)on_exit_now},
-      {"_Exit", (void *)on_exit_now},
+      {"_Exit", (void *)on_exit_now_c99},
       {"execve", (void *)on_execve},
       {"execv", (void *)on_execv},
       {"execvp", (void *)on_execvp},

@@ -12,6 +12,7 @@
 enum {
   FLUSH_MS = 100,
   FLUSH_WAIT_MS = 3000,
+  HANDLER_WAIT_MS = 250,
   DRAIN_MS = 5,
   DEVICE_RETRY_MS = 10,
   DEVICE_RETRIES = 100
@@ -122,8 +123,20 @@ static void *serve(void *unused) {
   }
 }
 
+// A signal's handler runs with that signal blocked. The call that it has interrupted may hold a
+// lock that the flusher needs, and then waiting is in vain.
+static uint64_t longest_wait_ms(void) {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+  for (int signal = 1; signal < SIGRTMIN; signal++)
+    if (sigismember(&blocked, signal) == 1)
+      return HANDLER_WAIT_MS;
+  return FLUSH_WAIT_MS;
+}
+
 // Does not wait for the GPU, which the program did not ask for and which may never finish.
-static void request_round(uint32_t wished) {
+static void request_round(uint32_t wished, uint64_t wait_ms) {
   if (!gs_gpu_running())
     return;
   __atomic_fetch_or(&wishes, wished, __ATOMIC_RELEASE);
@@ -133,33 +146,27 @@ static void request_round(uint32_t wished) {
   for (uint32_t done = __atomic_load_n(&rounds_done, __ATOMIC_ACQUIRE), before = done - 1;
        (int32_t)(done - ticket) < 0 && done != before;) {
     before = done;
-    done = await_change(&rounds_done, before, in_ms(FLUSH_WAIT_MS));
+    done = await_change(&rounds_done, before, in_ms(wait_ms));
   }
 }
 
-void gs_gpu_review(void) { request_round(0); }
-void gs_gpu_flush(void) { request_round(FLUSH); }
-void gs_gpu_drain(void) { request_round(FORCED); }
-void gs_gpu_drain_patiently(void) { request_round(PATIENT); }
+void gs_gpu_review(void) { request_round(0, FLUSH_WAIT_MS); }
+void gs_gpu_flush(void) { request_round(FLUSH, FLUSH_WAIT_MS); }
+void gs_gpu_drain(void) { request_round(FORCED, FLUSH_WAIT_MS); }
+void gs_gpu_drain_to_leave(void) { request_round(FORCED, longest_wait_ms()); }
+void gs_gpu_drain_patiently(void) { request_round(PATIENT, FLUSH_WAIT_MS); }
 
 // The flusher must be out of CUPTI before CUPTI's own destructors run.
-static void at_exit(void) { request_round(FORCED | LAST); }
+static void at_exit(void) { request_round(FORCED | LAST, FLUSH_WAIT_MS); }
 
 int gs_start_flusher(void) {
   if (gs_cupti_version == GS_CUPTI_13_0) { // which is not flushed while the program runs
     gs_notify(GS_CUPTI_CANNOT_FLUSH, 0, NULL);
     gs_cupti.ActivityFlushPeriod(FLUSH_MS);
   }
-  // The program's signals must keep going to the program's threads.
-  sigset_t all, mask;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &mask);
-  pthread_t thread;
-  int error = pthread_create(&thread, NULL, serve, NULL);
-  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  int error = gs_start_thread(serve);
   if (!error) {
     __atomic_store_n(&owner, getpid(), __ATOMIC_RELEASE);
-    pthread_detach(thread);
     atexit(at_exit);
   }
   return error;

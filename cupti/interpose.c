@@ -1,13 +1,13 @@
 #define _GNU_SOURCE
 #include "interpose.h"
 
+#include "thread.h"
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -100,13 +100,10 @@ static bool is_slot(const Elf64_Rela *r) {
 #endif
 }
 
-// Reports whether any of these relocations has yet to be redirected to a hook, and with write does
-// so.
-static bool rebind_table(object o, const struct gs_redirect *hooks, const Elf64_Rela *r,
-                         size_t count, bool write) {
+static void rebind_table(object o, const struct gs_redirect *hooks, const Elf64_Rela *r,
+                         size_t count) {
   const Elf64_Sym *symbols = dynamic_address(o, DT_SYMTAB);
   const char *names = dynamic_address(o, DT_STRTAB);
-  bool found = false;
   for (; count > 0; count--, r++) {
     const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(r->r_info)];
     // A symbol with a value stands for the function in all objects, so the hook's own call of it
@@ -116,84 +113,91 @@ static bool rebind_table(object o, const struct gs_redirect *hooks, const Elf64_
       continue;
     const char *name = names + symbol->st_name;
     uintptr_t *word = (uintptr_t *)(o->dlpi_addr + r->r_offset);
-    for (const struct gs_redirect *h = hooks; h->name; h++) {
-      if (name[0] != h->name[0] || name[1] != h->name[1] || strcmp(name, h->name) ||
-          *word == (uintptr_t)h->replacement)
-        continue;
-      found = true;
-      if (write)
+    for (const struct gs_redirect *h = hooks; h->name; h++)
+      if (name[0] == h->name[0] && name[1] == h->name[1] && strcmp(name, h->name) == 0 &&
+          *word != (uintptr_t)h->replacement)
         overwrite(o, word, (uintptr_t)h->replacement);
-    }
   }
-  return found;
 }
 
-static bool rebind(object o, const struct gs_redirect *hooks, bool write) {
+static void rebind(object o, const struct gs_redirect *hooks) {
   const Elf64_Rela *calls = dynamic_address(o, DT_JMPREL), *data = dynamic_address(o, DT_RELA);
   size_t nameless = dynamic_value(o, DT_RELACOUNT); // come first, and are most of the table
-  bool found =
-      calls && rebind_table(o, hooks, calls, dynamic_value(o, DT_PLTRELSZ) / sizeof *calls, write);
-  if (data && rebind_table(o, hooks, data + nameless,
-                           dynamic_value(o, DT_RELASZ) / sizeof *data - nameless, write))
-    found = true;
-  return found;
+  if (calls)
+    rebind_table(o, hooks, calls, dynamic_value(o, DT_PLTRELSZ) / sizeof *calls);
+  if (data)
+    rebind_table(o, hooks, data + nameless, dynamic_value(o, DT_RELASZ) / sizeof *data - nameless);
 }
 
-// Each of these returns the hooks that an object is to get, or NULL.
-typedef const struct gs_redirect *chooser(object o);
-
-static const struct gs_redirect *hooks_of_proton(object o) {
-  static const struct gs_redirect hooks[] = {{"dlsym", (void *)look_up_for_proton}, {NULL, NULL}};
-  return strstr(o->dlpi_name, "/libproton.") ? hooks : NULL;
-}
-
-static const struct gs_redirect *hooks_of_cupti_caller(object o) {
+static bool needs_cupti(object o) {
   const char *names = dynamic_address(o, DT_STRTAB);
   for (const Elf64_Dyn *d = dynamic_section(o); names && d->d_tag != DT_NULL; d++)
     if (d->d_tag == DT_NEEDED && strstr(names + d->d_un.d_val, "libcupti"))
-      return cupti_hooks;
-  return NULL;
+      return true;
+  return false;
 }
 
-static const struct gs_redirect *hooks_of_libc_caller(object o) {
-  return dynamic_section(o) != _DYNAMIC && rebind(o, libc_hooks, false) ? libc_hooks : NULL;
-}
-
-struct search {
-  chooser *choose;
-  int passed; // objects, in earlier walks
-  int seen;
-  const struct gs_redirect *hooks;
-  struct dl_phdr_info found;
-  char path[PATH_MAX];
+struct pass {
+  unsigned long long loads; // of objects, before the pass
+  bool first, overtaken;
 };
 
-static int find_caller(struct dl_phdr_info *o, size_t size __attribute__((unused)), void *search) {
-  struct search *s = search;
-  if (++s->seen <= s->passed || !(s->hooks = s->choose(o)))
-    return 0;
-  s->found = *o;
-  snprintf(s->path, sizeof s->path, "%s", o->dlpi_name);
+static int rebind_object(struct dl_phdr_info *o, size_t size __attribute__((unused)),
+                         void *argument) {
+  static const struct gs_redirect for_proton[] = {{"dlsym", (void *)look_up_for_proton},
+                                                  {NULL, NULL}};
+  struct pass *pass = argument;
+  pass->overtaken = o->dlpi_adds != pass->loads;
+  if (pass->overtaken) // the loader may still be writing to the latest object's tables
+    return 1;
+  if (strstr(o->dlpi_name, "/libproton."))
+    rebind(o, for_proton);
+  else if (pass->first && needs_cupti(o)) // later ones find the replacements by themselves
+    rebind(o, cupti_hooks);
+  if (libc_hooks && dynamic_section(o) != _DYNAMIC)
+    rebind(o, libc_hooks);
+  return 0;
+}
+
+static int note_loads(struct dl_phdr_info *o, size_t size __attribute__((unused)), void *loads) {
+  *(unsigned long long *)loads = o->dlpi_adds;
   return 1;
 }
 
-static void rebind_callers(chooser *choose) {
-  static struct search s; // too large for a small thread stack
-  for (s.choose = choose, s.passed = 0;; s.passed = s.seen) {
-    s.seen = 0;
-    s.hooks = NULL;
-    walk(find_caller, &s);
-    if (!s.hooks)
-      return;
-    // This waits for a thread that is still loading it, and keeps it loaded meanwhile.
-    void *handle = dlopen(*s.path ? s.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    struct link_map *map;
-    if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == s.found.dlpi_addr)
-      rebind(&s.found, s.hooks, true);
-    if (handle)
-      dlclose(handle);
-  }
+static unsigned long long count_loads(void) {
+  unsigned long long loads = 0;
+  walk(note_loads, &loads);
+  return loads;
 }
+
+// Returns the number of loads that it has seen to.
+static unsigned long long rebind_all(bool first) {
+  struct pass pass = {.first = first, .overtaken = true};
+  while (pass.overtaken) {
+    pass.loads = count_loads();
+    // This waits for another thread that is loading. Opening any object but the program itself
+    // could run that object's constructors before their turn.
+    void *program = dlopen(NULL, RTLD_LAZY);
+    if (program)
+      dlclose(program);
+    walk(rebind_object, &pass);
+  }
+  return pass.loads;
+}
+
+static unsigned long long known_loads;
+static sem_t newcomers;
+
+// A load can hold the loader's lock for seconds, which the flusher cannot wait for.
+static void *rebind_newcomers(void *unused) {
+  pthread_setname_np(pthread_self(), "gpuspan-loads");
+  for (;;)
+    if (sem_wait(&newcomers) == 0)
+      rebind_all(false);
+  return unused;
+}
+
+void gs_interpose_on_libc(const struct gs_redirect *hooks) { libc_hooks = hooks; }
 
 void gs_interpose(void *library, const struct gs_redirect *hooks) {
   cupti = library;
@@ -205,32 +209,18 @@ void gs_interpose(void *library, const struct gs_redirect *hooks) {
         strcmp(info.dli_sname, h->name) == 0)
       walk(redefine, (void *[]){symbol, h->replacement});
   }
-  rebind_callers(hooks_of_cupti_caller);
-  rebind_callers(hooks_of_proton);
+  known_loads = rebind_all(true);
   dlerror();
-}
-
-void gs_interpose_on_libc(const struct gs_redirect *hooks) {
-  libc_hooks = hooks;
-  rebind_callers(hooks_of_libc_caller);
-  dlerror();
-}
-
-static int count_loads(struct dl_phdr_info *o, size_t size __attribute__((unused)), void *loads) {
-  *(unsigned long long *)loads = o->dlpi_adds;
-  return 1;
+  sem_init(&newcomers, 0, 0);
+  gs_start_thread(rebind_newcomers);
 }
 
 void gs_interpose_newcomers(void) {
-  static unsigned long long known;
-  unsigned long long loads = 0;
-  walk(count_loads, &loads);
-  if (loads == known)
-    return;
-  known = loads;
-  rebind_callers(hooks_of_proton);
-  if (libc_hooks)
-    rebind_callers(hooks_of_libc_caller);
+  unsigned long long loads = count_loads();
+  int waiting;
+  if (loads != known_loads && sem_getvalue(&newcomers, &waiting) == 0 && waiting == 0)
+    sem_post(&newcomers);
+  known_loads = loads;
 }
 
 #else

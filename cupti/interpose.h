@@ -14,12 +14,12 @@ struct gs_redirect {
 // The list must last.
 void gs_interpose(void *library, const struct gs_redirect *hooks);
 
-// Makes all but this library get the replacements when they call these functions of libc. A lookup
-// with dlsym still finds the original. The list must last.
+// Has the next gs_interpose also give the replacements to all but this library when they call these
+// functions of libc. A lookup with dlsym still finds the original. The list must last.
 void gs_interpose_on_libc(const struct gs_redirect *hooks);
 
-// Does both for callers that have been loaded since: those of libc, and those that bring a CUPTI of
-// their own.
+// Has objects that were loaded since then seen to, in a moment: callers of libc, and those that
+// bring a CUPTI of their own. It does not wait for the loader. Only one thread may call it.
 void gs_interpose_newcomers(void);
 
 #pragma GCC visibility pop

@@ -63,7 +63,7 @@ static void configure(void) {
   snprintf(agent_stderr, sizeof agent_stderr, "%s", err ? err : "");
   agent_clock_offset = clock ? strtoll(clock, NULL, 10) : 0;
   gs_uses_tsc = gs_tsc_is_safe();
-  pthread_atfork(NULL, NULL, after_fork);
+  pthread_atfork(gs_threads_before_fork, NULL, after_fork);
 }
 
 // A forked child may be in another time namespace than its parent.
@@ -273,7 +273,7 @@ int gs_create_own_segment(uint32_t chunks) {
   if (handle.fd >= 0)
     close(handle.fd);
   if (!error) {
-    pthread_atfork(NULL, NULL, after_fork);
+    pthread_atfork(gs_threads_before_fork, NULL, after_fork);
     __atomic_store_n(&settled, true, __ATOMIC_RELEASE);
   }
   return error;

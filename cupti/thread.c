@@ -206,6 +206,24 @@ struct gs_thread *gs_find_thread(void) {
   return t;
 }
 
+int gs_start_thread(void *(*run)(void *)) {
+  sigset_t all, mask;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &mask);
+  pthread_t thread;
+  int error = pthread_create(&thread, NULL, run, NULL);
+  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  if (!error)
+    pthread_detach(thread);
+  return error;
+}
+
+void gs_threads_before_fork(void) {
+  for (struct gs_thread *t = first_in_bucket(pthread_self()); t; t = t->next_in_bucket)
+    if (__atomic_load_n(&t->self, __ATOMIC_RELAXED) == pthread_self() && owner_of(t) != own_tid())
+      collect(t);
+}
+
 struct gs_thread *gs_threads_after_fork(void) {
   process = getpid();
   struct gs_thread *own = NULL;

@@ -103,6 +103,14 @@ static inline __attribute__((always_inline)) struct gs_stack *gs_stack(struct gs
 // Must come before any other call here. It may be repeated.
 void gs_threads_init(void);
 
+// Starts a thread of the core's own, which takes none of the program's signals. Returns 0 or an
+// errno value.
+int gs_start_thread(void *(*run)(void *));
+
+// Forgets an exited thread that had the caller's pthread_t, which a child could not tell from the
+// caller.
+void gs_threads_before_fork(void);
+
 // Forgets every thread but the caller, and returns its state if it has one.
 struct gs_thread *gs_threads_after_fork(void);
 

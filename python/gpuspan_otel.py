@@ -61,6 +61,10 @@ def traced(function: F) -> F:
         with _Under(_current()):
             return target(*args, **kwargs)
 
+    # inspect.getfullargspec does not follow __wrapped__.
+    for name in ("__defaults__", "__kwdefaults__"):
+        setattr(wrapper, name, getattr(target, name))
+    setattr(wrapper, "__signature__", inspect.signature(target))
     return cast(F, wrapper)
 
 

@@ -54,6 +54,30 @@ func TestFinishedWorkSurvivesEveryExitButASignal(t *testing.T) {
 	}
 }
 
+func TestExitFromAHandlerOrThroughTheProgramsOwnKeepsWork(t *testing.T) {
+	own := "LD_PRELOAD=" + library(t, "own_exit.c", "libexit.so")
+	for _, r := range []testkit.Result{capture(t, nil, nil, "handler"), capture(t, []string{own}, nil, "leave", "_exit")} {
+		if r.Spans.Forest() != "step(k)" || r.State.ExitCode() != 3 {
+			t.Errorf("got %s, and %v", r.Spans.Forest(), r.State)
+		}
+	}
+}
+
+func TestStartingCUDAInAConstructorRunsNoOtherConstructor(t *testing.T) {
+	first := library(t, "constructors.c", "libfirst.so", "-DFIRST")
+	needs := func(path string) string { return "-Wl,--no-as-needed," + path + ",-rpath," + filepath.Dir(path) }
+	second := library(t, "constructors.c", "libsecond.so", needs(first))
+	runScript(t, "", "load="+library(t, "ends.c", "libtop.so", needs(second))).Succeeded(t).Prints(t, "^first\nsecond\n$")
+}
+
+func TestFlushingGoesOnWhileALibraryIsBeingLoaded(t *testing.T) {
+	runScript(t, "", "cuda load="+library(t, "constructors.c", "libslow.so", "-DSLOW")).Spans.WantForest(t, "<script>(k)")
+}
+
+func TestForkedChildInheritsNoExitedThreadsDepth(t *testing.T) {
+	capture(t, nil, nil, "fork").Succeeded(t).Prints(t, "^0\n$")
+}
+
 func TestChildsExitAndFailedExecLeaveCaptureRunning(t *testing.T) {
 	r := capture(t, nil, nil, "stay").Succeeded(t)
 	r.Prints(t, "^5 6 No such file or directory\n$")

@@ -19,15 +19,11 @@ func TestOwnProfilerGetsItsCallsAndRecordsOnItsOwnClock(t *testing.T) {
 		"linked":              {"cuda", "profiler"},
 		"by dlsym":            {"cuda", "profiler=dlsym"},
 		"with its own copy":   {"load=" + proton + " cuda", "profiler=look_up_in_copy"},
-		"that is loaded late": {"cuda load=" + proton + " profile=1", "profiler=look_up_in_copy"},
+		"that is loaded late": {"cuda load=" + proton + " flushed flushed", "profiler=look_up_in_copy"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var flags []string
-			if strings.HasSuffix(c.setUp, "profile=1") { // which waits for a round of the flusher
-				flags = []string{"--cuda-profiler-api"}
-			}
 			session := " push=outside launches=3 pop " + c.profiler + " push=inside launches=20 pop results"
-			r := runScript(t, "", c.setUp+session+session+" push=outside launches=3 pop", flags...).Succeeded(t)
+			r := runScript(t, "", c.setUp+session+session+" push=outside launches=3 pop").Succeeded(t)
 			if want := strings.Repeat("40 calls, 20 records, 20 timely\n", 2); r.Stdout != want {
 				t.Errorf("it saw %s", r.Stdout)
 			}

@@ -43,6 +43,9 @@ func TestSizeLimitKeepsTheEndAndSaysSo(t *testing.T) {
 			Says(t, "51,001 ranges", "within 97.7 KiB", "NOT WHOLE", "beginning was deleted")
 		r := replay(t, "--max-trace-spans=0", path)
 		r.Says(t, "was rotated")
+		if diff := cli(t, "diff", "--fail-above=10", path, path); diff.State.ExitCode() != 2 {
+			t.Errorf("diff vouches for a run without its beginning: %v", diff.State)
+		}
 		main, ops := r.Spans.One(t, "main"), r.Spans.Named("aten::mm")
 		first, last := ops[0].Int("pytorch.op_id"), ops[len(ops)-1].Int("pytorch.op_id")
 		if last-first+1 != len(ops) || first == 1 || last != 50_000 || len(ops) < 1000 {

@@ -15,8 +15,9 @@ import (
 var (
 	pythonName = lazy.Regexp(`^python[\d.]*t?$`)
 	shellName  = lazy.Regexp(`^(ba|z|da)?sh$`)
-	scriptName = lazy.Regexp(`^[\pL\pN_. +-]+\.(py|sh|jl)$`)
+	scriptName = lazy.Regexp(`^[\pL\pN_. +()-]+\.(py|sh|jl)$`)
 	moduleName = lazy.Regexp(`^[\pL_][\pL\pN_.-]*$`)
+	attached   = lazy.Regexp(`^-\pL\d+$`) // an option with its value, as in -n8
 	number     = lazy.Regexp(`^\d+$`)
 )
 
@@ -25,6 +26,7 @@ var (
 type syntax struct {
 	subcommand string // must come before the program
 	assigns    bool   // words like NAME=value come before the program
+	operands   int    // words of its own come before the program, such as a container's image
 	switches   string // take no value
 	valued     string // take the next word
 	module     string // say that the program is a Python module
@@ -65,7 +67,7 @@ var syntaxes = map[string]syntax{
 	},
 	"uv": {
 		subcommand: "run",
-		switches:   "--frozen --locked --no-sync --no-project --isolated --active --offline --no-dev --all-extras -q --quiet -v --verbose -s --script",
+		switches:   "--frozen --locked --no-sync --no-cache --no-project --isolated --active --offline --no-dev --all-extras -q --quiet -v --verbose -s --script",
 		valued:     "--with --with-requirements --with-editable --extra --group --package --project --directory -p --python --env-file --index",
 		module:     "-m --module",
 	},
@@ -74,6 +76,25 @@ var syntaxes = map[string]syntax{
 		valued:   "-t --threads -p --procs -L --load -J --sysimage",
 		code:     "-e --eval -E --print -m --module",
 	},
+}
+
+var (
+	conda     = syntax{subcommand: "run", switches: "--no-capture-output --live-stream", valued: "-n --name -p --prefix --cwd"}
+	apptainer = syntax{
+		subcommand: "exec", operands: 1,
+		switches: "--nv --nvccli -e --cleanenv -c --contain -C --containall --no-home --writable-tmpfs",
+		valued:   "-B --bind --env --env-file -H --home --overlay --pwd",
+	}
+)
+
+// wrappers are looked past only where a launcher starts them. As the command, one names the service itself.
+var wrappers = map[string]syntax{
+	"conda": conda, "mamba": conda, "micromamba": conda, "apptainer": apptainer, "singularity": apptainer,
+	"nice":    {valued: "-n --adjustment"},
+	"nohup":   {},
+	"numactl": {switches: "-l --localalloc", valued: "-N --cpunodebind -m --membind -C --physcpubind -i --interleave -p --preferred"},
+	"taskset": {operands: 1, switches: "-c --cpu-list"},
+	"timeout": {operands: 1, switches: "--foreground --preserve-status", valued: "-k --kill-after -s --signal"},
 }
 
 // ProgramOf names what a descendant runs. An interpreter is taken to run the command's script.
@@ -133,8 +154,16 @@ func module(words []string) string {
 
 // command is like script for words that may also begin with another launcher.
 func command(words []string) string {
-	if len(words) > 0 && isLauncher(filepath.Base(words[0])) {
-		return launchedBy(filepath.Base(words[0]), words[1:])
+	if len(words) == 0 {
+		return ""
+	}
+	name := filepath.Base(words[0])
+	wrapper, wraps := wrappers[name]
+	switch {
+	case isLauncher(name):
+		return launchedBy(name, words[1:])
+	case wraps:
+		return wrapper.program(words[1:])
 	}
 	return script(words)
 }
@@ -191,12 +220,14 @@ func (s syntax) program(args []string) string {
 		case !isOption && s.subcommand != "", s.bringsCode(option):
 			return ""
 		case word == "--" && s.subcommand == "":
-			return name(args[1:])
+			return name(skip(args, 1+s.operands))
+		case !isOption && s.operands > 0: // after which nothing is an option
+			return name(skip(args, s.operands))
 		case s.assigns && isOption && !listed(s.switches+" "+s.valued, option): // it may hide -S, which brings a command
 			return ""
 		case !isOption && (!hasValue || !s.assigns):
 			return name(args)
-		case hasValue, listed(s.switches, option):
+		case hasValue, listed(s.switches, option), attached().MatchString(option):
 		case listed(s.module, option):
 			name = module
 		case listed(s.valued, option):
@@ -204,6 +235,8 @@ func (s syntax) program(args []string) string {
 		case listed("-mca --mca -genv -env", option):
 			args = skip(args, 2)
 		// The option is unknown, so the next word may be its value or the program.
+		case s.operands > 0:
+			return ""
 		case len(args) == 1:
 		case number().MatchString(args[1]):
 			args = args[1:]

@@ -35,6 +35,8 @@ func TestNoArgumentNamesTheProgram(t *testing.T) {
 	wrappers := []string{
 		"", "env A=secret.py", "env -u secret.py", "sudo -u secret.py", "timeout 5", "nice -n 1", "mpirun -np 2", "mpirun --new secret.py",
 		"srun -J secret.py", "srun --exclusive", "uv run", "uv run --with secret.py", "conda run -n secret.py", "torchrun --no-python",
+		"srun -n8", "srun timeout 5", "srun timeout --new 5", "srun singularity exec secret.py", "srun apptainer exec --new secret.py secret.py",
+		"env conda run -n secret.py", "mpirun numactl -N 0", "env taskset -c 0", "env nice -n 1",
 	}
 	commands := []string{
 		"./app secret.py", "./app -m secret", "./app python secret.py", "./app -- secret.py",
@@ -69,4 +71,15 @@ func FuzzNothingAfterTheProgramIsRead(f *testing.F) {
 			t.Errorf("%q is named %s, and not %s", argv, got, filepath.Base(argv[0]))
 		}
 	})
+}
+
+func TestScriptIsFoundBehindALaunchersWrappers(t *testing.T) {
+	for _, line := range []string{
+		"srun singularity exec --nv image.sif python", "srun conda run -n e python", "mpirun -np 4 numactl -N 0 python",
+		"env A=1 timeout 10 nice python", "srun -n8", "uv run --no-cache", "srun taskset -c 0-3 python -u",
+	} {
+		if got := programName(strings.Fields(line + " train_(v2).py --token secret.py")); got != "train_(v2).py" {
+			t.Errorf("%s is named %s", line, got)
+		}
+	}
 }

@@ -75,6 +75,8 @@ func TestOnlyAnOTLPAnswerMeansTaken(t *testing.T) {
 		{200, typeProtobuf, "", "taken"},
 		{200, typeProtobuf, "\x0a\x00", "taken"},
 		{202, "", "", "taken"},
+		{200, "application/octet-stream", "\x0a\x00", "taken"},
+		{200, "", "ping", "refused"},
 		{200, typeJSON, "{}", "taken"},
 		{200, typeJSON + "; charset=utf-8", `{"partialSuccess":{},"later":1}`, "taken"},
 		{200, typeJSON, `{"partialSuccess":{"rejectedSpans":"2"}}`, "taken but for 2"},

@@ -159,6 +159,8 @@ func decodeAnswer(kind string, body []byte, answer proto.Message) bool {
 		return kind == "" || kind == typeProtobuf || kind == typeJSON
 	case kind == typeProtobuf:
 		return proto.Unmarshal(body, answer) == nil
+	case kind == "" || kind == "application/octet-stream": // the second is what Go's server calls a body with no type
+		return proto.Unmarshal(body, answer) == nil && len(answer.ProtoReflect().GetUnknown()) == 0
 	case kind == typeJSON:
 		// Unknown keys are a later version's if they stand beside a known one. Alone, they are another API's.
 		return protojson.Unmarshal(body, answer) == nil ||

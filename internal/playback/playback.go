@@ -38,7 +38,7 @@ type Run struct {
 	Path         string
 	Command      *correlate.Process
 	Start, End   int64  // since 1970
-	Cut          bool   // the recording lacks its end, or a stretch before that
+	Cut          bool   // the recording lacks its beginning, its end, or a stretch between
 	LastActivity string // printable, or empty
 }
 
@@ -71,7 +71,7 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 	var losses summary.Summary
 	var all sources
 	for _, r := range readers {
-		s := &source{reader: r}
+		s := &source{reader: r, cut: r.LacksBeginning()}
 		s.correlator = correlate.New(config, sampling.Sampler{}, func(t *correlate.Trace) {
 			s.last.Add(t)
 			s.places.add(t.Process)

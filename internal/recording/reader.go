@@ -18,6 +18,7 @@ const (
 // Decoding is a third of a report's work, so a goroutine does it a little ahead.
 type Reader struct {
 	path        string
+	rotated     bool
 	size        int64
 	full, spare chan *batch
 	current     *batch
@@ -38,7 +39,7 @@ type batch struct {
 
 func newReader(parts []*part, readers int) *Reader {
 	d := newDecoder(parts)
-	r := &Reader{path: d.path, full: make(chan *batch, batches), spare: make(chan *batch, batches), current: new(batch)}
+	r := &Reader{path: d.path, rotated: d.first > 0, full: make(chan *batch, batches), spare: make(chan *batch, batches), current: new(batch)}
 	for _, p := range parts {
 		r.size += p.size
 	}
@@ -86,6 +87,9 @@ func (b *batch) room(tag uint64) cupti.Event {
 
 // Path returns the name of the recording.
 func (r *Reader) Path() string { return r.path }
+
+// LacksBeginning reports whether the oldest parts of the recording are gone.
+func (r *Reader) LacksBeginning() bool { return r.rotated }
 
 // Progress returns how many bytes have been read, and how many there are if that is known.
 func (r *Reader) Progress() (done, size int64) { return r.current.done, r.size }

@@ -133,6 +133,7 @@ cases = [
     lambda: [inspect.isfunction(f) for f in (items, stream, answer, traced(plain), model)],
     lambda: [inspect.isgeneratorfunction(f) for f in (items, Model().rows, functools.partial(items), stream)],
     lambda: (inspect.isasyncgenfunction(stream), inspect.iscoroutinefunction(answer)),
+    lambda: [(inspect.getfullargspec(f).args, f.__defaults__) for f in (traced(lambda x, y=3: x), traced(plain))],
     lambda: [str(inspect.signature(f)) for f in (items, answer, model, Model().rows, Model.named, Built, traced(plain))],
     lambda: (items.__name__, items.__doc__, items.__module__, items(1).__qualname__, inspect.isgenerator(items(1))),
     lambda: items(),

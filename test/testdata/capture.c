@@ -4,6 +4,7 @@
 #include "../../cupti/cupti_abi.h"
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -73,6 +74,25 @@ static void leave(const char *way) {
   setenv("STATUS", "4", 1);
   if (IS(way, "execle"))
     execle("/bin/sh", "sh", "-c", "exit $STATUS", NULL, envp);
+}
+
+static void leave_at_once(int signal) { _exit(3); }
+
+static void *leave_range_open(void *unused) { return (void *)(long)nvtxRangePushA("left open"); }
+
+static void *fork_and_push(void *unused) {
+  if (fork() == 0)
+    exit(printf("%d\n", nvtxRangePushA("child")) < 0);
+  return (void *)(long)wait(NULL);
+}
+
+// The second thread gets the first one's pthread_t.
+static void fork_after_a_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, leave_range_open, NULL);
+  pthread_join(thread, NULL);
+  pthread_create(&thread, NULL, fork_and_push, NULL);
+  pthread_join(thread, NULL);
 }
 
 // Children leave, and an exec fails, while this process goes on.
@@ -201,6 +221,13 @@ int main(int argc, char **argv) {
                         "InitializeInjection"))();
   if (IS(scenario, "leave"))
     leave(argv[2]);
+  if (IS(scenario, "handler")) {
+    signal(SIGUSR1, leave_at_once);
+    launch_in("step", 1);
+    raise(SIGUSR1);
+  }
+  if (IS(scenario, "fork"))
+    fork_after_a_thread();
   if (IS(scenario, "stay"))
     stay();
   if (IS(scenario, "calls"))
