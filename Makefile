@@ -1,5 +1,5 @@
 GO ?= go
-CORE := $(wildcard cupti/*.c cupti/*.h) cupti/library.flags
+CORE := $(wildcard internal/capture/core/*.c internal/capture/core/*.h) internal/capture/core/library.flags
 STRICT := -Wall -Wextra -Werror
 # Every C, C++ and CUDA file, tests too.
 NATIVE = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cc' '*.cu')
@@ -7,11 +7,11 @@ NATIVE = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '
 .PHONY: build dist demo test gpu-suite cupti-releases test-gpu bench jaeger lint clean
 
 # The binary holds the injected library, so it needs no compiler where it runs.
-build: cupti/libgpuspan.so
+build: internal/capture/core/libgpuspan.so
 	$(GO) build -tags prebuilt -trimpath -ldflags='-s -w' -o bin/gpuspan ./cmd/gpuspan
 
-cupti/libgpuspan.so: $(CORE)
-	$(CC) @cupti/library.flags -o $@ $(filter %.c,$^) -ldl
+internal/capture/core/libgpuspan.so: $(CORE)
+	$(CC) @internal/capture/core/library.flags -o $@ $(filter %.c,$^) -ldl
 
 dist:
 	tools/dist dist
@@ -45,12 +45,14 @@ jaeger:
 
 lint:
 	$(GO) vet -tags gpu ./...
-	$(CC) @cupti/library.flags $(STRICT) -o /dev/null cupti/*.c -ldl
-	for file in internal/*/*.c examples/internal/*/*.c; do $(CC) -std=gnu11 -O2 $(STRICT) -c -o /dev/null $$file || exit; done
+	$(GO) run ./internal/eventcheck
+	cd internal/capture/shm && $(GO) run generate_layout.go -check
+	$(CC) @internal/capture/core/library.flags $(STRICT) -o /dev/null internal/capture/core/*.c -ldl
+	for file in internal/*/*.c internal/device/*/*.c examples/internal/*/*.c; do $(CC) -std=gnu11 -O2 $(STRICT) -c -o /dev/null $$file || exit; done
 	tools=$$(tools/install lint) && \
 		"$$tools/lint/bin/clang-format" --dry-run --Werror $(NATIVE) && \
 		"$$tools/lint/bin/golangci-lint" run --build-tags gpu && \
 		cd tools/collector && "$$tools/lint/bin/golangci-lint" run
 
 clean:
-	rm -rf bin dist cupti/libgpuspan.so
+	rm -rf bin dist internal/capture/core/libgpuspan.so

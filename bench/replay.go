@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/recording"
 )
@@ -54,26 +54,27 @@ func lengthen(from, to string, wanted int) (events int) {
 	for round := 0; events < wanted; round++ {
 		var length offset
 		var began int64
-		for event := range eventsOf(from) {
-			switch e := event.(type) {
+		for ev := range eventsOf(from) {
+			// Only some events matter here.
+			switch e := ev.(type) {
 			case *job.Start:
 				if began = e.Time; round > 0 {
 					continue
 				}
-			case *cupti.Clock, *cupti.ProcessStart, *cupti.Notice:
+			case *event.Clock, *event.ProcessStart, *event.Notice:
 				if round > 0 {
 					continue
 				}
-			case *cupti.ProcessEnd, *job.End:
+			case *event.ProcessEnd, *job.End:
 				if length.time = e.Head().Time - began; events < wanted {
 					continue
 				}
-			case *cupti.Call:
+			case *event.Call:
 				length.correlation = max(length.correlation, e.Correlation)
-			case *cupti.Push, *cupti.RangeStart, *cupti.Work:
+			case *event.Push, *event.RangeStart, *event.Work:
 				events++
 			}
-			w.Write(shift.apply(event))
+			w.Write(shift.apply(ev))
 		}
 		if events == 0 {
 			log.Fatalf("%s has no ranges and no GPU work", from)
@@ -84,12 +85,12 @@ func lengthen(from, to string, wanted int) (events int) {
 	return events
 }
 
-func eventsOf(path string) iter.Seq[cupti.Event] {
-	return func(yield func(cupti.Event) bool) {
+func eventsOf(path string) iter.Seq[event.Event] {
+	return func(yield func(event.Event) bool) {
 		reader := must(recording.Open([]string{path}))[0]
 		defer reader.Close()
 		for {
-			if event, err := reader.Next(); errors.Is(err, io.EOF) || !yield(must(event, err)) {
+			if ev, err := reader.Next(); errors.Is(err, io.EOF) || !yield(must(ev, err)) {
 				return
 			}
 		}
@@ -102,20 +103,21 @@ type offset struct {
 	correlation uint32
 }
 
-func (o offset) apply(event cupti.Event) cupti.Event {
-	switch event.Head().Time += o.time; e := event.(type) {
-	case *cupti.Call:
+func (o offset) apply(ev event.Event) event.Event {
+	// Only some events matter here.
+	switch ev.Head().Time += o.time; e := ev.(type) {
+	case *event.Call:
 		e.Correlation += o.correlation
-	case *cupti.Return:
+	case *event.Return:
 		e.Correlation += o.correlation
-	case *cupti.Work:
+	case *event.Work:
 		e.Start, e.End, e.Correlation = e.Start+o.time, e.End+o.time, e.Correlation+o.correlation
-	case *cupti.Compile:
+	case *event.Compile:
 		e.Start, e.End, e.Correlation = e.Start+o.time, e.End+o.time, e.Correlation+o.correlation
-	case *cupti.Watermark:
+	case *event.Watermark:
 		if e.GPU != 0 {
 			e.GPU += o.time
 		}
 	}
-	return event
+	return ev
 }

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuspan/gpuspan/internal/capture/shm"
 )
 
 // ErrClosed means that a [Listener] has been closed.
@@ -38,18 +39,19 @@ func (l *Listener) Do(ctx context.Context, f func()) error {
 //
 // While paused, ranges that are open still get their ends, and work that was launched its times.
 func (l *Listener) SetPaused(paused bool) {
-	if l.paused = paused; !paused && l.sign >= 0 {
+	l.paused = paused
+	if !paused && l.sign >= 0 {
 		_ = unix.Close(l.sign)
 		l.sign = -1
 	} else if paused && l.sign < 0 {
 		// Without it, a new process is paused a moment after it starts.
 		l.sign, _ = unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-		_ = unix.Bind(l.sign, &unix.SockaddrUnix{Name: "@" + l.name + pausedSuffix})
+		_ = unix.Bind(l.sign, &unix.SockaddrUnix{Name: "@" + l.name + shm.PausedSuffix})
 		_ = unix.Shutdown(l.sign, unix.SHUT_RD)
 	}
 	for _, p := range append(l.processes, l.self) {
 		if p != nil {
-			p.setPaused(paused)
+			p.SetPaused(paused)
 		}
 	}
 }
@@ -58,30 +60,11 @@ func (l *Listener) SetPaused(paused bool) {
 // alone. The process reports a [Switch] a moment later. Call it from Run's handler, or through [Listener.Do].
 func (l *Listener) SetGPU(process uint32, on bool) {
 	for _, p := range append(l.processes, l.self) {
-		if p != nil && p.process == process && !p.gone {
-			p.segment.set(word32(&p.segment.header.gpu_off), !on)
+		if p != nil && p.Number() == process && !p.gone {
+			p.SetGPU(on)
 			if on { // the caller will soon want it off again
 				l.attentive = time.Now().Add(time.Second)
 			}
 		}
 	}
-}
-
-func (p *process) setPaused(paused bool) {
-	if p.paused != paused {
-		p.switched(Header{Process: p.process, Time: p.timeline.to.time}, paused)
-	}
-	p.segment.set(word32(&p.segment.header.paused), paused)
-}
-
-// set changes a switch in the header, and has the core look at it.
-func (s *segment) set(word interface{ Store(uint32) }, on bool) {
-	var value uint32
-	if on {
-		value = yes
-	}
-	word.Store(value)
-	word32(&s.header.bell).Add(1)
-	const futexWake = 1
-	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&s.header.bell)), futexWake, 1)
 }

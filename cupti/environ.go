@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuspan/gpuspan/internal/cuptipath"
+	"github.com/gpuspan/gpuspan/internal/capture/core"
+	"github.com/gpuspan/gpuspan/internal/capture/find"
+	"github.com/gpuspan/gpuspan/internal/capture/shm"
 )
 
 const (
@@ -23,11 +25,10 @@ const (
 // with $CC or cc unless this program was built with it inside. Programs load a copy in the
 // user's state folder, so that the cache may be cleared while they run.
 func (l *Listener) Environ(env []string) ([]string, error) {
-	library, err := installLibrary()
+	library, err := core.Install()
 	if err != nil {
 		return nil, err
 	}
-	library = keepLibrary(library)
 	l.library = library
 	getenv := func(key string) string {
 		for _, entry := range slices.Backward(env) {
@@ -39,17 +40,17 @@ func (l *Listener) Environ(env []string) ([]string, error) {
 	}
 	set := [][2]string{
 		{envNVTX, library},
-		{envSocket, l.name},
-		{envChunks, strconv.Itoa(l.config.chunks())},
-		{envOptions, strconv.Itoa(l.config.options)},
-		{envStderr, stderrIdentity()},
-		{envClock, strconv.FormatInt(clockOffset(), 10)},
+		{shm.EnvSocket, l.name},
+		{shm.EnvChunks, strconv.Itoa(l.config.chunks())},
+		{shm.EnvOptions, strconv.Itoa(l.config.options)},
+		{shm.EnvStderr, stderrIdentity()},
+		{core.EnvClock, strconv.FormatInt(core.ClockOffset(), 10)},
 	}
-	nested := getenv(envSocket) != ""
+	nested := getenv(shm.EnvSocket) != ""
 	switch {
 	case !l.config.noGPU:
-		set = append(set, [2]string{envCUDA, library}, [2]string{envCUPTI, l.config.library},
-			[2]string{envSearch, cuptipath.List(getenv)})
+		set = append(set, [2]string{envCUDA, library}, [2]string{shm.EnvCUPTI, l.config.library},
+			[2]string{shm.EnvSearch, find.List(getenv)})
 	case nested:
 		set = append(set, [2]string{envCUDA, ""})
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -122,7 +123,7 @@ func (l *Listener) Run(ctx context.Context, handle func(Event)) {
 	}
 	for _, p := range l.processes {
 		l.warn("process %d is still running, and is no longer traced; to trace it to its end, have the command wait for it", p.pid)
-		handle(&Detach{Header{Process: p.process, Time: p.timeline.to.time}})
+		p.Detach()
 		p.end()
 	}
 	l.processes = nil
@@ -155,11 +156,12 @@ func (l *Listener) read(handle func(Event)) (records int) {
 	l.accept(handle)
 	l.deliverWarnings(handle)
 	if l.self != nil {
-		records = l.self.read()
+		records = l.self.Read()
 	}
 	for _, p := range l.processes {
 		p.gone = p.gone || p.exited()
-		if records += p.read(); p.gone {
+		records += p.Read()
+		if p.gone {
 			p.end()
 		}
 	}
@@ -168,12 +170,12 @@ func (l *Listener) read(handle func(Event)) (records int) {
 }
 
 func (l *Listener) warn(format string, args ...any) {
-	l.warnings = append(l.warnings, validText(fmt.Sprintf(format, args...)))
+	l.warnings = append(l.warnings, strings.ToValidUTF8(fmt.Sprintf(format, args...), "\uFFFD"))
 }
 
 func (l *Listener) deliverWarnings(handle func(Event)) {
 	for _, text := range l.warnings {
-		handle(&Notice{Header{Time: Now()}, text, true})
+		handle(&Notice{Header: Header{Time: Now()}, Text: text, Warning: true})
 	}
 	l.warnings = nil
 }

@@ -3,13 +3,14 @@ package cupti
 import (
 	"fmt"
 
-	"github.com/gpuspan/gpuspan/internal/cuptipath"
+	"github.com/gpuspan/gpuspan/internal/capture/find"
+	"github.com/gpuspan/gpuspan/internal/capture/shm"
 )
 
 const (
 	mebibyte          = 1 << 20
 	defaultBufferSize = 64 * mebibyte
-	maxBufferSize     = maxChunks * chunkSize
+	maxBufferSize     = shm.MaxChunks * shm.ChunkSize
 )
 
 type config struct {
@@ -35,17 +36,17 @@ func WithoutGPU() Option { return func(c *config) { c.noGPU = true } }
 
 // WithWholeGraphs gives one [Work] for each launch of a CUDA graph, and none for its nodes. That
 // does not slow the graph down.
-func WithWholeGraphs() Option { return func(c *config) { c.options |= optionWholeGraphs } }
+func WithWholeGraphs() Option { return func(c *config) { c.options |= shm.OptionWholeGraphs } }
 
 // WithKernelParams sets [Return.ParamSizes]. It needs a driver for CUDA 12.4 or later.
-func WithKernelParams() Option { return func(c *config) { c.options |= optionKernelParams } }
+func WithKernelParams() Option { return func(c *config) { c.options |= shm.OptionKernelParams } }
 
 // WithProfilerAPI lets a process resume its own capture with cudaProfilerStart, and pause it with
 // cudaProfilerStop. See [Listener.SetPaused].
-func WithProfilerAPI() Option { return func(c *config) { c.options |= optionProfilerAPI } }
+func WithProfilerAPI() Option { return func(c *config) { c.options |= shm.OptionProfilerAPI } }
 
 // WithoutXLARanges refuses XLA its NVTX domain, so that it names its operations to jax.profiler instead.
-func WithoutXLARanges() Option { return func(c *config) { c.options |= optionNoXLARanges } }
+func WithoutXLARanges() Option { return func(c *config) { c.options |= shm.OptionNoXLARanges } }
 
 func newConfig(options []Option) (config, error) {
 	c := config{bufferSize: defaultBufferSize}
@@ -57,9 +58,9 @@ func newConfig(options []Option) (config, error) {
 	}
 	var err error
 	if c.library != "" {
-		c.library, err = cuptipath.Resolve(c.library)
+		c.library, err = find.Resolve(c.library)
 	}
 	return c, err
 }
 
-func (c config) chunks() int { return c.bufferSize / mebibyte * (mebibyte / chunkSize) }
+func (c config) chunks() int { return c.bufferSize / mebibyte * (mebibyte / shm.ChunkSize) }

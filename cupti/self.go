@@ -6,7 +6,9 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gpuspan/gpuspan/internal/cuptipath"
+	"github.com/gpuspan/gpuspan/internal/capture/core"
+	"github.com/gpuspan/gpuspan/internal/capture/find"
+	"github.com/gpuspan/gpuspan/internal/capture/shm"
 	"github.com/gpuspan/gpuspan/internal/nvtxclient"
 )
 
@@ -19,7 +21,7 @@ var (
 // CanTraceSelf returns an error if the calling process was started for someone else to trace.
 func CanTraceSelf() error {
 	switch {
-	case os.Getenv(envSocket) != "":
+	case os.Getenv(shm.EnvSocket) != "":
 		return ErrWrapped
 	case os.Getenv(envNVTX)+os.Getenv(envCUDA) != "":
 		return fmt.Errorf("%w; unset %s and %s", ErrOtherTool, envNVTX, envCUDA)
@@ -31,7 +33,7 @@ func CanTraceSelf() error {
 // since a thread may be writing there at any time.
 var self struct {
 	sync.Mutex
-	segment *segment
+	segment *shm.Segment
 	busy    bool
 }
 
@@ -51,7 +53,7 @@ func (l *Listener) TraceSelf() error {
 		return errors.New("this process is already tracing itself; shut that down first")
 	}
 	if self.segment == nil {
-		s, err := createOwnSegment(l.config.chunks())
+		s, err := core.CreateOwnSegment(l.config.chunks())
 		if err != nil {
 			return fmt.Errorf("creating memory for records: %w", err)
 		}
@@ -61,24 +63,23 @@ func (l *Listener) TraceSelf() error {
 	self.busy = true
 
 	l.count++
-	l.self = newProcess(l.count, os.Getpid(), self.segment, readClocks(self.segment.usesTSC()))
-	l.self.joinedLate = true
-	l.self.handle = func(Event) {}
-	l.self.readLosses(Header{}) // those of earlier listeners
-	l.self.setPaused(l.paused)
-	l.SetGPU(l.self.process, true)
-	resumeCore(l.config, cuptipath.List(os.Getenv))
-	nvtxclient.Resume(coreNVTX())
+	l.self = &process{Reader: shm.NewReader(l.count, self.segment, core.ReadClocks), pid: os.Getpid(), pidfd: -1}
+	l.self.SkipPast()
+	l.self.SetPaused(l.paused)
+	l.SetGPU(l.count, true)
+	if l.config.noGPU {
+		core.ResumeRanges()
+	} else {
+		core.Resume(l.config.library, find.List(os.Getenv), l.config.options)
+	}
+	nvtxclient.Resume(core.NVTX())
 	return nil
 }
 
 func (l *Listener) beginSelf(handle func(Event)) {
 	if p := l.self; p != nil {
 		executable, _ := os.Executable()
-		p.begin(executable, ownVariables(), handle)
-		if p.paused {
-			p.switched(Header{Process: p.process, Time: p.started}, true)
-		}
+		p.Begin(p.pid, executable, core.OwnVariables(), p.Paused(), handle)
 	}
 }
 
@@ -90,8 +91,8 @@ func (l *Listener) endSelf() {
 	}
 	l.self = nil
 	nvtxclient.Pause()
-	pauseCore()
-	p.read()
+	core.Pause()
+	p.Read()
 	p.end()
 	self.Lock()
 	defer self.Unlock()

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/otlp"
-	"github.com/gpuspan/gpuspan/internal/spool"
+	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/internal/otlp"
-	"github.com/gpuspan/gpuspan/internal/spool"
+	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
 
 // The oldest batches go to the spool once this share of the queue is taken.

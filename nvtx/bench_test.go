@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/testkit"
 	"github.com/gpuspan/gpuspan/internal/testkit/native"
 	"github.com/gpuspan/gpuspan/nvtx"
@@ -57,8 +58,8 @@ func BenchmarkTracedRange(b *testing.B) {
 			ns[name] = append(ns[name], float64(time.Since(began))/burst)
 		}
 		ranges := 0
-		listener.Run(done, func(e cupti.Event) {
-			if _, ok := e.(*cupti.RangeEnd); ok {
+		listener.Run(done, func(e event.Event) {
+			if _, ok := e.(*event.RangeEnd); ok {
 				ranges++
 			}
 		})

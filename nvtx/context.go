@@ -14,7 +14,7 @@ import (
 
 	client "github.com/gpuspan/gpuspan/internal/nvtxclient"
 	"github.com/gpuspan/gpuspan/internal/sampling"
-	"github.com/gpuspan/gpuspan/internal/traceparent"
+	"github.com/gpuspan/gpuspan/internal/tracecontext"
 )
 
 // A Range is open from [Start] until its End.
@@ -114,7 +114,7 @@ type samplingPolicy struct {
 // The agent reports the values that are ignored here.
 var policy = sync.OnceValue(func() (p samplingPolicy) {
 	p.Sampler, _ = sampling.FromEnvironment()
-	p.caller = traceparent.Parse(os.Getenv("TRACEPARENT"), "")
+	p.caller = tracecontext.Parse(os.Getenv("TRACEPARENT"), "")
 	return p
 })
 

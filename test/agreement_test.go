@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/recording"
@@ -219,46 +219,46 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 }
 
 // recordEvents writes a made-up run of one process, which the events are given to.
-func recordEvents(t *testing.T, events func(write func(cupti.Event))) string {
+func recordEvents(t *testing.T, events func(write func(event.Event))) string {
 	path := filepath.Join(t.TempDir(), "run.gpuspan")
 	w, err := recording.Create(path, 0, recording.Limit{}, func(text string) { t.Error(text) })
 	must(t, err)
-	h := cupti.Header{Process: 1, Time: 1}
-	w.Write(&job.Start{Header: cupti.Header{Time: 1}, Seed: [2]uint64{1, 2}, PID: 7, Program: "app", Executable: "app"})
-	w.Write(&cupti.Clock{Unix: 1e18})
-	w.Write(&cupti.ProcessStart{Header: h, PID: 7, Executable: "app"})
-	events(func(e cupti.Event) {
+	h := event.Header{Process: 1, Time: 1}
+	w.Write(&job.Start{Header: event.Header{Time: 1}, Seed: [2]uint64{1, 2}, PID: 7, Program: "app", Executable: "app"})
+	w.Write(&event.Clock{Unix: 1e18})
+	w.Write(&event.ProcessStart{Header: h, PID: 7, Executable: "app"})
+	events(func(e event.Event) {
 		e.Head().Process, h.Time = 1, e.Head().Time
 		w.Write(e)
 	})
-	w.Write(&cupti.ProcessEnd{Header: h})
-	w.Write(&job.End{Header: cupti.Header{Time: h.Time}, Exit: job.Exit{Known: true}})
+	w.Write(&event.ProcessEnd{Header: h})
+	w.Write(&job.End{Header: event.Header{Time: h.Time}, Exit: job.Exit{Known: true}})
 	w.Close()
 	return path
 }
 
 func TestBusyTimeCountsTheWorkOfARangeThatIsFinishedLate(t *testing.T) {
 	const kernels, period, length = 160_000, int64(25 * time.Microsecond), int64(10 * time.Microsecond)
-	path := recordEvents(t, func(write func(cupti.Event)) {
-		write(&cupti.Push{Header: cupti.Header{Thread: 1, Time: 2}, Annotation: cupti.Annotation{Message: "long"}})
+	path := recordEvents(t, func(write func(event.Event)) {
+		write(&event.Push{Header: event.Header{Thread: 1, Time: 2}, Annotation: event.Annotation{Message: "long"}})
 		for i := range int64(kernels) {
 			// One in eight is in the long range, and each of the others in one of its own.
-			h, id := cupti.Header{Thread: 1, Time: (i + 1) * period}, uint32(i+1)
+			h, id := event.Header{Thread: 1, Time: (i + 1) * period}, uint32(i+1)
 			if i%8 != 0 {
 				h.Thread = 2
-				write(&cupti.Push{Header: h, Annotation: cupti.Annotation{Message: "short"}})
+				write(&event.Push{Header: h, Annotation: event.Annotation{Message: "short"}})
 			}
-			write(&cupti.Call{Header: h, Correlation: id, Op: cupti.OpKernel})
-			write(&cupti.Return{Header: h, Correlation: id})
+			write(&event.Call{Header: h, Correlation: id, Op: event.OpKernel})
+			write(&event.Return{Header: h, Correlation: id})
 			if i%8 != 0 {
-				write(&cupti.Pop{Header: h})
+				write(&event.Pop{Header: h})
 			}
-			write(&cupti.Work{Header: h, Start: h.Time, End: h.Time + length, Correlation: id, Op: cupti.OpKernel})
+			write(&event.Work{Header: h, Start: h.Time, End: h.Time + length, Correlation: id, Op: event.OpKernel})
 			if i%1000 == 0 {
-				write(&cupti.Watermark{Header: h, GPU: h.Time})
+				write(&event.Watermark{Header: h, GPU: h.Time})
 			}
 		}
-		write(&cupti.Pop{Header: cupti.Header{Thread: 1, Time: (kernels + 1) * period}})
+		write(&event.Pop{Header: event.Header{Thread: 1, Time: (kernels + 1) * period}})
 	})
 	r := reportOn(t, path)
 	if r.Devices[0].Compute != kernels*length {
@@ -268,12 +268,12 @@ func TestBusyTimeCountsTheWorkOfARangeThatIsFinishedLate(t *testing.T) {
 }
 
 func TestAHoleIsNotIdleTime(t *testing.T) {
-	path := recordEvents(t, func(write func(cupti.Event)) {
+	path := recordEvents(t, func(write func(event.Event)) {
 		for i := range int64(100) {
-			h, id := cupti.Header{Thread: 1, Time: (i + 1) * 1e8}, uint32(i+1)
-			write(&cupti.Call{Header: h, Correlation: id, Op: cupti.OpKernel})
-			write(&cupti.Return{Header: h, Correlation: id})
-			write(&cupti.Work{Header: h, Start: h.Time, End: h.Time + 1e8, Correlation: id, Op: cupti.OpKernel})
+			h, id := event.Header{Thread: 1, Time: (i + 1) * 1e8}, uint32(i+1)
+			write(&event.Call{Header: h, Correlation: id, Op: event.OpKernel})
+			write(&event.Return{Header: h, Correlation: id})
+			write(&event.Work{Header: h, Start: h.Time, End: h.Time + 1e8, Correlation: id, Op: event.OpKernel})
 		}
 	})
 	data, err := os.ReadFile(path)
@@ -286,12 +286,12 @@ func TestAHoleIsNotIdleTime(t *testing.T) {
 }
 
 func TestMigrationsHaveALaneAndAreNoPageableCopies(t *testing.T) {
-	path := recordEvents(t, func(write func(cupti.Event)) {
+	path := recordEvents(t, func(write func(event.Event)) {
 		for i := range int64(10) {
-			h := cupti.Header{Time: (i + 1) * 1e7}
-			write(&cupti.Work{
-				Header: h, Start: h.Time - 9e6, End: h.Time, Context: uint32(i % 2), Stream: cupti.NoStream,
-				Op: cupti.OpMemcpy, Copy: cupti.Copy{Kind: 1, Source: 1}, Bytes: 1 << 24, Migration: cupti.MigratedOnFault,
+			h := event.Header{Time: (i + 1) * 1e7}
+			write(&event.Work{
+				Header: h, Start: h.Time - 9e6, End: h.Time, Context: uint32(i % 2), Stream: event.NoStream,
+				Op: event.OpMemcpy, Copy: event.Copy{Kind: 1, Source: 1}, Bytes: 1 << 24, Migration: event.MigratedOnFault,
 			})
 		}
 	})

@@ -35,7 +35,12 @@ func surface(t *testing.T) (lines []string) {
 			t.Fatal(err)
 		}
 		for _, name := range p.Scope().Names() {
-			lines = append(lines, describe(p.Scope().Lookup(name), "")...)
+			for _, line := range describe(p.Scope().Lookup(name), "") {
+				if p.Name() == "cupti" { // its aliases stand for the types of package event
+					line = strings.ReplaceAll(line, "event.", "cupti.")
+				}
+				lines = append(lines, line)
+			}
 		}
 	}
 	return lines
@@ -46,7 +51,7 @@ func describe(o types.Object, owner string) (lines []string) {
 		return nil
 	}
 	short := (*types.Package).Name
-	named, isType := o.Type().(*types.Named)
+	named, isType := types.Unalias(o.Type()).(*types.Named)
 	if _, declares := o.(*types.TypeName); !isType || !declares {
 		line := types.ObjectString(o, short)
 		if f, ok := o.(*types.Func); ok { // whose parameters may be renamed
@@ -73,7 +78,7 @@ func describe(o types.Object, owner string) (lines []string) {
 			lines = append(lines, describe(field, name)...)
 		}
 	} else {
-		lines = []string{types.ObjectString(o, short)}
+		lines = []string{types.ObjectString(named.Obj(), short)}
 	}
 	for method := range named.Methods() {
 		lines = append(lines, describe(method, name)...)

@@ -135,7 +135,7 @@ func TestOnlyTheSameUserReachesAJob(t *testing.T) {
 }
 
 func TestCoreUnderSanitizers(t *testing.T) {
-	sources, _ := filepath.Glob("../cupti/*.c")
+	sources, _ := filepath.Glob("../internal/capture/core/*.c")
 	for _, sanitizer := range []string{"address,undefined", "thread"} {
 		t.Run(sanitizer, func(t *testing.T) {
 			flags := []string{"-fsanitize=" + sanitizer, "-fno-sanitize-recover=all", "-g"}

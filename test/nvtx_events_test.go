@@ -13,13 +13,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
 // These tests look at the events of package cupti, before anything is made of them.
 
 type captured struct {
-	events []cupti.Event
+	events []event.Event
 	stdout string
 }
 
@@ -42,15 +43,15 @@ func listenTo(t *testing.T, prepare func(*cupti.Listener), argv ...string) (c ca
 	c.stdout = testkit.Run(t, cmd).Succeeded(t).Stdout
 	ended, end := context.WithCancel(context.Background())
 	end()
-	listener.Run(ended, func(e cupti.Event) {
+	listener.Run(ended, func(e event.Event) {
 		kept := reflect.New(reflect.TypeOf(e).Elem())
 		kept.Elem().Set(reflect.ValueOf(e).Elem())
-		c.events = append(c.events, kept.Interface().(cupti.Event))
+		c.events = append(c.events, kept.Interface().(event.Event))
 	})
 	return c
 }
 
-func eventsOf[E cupti.Event](c captured) (found []E) {
+func eventsOf[E event.Event](c captured) (found []E) {
 	for _, e := range c.events {
 		if typed, ok := e.(E); ok {
 			found = append(found, typed)
@@ -64,17 +65,17 @@ func (c captured) story() string {
 	var words []string
 	for _, e := range c.events {
 		switch e := e.(type) {
-		case *cupti.Push:
+		case *event.Push:
 			words = append(words, fmt.Sprintf("%s@%d(", e.Message, e.Depth))
-		case *cupti.Pop:
+		case *event.Pop:
 			words = append(words, ")")
-		case *cupti.ThreadStart:
+		case *event.ThreadStart:
 			words = append(words, "<")
-		case *cupti.ThreadEnd:
+		case *event.ThreadEnd:
 			words = append(words, ">")
-		case *cupti.DomainEnd:
+		case *event.DomainEnd:
 			words = append(words, "destroyed")
-		case *cupti.Loss:
+		case *event.Loss:
 			words = append(words, "lost")
 		}
 	}
@@ -92,7 +93,7 @@ func withFewAndManyKeys(t *testing.T, scenario string, check func(t *testing.T, 
 
 func TestNoHookUsesTheProgramsHeap(t *testing.T) {
 	withFewAndManyKeys(t, "allocator", func(t *testing.T, c captured) {
-		got := []int{len(eventsOf[*cupti.Pop](c)), len(eventsOf[*cupti.Deferred](c)), len(eventsOf[*cupti.RangeEnd](c))}
+		got := []int{len(eventsOf[*event.Pop](c)), len(eventsOf[*event.Deferred](c)), len(eventsOf[*event.RangeEnd](c))}
 		if diff := cmp.Diff([]int{33, 33, 33 * 500}, got); diff != "" {
 			t.Error(diff)
 		}
@@ -101,7 +102,7 @@ func TestNoHookUsesTheProgramsHeap(t *testing.T) {
 
 func TestRangesAreKeptWhenNoPthreadKeyIsLeft(t *testing.T) {
 	c := listenTo(t, nil, program(t, "anywhere.c"), "allocator", "2000")
-	if pops := len(eventsOf[*cupti.Pop](c)); pops != 33 {
+	if pops := len(eventsOf[*event.Pop](c)); pops != 33 {
 		t.Errorf("got %d ranges, want 33", pops)
 	}
 }
@@ -151,7 +152,7 @@ func TestRecreatedDomainStartsEmpty(t *testing.T) {
 }
 
 func TestDestroyedDomainsMakeRoomForOthers(t *testing.T) {
-	pushes := eventsOf[*cupti.Push](listenTo(t, nil, program(t, "nvtx.c"), "passing_domains"))
+	pushes := eventsOf[*event.Push](listenTo(t, nil, program(t, "nvtx.c"), "passing_domains"))
 	if len(pushes) != 1001 {
 		t.Fatalf("got %d ranges", len(pushes))
 	}
@@ -165,7 +166,7 @@ func TestDestroyedDomainsMakeRoomForOthers(t *testing.T) {
 func TestThreadsAreNamedByTheirPthread(t *testing.T) {
 	c := listenTo(t, nil, program(t, "nvtx.c"), "pthread_names")
 	var got strings.Builder
-	for _, name := range eventsOf[*cupti.Name](c) {
+	for _, name := range eventsOf[*event.Name](c) {
 		fmt.Fprintln(&got, name.ID, name.Text)
 	}
 	if got.String() != c.stdout {
@@ -175,7 +176,7 @@ func TestThreadsAreNamedByTheirPthread(t *testing.T) {
 
 func TestDeferredEventsKeepTheirOwnTimesAndTheRestIsCounted(t *testing.T) {
 	c := listenTo(t, nil, program(t, "deferred.c"))
-	events, wanted := eventsOf[*cupti.Deferred](c), strings.Split(strings.TrimSpace(c.stdout), "\n")
+	events, wanted := eventsOf[*event.Deferred](c), strings.Split(strings.TrimSpace(c.stdout), "\n")
 	if len(events) != len(wanted) {
 		t.Fatalf("got %d events, want %d", len(events), len(wanted))
 	}
@@ -196,11 +197,11 @@ func TestDeferredEventsKeepTheirOwnTimesAndTheRestIsCounted(t *testing.T) {
 			t.Fatalf("got %+v, want %s", *e, wanted[i])
 		}
 	}
-	lost := map[cupti.LossReason]uint64{}
-	for _, loss := range eventsOf[*cupti.Loss](c) {
+	lost := map[event.LossReason]uint64{}
+	for _, loss := range eventsOf[*event.Loss](c) {
 		lost[loss.Reason] += loss.Count
 	}
-	if diff := cmp.Diff(map[cupti.LossReason]uint64{cupti.LostUnsupported: 15}, lost); diff != "" {
+	if diff := cmp.Diff(map[event.LossReason]uint64{event.LostUnsupported: 15}, lost); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -244,7 +245,7 @@ Create late
 `
 
 func TestSecondToolSeesEveryCallFromItsStart(t *testing.T) {
-	sources, _ := filepath.Glob("../cupti/*.c")
+	sources, _ := filepath.Glob("../internal/capture/core/*.c")
 	flags := append([]string{"-O0", "-shared", "-fPIC", "-fvisibility=hidden", "-isystem", testkit.Headers(t, "13.2")}, sources...)
 	argv := []string{"env", "NVTX_INJECTION64_PATH=" + testkit.Compile(t, "testdata/second_tool.c", flags...), program(t, "two_tools.c")}
 	for _, paused := range []bool{false, true} {
@@ -269,7 +270,7 @@ func TestPayloadsAreShownWholeOrFlagged(t *testing.T) {
 	}
 	c := listenTo(t, nil, program(t, "payloads.c"))
 	got := map[string]shown{}
-	for _, p := range eventsOf[*cupti.Push](c) {
+	for _, p := range eventsOf[*event.Push](c) {
 		got[p.Message] = shown{p.Fields, p.Truncated}
 		if p.Message == "by pointer" && (p.Category != 3 || !p.HasColor || p.Color != 255) {
 			t.Errorf("got %+v", p.Annotation)
@@ -303,10 +304,10 @@ func TestPayloadsAreShownWholeOrFlagged(t *testing.T) {
 	}
 	var renamed []string
 	for _, e := range c.events {
-		if pop, ok := e.(*cupti.Pop); ok && pop.Message != "" {
+		if pop, ok := e.(*event.Pop); ok && pop.Message != "" {
 			renamed = append(renamed, fmt.Sprint("pop ", pop.Message, " ", pop.Truncated))
 		}
-		if end, ok := e.(*cupti.RangeEnd); ok && end.Message != "" {
+		if end, ok := e.(*event.RangeEnd); ok && end.Message != "" {
 			renamed = append(renamed, fmt.Sprint("end ", end.Message, " ", end.Truncated))
 		}
 	}

@@ -14,10 +14,10 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
-	"github.com/gpuspan/gpuspan/internal/perfetto"
-	"github.com/gpuspan/gpuspan/internal/profile"
+	"github.com/gpuspan/gpuspan/internal/output/perfetto"
+	"github.com/gpuspan/gpuspan/internal/output/pprof"
 	"github.com/gpuspan/gpuspan/internal/session"
-	"github.com/gpuspan/gpuspan/internal/spool"
+	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
 
 var exportFormats = []format{
@@ -139,7 +139,7 @@ func (e *export) convert(ctx context.Context, in *input, format string, w io.Wri
 		}
 		return out.Close(played.Warnings)
 	case "pprof":
-		var out profile.Profile
+		var out pprof.Profile
 		played, err := in.play(e.Traces, &out)
 		if err != nil {
 			return err

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/session"
-	"github.com/gpuspan/gpuspan/internal/shape"
 )
 
 func collectorFlags(f *pflag.FlagSet, endpoint, protocol *string) {

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
-	"github.com/gpuspan/gpuspan/internal/page"
+	"github.com/gpuspan/gpuspan/internal/output/page"
 	"github.com/gpuspan/gpuspan/internal/report"
 )
 

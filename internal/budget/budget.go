@@ -6,7 +6,7 @@ package budget
 import (
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // What capture costs a program, in nanoseconds: while it is on, and while it is off. A launch is
@@ -54,30 +54,31 @@ func New(percent float64, now int64) *Account {
 }
 
 // Note takes the process's events.
-func (a *Account) Note(event cupti.Event) {
+func (a *Account) Note(ev event.Event) {
 	w := &a.window
-	switch e := event.(type) {
-	case *cupti.Call:
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Call:
 		switch e.Op {
-		case cupti.OpKernel:
+		case event.OpKernel:
 			w.launches++
 			a.balance -= (1-a.mix.queued)*launchCost + a.mix.queued*queuedCost
 			if a.mix.kernels == 0 {
 				a.guessed++
 			}
-		case cupti.OpGraph:
+		case event.OpGraph:
 			w.graphs++
 			a.balance -= a.mix.nodesPerGraph() * nodeCost
 		}
 		if w.last, a.called = e.Time, e.Correlation; w.first == 0 {
 			w.first = e.Time
 		}
-	case *cupti.Work:
-		if e.Op == cupti.OpKernel {
+	case *event.Work:
+		if e.Op == event.OpKernel {
 			a.mix.note(e)
 			a.chargeIfLate(e)
 		}
-	case *cupti.Switch:
+	case *event.Switch:
 		if e.GPU {
 			a.capturing = e.On
 		}
@@ -88,7 +89,7 @@ func (a *Account) Note(event cupti.Event) {
 }
 
 // chargeIfLate is for work launched after a window, which is recorded until the window's own has come.
-func (a *Account) chargeIfLate(kernel *cupti.Work) {
+func (a *Account) chargeIfLate(kernel *event.Work) {
 	switch {
 	case a.on || kernel.Correlation == 0 || int32(kernel.Correlation-a.called) <= 0:
 	case kernel.Graph != 0:

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 const late, buffered = 150 * time.Millisecond, 4096
@@ -16,18 +16,18 @@ const late, buffered = 150 * time.Millisecond, 4096
 func simulate(percent float64, period time.Duration, queued bool, nodes int, delay time.Duration) (traced, cost float64, warned bool) {
 	const tick, length = int64(5 * time.Millisecond), int64(time.Minute)
 	a, on := New(percent, 0), true
-	var due []cupti.Work
+	var due []event.Work
 	var drained int64
 	for now, next := tick, int64(1); now <= length; now += tick {
 		for ; next < now; next += int64(period) {
-			call, work := cupti.Call{Header: cupti.Header{Time: next}, Op: cupti.OpKernel}, cupti.Work{Op: cupti.OpKernel, Correlation: uint32(next / int64(period)), Start: next, End: next + 100}
+			call, work := event.Call{Header: event.Header{Time: next}, Op: event.OpKernel}, event.Work{Op: event.OpKernel, Correlation: uint32(next / int64(period)), Start: next, End: next + 100}
 			call.Correlation = work.Correlation
 			price, idle := launchCost, idleLaunchCost
 			if queued {
 				work.End, price, idle = next+int64(period), queuedCost, 0
 			}
 			if nodes > 0 {
-				call.Op, work.Graph, price, idle = cupti.OpGraph, 1, nodes*nodeCost, nodes*idleNodeCost
+				call.Op, work.Graph, price, idle = event.OpGraph, 1, nodes*nodeCost, nodes*idleNodeCost
 			}
 			if on {
 				a.Note(&call)
@@ -45,7 +45,7 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int, del
 		}
 		if a.Decide(now, false) != on {
 			on, drained = !on, now+int64(min(delay, buffered*period/time.Duration(max(nodes, 1))))
-			a.Note(&cupti.Switch{Header: cupti.Header{Time: now}, GPU: true, On: on})
+			a.Note(&event.Switch{Header: event.Header{Time: now}, GPU: true, On: on})
 		}
 		warned = warned || a.Exceeded() > 0
 	}
@@ -90,7 +90,7 @@ func TestBudgetThatGraphsAloneExceedIsSaid(t *testing.T) {
 func TestWindowWaitsForItsFirstStep(t *testing.T) {
 	a := New(1, 0)
 	for range 10000 {
-		a.Note(&cupti.Call{Op: cupti.OpKernel})
+		a.Note(&event.Call{Op: event.OpKernel})
 	}
 	if !a.Decide(2*shortestWindow, true) || a.Decide(3*shortestWindow, false) {
 		t.Error("it did not close just after the step")
@@ -100,13 +100,13 @@ func TestWindowWaitsForItsFirstStep(t *testing.T) {
 func TestBudgetWaitsWhileTheCoreHasStoppedCaptureItself(t *testing.T) {
 	a := New(1, 0)
 	for range 10000 {
-		a.Note(&cupti.Call{Op: cupti.OpKernel})
+		a.Note(&event.Call{Op: event.OpKernel})
 	}
-	a.Note(&cupti.Switch{GPU: true})
+	a.Note(&event.Switch{GPU: true})
 	if !a.Decide(2*shortestWindow, false) {
 		t.Error("it asked for a switch that would never be confirmed")
 	}
-	a.Note(&cupti.Switch{GPU: true, On: true})
+	a.Note(&event.Switch{GPU: true, On: true})
 	if a.Decide(3*shortestWindow, false) {
 		t.Error("it did not go on afterwards")
 	}

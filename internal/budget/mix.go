@@ -3,7 +3,7 @@ package budget
 import (
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 const (
@@ -22,7 +22,7 @@ type mix struct {
 	newest        uint32 // the correlation id of the latest graph
 }
 
-func (m *mix) note(kernel *cupti.Work) {
+func (m *mix) note(kernel *event.Work) {
 	if kernel.Graph == 0 {
 		m.kernels = min(m.kernels+1, recentKernels)
 		if m.queued -= m.queued / m.kernels; kernel.Start-m.previous < backToBack {

@@ -3,7 +3,7 @@ package correlate
 import (
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -43,7 +43,7 @@ func (p *process) rename(r *Range, message string) {
 
 // deferred takes a range or mark whose times have passed. It goes under the range in which it was
 // submitted if that contains it, and nothing goes under it.
-func (p *process) deferred(t *Thread, e *cupti.Deferred) {
+func (p *process) deferred(t *Thread, e *event.Deferred) {
 	end := max(e.End, e.Start)
 	if e.Mark {
 		p.Ledger.Marks++

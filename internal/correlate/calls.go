@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -37,7 +37,7 @@ const minBlocking = int64(100 * time.Microsecond)
 
 // A call is the one that a thread is in.
 type call struct {
-	op          cupti.Op // 0 if there is none
+	op          event.Op // 0 if there is none
 	time        int64
 	correlation uint64
 	queue       queueKey
@@ -48,13 +48,13 @@ type call struct {
 	graph       *graph
 }
 
-func causesWork(op cupti.Op) bool { return op <= cupti.OpGraph }
+func causesWork(op event.Op) bool { return op <= event.OpGraph }
 
-func isSync(op cupti.Op) bool { return op >= cupti.OpStreamSync && op <= cupti.OpDeviceSync }
+func isSync(op event.Op) bool { return op >= event.OpStreamSync && op <= event.OpDeviceSync }
 
 // call places a launch at once, since its work may come at any time. Other calls are placed when
 // they return, if they turn out to matter.
-func (p *process) call(t *Thread, e *cupti.Call) {
+func (p *process) call(t *Thread, e *event.Call) {
 	p.hangUp(t, e.Time)
 	if p.correlation = p.unwrap(e.Correlation); p.blind() {
 		return
@@ -82,7 +82,7 @@ func (p *process) call(t *Thread, e *cupti.Call) {
 	}
 }
 
-func (p *process) returned(t *Thread, e *cupti.Return) {
+func (p *process) returned(t *Thread, e *event.Return) {
 	if t.call.op != 0 && uint32(t.call.correlation) == e.Correlation {
 		p.endCall(t, e, false)
 	}
@@ -91,11 +91,11 @@ func (p *process) returned(t *Thread, e *cupti.Return) {
 // hangUp ends the call, if any, whose return will not be seen.
 func (p *process) hangUp(t *Thread, at int64) {
 	if t.call.op != 0 {
-		p.endCall(t, &cupti.Return{Header: cupti.Header{Time: at}}, true)
+		p.endCall(t, &event.Return{Header: event.Header{Time: at}}, true)
 	}
 }
 
-func (p *process) endCall(t *Thread, e *cupti.Return, unfinished bool) {
+func (p *process) endCall(t *Thread, e *event.Return, unfinished bool) {
 	c := &t.call
 	if isSync(c.op) {
 		if p.waiters--; e.Result == 0 && !unfinished {
@@ -109,7 +109,7 @@ func (p *process) endCall(t *Thread, e *cupti.Return, unfinished bool) {
 		if e.Result != 0 {
 			l.optional = true
 			l.settle()
-		} else if l.synchronous && l.Op == cupti.OpKernel && !unfinished && !l.optional {
+		} else if l.synchronous && l.Op == event.OpKernel && !unfinished && !l.optional {
 			p.finished = put(p.finished, l.queue, e.Time)
 		}
 		if !l.released {
@@ -146,18 +146,18 @@ func (p *process) waitedInWindow(t *Thread, end int64) {
 	}
 }
 
-func (c *call) stall(e *cupti.Return) Stall {
+func (c *call) stall(e *event.Return) Stall {
 	long := e.Time-c.time >= minBlocking
 	switch {
-	case c.compiled || c.op == cupti.OpLink:
+	case c.compiled || c.op == event.OpLink:
 		return JIT
-	case e.Loaded || c.op == cupti.OpLoad:
+	case e.Loaded || c.op == event.OpLoad:
 		return ModuleLoad
 	case isSync(c.op):
-		return StreamSync + Stall(c.op-cupti.OpStreamSync)
-	case c.op == cupti.OpMemcpy && long && c.graph == nil:
+		return StreamSync + Stall(c.op-event.OpStreamSync)
+	case c.op == event.OpMemcpy && long && c.graph == nil:
 		return BlockingCopy
-	case c.op == cupti.OpFree && long:
+	case c.op == event.OpFree && long:
 		return BlockingFree
 	}
 	return 0
@@ -183,7 +183,7 @@ func (l *Launch) confirmStall() {
 }
 
 // compiled marks the call that compiled, or stands in for one that is not watched.
-func (p *process) compiled(e *cupti.Compile) {
+func (p *process) compiled(e *event.Compile) {
 	if l := p.launchOf(e.Correlation, e.Start); l != nil && !l.released {
 		l.Stall = JIT
 		return

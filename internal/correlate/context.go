@@ -3,7 +3,7 @@ package correlate
 import (
 	"fmt"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -28,7 +28,7 @@ func (t *Trace) place(c context) {
 }
 
 // under returns the context of a caller's children.
-func (c *Correlator) under(caller *cupti.SpanContext) context {
+func (c *Correlator) under(caller *event.SpanContext) context {
 	return context{traceID(caller.TraceID), spanID(caller.SpanID), c.sampler.Child(caller.TraceID, caller.Sampled), caller.State}
 }
 
@@ -41,7 +41,7 @@ func (c *Correlator) wanted(id TraceID) bool {
 }
 
 // parse reads the W3C value after a message's prefix into span. It returns false if the message is to be ignored.
-func (c *Correlator) parse(span *cupti.SpanContext, prefix, message string) (ok bool) {
+func (c *Correlator) parse(span *event.SpanContext, prefix, message string) (ok bool) {
 	*span, ok = job.ParseTraceparent(message[len(prefix):], "")
 	if !ok && c.firstTime(prefix) {
 		c.warn(fmt.Sprintf("ignoring %.80q and any more like it: %s", message, job.TraceparentForm))
@@ -51,7 +51,7 @@ func (c *Correlator) parse(span *cupti.SpanContext, prefix, message string) (ok 
 
 // placeGiven places a range by the ids that the program gave it. Inside its parent's tree, if
 // that is open here, its GPU work counts towards the parent's.
-func (p *process) placeGiven(r *Range, ids *cupti.SpanContext) {
+func (p *process) placeGiven(r *Range, ids *event.SpanContext) {
 	c := context{traceID(ids.TraceID), spanID(ids.Parent), ids.Sampled, ids.State}
 	r.ID, r.context, r.Given = spanID(ids.SpanID), c, true
 	if parent := p.given[Ref{c.trace, c.parent}]; parent != nil && parent.context.sampled == c.sampled {

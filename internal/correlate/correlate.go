@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/memo"
@@ -96,8 +96,8 @@ type Correlator struct {
 	labels         naming.Labels
 	recentLabels   memo.Cache[labelKey, naming.Label]
 	patterns       naming.Patterns
-	kernels        memo.Table[cupti.Kernel, *Kernel]
-	recentKernels  memo.Cache[cupti.Kernel, *Kernel]
+	kernels        memo.Table[event.Kernel, *Kernel]
+	recentKernels  memo.Cache[event.Kernel, *Kernel]
 	kernelNames    memo.Table[string, *KernelNames]
 	pool           pool
 }
@@ -116,13 +116,13 @@ func New(config Config, sampler sampling.Sampler, emit func(*Trace), warn func(s
 }
 
 // Handle takes the next event.
-func (c *Correlator) Handle(event cupti.Event) {
-	h := event.Head()
+func (c *Correlator) Handle(ev event.Event) {
+	h := ev.Head()
 	if c.now == 0 && c.command.Job.Time == 0 {
 		c.command.Job.Time = h.Time
 	}
 	c.now = max(c.now, h.Time)
-	switch e := event.(type) {
+	switch e := ev.(type) {
 	case *job.Start:
 		if !c.begun {
 			c.begin(e)
@@ -134,19 +134,19 @@ func (c *Correlator) Handle(event cupti.Event) {
 		for _, number := range slices.Sorted(maps.Keys(c.processes)) {
 			c.processes[number].interrupt()
 		}
-	case *cupti.Clock:
+	case *event.Clock:
 		c.epoch = e.Unix - e.Time
-	case *cupti.Notice:
-	case *cupti.ProcessStart:
+	case *event.Notice:
+	case *event.ProcessStart:
 		if old := c.processes[h.Process]; old != nil {
 			old.end(e.Time)
 		}
 		c.processes[h.Process] = c.newProcess(e)
 		c.latest, c.begun, c.running = nil, true, true
-	case *cupti.ProcessEnd:
+	case *event.ProcessEnd:
 		c.process(h).end(e.Time)
 	default:
-		c.process(h).handle(event, h)
+		c.process(h).handle(ev, h)
 	}
 }
 
@@ -212,10 +212,10 @@ func (c *Correlator) emitProcess(p *Process, ref Ref, start, end int64) {
 	c.emit(t)
 }
 
-func (c *Correlator) process(h *cupti.Header) *process {
+func (c *Correlator) process(h *event.Header) *process {
 	if c.latest == nil || c.latest.number != h.Process {
 		if c.latest = c.processes[h.Process]; c.latest == nil {
-			c.latest = c.newProcess(&cupti.ProcessStart{Header: *h, Executable: unknown})
+			c.latest = c.newProcess(&event.ProcessStart{Header: *h, Executable: unknown})
 			c.processes[h.Process], c.begun, c.running = c.latest, true, true
 		}
 	}
@@ -231,11 +231,11 @@ func (c *Correlator) firstTime(subject string) bool {
 
 type labelKey struct{ domain, message string }
 
-func (c *Correlator) label(a *cupti.Annotation) naming.Label {
+func (c *Correlator) label(a *event.Annotation) naming.Label {
 	return c.recentLabels.Get(memo.Text(a.Message), labelKey{a.Domain, a.Message}, func() naming.Label { return c.labels.Of(a.Domain, a.Message) })
 }
 
-func (c *Correlator) internKernel(k *cupti.Kernel) *Kernel {
+func (c *Correlator) internKernel(k *event.Kernel) *Kernel {
 	return c.recentKernels.Get(memo.Text(k.Name)+uintptr(k.Grid[0]+k.Grid[1]<<12+k.Block[0]<<20), *k, func() *Kernel {
 		shared, known := c.kernels.Get(*k)
 		if !known {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/sampling"
@@ -60,9 +60,9 @@ func newScript(config Config) *script {
 		}
 	}, func(text string) { s.warnings = append(s.warnings, text) })
 	s.Handle(&job.Start{PID: 1, Program: "app"})
-	s.Handle(&cupti.ProcessStart{Header: s.header(), PID: 1})
+	s.Handle(&event.ProcessStart{Header: s.header(), PID: 1})
 	s.thread = helperThread
-	s.Handle(&cupti.ThreadStart{Header: s.header(), Name: "pt_autograd_0"})
+	s.Handle(&event.ThreadStart{Header: s.header(), Name: "pt_autograd_0"})
 	s.thread = 1
 	return s
 }
@@ -100,9 +100,9 @@ func workName(w *Work) string {
 	return w.Kernel.Name
 }
 
-func (s *script) header() cupti.Header {
+func (s *script) header() event.Header {
 	s.now += 10
-	return cupti.Header{Process: 1, Thread: s.thread, Time: s.now}
+	return event.Header{Process: 1, Thread: s.thread, Time: s.now}
 }
 
 func (s *script) id(name string) uint64 {
@@ -120,77 +120,77 @@ func (s *script) play(words string) {
 	for word := range strings.FieldsSeq(words) {
 		h, name := s.header(), word[1:]
 		pause, err := time.ParseDuration(word)
-		switch a := (cupti.Annotation{Message: name}); {
+		switch a := (event.Annotation{Message: name}); {
 		case err == nil:
 			s.now += int64(pause)
-			s.Handle(&cupti.Watermark{Header: s.header()})
+			s.Handle(&event.Watermark{Header: s.header()})
 		case word == "==":
 			for len(s.due) > 0 {
 				s.play("=" + s.due[0])
 			}
-			s.Handle(&cupti.Watermark{Header: s.header(), GPU: h.Time})
+			s.Handle(&event.Watermark{Header: s.header(), GPU: h.Time})
 		case word == ".":
 			s.play(".( .)")
 		case word == ".(":
-			s.Handle(&cupti.Call{Header: h, Op: cupti.OpStreamSync})
+			s.Handle(&event.Call{Header: h, Op: event.OpStreamSync})
 		case word == ".)":
-			s.Handle(&cupti.Return{Header: h})
+			s.Handle(&event.Return{Header: h})
 		case word == ",":
-			s.Handle(&cupti.Failure{Header: h, Function: "f"})
+			s.Handle(&event.Failure{Header: h, Function: "f"})
 		case word == "$":
-			s.Handle(&cupti.Failure{Header: h, Function: "alloc", Error: outOfMemory})
+			s.Handle(&event.Failure{Header: h, Function: "alloc", Error: outOfMemory})
 		case word == "&":
 			id := uint32(s.id(fmt.Sprint(h.Time)))
-			s.Handle(&cupti.Call{Header: h, Correlation: id, Op: cupti.OpMemset, Stream: cupti.NoStream})
-			s.Handle(&cupti.Return{Header: s.header(), Correlation: id})
-			s.Handle(&cupti.Work{Header: s.header(), Start: h.Time, End: h.Time + 5, Correlation: id, Op: cupti.OpMemset})
+			s.Handle(&event.Call{Header: h, Correlation: id, Op: event.OpMemset, Stream: event.NoStream})
+			s.Handle(&event.Return{Header: s.header(), Correlation: id})
+			s.Handle(&event.Work{Header: s.header(), Start: h.Time, End: h.Time + 5, Correlation: id, Op: event.OpMemset})
 		case word[0] == '%':
 			n, _ := strconv.Atoi(name)
 			s.stream = uint32(n)
 		case word[0] == '(':
-			a = cupti.Annotation{Message: callerPrefix + traceparent(name, 1), Domain: nestedDomain}
-			s.Handle(&cupti.Push{Header: h, Annotation: a, Depth: s.callers[s.thread]})
+			a = event.Annotation{Message: callerPrefix + traceparent(name, 1), Domain: nestedDomain}
+			s.Handle(&event.Push{Header: h, Annotation: a, Depth: s.callers[s.thread]})
 			s.callers[s.thread]++
 		case word == ")":
 			s.callers[s.thread] = max(s.callers[s.thread]-1, 0)
-			s.Handle(&cupti.Pop{Header: h, Domain: nestedDomain, Depth: s.callers[s.thread]})
+			s.Handle(&event.Pop{Header: h, Domain: nestedDomain, Depth: s.callers[s.thread]})
 		case word == "@h":
 			s.thread = helperThread
 		case word[0] == '@':
 			n, _ := strconv.Atoi(name)
 			s.thread = uint32(n)
 		case word[0] == '{':
-			e := &cupti.RangeStart{Header: h, Annotation: a, ID: s.id(name), Roams: true}
+			e := &event.RangeStart{Header: h, Annotation: a, ID: s.id(name), Roams: true}
 			if name == strings.ToUpper(name) {
 				id := SpanID(s.id(name))
-				e.Context = cupti.SpanContext{TraceID: TraceID{1, uint64(id)}.Bytes(), SpanID: id.Derive(0).Bytes(), Sampled: true}
+				e.Context = event.SpanContext{TraceID: TraceID{1, uint64(id)}.Bytes(), SpanID: id.Derive(0).Bytes(), Sampled: true}
 			}
 			s.Handle(e)
 		case word[0] == '+':
 			if n, ok := strings.CutPrefix(name, callerPrefix); ok {
 				a.Message = callerPrefix + traceparent(n, h.Time)
 			}
-			s.Handle(&cupti.Push{Header: h, Annotation: a, Depth: s.depths[s.thread]})
+			s.Handle(&event.Push{Header: h, Annotation: a, Depth: s.depths[s.thread]})
 			s.depths[s.thread]++
 		case word == "-":
 			s.depths[s.thread] = max(s.depths[s.thread]-1, 0)
-			s.Handle(&cupti.Pop{Header: h, Depth: s.depths[s.thread]})
+			s.Handle(&event.Pop{Header: h, Depth: s.depths[s.thread]})
 		case word[0] == '[':
-			s.Handle(&cupti.RangeStart{Header: h, Annotation: a, ID: s.id(name)})
+			s.Handle(&event.RangeStart{Header: h, Annotation: a, ID: s.id(name)})
 		case word[0] == ']':
-			s.Handle(&cupti.RangeEnd{Header: h, ID: s.id(name)})
+			s.Handle(&event.RangeEnd{Header: h, ID: s.id(name)})
 		case word[0] == '\'':
 			if n, ok := strings.CutPrefix(name, linkPrefix); ok {
 				a.Message = linkPrefix + traceparent(n, 1)
 			}
-			s.Handle(&cupti.Mark{Header: h, Annotation: a})
+			s.Handle(&event.Mark{Header: h, Annotation: a})
 		case word[0] == '=':
 			s.due = slices.DeleteFunc(s.due, func(due string) bool { return due == name })
-			s.Handle(&cupti.Work{Header: h, Start: h.Time - 5, End: h.Time, Correlation: uint32(s.id(name)), Op: cupti.OpKernel, Kernel: cupti.Kernel{Name: name}})
+			s.Handle(&event.Work{Header: h, Start: h.Time - 5, End: h.Time, Correlation: uint32(s.id(name)), Op: event.OpKernel, Kernel: event.Kernel{Name: name}})
 		default:
 			s.due = append(s.due, word)
-			s.Handle(&cupti.Call{Header: h, Correlation: uint32(s.id(word)), Op: cupti.OpKernel, Stream: s.stream})
-			s.Handle(&cupti.Return{Header: s.header(), Correlation: uint32(s.id(word))})
+			s.Handle(&event.Call{Header: h, Correlation: uint32(s.id(word)), Op: event.OpKernel, Stream: s.stream})
+			s.Handle(&event.Return{Header: s.header(), Correlation: uint32(s.id(word))})
 		}
 	}
 }
@@ -313,7 +313,7 @@ func TestAReusedCorrelationIDMeansTheNewerCall(t *testing.T) {
 func TestFiltersLeaveRangesOutAndKeepTheirContents(t *testing.T) {
 	s := newScript(Config{Filter: Filter{ExcludeNames: []string{"main", "x*"}, IncludeDomains: []string{"default"}}})
 	s.play("+main +a +x/1 k 'x 'm [xy +b l - ]xy - - +traceparent=1 n - - ==")
-	s.Handle(&cupti.Mark{Header: s.header(), Annotation: cupti.Annotation{Message: "m", Domain: "other"}})
+	s.Handle(&event.Mark{Header: s.header(), Annotation: event.Annotation{Message: "m", Domain: "other"}})
 	if s.finish(t); !slices.Equal(s.traces, []string{"a('m k b(l))", "#1(n)"}) || s.Ledger().Filtered != 5 {
 		t.Errorf("got %q and %+v", s.traces, s.Ledger())
 	}
@@ -326,10 +326,10 @@ func TestWorkThatOutlastsARoundOfIDsIsNotANewerCalls(t *testing.T) {
 		began := s.now
 		s.play("5s")
 		for id := uint64(0); id < used; id += 1 << 20 {
-			s.Handle(&cupti.Call{Header: s.header(), Correlation: uint32(id + 1<<20), Op: cupti.OpLookup})
+			s.Handle(&event.Call{Header: s.header(), Correlation: uint32(id + 1<<20), Op: event.OpLookup})
 		}
 		s.play("+b k")
-		s.Handle(&cupti.Work{Header: s.header(), Start: began, End: s.now, Correlation: 1, Op: cupti.OpKernel, Kernel: cupti.Kernel{Name: "old"}})
+		s.Handle(&event.Work{Header: s.header(), Start: began, End: s.now, Correlation: 1, Op: event.OpKernel, Kernel: event.Kernel{Name: "old"}})
 		s.play("=k -")
 		if s.finish(t); !slices.Contains(s.traces, "b(k)") || !slices.Contains(s.traces, "<app>(old)") {
 			t.Errorf("got %q", s.traces)
@@ -338,15 +338,15 @@ func TestWorkThatOutlastsARoundOfIDsIsNotANewerCalls(t *testing.T) {
 }
 
 func TestEachStallHasOneSpanHoweverLong(t *testing.T) {
-	for _, op := range []cupti.Op{cupti.OpMemcpy, cupti.OpLink, cupti.OpLoad} {
+	for _, op := range []event.Op{event.OpMemcpy, event.OpLink, event.OpLoad} {
 		for _, wait := range []string{"1s", "2s 15s"} {
 			s := newScript(Config{})
 			began := s.header()
-			s.Handle(&cupti.Call{Header: began, Correlation: 1, Op: op, Synchronous: true})
+			s.Handle(&event.Call{Header: began, Correlation: 1, Op: op, Synchronous: true})
 			s.play(wait)
-			s.Handle(&cupti.Return{Header: s.header(), Correlation: 1})
-			if op != cupti.OpMemcpy {
-				s.Handle(&cupti.Compile{Header: s.header(), Start: began.Time, End: s.now, Correlation: 1})
+			s.Handle(&event.Return{Header: s.header(), Correlation: 1})
+			if op != event.OpMemcpy {
+				s.Handle(&event.Compile{Header: s.header(), Start: began.Time, End: s.now, Correlation: 1})
 			}
 			s.play("1ms ==")
 			if s.finish(t); !slices.Equal(s.traces, []string{"<app>(.)"}) {
@@ -359,11 +359,11 @@ func TestEachStallHasOneSpanHoweverLong(t *testing.T) {
 func TestGraphsAreForgottenOnceTheirWorkIsIn(t *testing.T) {
 	s := newScript(Config{})
 	for id := range uint32(100) {
-		s.Handle(&cupti.Graph{Header: s.header(), Change: cupti.GraphCreated, ID: id})
+		s.Handle(&event.Graph{Header: s.header(), Change: event.GraphCreated, ID: id})
 		s.play("+layer")
-		s.Handle(&cupti.Graph{Header: s.header(), Change: cupti.GraphNodeAdded, ID: id, Node: uint64(id)})
+		s.Handle(&event.Graph{Header: s.header(), Change: event.GraphNodeAdded, ID: id, Node: uint64(id)})
 		s.play("-")
-		s.Handle(&cupti.Graph{Header: s.header(), Change: cupti.GraphDestroyed, ID: id})
+		s.Handle(&event.Graph{Header: s.header(), Change: event.GraphDestroyed, ID: id})
 	}
 	p := s.processes[1]
 	if s.play("1s"); len(p.nodes) != 100 {
@@ -376,7 +376,7 @@ func TestGraphsAreForgottenOnceTheirWorkIsIn(t *testing.T) {
 
 func TestMoreHelperThreadsByPattern(t *testing.T) {
 	s := newScript(Config{HelperThreads: []string{"io-*"}})
-	s.Handle(&cupti.Name{Header: s.header(), Of: cupti.NamedThread, ID: 2, Text: "io-1"})
+	s.Handle(&event.Name{Header: s.header(), Of: event.NamedThread, ID: 2, Text: "io-1"})
 	if s.play("+a @2 k @1 - =="); !slices.Equal(s.traces, []string{"a(k?)"}) {
 		t.Errorf("got %q", s.traces)
 	}
@@ -385,7 +385,7 @@ func TestMoreHelperThreadsByPattern(t *testing.T) {
 func TestAnExitedThreadsRangeDoesNotConfuseHelpers(t *testing.T) {
 	s := newScript(Config{})
 	s.play("@2 [job")
-	s.Handle(&cupti.ThreadEnd{Header: s.header()})
+	s.Handle(&event.ThreadEnd{Header: s.header()})
 	if s.play("@1 +a @h k @1 - =="); !slices.Equal(s.traces, []string{"a(k?)"}) {
 		t.Errorf("got %q", s.traces)
 	}
@@ -395,11 +395,11 @@ func TestWorkOfAbandonedLaunchesIsCountedOnce(t *testing.T) {
 	s := newScript(Config{})
 	const n = maxQueued + 1
 	for i := range uint32(n) {
-		s.Handle(&cupti.Call{Header: s.header(), Correlation: i, Op: cupti.OpKernel})
+		s.Handle(&event.Call{Header: s.header(), Correlation: i, Op: event.OpKernel})
 	}
 	s.play("1ms")
 	for i := range uint32(n) {
-		s.Handle(&cupti.Work{Header: s.header(), Correlation: i, Op: cupti.OpKernel})
+		s.Handle(&event.Work{Header: s.header(), Correlation: i, Op: event.OpKernel})
 	}
 	if s.finish(t); s.Ledger().Work != n {
 		t.Errorf("got %+v", s.Ledger())

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
@@ -15,31 +15,31 @@ import (
 // pause and resume for the user's. gN is N graphs of ten nodes. Records come two words late.
 func estimateOf(words string) Estimate {
 	c := New(Config{}, sampling.Sampler{}, func(*Trace) {}, func(text string) { panic(text) })
-	h, id, seeing := cupti.Header{Process: 1, Thread: 1, Time: 1}, uint32(0), true
+	h, id, seeing := event.Header{Process: 1, Thread: 1, Time: 1}, uint32(0), true
 	c.Handle(&job.Start{PID: 1})
-	c.Handle(&cupti.ProcessStart{Header: h, PID: 1})
-	due := make([][]cupti.Work, 2)
+	c.Handle(&event.ProcessStart{Header: h, PID: 1})
+	due := make([][]event.Work, 2)
 	for word := range strings.FieldsSeq(words + " 1ns 1ns") {
-		var work []cupti.Work
+		var work []event.Work
 		count, graphs := strings.CutPrefix(word, "g")
 		n, notNumber := strconv.Atoi(count)
 		idle, notTime := time.ParseDuration(word)
 		if h.Time += int64(idle); notNumber != nil && notTime != nil {
 			seeing = word == "on" || word == "resume"
-			c.Handle(&cupti.Switch{Header: h, GPU: word[0] == 'o', On: seeing})
+			c.Handle(&event.Switch{Header: h, GPU: word[0] == 'o', On: seeing})
 		}
-		op, nodes := cupti.OpKernel, 1
+		op, nodes := event.OpKernel, 1
 		if graphs {
-			op, nodes = cupti.OpGraph, 10
+			op, nodes = event.OpGraph, 10
 		}
 		for range n {
 			if id, h.Time = id+1, h.Time+10_000; !seeing {
 				continue
 			}
-			c.Handle(&cupti.Call{Header: h, Correlation: id, Op: op})
-			c.Handle(&cupti.Return{Header: h, Correlation: id})
+			c.Handle(&event.Call{Header: h, Correlation: id, Op: op})
+			c.Handle(&event.Return{Header: h, Correlation: id})
 			for range nodes {
-				work = append(work, cupti.Work{Header: h, Start: h.Time, End: h.Time + 7, Correlation: id, Op: cupti.OpKernel})
+				work = append(work, event.Work{Header: h, Start: h.Time, End: h.Time + 7, Correlation: id, Op: event.OpKernel})
 			}
 		}
 		for i := range due[0] {
@@ -47,7 +47,7 @@ func estimateOf(words string) Estimate {
 		}
 		due = append(due[1:], work)
 	}
-	c.Handle(&cupti.ProcessEnd{Header: h})
+	c.Handle(&event.ProcessEnd{Header: h})
 	return c.Command().Estimate
 }
 

@@ -3,7 +3,7 @@ package correlate
 import (
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 const outOfMemory = "CUDA_ERROR_OUT_OF_MEMORY"
@@ -20,7 +20,7 @@ type shortage struct {
 // which the program recovered does not.
 func (m *Mark) Failed() bool { return m.Failure != nil && (m.shortage == nil || m.shortage.fatal) }
 
-func (p *process) failed(t *Thread, e *cupti.Failure) {
+func (p *process) failed(t *Thread, e *event.Failure) {
 	p.Ledger.Calls++
 	p.held++
 	m := Mark{ID: t.ids.next(), Time: e.Time, Thread: t, Failure: new(*e), Name: e.Function + " failed"}

@@ -3,7 +3,7 @@ package correlate
 import (
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -18,7 +18,7 @@ const (
 type Frame struct {
 	Parent *Frame
 	Name   string
-	cupti.Annotation
+	event.Annotation
 
 	graph *graph
 	depth int    // from 1
@@ -53,26 +53,26 @@ type graphs struct {
 	byID      map[uint32]*graph
 	nodes     map[uint64]nodeOf
 	frameText int           // the sum of the nodes' text, which a copy counts again
-	destroyed []cupti.Graph // until their work has been reported
+	destroyed []event.Graph // until their work has been reported
 }
 
-func (p *process) changeGraph(t *Thread, e *cupti.Graph) {
+func (p *process) changeGraph(t *Thread, e *event.Graph) {
 	switch g := p.byID[e.ID]; {
-	case e.Change == cupti.GraphCreated && g == nil && len(p.byID) >= maxGraphs:
+	case e.Change == event.GraphCreated && g == nil && len(p.byID) >= maxGraphs:
 		p.tooManyGraphs()
-	case e.Change == cupti.GraphCreated && g == nil:
+	case e.Change == event.GraphCreated && g == nil:
 		if p.byID == nil {
 			p.byID, p.nodes = map[uint32]*graph{}, map[uint64]nodeOf{}
 		}
 		p.byID[e.ID] = &graph{created: e.Time}
-	case e.Change == cupti.GraphUpdated:
+	case e.Change == event.GraphUpdated:
 		p.updateGraph(e)
 	case g == nil:
-	case e.Change == cupti.GraphDestroyed:
+	case e.Change == event.GraphDestroyed:
 		p.destroyed = append(p.destroyed, *e)
-	case e.Change == cupti.GraphNodeAdded && e.From != 0:
+	case e.Change == event.GraphNodeAdded && e.From != 0:
 		p.keepNode(g, e.Node, p.nodes[e.From].Node)
-	case e.Change == cupti.GraphNodeAdded:
+	case e.Change == event.GraphNodeAdded:
 		g.count++
 		var node *Node
 		before := g.made
@@ -148,7 +148,7 @@ func (p *process) keepParamSizes(c *call, sizes []uint32) {
 }
 
 // updateGraph drops what is known of a graph's nodes, unless the new ones were made alike.
-func (p *process) updateGraph(e *cupti.Graph) {
+func (p *process) updateGraph(e *event.Graph) {
 	from := p.digest(p.byID[uint32(e.From)])
 	update := func(g *graph) {
 		if g != nil && g.changed == 0 && p.digest(g) != from {
@@ -190,7 +190,7 @@ func (p *process) nodeAt(id uint64, launched int64) *Node {
 }
 
 func (p *process) forgetGraphs() {
-	p.destroyed = slices.DeleteFunc(p.destroyed, func(e cupti.Graph) bool {
+	p.destroyed = slices.DeleteFunc(p.destroyed, func(e event.Graph) bool {
 		if g := p.byID[e.ID]; g != nil && e.Time < p.gpu {
 			for _, id := range g.known {
 				delete(p.nodes, id)

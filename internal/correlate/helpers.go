@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // This file finds the thread that a helper thread works for. PyTorch's autograd runs each backward
@@ -64,7 +64,7 @@ func (p *process) updateCandidate(t *Thread) {
 	}
 }
 
-func computes(op cupti.Op) bool { return op == cupti.OpKernel || op == cupti.OpGraph }
+func computes(op event.Op) bool { return op == event.OpKernel || op == event.OpGraph }
 
 // launchesOn notes that t launches a kernel or a graph on another stream than its previous one.
 func (p *process) launchesOn(t *Thread, queue queueKey) {

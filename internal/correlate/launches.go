@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 )
 
@@ -21,8 +21,8 @@ type launches struct {
 	correlation   uint64          // the latest call's, unwrapped
 	queue         []*Launch       // in the order called, until the GPU watermark passes
 	gpu           int64           // that watermark
-	unmatched     []cupti.Work    // since the last watermark
-	compiles      []cupti.Compile // likewise
+	unmatched     []event.Work    // since the last watermark
+	compiles      []event.Compile // likewise
 	strays        []stray
 	unreported    uint64 // launches for which no work came
 	abandoned     uint64 // those among them that were given up on, and whose work may yet come
@@ -62,7 +62,7 @@ func (p *process) launchOf(correlation uint32, start int64) *Launch {
 	return nil
 }
 
-func (p *process) ran(e *cupti.Work) {
+func (p *process) ran(e *event.Work) {
 	if e.Migration != 0 {
 		p.migrated = append(p.migrated, *e)
 		return
@@ -76,14 +76,14 @@ func (p *process) ran(e *cupti.Work) {
 }
 
 // join adds work to its launch, which is nil if that was not seen.
-func (p *process) join(l *Launch, e *cupti.Work) {
+func (p *process) join(l *Launch, e *event.Work) {
 	if l == nil && p.launchedBlind(e.Correlation, e.Start) {
 		return
 	}
 	if p.Ledger.Work++; l != nil {
 		l.reported = true
 		// These have one record. Only the watermark tells when others are complete.
-		if l.Op == e.Op && (e.Op == cupti.OpKernel || e.Op == cupti.OpGraph) {
+		if l.Op == e.Op && (e.Op == event.OpKernel || e.Op == event.OpGraph) {
 			l.settle()
 		}
 	} else if p.abandoned > 0 {
@@ -103,11 +103,11 @@ func (p *process) join(l *Launch, e *cupti.Work) {
 	p.addWork(l, e)
 }
 
-func (p *process) addWork(l *Launch, e *cupti.Work) {
+func (p *process) addWork(l *Launch, e *event.Work) {
 	w := p.c.pool.addWork(l)
 	w.Start, w.End, w.Bytes, w.Stream = e.Start, e.End, e.Bytes, Stream{e.Device, e.Context, e.Stream}
 	w.Graph, w.Batch, w.Op, w.Copy, w.Migration = e.Graph, e.Batch, e.Op, e.Copy, e.Migration
-	if e.Op == cupti.OpKernel {
+	if e.Op == event.OpKernel {
 		w.Kernel = p.c.internKernel(&e.Kernel)
 	}
 	if e.Graph != 0 {
@@ -123,7 +123,7 @@ func (p *process) addWork(l *Launch, e *cupti.Work) {
 }
 
 // stray makes a stand-in for a launch that was not seen, or whose trace has been exported.
-func (p *process) stray(called *Launch, w *cupti.Work) *Launch {
+func (p *process) stray(called *Launch, w *event.Work) *Launch {
 	l := p.c.pool.newLaunch()
 	l.ID = p.seed.Derive(uint64(w.Correlation), uint64(w.Start), uint64(w.End), uint64(w.Context)<<32|uint64(w.Stream))
 	l.Time, l.settled, l.reported = w.Start, true, true
@@ -168,7 +168,7 @@ func (l *Launch) settle() {
 
 // missing reports whether l's work is known to have run without appearing in its trace.
 func (l *Launch) missing() bool {
-	return len(l.Work) == 0 && !l.optional && (l.reported || l.Op == cupti.OpKernel)
+	return len(l.Work) == 0 && !l.optional && (l.reported || l.Op == event.OpKernel)
 }
 
 func (p *process) settleBefore(gpu int64) {
@@ -184,7 +184,7 @@ func (p *process) settleBefore(gpu int64) {
 		excess--
 		// A copy of no bytes, or an empty graph, rightly causes no work.
 		if l.Returned != 0 && l.Returned < p.gpu || l.settled && l.Time < p.gpu {
-			p.forget(l, l.Op == cupti.OpKernel)
+			p.forget(l, l.Op == event.OpKernel)
 			return true
 		}
 		if excess >= 0 {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // This file bounds the memory of one process's ranges, and the depth of its trees.
@@ -30,7 +30,7 @@ const (
 type load struct{ events, text int }
 
 // textBytes counts a text in full, though other events may share it.
-func textBytes(a *cupti.Annotation) int { return len(a.Message) + len(a.Fields) }
+func textBytes(a *event.Annotation) int { return len(a.Message) + len(a.Fields) }
 
 func (r *Range) textBytes() int {
 	return textBytes(&r.Annotation) + len(r.EndFields) + len(r.context.state)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
@@ -17,22 +17,22 @@ import (
 // A bulk feeds a Correlator more events than a script could, and counts the ranges that come out.
 type bulk struct {
 	*Correlator
-	h                              cupti.Header
+	h                              event.Header
 	ranges, unfinished, incomplete int
 	last                           Range // the latest root
 	warnings                       []string
 
-	start cupti.RangeStart
-	end   cupti.RangeEnd
-	push  cupti.Push
-	pop   cupti.Pop
-	call  cupti.Call
-	ret   cupti.Return
-	work  cupti.Work
+	start event.RangeStart
+	end   event.RangeEnd
+	push  event.Push
+	pop   event.Pop
+	call  event.Call
+	ret   event.Return
+	work  event.Work
 }
 
 func newBulk() *bulk {
-	b := &bulk{h: cupti.Header{Process: 1, Thread: 1, Time: 1}}
+	b := &bulk{h: event.Header{Process: 1, Thread: 1, Time: 1}}
 	b.Correlator = New(Config{}, sampling.Sampler{}, func(t *Trace) {
 		if t.Root.IsRange() {
 			b.last.Name, b.last.Busy, b.last.Ops, b.last.Incomplete = t.Root.Name, t.Root.Busy, t.Root.Ops, t.Root.Incomplete
@@ -40,7 +40,7 @@ func newBulk() *bulk {
 		b.count(t.Root)
 	}, func(text string) { b.warnings = append(b.warnings, text) })
 	b.Handle(&job.Start{PID: 1})
-	b.Handle(&cupti.ProcessStart{Header: b.h, PID: 1})
+	b.Handle(&event.ProcessStart{Header: b.h, PID: 1})
 	return b
 }
 
@@ -59,7 +59,7 @@ func (b *bulk) count(r *Range) {
 	}
 }
 
-func (b *bulk) header() cupti.Header {
+func (b *bulk) header() event.Header {
 	b.h.Time += 100
 	return b.h
 }
@@ -87,20 +87,20 @@ func (b *bulk) leave() {
 }
 
 // launch returns the record of a kernel of 50 ns, which is valid until the next launch.
-func (b *bulk) launch() *cupti.Work {
+func (b *bulk) launch() *event.Work {
 	id := b.call.Correlation + 1
-	b.call.Header, b.call.Correlation, b.call.Op = b.header(), id, cupti.OpKernel
+	b.call.Header, b.call.Correlation, b.call.Op = b.header(), id, event.OpKernel
 	b.ret.Header, b.ret.Correlation = b.header(), id
 	b.Handle(&b.call)
 	b.Handle(&b.ret)
-	b.work = cupti.Work{Header: b.h, Start: b.h.Time, End: b.h.Time + 50, Correlation: id, Op: cupti.OpKernel}
+	b.work = event.Work{Header: b.h, Start: b.h.Time, End: b.h.Time + 50, Correlation: id, Op: event.OpKernel}
 	return &b.work
 }
 
 // wait lets time pass. With delivered, no work is still to come.
 func (b *bulk) wait(d time.Duration, delivered bool) {
 	b.h.Time += int64(d)
-	mark := cupti.Watermark{Header: b.header()}
+	mark := event.Watermark{Header: b.header()}
 	if delivered {
 		mark.GPU = b.h.Time
 	}
@@ -139,8 +139,8 @@ func TestManyOpenRequestsAllKeepTheirEnds(t *testing.T) {
 				b.enter("op")
 				b.Handle(b.launch())
 				b.leave()
-				b.Handle(&cupti.DomainEnd{Header: b.header(), Domain: "other"})
-				b.Handle(&cupti.Switch{Header: b.header(), On: true})
+				b.Handle(&event.DomainEnd{Header: b.header(), Domain: "other"})
+				b.Handle(&event.Switch{Header: b.header(), On: true})
 				b.wait(0, true)
 			}
 		}
@@ -194,7 +194,7 @@ func TestLongNamesTakeBoundedMemory(t *testing.T) {
 			b.leave()
 		}},
 		{"of streams", 15_000, maxNameText, func(b *bulk, i int) {
-			b.Handle(&cupti.Name{Header: b.header(), Of: cupti.NamedStream, ID: uint64(i), Text: longName(i)})
+			b.Handle(&event.Name{Header: b.header(), Of: event.NamedStream, ID: uint64(i), Text: longName(i)})
 		}},
 	} {
 		before, b := liveBytes(), newBulk()
@@ -217,18 +217,18 @@ func TestLongNamesTakeBoundedMemory(t *testing.T) {
 
 func TestGraphsRememberBoundedTextAndSaySo(t *testing.T) {
 	b := newBulk()
-	b.Handle(&cupti.Graph{Header: b.header(), Change: cupti.GraphCreated, ID: 1})
+	b.Handle(&event.Graph{Header: b.header(), Change: event.GraphCreated, ID: 1})
 	name := longName(0)
 	for i := range uint64(20_000) {
 		b.enter(name)
-		b.Handle(&cupti.Graph{Header: b.header(), Change: cupti.GraphNodeAdded, ID: 1, Node: i})
+		b.Handle(&event.Graph{Header: b.header(), Change: event.GraphNodeAdded, ID: 1, Node: i})
 		b.leave()
 	}
 	p := b.processes[1]
 	if len(p.nodes) != maxFrameText/len(name)+1 || len(b.warnings) != 1 {
 		t.Errorf("%d nodes are known, with the warnings %q", len(p.nodes), b.warnings)
 	}
-	b.Handle(&cupti.Graph{Header: b.header(), Change: cupti.GraphDestroyed, ID: 1})
+	b.Handle(&event.Graph{Header: b.header(), Change: event.GraphDestroyed, ID: 1})
 	b.wait(0, true)
 	if p.frameText != 0 {
 		t.Errorf("%d bytes are still counted", p.frameText)
@@ -294,7 +294,7 @@ func TestStepsAllocateNothing(t *testing.T) {
 	b := newBulk()
 	b.begin(0, "main")
 	b.wait(6*time.Second, true)
-	var mark cupti.Watermark
+	var mark event.Watermark
 	allocations := testing.AllocsPerRun(1000, func() {
 		b.enter("step")
 		b.begin(1, "layer 1")

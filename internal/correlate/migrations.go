@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 )
 
@@ -12,14 +12,14 @@ import (
 // records name no call, thread or stream, so no range is known to have caused them, and they go in
 // windows of their own.
 type migrations struct {
-	migrated  []cupti.Work // since the last watermark
+	migrated  []event.Work // since the last watermark
 	migrating home
 	placed    uint64 // it tells apart records that are equal
 }
 
 // placeMigrations sorts first, so that nothing depends on the order of CUPTI's records.
 func (p *process) placeMigrations() {
-	slices.SortFunc(p.migrated, func(a, b cupti.Work) int {
+	slices.SortFunc(p.migrated, func(a, b event.Work) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End), cmp.Compare(a.Device, b.Device),
 			cmp.Compare(a.Copy.Kind, b.Copy.Kind), cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Migration, b.Migration))
 	})
@@ -35,7 +35,7 @@ func (p *process) placeMigrations() {
 		}
 		p.placed++
 		l := p.c.pool.newLaunch()
-		l.ID, l.Time, l.Op = p.seed.Derive(p.placed, uint64(e.Start)), e.Start, cupti.OpMemcpy
+		l.ID, l.Time, l.Op = p.seed.Derive(p.placed, uint64(e.Start)), e.Start, event.OpMemcpy
 		l.settled, l.reported = true, true
 		p.held++
 		p.addWork(l, e)

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -73,7 +73,7 @@ type Range struct {
 	Start, End int64
 	Thread     *Thread // nil for a window or a process
 	naming.Label
-	cupti.Annotation
+	event.Annotation
 	EndFields string // as Fields, but given when it ended
 
 	Ranges   []*Range
@@ -132,9 +132,9 @@ type Mark struct {
 	Time    int64
 	Thread  *Thread
 	Link    Ref            // if not zero, the mark is there to link its range to this span
-	Failure *cupti.Failure // if not nil, the mark is of this failed call
+	Failure *event.Failure // if not nil, the mark is of this failed call
 	Name    string
-	cupti.Annotation
+	event.Annotation
 
 	shortage *shortage // if the call found no memory
 }
@@ -145,7 +145,7 @@ type Launch struct {
 	Time       int64
 	Returned   int64 // 0 while the call lasts
 	Work       []Work
-	Op         cupti.Op
+	Op         event.Op
 	Stall      Stall   // if the call held its thread up
 	Outcome    Outcome // if some of its work will never be timed
 	Inferred   bool    // as of a Range
@@ -194,11 +194,11 @@ type Work struct {
 	Kernel     *Kernel // shared among equal launches, so fit to be a cache key
 	Node       *Node   // of a graph, if anything is known of it
 	Graph      uint32
-	Stream     Stream // its ID is [cupti.NoStream] for a migration
-	Batch      uint32 // as in [cupti.Work]
-	Op         cupti.Op
-	Copy       cupti.Copy
-	Migration  cupti.Migration
+	Stream     Stream // its ID is [event.NoStream] for a migration
+	Batch      uint32 // as in [event.Work]
+	Op         event.Op
+	Copy       event.Copy
+	Migration  event.Migration
 }
 
 // Name returns what w is called.
@@ -214,7 +214,7 @@ func (w *Work) Name() string {
 
 // A Kernel is a kernel and the shape of its launch.
 type Kernel struct {
-	cupti.Kernel
+	event.Kernel
 	*KernelNames
 }
 

@@ -3,7 +3,7 @@ package correlate
 import (
 	"fmt"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // maxNames bounds each table whose keys the program chooses.
@@ -18,30 +18,30 @@ type Names struct {
 	// Version changes whenever a device's or a stream's description does.
 	Version int
 
-	devices map[uint32]cupti.Device
+	devices map[uint32]event.Device
 	named   map[nameKey]string
 	text    int // the bytes in named
 }
 
 type nameKey struct {
-	of     cupti.Named
+	of     event.Named
 	id     uint64
 	domain string
 }
 
 // Device returns the driver's description of a device, and the program's name for it.
-func (n *Names) Device(index uint32) (device cupti.Device, name string) {
-	return n.devices[index], n.named[nameKey{of: cupti.NamedDevice, id: uint64(index)}]
+func (n *Names) Device(index uint32) (device event.Device, name string) {
+	return n.devices[index], n.named[nameKey{of: event.NamedDevice, id: uint64(index)}]
 }
 
 // StreamName returns the program's name for a stream, if any.
 func (n *Names) StreamName(s Stream) string {
-	return n.named[nameKey{of: cupti.NamedStream, id: uint64(s.Context)<<32 | uint64(s.ID)}]
+	return n.named[nameKey{of: event.NamedStream, id: uint64(s.Context)<<32 | uint64(s.ID)}]
 }
 
 // StreamLabel names a stream for a person.
 func (n *Names) StreamLabel(s Stream) string {
-	if s.ID == cupti.NoStream {
+	if s.ID == event.NoStream {
 		return fmt.Sprintf("GPU %d migrations", s.Device)
 	}
 	label := fmt.Sprintf("GPU %d stream %d", s.Device, s.ID)
@@ -52,16 +52,16 @@ func (n *Names) StreamLabel(s Stream) string {
 }
 
 // CategoryName returns the program's name for an annotation's category, if any.
-func (n *Names) CategoryName(a *cupti.Annotation) string {
-	return n.named[nameKey{cupti.NamedCategory, uint64(a.Category), a.Domain}]
+func (n *Names) CategoryName(a *event.Annotation) string {
+	return n.named[nameKey{event.NamedCategory, uint64(a.Category), a.Domain}]
 }
 
-func (n *Names) describe(d *cupti.Device) {
+func (n *Names) describe(d *event.Device) {
 	n.devices = put(n.devices, d.Index, *d)
 	n.Version++
 }
 
-func (n *Names) name(e *cupti.Name) {
+func (n *Names) name(e *event.Name) {
 	key := nameKey{e.Of, e.ID, e.Domain}
 	n.text -= len(n.named[key])
 	delete(n.named, key)
@@ -77,7 +77,7 @@ func (n *Names) name(e *cupti.Name) {
 // in which other names take half the room is not from the core, and loses those too.
 func (n *Names) makeRoom() {
 	for key, text := range n.named {
-		if key.of == cupti.NamedStream || key.of == cupti.NamedThread {
+		if key.of == event.NamedStream || key.of == event.NamedThread {
 			n.text -= len(text)
 			delete(n.named, key)
 		}
@@ -89,7 +89,7 @@ func (n *Names) makeRoom() {
 
 // take returns and forgets the name given to a thread before its first event.
 func (n *Names) take(tid uint32) (name string, ok bool) {
-	key := nameKey{of: cupti.NamedThread, id: uint64(tid)}
+	key := nameKey{of: event.NamedThread, id: uint64(tid)}
 	name, ok = n.named[key]
 	n.text -= len(name)
 	delete(n.named, key)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // This file keeps the books of open ranges. No step of it takes longer when more ranges are open.
@@ -19,7 +19,7 @@ type openRanges struct {
 	started         map[uint64]*Range
 	startedByDomain domainLists
 	// An end on another thread can be stamped a few cycles before its start.
-	strayEnd cupti.RangeEnd
+	strayEnd event.RangeEnd
 
 	given    map[Ref]*Range  // those whose ids the program chose
 	requests map[TraceID]int // how many of those each trace has
@@ -157,7 +157,7 @@ func (p *process) closeAll(ranges []*Range, at int64, unfinished bool) {
 }
 
 // endDomain ends a domain's started ranges, as NVTX says. Its pushed ones can never be popped.
-func (p *process) endDomain(e *cupti.DomainEnd) {
+func (p *process) endDomain(e *event.DomainEnd) {
 	var pushed []*Range
 	for _, t := range p.threads {
 		stack := t.stacks.find(e.Domain)

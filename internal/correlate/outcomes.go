@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -35,7 +35,7 @@ type queueKey struct{ context, stream uint32 }
 
 // outcomes is the part of a process that knows how far each stream has got.
 type outcomes struct {
-	finished  map[queueKey]int64   // all launched before this; [cupti.NoStream] stands for every stream
+	finished  map[queueKey]int64   // all launched before this; [event.NoStream] stands for every stream
 	suspected map[queueKey]suspect // its latest
 	untimed   []*Launch            // since the last watermark
 }
@@ -46,13 +46,13 @@ type suspect struct {
 }
 
 func (p *process) waited(c *call) {
-	if c.op == cupti.OpDeviceSync || c.op == cupti.OpStreamSync && c.queue.stream != cupti.NoStream {
+	if c.op == event.OpDeviceSync || c.op == event.OpStreamSync && c.queue.stream != event.NoStream {
 		p.finished = put(p.finished, c.queue, c.time)
 	}
 }
 
 func (p *process) finishedBefore(key queueKey) int64 {
-	return max(p.finished[key], p.finished[queueKey{key.context, cupti.NoStream}])
+	return max(p.finished[key], p.finished[queueKey{key.context, event.NoStream}])
 }
 
 func (p *process) hasFinished(l *Launch) bool {
@@ -60,8 +60,8 @@ func (p *process) hasFinished(l *Launch) bool {
 }
 
 // cameUntimed names a graph's launch for the first of its nodes that has no times.
-func (p *process) cameUntimed(l *Launch, e *cupti.Work) {
-	if e.Op == cupti.OpKernel && (l.symbol == "" || e.Node < l.node) {
+func (p *process) cameUntimed(l *Launch, e *event.Work) {
+	if e.Op == event.OpKernel && (l.symbol == "" || e.Node < l.node) {
 		l.symbol, l.node = e.Kernel.Name, e.Node
 	}
 	if !l.untimed {
@@ -79,7 +79,7 @@ func (p *process) judgeUntimed() {
 
 // awaited reports whether some of l's work, which is in the queue, may be still to come.
 func (p *process) awaited(l *Launch) bool {
-	return !l.settled && !l.optional && !l.untimed && (!l.reported || l.Op == cupti.OpGraph && !p.hasFinished(l))
+	return !l.settled && !l.optional && !l.untimed && (!l.reported || l.Op == event.OpGraph && !p.hasFinished(l))
 }
 
 // judgeAwaited is for when no more work will come.
@@ -100,7 +100,7 @@ func (p *process) judge(l *Launch, blame bool) {
 	switch {
 	case p.hasFinished(l):
 		outcome = Finished
-	case !blame || l.queue.stream == cupti.NoStream:
+	case !blame || l.queue.stream == event.NoStream:
 	case followsSuspect && earlier.launched >= p.finishedBefore(l.queue):
 		earlier.Later++
 	default:
@@ -123,15 +123,15 @@ func (p *process) judge(l *Launch, blame bool) {
 
 func (c *Correlator) launchName(l *Launch) string {
 	switch {
-	case l.symbol != "" || l.Op == cupti.OpKernel:
+	case l.symbol != "" || l.Op == event.OpKernel:
 		return c.namesOf(l.symbol).Short
-	case l.Op == cupti.OpMemcpy:
+	case l.Op == event.OpMemcpy:
 		return "memcpy"
 	}
-	return naming.Work(l.Op, cupti.Copy{})
+	return naming.Work(l.Op, event.Copy{})
 }
 
 // StreamID returns CUPTI's number for the stream that l was launched on, if that is known.
 func (l *Launch) StreamID() (uint32, bool) {
-	return l.queue.stream, l.queue.stream != 0 && l.queue.stream < cupti.NoStream
+	return l.queue.stream, l.queue.stream != 0 && l.queue.stream < event.NoStream
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -109,7 +109,7 @@ func TestLackOfMemoryFailsARangeOnlyIfItEndsTheProgram(t *testing.T) {
 	} {
 		s := newScript(Config{})
 		s.play(c.words)
-		s.Handle(&cupti.ProcessEnd{Header: s.header()})
+		s.Handle(&event.ProcessEnd{Header: s.header()})
 		s.Handle(&job.End{Header: s.header(), Exit: c.exit})
 		l := s.Ledger()
 		l.Exported = s.events
@@ -121,10 +121,10 @@ func TestLackOfMemoryFailsARangeOnlyIfItEndsTheProgram(t *testing.T) {
 
 func TestWorkerThatEndsInALackOfMemoryHasFailedIfTheJobGoesOn(t *testing.T) {
 	s := newScript(Config{})
-	worker := cupti.Header{Process: 2, Thread: 7, Time: s.now}
-	for _, e := range []cupti.Event{
-		&cupti.ProcessStart{Header: worker, PID: 2}, &cupti.Push{Header: worker, Annotation: cupti.Annotation{Message: "a"}},
-		&cupti.Failure{Header: worker, Function: "alloc", Error: outOfMemory}, &cupti.Pop{Header: worker}, &cupti.ProcessEnd{Header: worker},
+	worker := event.Header{Process: 2, Thread: 7, Time: s.now}
+	for _, e := range []event.Event{
+		&event.ProcessStart{Header: worker, PID: 2}, &event.Push{Header: worker, Annotation: event.Annotation{Message: "a"}},
+		&event.Failure{Header: worker, Function: "alloc", Error: outOfMemory}, &event.Pop{Header: worker}, &event.ProcessEnd{Header: worker},
 	} {
 		s.Handle(e)
 	}
@@ -137,11 +137,11 @@ func TestWorkerThatEndsInALackOfMemoryHasFailedIfTheJobGoesOn(t *testing.T) {
 
 func TestDestroyedDomainLeavesNoRangeOpen(t *testing.T) {
 	s := newScript(Config{})
-	old := cupti.Annotation{Message: "old", Domain: "d"}
-	s.Handle(&cupti.Push{Header: s.header(), Annotation: old})
-	s.Handle(&cupti.RangeStart{Header: s.header(), Annotation: old, ID: 1})
+	old := event.Annotation{Message: "old", Domain: "d"}
+	s.Handle(&event.Push{Header: s.header(), Annotation: old})
+	s.Handle(&event.RangeStart{Header: s.header(), Annotation: old, ID: 1})
 	s.play("@2")
-	s.Handle(&cupti.DomainEnd{Header: s.header(), Domain: "d"})
+	s.Handle(&event.DomainEnd{Header: s.header(), Domain: "d"})
 	s.play("@1 +new -")
 	s.finish(t)
 	if !slices.Equal(s.traces, []string{"old!", "old", "new"}) {

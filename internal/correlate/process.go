@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 )
@@ -49,7 +49,7 @@ type process struct {
 	roots
 }
 
-func (c *Correlator) newProcess(e *cupti.ProcessStart) *process {
+func (c *Correlator) newProcess(e *event.ProcessStart) *process {
 	p := &process{
 		Process: &Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), epoch: &c.epoch},
 		c:       c, number: e.Process, start: e.Time, now: e.Time,
@@ -76,75 +76,75 @@ func (c *Correlator) newProcess(e *cupti.ProcessStart) *process {
 	return p
 }
 
-func (p *process) handle(event cupti.Event, h *cupti.Header) {
+func (p *process) handle(ev event.Event, h *event.Header) {
 	// These come in any order between watermarks, so they must not move time on.
-	switch e := event.(type) {
-	case *cupti.Work:
+	switch e := ev.(type) {
+	case *event.Work:
 		p.ran(e)
 		return
-	case *cupti.Compile:
+	case *event.Compile:
 		p.compiles = append(p.compiles, *e)
 		return
 	}
 	p.now = max(p.now, h.Time)
-	switch e := event.(type) {
-	case *cupti.Push:
+	switch e := ev.(type) {
+	case *event.Push:
 		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, false)
-	case *cupti.Pop:
+	case *event.Pop:
 		p.pop(p.thread(h), e)
-	case *cupti.RangeStart:
+	case *event.RangeStart:
 		p.startRange(p.thread(h), e)
-	case *cupti.RangeEnd:
+	case *event.RangeEnd:
 		p.endRange(e)
-	case *cupti.Mark:
+	case *event.Mark:
 		p.mark(p.thread(h), e)
-	case *cupti.Deferred:
+	case *event.Deferred:
 		p.deferred(p.thread(h), e)
-	case *cupti.Call:
+	case *event.Call:
 		p.call(p.thread(h), e)
-	case *cupti.Return:
+	case *event.Return:
 		p.returned(p.thread(h), e)
-	case *cupti.Failure:
+	case *event.Failure:
 		if !p.blind() {
 			p.failed(p.thread(h), e)
 		}
-	case *cupti.Graph:
+	case *event.Graph:
 		p.changeGraph(p.thread(h), e)
 	case *job.LiveGraph:
 		p.restoreGraph(e)
-	case *cupti.Watermark:
+	case *event.Watermark:
 		p.advance(e.GPU)
-	case *cupti.Detach:
+	case *event.Detach:
 		p.detached = true
-	case *cupti.Switch:
+	case *event.Switch:
 		p.switched(e)
-	case *cupti.DomainEnd:
+	case *event.DomainEnd:
 		p.endDomain(e)
-	case *cupti.Gap:
+	case *event.Gap:
 		p.gap(p.thread(h), e)
-	case *cupti.ThreadStart:
+	case *event.ThreadStart:
 		p.endThread(h)
 		if t := p.thread(h); t.Name == "" {
 			p.nameThread(t, e.Name)
 		} else {
 			p.learnRole(t, e.Name)
 		}
-	case *cupti.ThreadEnd:
+	case *event.ThreadEnd:
 		p.endThread(h)
-	case *cupti.Name:
-		if t := p.threads[uint32(e.ID)]; e.Of == cupti.NamedThread && t != nil {
+	case *event.Name:
+		if t := p.threads[uint32(e.ID)]; e.Of == event.NamedThread && t != nil {
 			p.nameThread(t, e.Text)
 		} else {
 			p.name(e)
 		}
-	case *cupti.Device:
+	case *event.Device:
 		p.describe(e)
-	case *cupti.Loss:
+	case *event.Loss:
 		p.lose(e)
 	}
 }
 
-func (p *process) thread(h *cupti.Header) *Thread {
+func (p *process) thread(h *event.Header) *Thread {
 	if p.latest != nil && p.latest.ID == h.Thread {
 		return p.latest
 	}
@@ -166,7 +166,7 @@ func (p *process) nameThread(t *Thread, name string) {
 }
 
 // endThread leaves the thread's started ranges open, since another thread may end them.
-func (p *process) endThread(h *cupti.Header) {
+func (p *process) endThread(h *event.Header) {
 	if t := p.threads[h.Thread]; t != nil {
 		p.hangUp(t, h.Time)
 		p.closeAll(t.stacks.ranges(), h.Time, true)
@@ -177,7 +177,7 @@ func (p *process) endThread(h *cupti.Header) {
 	}
 }
 
-func (p *process) gap(t *Thread, e *cupti.Gap) {
+func (p *process) gap(t *Thread, e *event.Gap) {
 	p.hangUp(t, e.Time)
 	t.openAtGap = p.opened
 	if r := p.parentFor(t); r != nil {
@@ -189,24 +189,24 @@ func (p *process) gap(t *Thread, e *cupti.Gap) {
 	}
 }
 
-func (p *process) lose(e *cupti.Loss) {
+func (p *process) lose(e *event.Loss) {
 	reason := ledger.BufferFull
 	switch e.Reason {
-	case cupti.LostRanges:
+	case event.LostRanges:
 		p.Ledger.Ranges += e.Count
-	case cupti.LostMarks:
+	case event.LostMarks:
 		p.Ledger.Marks += e.Count
-	case cupti.LostUnsupported:
+	case event.LostUnsupported:
 		reason = ledger.Unsupported
 		p.Ledger.Marks += e.Count
-	case cupti.LostBehindKernel:
+	case event.LostBehindKernel:
 		reason = ledger.BehindLongKernel
 		p.Ledger.Work += e.Count
 		p.stoppedBehindKernel()
-	case cupti.LostInCUPTI:
+	case event.LostInCUPTI:
 		reason = ledger.DroppedByCUPTI
 		fallthrough
-	case cupti.LostWork:
+	case event.LostWork:
 		p.Ledger.Work += e.Count
 		p.lostWork += e.Count
 	default:
@@ -249,8 +249,8 @@ func (p *process) interrupt() {
 	p.settleAll(ledger.NotRecorded)
 	p.decideShortages(false)
 	// The hole may have had the end of a pause.
-	p.switched(&cupti.Switch{On: true})
-	p.switched(&cupti.Switch{GPU: true, On: true})
+	p.switched(&event.Switch{On: true})
+	p.switched(&event.Switch{GPU: true, On: true})
 	p.releaseFinished()
 }
 

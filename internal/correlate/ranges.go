@@ -4,13 +4,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 // open begins a range, unless it is to be ignored.
-func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *cupti.Annotation, ids *cupti.SpanContext, roams bool) *Range {
-	var caller cupti.SpanContext
+func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *event.Annotation, ids *event.SpanContext, roams bool) *Range {
+	var caller event.SpanContext
 	if strings.HasPrefix(a.Message, callerPrefix) && !p.c.parse(&caller, callerPrefix, a.Message) {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *cupti.Anno
 }
 
 // pop also closes any deeper ranges, whose pops were lost.
-func (p *process) pop(t *Thread, e *cupti.Pop) {
+func (p *process) pop(t *Thread, e *event.Pop) {
 	depth, stack := uint64(e.Depth), t.stacks.find(e.Domain)
 	for stack != nil && stack.last != nil && stack.last.key >= depth {
 		r, popped := stack.last, stack.last.key == depth
@@ -79,7 +79,7 @@ func (p *process) pop(t *Thread, e *cupti.Pop) {
 	}
 }
 
-func (p *process) startRange(t *Thread, e *cupti.RangeStart) {
+func (p *process) startRange(t *Thread, e *event.RangeStart) {
 	old := p.started[e.ID]
 	if old != nil {
 		p.close(old, e.Time, true)
@@ -91,7 +91,7 @@ func (p *process) startRange(t *Thread, e *cupti.RangeStart) {
 	}
 }
 
-func (p *process) endRange(e *cupti.RangeEnd) {
+func (p *process) endRange(e *event.RangeEnd) {
 	r := p.started[e.ID]
 	if r == nil {
 		p.strayEnd = *e
@@ -101,8 +101,8 @@ func (p *process) endRange(e *cupti.RangeEnd) {
 	p.close(r, e.Time, false)
 }
 
-func (p *process) mark(t *Thread, e *cupti.Mark) {
-	var linked cupti.SpanContext
+func (p *process) mark(t *Thread, e *event.Mark) {
+	var linked event.SpanContext
 	if strings.HasPrefix(e.Message, linkPrefix) && !p.c.parse(&linked, linkPrefix, e.Message) {
 		return
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/interval"
 )
 
@@ -207,7 +207,7 @@ func (r *Range) spans() int {
 		if l.Outcome != 0 {
 			n++
 		}
-		if l.Op == cupti.OpGraph {
+		if l.Op == event.OpGraph {
 			n += 1 + framesAtMost(l.Work)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -15,7 +15,7 @@ const maxRestatedGraph = 4 << 20
 // Restate returns the events that another Correlator needs in order to understand a process's
 // later GPU work without its past: the graphs that exist, and the calls that have not returned or
 // whose work has not come.
-func (c *Correlator) Restate(process uint32) (events []cupti.Event) {
+func (c *Correlator) Restate(process uint32) (events []event.Event) {
 	p := c.processes[process]
 	if p == nil {
 		return nil
@@ -28,9 +28,9 @@ func (c *Correlator) Restate(process uint32) (events []cupti.Event) {
 		events = append(events, &e)
 	}
 	for _, l := range p.queue {
-		if l.Returned != 0 && (!l.reported || l.Op == cupti.OpGraph) && !l.settled && !l.optional {
-			returned := cupti.Header{Process: process, Thread: l.Thread.ID, Time: l.Returned}
-			events = append(events, p.restateLaunch(l), &cupti.Return{Header: returned, Correlation: uint32(l.correlation), ParamSizes: l.paramSizes})
+		if l.Returned != 0 && (!l.reported || l.Op == event.OpGraph) && !l.settled && !l.optional {
+			returned := event.Header{Process: process, Thread: l.Thread.ID, Time: l.Returned}
+			events = append(events, p.restateLaunch(l), &event.Return{Header: returned, Correlation: uint32(l.correlation), ParamSizes: l.paramSizes})
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.threads)) {
@@ -38,8 +38,8 @@ func (c *Correlator) Restate(process uint32) (events []cupti.Event) {
 		case open.launch != nil && !open.launch.reported:
 			events = append(events, p.restateLaunch(open.launch))
 		case open.launch == nil && open.op != 0:
-			events = append(events, &cupti.Call{
-				Header:      cupti.Header{Process: process, Thread: id, Time: open.time},
+			events = append(events, &event.Call{
+				Header:      event.Header{Process: process, Thread: id, Time: open.time},
 				Correlation: uint32(open.correlation), Op: open.op, Context: open.queue.context, Stream: open.queue.stream,
 			})
 		}
@@ -47,9 +47,9 @@ func (c *Correlator) Restate(process uint32) (events []cupti.Event) {
 	return events
 }
 
-func (p *process) restateLaunch(l *Launch) *cupti.Call {
-	return &cupti.Call{
-		Header:      cupti.Header{Process: p.number, Thread: l.Thread.ID, Time: l.Time},
+func (p *process) restateLaunch(l *Launch) *event.Call {
+	return &event.Call{
+		Header:      event.Header{Process: p.number, Thread: l.Thread.ID, Time: l.Time},
 		Correlation: uint32(l.correlation), Op: l.Op, Graph: l.graph, Capturing: l.optional, Synchronous: l.synchronous,
 		Context: l.queue.context, Stream: l.queue.stream, Kernel: l.symbol,
 	}
@@ -57,7 +57,7 @@ func (p *process) restateLaunch(l *Launch) *cupti.Call {
 
 func (p *process) restateGraph(id uint32) *job.LiveGraph {
 	g := p.byID[id]
-	e := &job.LiveGraph{Header: cupti.Header{Process: p.number, Time: p.now}, ID: id, Created: g.created, Changed: g.changed, Count: g.count}
+	e := &job.LiveGraph{Header: event.Header{Process: p.number, Time: p.now}, ID: id, Created: g.created, Changed: g.changed, Count: g.count}
 	numbers, size := map[*Frame]uint64{nil: 0}, 0
 	for _, nodeID := range g.known {
 		node := p.nodes[nodeID].Node
@@ -87,7 +87,7 @@ func (p *process) restoreGraph(e *job.LiveGraph) {
 	if p.byID[e.ID] != nil {
 		return
 	}
-	p.changeGraph(nil, &cupti.Graph{Header: cupti.Header{Time: e.Created}, Change: cupti.GraphCreated, ID: e.ID})
+	p.changeGraph(nil, &event.Graph{Header: event.Header{Time: e.Created}, Change: event.GraphCreated, ID: e.ID})
 	g := p.byID[e.ID]
 	if g == nil {
 		return

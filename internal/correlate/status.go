@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // What a status lists of one thread, at most.
@@ -39,9 +39,9 @@ type Ongoing struct {
 }
 
 var callNames = [...]string{
-	cupti.OpKernel: "kernel launch", cupti.OpMemcpy: "copy", cupti.OpMemset: "memset", cupti.OpGraph: "graph launch",
-	cupti.OpStreamSync: StreamSync.String(), cupti.OpEventSync: EventSync.String(), cupti.OpDeviceSync: DeviceSync.String(),
-	cupti.OpFree: "free", cupti.OpLoad: ModuleLoad.String(), cupti.OpLink: JIT.String(), cupti.OpLookup: ModuleLoad.String(),
+	event.OpKernel: "kernel launch", event.OpMemcpy: "copy", event.OpMemset: "memset", event.OpGraph: "graph launch",
+	event.OpStreamSync: StreamSync.String(), event.OpEventSync: EventSync.String(), event.OpDeviceSync: DeviceSync.String(),
+	event.OpFree: "free", event.OpLoad: ModuleLoad.String(), event.OpLink: JIT.String(), event.OpLookup: ModuleLoad.String(),
 }
 
 // Status describes the running processes as of now.

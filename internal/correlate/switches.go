@@ -3,7 +3,7 @@ package correlate
 import (
 	"math"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // switches is the part of a process that follows what is being captured.
@@ -64,7 +64,7 @@ func (p *process) endBlindness() {
 // blind reports whether calls and their work are left out.
 func (s *switches) blind() bool { return s.paused || s.gpuOff }
 
-func (p *process) switched(e *cupti.Switch) {
+func (p *process) switched(e *event.Switch) {
 	before := p.blind()
 	if e.GPU {
 		p.gpuOff = !e.On

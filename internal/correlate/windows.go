@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -65,12 +65,12 @@ func (c *contents) addRange(r *Range) {
 
 // launchInWindow takes the second launch of a graph for the start of the next step.
 func (p *process) launchInWindow(h *home, l *Launch) {
-	if l.Op == cupti.OpGraph && slices.Contains(h.graphs, l.graph) {
+	if l.Op == event.OpGraph && slices.Contains(h.graphs, l.graph) {
 		p.closeWindow(h)
 	}
 	w := p.window(h, l.Time, l.ID)
 	p.c.pool.addLaunch(w, l)
-	if l.Op == cupti.OpGraph {
+	if l.Op == event.OpGraph {
 		h.graphs = append(h.graphs, l.graph)
 	}
 	var c contents

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/display"
-	"github.com/gpuspan/gpuspan/internal/spool"
-	"github.com/gpuspan/gpuspan/internal/state"
+	"github.com/gpuspan/gpuspan/internal/store/spool"
+	"github.com/gpuspan/gpuspan/internal/store/state"
 )
 
 // Config has the flags of run that the checks depend on.

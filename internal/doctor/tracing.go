@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti"
-	"github.com/gpuspan/gpuspan/internal/cuptipath"
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/capture/find"
 	"github.com/gpuspan/gpuspan/internal/display"
 )
 
@@ -23,25 +24,26 @@ type sighting struct {
 	ranges   int
 	cupti    string // the notice of which one attached
 	warnings []string
-	launch   cupti.Call
-	kernel   cupti.Work
+	launch   event.Call
+	kernel   event.Work
 }
 
-func (s *sighting) handle(event cupti.Event) {
-	switch e := event.(type) {
-	case *cupti.Push:
+func (s *sighting) handle(ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Push:
 		s.ranges++
-	case *cupti.Notice:
+	case *event.Notice:
 		if e.Warning {
 			s.warnings = append(s.warnings, e.Text)
 		} else {
 			s.cupti = e.Text
 		}
-	case *cupti.Call:
-		if e.Op == cupti.OpKernel {
+	case *event.Call:
+		if e.Op == event.OpKernel {
 			s.launch = *e
 		}
-	case *cupti.Work:
+	case *event.Work:
 		if e.Kernel.Name == probeName {
 			s.kernel = *e
 		}
@@ -72,7 +74,7 @@ func checkTracing(ctx context.Context, chosen string, cudaWorks bool, report fun
 	off := strings.EqualFold(chosen, "off")
 	var unusable error
 	if chosen != "" && !off {
-		chosen, unusable = cuptipath.Resolve(chosen)
+		chosen, unusable = find.Resolve(chosen)
 	}
 	option, gpu := cupti.WithoutGPU(), cudaWorks && !off && unusable == nil
 	if gpu {
@@ -111,7 +113,7 @@ func candidates(chosen string) string {
 	if chosen != "" {
 		return "--cupti names " + chosen
 	}
-	if found := cuptipath.Search(os.Getenv); len(found) > 0 {
+	if found := find.Search(os.Getenv); len(found) > 0 {
 		return fmt.Sprintf("the first choice is in %s, by way of %s", found[0].Path, found[0].Why)
 	}
 	return "none was found in the usual places"
@@ -129,8 +131,8 @@ func (s *sighting) checkCUPTI(chosen string) Check {
 		return Check{Subject: "CUPTI", Found: s.cupti + ", as --cupti asks"}
 	}
 	_, path, _ := strings.Cut(s.cupti, " from ")
-	why, found := "the dynamic loader", cuptipath.Search(os.Getenv)
-	i := slices.IndexFunc(found, func(f cuptipath.Folder) bool { return filepath.Clean(f.Path) == filepath.Dir(path) })
+	why, found := "the dynamic loader", find.Search(os.Getenv)
+	i := slices.IndexFunc(found, func(f find.Folder) bool { return filepath.Clean(f.Path) == filepath.Dir(path) })
 	if i >= 0 {
 		why = found[i].Why
 	}

@@ -8,23 +8,23 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/gpuspan/gpuspan/cupti"
-	"github.com/gpuspan/gpuspan/internal/traceparent"
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/tracecontext"
 )
 
 // TraceparentForm tells a user what a value should have been.
 const TraceparentForm = "a W3C traceparent is 00-<32 hex digits>-<16 hex digits>-<2 hex digits>, in lower case"
 
 // ParseTraceparent reads W3C trace context. A malformed state is left out.
-func ParseTraceparent(parent, state string) (span cupti.SpanContext, ok bool) {
-	return convert(traceparent.Parse(parent, state))
+func ParseTraceparent(parent, state string) (span event.SpanContext, ok bool) {
+	return convert(tracecontext.Parse(parent, state))
 }
 
-func convert(s trace.SpanContext) (span cupti.SpanContext, ok bool) {
+func convert(s trace.SpanContext) (span event.SpanContext, ok bool) {
 	if !s.IsValid() {
 		return span, false
 	}
-	return cupti.SpanContext{TraceID: s.TraceID(), SpanID: s.SpanID(), Sampled: s.IsSampled(), State: s.TraceState().String()}, true
+	return event.SpanContext{TraceID: s.TraceID(), SpanID: s.SpanID(), Sampled: s.IsSampled(), State: s.TraceState().String()}, true
 }
 
 // FindCaller sets s.Caller to the span in ctx, or else to that in TRACEPARENT and TRACESTATE.

@@ -5,19 +5,19 @@ package job
 import (
 	"syscall"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // Start comes before any process's events.
 type Start struct {
-	cupti.Header
+	event.Header
 	Seed       [2]uint64 // random; every trace and span id derives from it
 	PID        int       // of the command
 	Executable string    // the command's file name
 	Program    string    // the script that it runs, or else Executable
 	Resource   []Attribute
-	Variables  []string          // as in a [cupti.ProcessStart]
-	Caller     cupti.SpanContext // the span that the run is part of, if any; its Parent is not set
+	Variables  []string          // as in a [event.ProcessStart]
+	Caller     event.SpanContext // the span that the run is part of, if any; its Parent is not set
 }
 
 // Attribute is a resource attribute. ServiceName is always among a job's.
@@ -28,12 +28,12 @@ const ServiceName = "service.name"
 
 // End is the last event.
 type End struct {
-	cupti.Header
+	event.Header
 	Exit Exit
 }
 
 // Break stands for events that a recording lacks. It is never in one.
-type Break struct{ cupti.Header }
+type Break struct{ event.Header }
 
 // Exit is how the command ended.
 type Exit struct {

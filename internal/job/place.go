@@ -22,7 +22,7 @@ type Place struct {
 }
 
 // The variables of each launcher. One that runs inside another comes first, since it has divided
-// the work anew. cupti/variables.c lists them all too.
+// the work anew. internal/capture/core/variables.c lists them all too.
 var launchers = []struct{ rank, localRank, size string }{
 	{"RANK", "LOCAL_RANK", "WORLD_SIZE"},
 	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},

@@ -24,7 +24,7 @@ func TestPlaces(t *testing.T) {
 }
 
 func TestTheCoreSendsEveryVariableThatIsRead(t *testing.T) {
-	source, err := os.ReadFile("../../cupti/variables.c")
+	source, err := os.ReadFile("../capture/core/variables.c")
 	if err != nil {
 		t.Fatal(err)
 	}

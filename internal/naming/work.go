@@ -1,6 +1,6 @@
 package naming
 
-import "github.com/gpuspan/gpuspan/cupti"
+import "github.com/gpuspan/gpuspan/cupti/event"
 
 // By CUpti_ActivityMemcpyKind. A is a CUDA array, P a peer device.
 var copyKinds = [...]string{"unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"}
@@ -9,7 +9,7 @@ var copyKinds = [...]string{"unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "
 const decompression = 255
 
 // CopyKind returns a copy's direction, such as HtoD.
-func CopyKind(c cupti.Copy) string {
+func CopyKind(c event.Copy) string {
 	if c.Kind == decompression {
 		return "DtoD"
 	}
@@ -23,11 +23,11 @@ func CopyKind(c cupti.Copy) string {
 const GraphLaunch = "graph launch"
 
 // Work returns the name of any GPU work but a kernel.
-func Work(op cupti.Op, c cupti.Copy) string {
+func Work(op event.Op, c event.Copy) string {
 	switch op {
-	case cupti.OpMemset:
+	case event.OpMemset:
 		return "memset"
-	case cupti.OpGraph:
+	case event.OpGraph:
 		return GraphLaunch
 	}
 	if c.Kind == decompression {
@@ -37,16 +37,16 @@ func Work(op cupti.Op, c cupti.Copy) string {
 }
 
 // Migration returns the name of a move of managed memory.
-func Migration(c cupti.Copy) string { return migrationNames[CopyKind(c)] }
+func Migration(c event.Copy) string { return migrationNames[CopyKind(c)] }
 
 // MigrationCause returns why managed memory moved, or "" for an ordinary copy.
-func MigrationCause(m cupti.Migration) string {
+func MigrationCause(m event.Migration) string {
 	switch m {
 	case 0:
 		return ""
-	case cupti.MigratedOnRequest:
+	case event.MigratedOnRequest:
 		return "prefetch"
-	case cupti.MigratedOnFault:
+	case event.MigratedOnFault:
 		return "fault"
 	}
 	return "driver"
@@ -66,7 +66,7 @@ func namesByKind(prefix string) map[string]string {
 const Pageable = "pageable"
 
 // HostMemory returns [Pageable] or "pinned", or "" for a copy that touches no host memory.
-func HostMemory(c cupti.Copy) string {
+func HostMemory(c event.Copy) string {
 	const pageable, pinned = 1, 2 // CUpti_ActivityMemoryKind
 	switch {
 	case c.Source == pageable || c.Destination == pageable:

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
@@ -119,23 +119,24 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 // play goes on until s has had its turn.
 func (s *source) play(result *Result, losses *summary.Summary, consumers []Consumer) error {
 	for until := s.correlator.Now() + int64(Lead); s.correlator.Now() < until; {
-		event, err := s.reader.Next()
+		ev, err := s.reader.Next()
 		if err != nil {
 			return err
 		}
-		switch e := event.(type) {
-		case *cupti.Notice:
+		// Only some events matter here.
+		switch e := ev.(type) {
+		case *event.Notice:
 			if e.Warning {
 				result.warn(e.Text)
 			}
-		case *cupti.Loss:
+		case *event.Loss:
 			losses.AddDamage(e)
-		case *cupti.Clock:
+		case *event.Clock:
 			until = 0
 		case *job.Break:
 			s.interrupt(consumers)
 		}
-		s.correlator.Handle(event)
+		s.correlator.Handle(ev)
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/recording"
@@ -62,8 +62,8 @@ func TestRecordingsThatAreNotOneWholeJobAreSaid(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			w.Write(&job.Start{Header: cupti.Header{Time: 1}, Seed: [2]uint64{uint64(i + 1)}, Program: words[0], Variables: words[1:]})
-			w.Write(&job.End{Header: cupti.Header{Time: 2}})
+			w.Write(&job.Start{Header: event.Header{Time: 1}, Seed: [2]uint64{uint64(i + 1)}, Program: words[0], Variables: words[1:]})
+			w.Write(&job.End{Header: event.Header{Time: 2}})
 			w.Close()
 			paths = append(paths, path)
 		}

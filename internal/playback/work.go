@@ -1,7 +1,7 @@
 package playback
 
 import (
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -17,7 +17,7 @@ func HostMemory(w *correlate.Work) string {
 // Lane returns the stream that a timeline shows w on. All of a GPU's migrations share one.
 func Lane(w *correlate.Work) correlate.Stream {
 	if w.Migration != 0 {
-		return correlate.Stream{Device: w.Stream.Device, ID: cupti.NoStream}
+		return correlate.Stream{Device: w.Stream.Device, ID: event.NoStream}
 	}
 	return w.Stream
 }

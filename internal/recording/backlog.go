@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // maxBacklog bounds the memory for blocks that could not be written.
@@ -70,7 +70,7 @@ func (w *Writer) writeBacklog() {
 func (w *Writer) holeBlock() []byte {
 	restates := w.encoder.head.restates
 	w.encoder.head.restates = false
-	w.encoder.add(&cupti.Notice{Text: holeNotice, Warning: true})
+	w.encoder.add(&event.Notice{Text: holeNotice, Warning: true})
 	block := w.encoder.block()
 	w.encoder.head.restates = restates
 	return block

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -23,7 +23,7 @@ const (
 // What an event costs it does not depend on how many ranges are open.
 type checkpoint struct {
 	start     job.Start
-	warnings  []cupti.Notice
+	warnings  []event.Notice
 	processes map[uint32]*openProcess
 
 	oldest, newest *openRange // of all processes
@@ -42,11 +42,11 @@ type stackKey struct {
 }
 
 type openProcess struct {
-	start     cupti.ProcessStart
-	devices   map[uint32]cupti.Device
-	switches  map[bool]cupti.Switch
-	threads   map[uint32]cupti.ThreadStart
-	names     map[cupti.Name]cupti.Name // by a copy with no header or text
+	start     event.ProcessStart
+	devices   map[uint32]event.Device
+	switches  map[bool]event.Switch
+	threads   map[uint32]event.ThreadStart
+	names     map[event.Name]event.Name // by a copy with no header or text
 	nameBytes int
 	domains   map[string]*openDomain
 	started   map[uint64]*openRange
@@ -61,7 +61,7 @@ type openDomain struct {
 type rangeGroup struct{ ranges []*openRange }
 
 type openRange struct {
-	cupti.RangeStart // of a pushed range, with its depth for an ID
+	event.RangeStart // of a pushed range, with its depth for an ID
 	previous, next   *openRange
 	group            *rangeGroup
 	startedIn        *openProcess // nil if it was pushed
@@ -72,26 +72,27 @@ func (r *openRange) size() int64 {
 	return int64(openRangeBytes + len(r.Message) + len(r.Fields) + len(r.Context.State))
 }
 
-func (c *checkpoint) note(event cupti.Event) {
-	switch e := event.(type) {
-	case *cupti.Call, *cupti.Return, *cupti.Work, *cupti.Mark, *cupti.Watermark:
-	case *cupti.Push:
+func (c *checkpoint) note(ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Call, *event.Return, *event.Work, *event.Mark, *event.Watermark:
+	case *event.Push:
 		c.push(e)
-	case *cupti.Pop:
+	case *event.Pop:
 		c.closeFrom(c.stack(&e.Header, e.Domain), uint64(e.Depth))
 	case *job.Start:
 		c.start = *e
-	case *cupti.Notice:
+	case *event.Notice:
 		if e.Warning && len(c.warnings) < maxWarnings {
 			c.warnings = append(c.warnings, *e)
 		}
-	case *cupti.ProcessStart:
+	case *event.ProcessStart:
 		c.endProcess(e.Process)
 		c.processes[e.Process] = &openProcess{
-			start: *e, devices: map[uint32]cupti.Device{}, switches: map[bool]cupti.Switch{}, threads: map[uint32]cupti.ThreadStart{},
-			names: map[cupti.Name]cupti.Name{}, domains: map[string]*openDomain{}, started: map[uint64]*openRange{},
+			start: *e, devices: map[uint32]event.Device{}, switches: map[bool]event.Switch{}, threads: map[uint32]event.ThreadStart{},
+			names: map[event.Name]event.Name{}, domains: map[string]*openDomain{}, started: map[uint64]*openRange{},
 		}
-	case *cupti.ProcessEnd:
+	case *event.ProcessEnd:
 		c.endProcess(e.Process)
 	default:
 		p := c.processes[e.Head().Process]
@@ -101,35 +102,36 @@ func (c *checkpoint) note(event cupti.Event) {
 	}
 }
 
-func (c *checkpoint) noteIn(p *openProcess, event cupti.Event) {
-	switch e := event.(type) {
-	case *cupti.RangeStart:
+func (c *checkpoint) noteIn(p *openProcess, ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.RangeStart:
 		c.close(p.started[e.ID])
 		r, group := c.newRange(), &p.domain(e.Domain).started
 		r.RangeStart, r.startedIn, r.index = *e, p, len(group.ranges)
 		p.started[e.ID] = r
 		c.open(r, group)
-	case *cupti.RangeEnd:
+	case *event.RangeEnd:
 		c.close(p.started[e.ID])
-	case *cupti.DomainEnd:
+	case *event.DomainEnd:
 		c.endDomain(p, e.Domain)
-	case *cupti.Gap:
+	case *event.Gap:
 		if e.LostEnd {
 			for _, d := range p.domains {
 				c.closeFrom(&d.started, 0)
 			}
 		}
-	case *cupti.ThreadStart:
+	case *event.ThreadStart:
 		c.endThread(p, e.Thread)
 		p.threads[e.Thread] = *e
-	case *cupti.ThreadEnd:
+	case *event.ThreadEnd:
 		c.endThread(p, e.Thread)
-		p.forgetName(cupti.Name{Of: cupti.NamedThread, ID: uint64(e.Thread)})
-	case *cupti.Switch:
+		p.forgetName(event.Name{Of: event.NamedThread, ID: uint64(e.Thread)})
+	case *event.Switch:
 		p.switches[e.GPU] = *e
-	case *cupti.Device:
+	case *event.Device:
 		p.devices[e.Index] = *e
-	case *cupti.Name:
+	case *event.Name:
 		p.name(e)
 	}
 }
@@ -144,7 +146,7 @@ func (p *openProcess) domain(name string) *openDomain {
 }
 
 // stack returns a thread's pushed ranges in a domain, or nil if its process is unknown.
-func (c *checkpoint) stack(h *cupti.Header, domain string) *rangeGroup {
+func (c *checkpoint) stack(h *event.Header, domain string) *rangeGroup {
 	key := stackKey{h.Process, h.Thread, domain}
 	if c.latest != nil && c.latestKey == key {
 		return c.latest
@@ -161,7 +163,7 @@ func (c *checkpoint) stack(h *cupti.Header, domain string) *rangeGroup {
 	return c.latest
 }
 
-func (c *checkpoint) push(e *cupti.Push) {
+func (c *checkpoint) push(e *event.Push) {
 	stack := c.stack(&e.Header, e.Domain)
 	if stack != nil {
 		r := c.newRange()
@@ -262,13 +264,13 @@ func (c *checkpoint) endProcess(number uint32) {
 	delete(c.processes, number)
 }
 
-func (p *openProcess) name(e *cupti.Name) {
-	key := cupti.Name{Of: e.Of, ID: e.ID, Domain: e.Domain}
+func (p *openProcess) name(e *event.Name) {
+	key := event.Name{Of: e.Of, ID: e.ID, Domain: e.Domain}
 	p.forgetName(key)
 	if p.nameBytes > maxNameBytes {
 		// Only streams and threads come and go without end.
 		for old := range p.names {
-			if old.Of == cupti.NamedStream || old.Of == cupti.NamedThread {
+			if old.Of == event.NamedStream || old.Of == event.NamedThread {
 				p.forgetName(old)
 			}
 		}
@@ -279,7 +281,7 @@ func (p *openProcess) name(e *cupti.Name) {
 	}
 }
 
-func (p *openProcess) forgetName(key cupti.Name) {
+func (p *openProcess) forgetName(key event.Name) {
 	old, known := p.names[key]
 	if known {
 		p.nameBytes -= nameBytes + len(old.Text)

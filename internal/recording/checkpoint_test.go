@@ -9,25 +9,25 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
 func newCheckpoint(room int64) *checkpoint {
 	c := &checkpoint{processes: map[uint32]*openProcess{}, room: room}
-	c.note(&cupti.ProcessStart{Header: cupti.Header{Process: 1}})
+	c.note(&event.ProcessStart{Header: event.Header{Process: 1}})
 	return c
 }
 
 func restatedRanges(c *checkpoint) (names []string, warned bool) {
-	c.restate(1, nil, func(event cupti.Event) {
-		switch e := event.(type) {
-		case *cupti.Push:
+	c.restate(1, nil, func(ev event.Event) {
+		switch e := ev.(type) {
+		case *event.Push:
 			names = append(names, e.Message)
-		case *cupti.RangeStart:
+		case *event.RangeStart:
 			names = append(names, e.Message)
-		case *cupti.Notice:
+		case *event.Notice:
 			warned = true
 		}
 	}, func() bool { return false })
@@ -35,37 +35,37 @@ func restatedRanges(c *checkpoint) (names []string, warned bool) {
 }
 
 func TestACheckpointRestatesExactlyTheOpenRanges(t *testing.T) {
-	on := func(thread uint32) cupti.Header { return cupti.Header{Process: 1, Thread: thread} }
-	named := func(message, domain string) cupti.Annotation {
-		return cupti.Annotation{Message: message, Domain: domain}
+	on := func(thread uint32) event.Header { return event.Header{Process: 1, Thread: thread} }
+	named := func(message, domain string) event.Annotation {
+		return event.Annotation{Message: message, Domain: domain}
 	}
 	c, want := newCheckpoint(maxOpenBytes), []string{"outer", "other domain", "outlives its thread"}
-	for _, e := range []cupti.Event{
-		&cupti.Push{Header: on(1), Annotation: named("outer", "")},
-		&cupti.Push{Header: on(1), Annotation: named("popped", ""), Depth: 1},
-		&cupti.Push{Header: on(1), Annotation: named("other domain", "d")},
-		&cupti.Push{Header: on(1), Annotation: named("its pop was lost", ""), Depth: 2},
-		&cupti.Pop{Header: on(1), Depth: 1},
-		&cupti.Push{Header: on(2), Annotation: named("ends with its thread", "")},
-		&cupti.RangeStart{Header: on(2), Annotation: named("outlives its thread", ""), ID: 1},
-		&cupti.ThreadEnd{Header: on(2)},
-		&cupti.RangeStart{Header: on(1), Annotation: named("ends with its domain", "e"), ID: 2},
-		&cupti.Push{Header: on(1), Annotation: named("likewise", "e")},
-		&cupti.DomainEnd{Header: on(3), Domain: "e"},
+	for _, e := range []event.Event{
+		&event.Push{Header: on(1), Annotation: named("outer", "")},
+		&event.Push{Header: on(1), Annotation: named("popped", ""), Depth: 1},
+		&event.Push{Header: on(1), Annotation: named("other domain", "d")},
+		&event.Push{Header: on(1), Annotation: named("its pop was lost", ""), Depth: 2},
+		&event.Pop{Header: on(1), Depth: 1},
+		&event.Push{Header: on(2), Annotation: named("ends with its thread", "")},
+		&event.RangeStart{Header: on(2), Annotation: named("outlives its thread", ""), ID: 1},
+		&event.ThreadEnd{Header: on(2)},
+		&event.RangeStart{Header: on(1), Annotation: named("ends with its domain", "e"), ID: 2},
+		&event.Push{Header: on(1), Annotation: named("likewise", "e")},
+		&event.DomainEnd{Header: on(3), Domain: "e"},
 	} {
 		c.note(e)
 	}
 	for id := uint64(10); id < 20_000; id++ {
-		c.note(&cupti.RangeStart{Header: on(1), Annotation: named(fmt.Sprint(id), ""), ID: id})
+		c.note(&event.RangeStart{Header: on(1), Annotation: named(fmt.Sprint(id), ""), ID: id})
 		if id%2 == 1 {
-			c.note(&cupti.RangeEnd{Header: on(3), ID: id - 1})
+			c.note(&event.RangeEnd{Header: on(3), ID: id - 1})
 			want = append(want, fmt.Sprint(id))
 		}
 	}
 	if got, warned := restatedRanges(c); !slices.Equal(got, want) || warned {
 		t.Errorf("got %d of %d ranges, from %q", len(got), len(want), got[:5])
 	}
-	c.note(&cupti.ProcessEnd{Header: on(0)})
+	c.note(&event.ProcessEnd{Header: on(0)})
 	if c.bytes != 0 || c.oldest != nil || c.newest != nil {
 		t.Errorf("%d bytes are left", c.bytes)
 	}
@@ -74,7 +74,7 @@ func TestACheckpointRestatesExactlyTheOpenRanges(t *testing.T) {
 func TestACheckpointIsBoundedByBytesAndSaysWhatItForgot(t *testing.T) {
 	c, long := newCheckpoint(1<<20), strings.Repeat("x", 4000)
 	for depth := range 1000 {
-		c.note(&cupti.Push{Header: cupti.Header{Process: 1}, Annotation: cupti.Annotation{Message: fmt.Sprint(depth, long)}, Depth: depth})
+		c.note(&event.Push{Header: event.Header{Process: 1}, Annotation: event.Annotation{Message: fmt.Sprint(depth, long)}, Depth: depth})
 	}
 	if got, warned := restatedRanges(c); len(got) < 200 || len(got) > 262 || !strings.HasPrefix(got[len(got)-1], "999") || !warned {
 		t.Errorf("got %d ranges", len(got))
@@ -82,8 +82,8 @@ func TestACheckpointIsBoundedByBytesAndSaysWhatItForgot(t *testing.T) {
 }
 
 func TestRangesCostACheckpointNoAllocation(t *testing.T) {
-	c, h := newCheckpoint(maxOpenBytes), cupti.Header{Process: 1}
-	events := []cupti.Event{&cupti.Push{Header: h}, &cupti.RangeStart{Header: h, ID: 1}, &cupti.Pop{Header: h}, &cupti.RangeEnd{Header: h, ID: 1}}
+	c, h := newCheckpoint(maxOpenBytes), event.Header{Process: 1}
+	events := []event.Event{&event.Push{Header: h}, &event.RangeStart{Header: h, ID: 1}, &event.Pop{Header: h}, &event.RangeEnd{Header: h, ID: 1}}
 	if n := testing.AllocsPerRun(100, func() {
 		for _, e := range events {
 			c.note(e)
@@ -95,9 +95,9 @@ func TestRangesCostACheckpointNoAllocation(t *testing.T) {
 
 func TestManyOpenRangesLeaveRoomForNewEvents(t *testing.T) {
 	events := steps(3000)
-	var open []cupti.Event
+	var open []event.Event
 	for id := range uint64(20_000) {
-		open = append(open, &cupti.RangeStart{Header: *events[5].Head(), Annotation: cupti.Annotation{Message: fmt.Sprint(id * id * 7919)}, ID: id})
+		open = append(open, &event.RangeStart{Header: *events[5].Head(), Annotation: event.Annotation{Message: fmt.Sprint(id * id * 7919)}, ID: id})
 	}
 	events = slices.Insert(events, 6, open...)
 	path, _ := record(t, events, Limit{Bytes: MinLimit, Rotate: true})
@@ -108,7 +108,7 @@ func TestManyOpenRangesLeaveRoomForNewEvents(t *testing.T) {
 }
 
 // nodesAndSuspects describes each graph node's work by its ranges, and lists the suspects.
-func nodesAndSuspects(events []cupti.Event) (nodes map[int64]string, suspects []string) {
+func nodesAndSuspects(events []event.Event) (nodes map[int64]string, suspects []string) {
 	nodes = map[int64]string{}
 	var add func(r *correlate.Range)
 	add = func(r *correlate.Range) {
@@ -139,7 +139,7 @@ func nodesAndSuspects(events []cupti.Event) (nodes map[int64]string, suspects []
 }
 
 // newestPart returns what is left of a run if it is rotated before events[at], and its first part is deleted.
-func newestPart(t *testing.T, events []cupti.Event, at int) []cupti.Event {
+func newestPart(t *testing.T, events []event.Event, at int) []event.Event {
 	path := filepath.Join(t.TempDir(), "run")
 	w := create(t, path, Limit{}, new([]string))
 	live := correlate.New(correlate.Config{}, sampling.Sampler{}, func(*correlate.Trace) {}, func(string) {})

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"unicode/utf8"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 // A coder writes values to a block or reads them from one. One description of each event serves
@@ -16,12 +16,12 @@ type coder struct {
 	data, times column
 
 	// What values are written relative to. Each block starts afresh.
-	header      cupti.Header
+	header      event.Header
 	rangeID     uint64
 	correlation uint32
-	work        cupti.Work
+	work        event.Work
 	texts       dictionary[string]
-	kernels     dictionary[cupti.Kernel]
+	kernels     dictionary[event.Kernel]
 
 	inSized          bool   // a sized part is being coded
 	entries, content []byte // of that part, when writing

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
@@ -25,12 +25,12 @@ type decoder struct {
 	path     string
 	finished string // the path of the last part that has been read
 	coder    coder
-	pending  []cupti.Event
+	pending  []event.Event
 
 	first, expected uint64 // parts' numbers
 	begun, ended    bool
 	stopped         bool // at the size limit
-	clock           cupti.Clock
+	clock           event.Clock
 	now             int64
 
 	unknown                      unknownEvent
@@ -59,7 +59,7 @@ func (d *decoder) close() { closeAll(d.parts) }
 func (d *decoder) ready() bool { return len(d.pending) > 0 || len(d.coder.data.rest()) > 0 }
 
 // next returns an event, for which it takes the room from b, or an error, which at the end is io.EOF.
-func (d *decoder) next(b *batch) (cupti.Event, error) {
+func (d *decoder) next(b *batch) (event.Event, error) {
 	for {
 		switch {
 		case len(d.pending) > 0:
@@ -87,37 +87,38 @@ func (d *decoder) next(b *batch) (cupti.Event, error) {
 }
 
 // decode returns the block's next event, or nil if that is malformed.
-func (d *decoder) decode(b *batch) cupti.Event {
-	var event cupti.Event
+func (d *decoder) decode(b *batch) event.Event {
+	var ev event.Event
 	switch tag := d.coder.code(0); {
 	case tag == fieldTag:
 		return nil
 	case tag < uint64(len(types)):
-		event = b.room(tag)
+		ev = b.room(tag)
 	default:
-		event = &d.unknown
+		ev = &d.unknown
 		d.unknownEvents++
 	}
-	d.coder.event(event)
+	d.coder.event(ev)
 	if d.coder.atField() {
-		d.unknownFields += d.coder.readFields(event)
+		d.unknownFields += d.coder.readFields(ev)
 	}
 	if d.coder.failed() {
 		return nil
 	}
 	d.now = d.coder.header.Time
-	switch e := event.(type) {
+	// Only some events matter here.
+	switch e := ev.(type) {
 	case *job.End:
 		d.ended = true
-	case *cupti.Clock:
+	case *event.Clock:
 		d.clock = *e
-	case *cupti.Notice:
+	case *event.Notice:
 		d.stopped = e.Text == stoppedNotice
 		if e.Text == holeNotice {
 			d.pending = append(d.pending, &job.Break{})
 		}
 	}
-	return event
+	return ev
 }
 
 // advance moves to the next block. A part's first has been read already, to learn whose it is.
@@ -189,5 +190,5 @@ func (d *decoder) broken(format string, args ...any) {
 }
 
 func (d *decoder) warn(text string) {
-	d.pending = append(d.pending, &cupti.Notice{Header: cupti.Header{Time: d.now}, Text: d.parts[0].path + ": " + text, Warning: true})
+	d.pending = append(d.pending, &event.Notice{Header: event.Header{Time: d.now}, Text: d.parts[0].path + ": " + text, Warning: true})
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -17,7 +17,7 @@ func fileHeader() []byte { return binary.LittleEndian.AppendUint32([]byte(magic)
 // An encoder gathers events into blocks.
 type encoder struct {
 	head  blockHead
-	clock cupti.Clock
+	clock event.Clock
 	began int64 // the time of the block's first event
 
 	zstd          *zstd.Encoder
@@ -36,25 +36,26 @@ func newEncoder() *encoder {
 
 func (e *encoder) size() int { return len(e.coder.data.bytes) + len(e.coder.times.bytes) }
 
-func (e *encoder) add(event cupti.Event) {
+func (e *encoder) add(ev event.Event) {
 	if e.size() == 0 {
-		e.began, e.head.clock = event.Head().Time, e.clock
+		e.began, e.head.clock = ev.Head().Time, e.clock
 	}
-	switch event := event.(type) {
-	case *cupti.Clock:
-		e.clock = *event
+	// Only some events matter here.
+	switch ev := ev.(type) {
+	case *event.Clock:
+		e.clock = *ev
 	case *job.Start:
-		e.head.run = cmp.Or(e.head.run, event.Seed[0])
+		e.head.run = cmp.Or(e.head.run, ev.Seed[0])
 	}
-	tag, known := tags[reflect.TypeOf(event)]
+	tag, known := tags[reflect.TypeOf(ev)]
 	if !known {
-		text := fmt.Sprintf("the recording lacks events of the type %T, which has no tag; this is a bug in gpuspan", event)
-		e.add(&cupti.Notice{Header: *event.Head(), Text: text, Warning: true})
+		text := fmt.Sprintf("the recording lacks events of the type %T, which has no tag; this is a bug in gpuspan", ev)
+		e.add(&event.Notice{Header: *ev.Head(), Text: text, Warning: true})
 		return
 	}
 	number(&e.coder, &tag)
-	e.coder.event(event)
-	e.coder.laterFields(event)
+	e.coder.event(ev)
+	e.coder.laterFields(ev)
 }
 
 // block returns the events so far, framed. The result is valid until the next call.

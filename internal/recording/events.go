@@ -3,20 +3,20 @@ package recording
 import (
 	"reflect"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
 // types has one event of each type, at the index that is its tag in a file.
 // Tags are part of the format: add to the end.
-var types = [...]cupti.Event{
-	1: &job.Start{}, &job.End{}, &cupti.Clock{}, &cupti.ProcessStart{}, &cupti.ProcessEnd{},
-	6: &cupti.ThreadStart{}, &cupti.ThreadEnd{}, &cupti.Push{}, &cupti.Pop{}, &cupti.RangeStart{},
-	11: &cupti.RangeEnd{}, &cupti.DomainEnd{}, &cupti.Mark{}, &cupti.Name{}, &cupti.Device{},
-	16: &cupti.Call{}, &cupti.Return{}, &cupti.Work{}, &cupti.Watermark{}, &cupti.Gap{},
-	21: &cupti.Loss{}, &cupti.Notice{}, &cupti.Failure{}, &cupti.Compile{}, &cupti.Graph{},
-	26: &cupti.Switch{}, &cupti.Detach{},
-	firstSizedTag: &cupti.Deferred{}, &job.LiveGraph{},
+var types = [...]event.Event{
+	1: &job.Start{}, &job.End{}, &event.Clock{}, &event.ProcessStart{}, &event.ProcessEnd{},
+	6: &event.ThreadStart{}, &event.ThreadEnd{}, &event.Push{}, &event.Pop{}, &event.RangeStart{},
+	11: &event.RangeEnd{}, &event.DomainEnd{}, &event.Mark{}, &event.Name{}, &event.Device{},
+	16: &event.Call{}, &event.Return{}, &event.Work{}, &event.Watermark{}, &event.Gap{},
+	21: &event.Loss{}, &event.Notice{}, &event.Failure{}, &event.Compile{}, &event.Graph{},
+	26: &event.Switch{}, &event.Detach{},
+	firstSizedTag: &event.Deferred{}, &job.LiveGraph{},
 }
 
 // From this tag on, all of an event but its header is a sized part.
@@ -34,18 +34,18 @@ var tags = func() map[reflect.Type]uint64 {
 
 // event codes e without its tag and its later fields, which it clears when reading.
 // What it codes for a released tag never changes. It skips the content of an unknownEvent.
-func (c *coder) event(event cupti.Event) {
-	h := event.Head()
+func (c *coder) event(ev event.Event) {
+	h := ev.Head()
 	follow(c, &h.Process, &c.header.Process)
 	follow(c, &h.Thread, &c.header.Thread)
 	c.time(&h.Time, c.header.Time)
 	c.header.Time = h.Time
-	switch e := event.(type) {
-	case *cupti.Push:
+	switch e := ev.(type) {
+	case *event.Push:
 		c.annotation(&e.Annotation)
 		number(c, &e.Depth)
 		c.context(&e.Context)
-	case *cupti.Pop:
+	case *event.Pop:
 		c.text(&e.Domain)
 		number(c, &e.Depth)
 		c.text(&e.Fields)
@@ -53,101 +53,102 @@ func (c *coder) event(event cupti.Event) {
 		if c.reading {
 			e.Message, e.Truncated = "", false
 		}
-	case *cupti.RangeStart:
+	case *event.RangeStart:
 		c.annotation(&e.Annotation)
 		follow(c, &e.ID, &c.rangeID)
 		c.context(&e.Context)
 		c.flags(&e.Roams)
-	case *cupti.RangeEnd:
+	case *event.RangeEnd:
 		delta(c, &e.ID, c.rangeID)
 		c.text(&e.Fields)
 		if c.reading {
 			e.Message, e.Truncated = "", false
 		}
-	case *cupti.Mark:
+	case *event.Mark:
 		c.annotation(&e.Annotation)
-	case *cupti.Call:
+	case *event.Call:
 		follow(c, &e.Correlation, &c.correlation)
 		number(c, &e.Op)
 		number(c, &e.Graph)
 		c.target(e)
-	case *cupti.Return:
+	case *event.Return:
 		delta(c, &e.Correlation, c.correlation)
 		number(c, &e.Result)
 		c.flags(&e.Loaded)
 		list(c, &e.ParamSizes, number)
-	case *cupti.Work:
+	case *event.Work:
 		c.ran(e)
-	case *cupti.Watermark:
+	case *event.Watermark:
 		c.time(&e.GPU, e.Time)
 	default:
-		c.rare(event)
+		c.rare(ev)
 	}
 }
 
-func (c *coder) rare(event cupti.Event) {
-	switch e := event.(type) {
+func (c *coder) rare(ev event.Event) {
+	switch e := ev.(type) {
 	case *job.Start:
 		c.start(e)
 	case *job.End:
 		c.flags(&e.Exit.Known, &e.Exit.Stopped)
 		number(c, &e.Exit.Code)
 		number(c, &e.Exit.Signal)
-	case *cupti.Clock:
+	case *event.Clock:
 		number(c, &e.Unix)
-	case *cupti.ProcessStart:
+	case *event.ProcessStart:
 		number(c, &e.PID)
 		c.text(&e.Executable)
 		list(c, &e.Variables, (*coder).text)
-	case *cupti.ThreadStart:
+	case *event.ThreadStart:
 		c.text(&e.Name)
-	case *cupti.DomainEnd:
+	case *event.DomainEnd:
 		c.text(&e.Domain)
-	case *cupti.Name:
+	case *event.Name:
 		number(c, &e.Of)
 		number(c, &e.ID)
 		c.text(&e.Domain)
 		c.text(&e.Text)
-	case *cupti.Device:
+	case *event.Device:
 		number(c, &e.Index)
 		c.text(&e.UUID)
 		c.text(&e.Model)
-	case *cupti.Switch:
+	case *event.Switch:
 		c.flags(&e.GPU, &e.On)
-	case *cupti.Gap:
+	case *event.Gap:
 		c.flags(&e.LostEnd)
-	case *cupti.Loss:
+	case *event.Loss:
 		number(c, &e.Reason)
 		number(c, &e.Count)
-	case *cupti.Notice:
+	case *event.Notice:
 		c.text(&e.Text)
 		c.flags(&e.Warning)
-	case *cupti.Failure:
+	case *event.Failure:
 		c.text(&e.Function)
 		c.text(&e.Error)
 		number(c, &e.Bytes)
-	case *cupti.Compile:
+	case *event.Compile:
 		c.time(&e.Start, e.Time)
 		c.time(&e.End, e.Start)
 		delta(c, &e.Correlation, c.correlation)
-	case *cupti.Graph:
+	case *event.Graph:
 		number(c, &e.Change)
 		number(c, &e.ID)
 		follow(c, &e.Node, &c.work.Node)
 		number(c, &e.From)
-	case *cupti.Deferred:
+	case *event.Deferred:
 		c.sized(func() { c.deferred(e) })
 	case *job.LiveGraph:
 		c.sized(func() { c.liveGraph(e) })
+	case *event.Detach, *event.ProcessEnd, *event.ThreadEnd: // the header is all they have
 	case *unknownEvent:
 		c.sized(nil)
 	}
 }
 
 // An unknownEvent stands for one whose tag is a later release's.
-type unknownEvent struct{ cupti.Header }
+type unknownEvent struct{ event.Header }
 
-func (c *coder) deferred(e *cupti.Deferred) {
+func (c *coder) deferred(e *event.Deferred) {
 	c.annotation(&e.Annotation)
 	c.time(&e.Start, e.Time)
 	c.time(&e.End, e.Start)
@@ -187,7 +188,7 @@ func (c *coder) start(e *job.Start) {
 	})
 }
 
-func (c *coder) annotation(a *cupti.Annotation) {
+func (c *coder) annotation(a *event.Annotation) {
 	c.text(&a.Message)
 	c.text(&a.Domain)
 	number(c, &a.Category)
@@ -198,19 +199,19 @@ func (c *coder) annotation(a *cupti.Annotation) {
 	c.text(&a.Fields)
 }
 
-func (c *coder) context(s *cupti.SpanContext) {
-	present := *s != cupti.SpanContext{}
+func (c *coder) context(s *event.SpanContext) {
+	present := *s != event.SpanContext{}
 	if c.flags(&present, &s.Sampled); present {
 		c.fixed(s.TraceID[:])
 		c.fixed(s.SpanID[:])
 		c.fixed(s.Parent[:])
 		c.text(&s.State)
 	} else if c.reading {
-		*s = cupti.SpanContext{}
+		*s = event.SpanContext{}
 	}
 }
 
-func (c *coder) target(e *cupti.Call) {
+func (c *coder) target(e *event.Call) {
 	present := e.Context != 0 || e.Stream != 0 || e.Kernel != ""
 	if c.flags(&e.Capturing, &e.Synchronous, &present); present {
 		number(c, &e.Context)
@@ -221,7 +222,7 @@ func (c *coder) target(e *cupti.Call) {
 	}
 }
 
-func (c *coder) ran(e *cupti.Work) {
+func (c *coder) ran(e *event.Work) {
 	c.time(&e.Start, c.work.End)
 	c.time(&e.End, e.Start)
 	c.work.End = e.End
@@ -235,9 +236,9 @@ func (c *coder) ran(e *cupti.Work) {
 		e.Node = 0
 	}
 	if number(c, &e.Op); c.reading {
-		e.Kernel, e.Bytes, e.Copy, e.Batch, e.Migration = cupti.Kernel{}, 0, cupti.Copy{}, 0, 0
+		e.Kernel, e.Bytes, e.Copy, e.Batch, e.Migration = event.Kernel{}, 0, event.Copy{}, 0, 0
 	}
-	if e.Op == cupti.OpKernel {
+	if e.Op == event.OpKernel {
 		shared(c, kernelDictionary, &c.kernels, &e.Kernel, (*coder).kernel)
 		return
 	}
@@ -247,7 +248,7 @@ func (c *coder) ran(e *cupti.Work) {
 	number(c, &e.Copy.Destination)
 }
 
-func (c *coder) kernel(k *cupti.Kernel) {
+func (c *coder) kernel(k *event.Kernel) {
 	c.text(&k.Name)
 	for i := range 3 {
 		number(c, &k.Grid[i])

@@ -1,6 +1,6 @@
 package recording
 
-import "github.com/gpuspan/gpuspan/cupti"
+import "github.com/gpuspan/gpuspan/cupti/event"
 
 // A field that an event gains follows that event, unless it is zero: fieldTag, the field's number,
 // and a sized part.
@@ -15,13 +15,14 @@ const (
 )
 
 // laterFields codes the fields that e's type has gained since it got its tag.
-func (c *coder) laterFields(event cupti.Event) {
-	switch e := event.(type) {
-	case *cupti.Pop:
+func (c *coder) laterFields(ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Pop:
 		c.endFields(&e.Message, &e.Truncated)
-	case *cupti.RangeEnd:
+	case *event.RangeEnd:
 		c.endFields(&e.Message, &e.Truncated)
-	case *cupti.Work:
+	case *event.Work:
 		field(c, batchField, &e.Batch, number)
 		field(c, migrationField, &e.Migration, number)
 	}
@@ -54,12 +55,12 @@ func (c *coder) atField() bool {
 }
 
 // readFields reads the fields that follow an event, and returns how many it did not know.
-func (c *coder) readFields(event cupti.Event) (unknown uint64) {
+func (c *coder) readFields(ev event.Event) (unknown uint64) {
 	for c.atField() && !c.failed() {
 		c.code(fieldTag)
 		c.nextField = c.code(0)
 		c.data.failed = c.data.failed || c.nextField == 0
-		c.laterFields(event)
+		c.laterFields(ev)
 		if c.nextField != 0 {
 			c.sized(nil)
 			unknown++

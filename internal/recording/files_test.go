@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -26,13 +26,13 @@ func check(t testing.TB, err error) {
 }
 
 // stepsOfRun is steps in a run with its own id.
-func stepsOfRun(id uint64, n int) []cupti.Event {
+func stepsOfRun(id uint64, n int) []event.Event {
 	events := steps(n)
 	events[0].(*job.Start).Seed[0] = id
 	return events
 }
 
-func bytesOf(t *testing.T, events []cupti.Event) []byte {
+func bytesOf(t *testing.T, events []event.Event) []byte {
 	path, _ := record(t, events, Limit{})
 	file, err := os.ReadFile(path)
 	check(t, err)
@@ -215,7 +215,7 @@ func TestAFullDiskCostsTheMiddleOfARecordingAndNotItsEnd(t *testing.T) {
 
 func TestARecordingThatStoppedAtItsLimitStillOpens(t *testing.T) {
 	events := steps(5)[:10]
-	events = append(events, &cupti.Notice{Text: stoppedNotice, Warning: true})
+	events = append(events, &event.Notice{Text: stoppedNotice, Warning: true})
 	got, warnings := readAll(t, newReader([]*part{partOf(bytesOf(t, events))}, 1))
 	if len(got) != 11 || !isBreak(got[10]) || warnings != stoppedNotice+"\n" {
 		t.Errorf("got %d events and %q", len(got), warnings)

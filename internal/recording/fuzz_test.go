@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
 	"github.com/gpuspan/gpuspan/internal/sampling"
-	"github.com/gpuspan/gpuspan/internal/shape"
-	"github.com/gpuspan/gpuspan/internal/spans"
 	"github.com/gpuspan/gpuspan/internal/summary"
 )
 

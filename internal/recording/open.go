@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuspan/gpuspan/internal/spool"
+	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
 
 // Open returns a Reader for each run that the files are of, with its older parts. A file that is

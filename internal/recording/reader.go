@@ -3,7 +3,7 @@ package recording
 import (
 	"reflect"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 const (
@@ -13,7 +13,7 @@ const (
 )
 
 // A Reader reads the recording of one run. What is missing or damaged it reports in the stream
-// itself, as a job.Break and a warning in a [cupti.Notice].
+// itself, as a job.Break and a warning in a [event.Notice].
 //
 // Decoding is a third of a report's work, so a goroutine does it a little ahead.
 type Reader struct {
@@ -22,17 +22,17 @@ type Reader struct {
 	size        int64
 	full, spare chan *batch
 	current     *batch
-	unread      []cupti.Event // of that
+	unread      []event.Event // of that
 }
 
 // A batch is a stretch of the stream.
 type batch struct {
-	events []cupti.Event
+	events []event.Event
 	err    error // that follows them
 	done   int64 // bytes read by its end
 
 	rooms [len(types)]struct {
-		events []cupti.Event
+		events []event.Event
 		used   int
 	}
 }
@@ -65,21 +65,21 @@ func (b *batch) fill(d *decoder, size int) error {
 		b.rooms[tag].used = 0
 	}
 	for len(b.events) == 0 || len(b.events) < size && d.ready() {
-		event, err := d.next(b)
+		ev, err := d.next(b)
 		if b.err = err; err != nil {
 			break
 		}
-		b.events = append(b.events, event)
+		b.events = append(b.events, ev)
 	}
 	b.done = d.progress()
 	return b.err
 }
 
 // room returns an event of that tag's type to decode into.
-func (b *batch) room(tag uint64) cupti.Event {
+func (b *batch) room(tag uint64) event.Event {
 	r := &b.rooms[tag]
 	if r.used == len(r.events) {
-		r.events = append(r.events, reflect.New(reflect.TypeOf(types[tag]).Elem()).Interface().(cupti.Event))
+		r.events = append(r.events, reflect.New(reflect.TypeOf(types[tag]).Elem()).Interface().(event.Event))
 	}
 	r.used++
 	return r.events[r.used-1]
@@ -101,7 +101,7 @@ func (r *Reader) Close() { close(r.spare) }
 func (r *Reader) Ready() bool { return len(r.unread) > 0 }
 
 // Next returns an event that is valid until the next call, or an error, which at the end is io.EOF.
-func (r *Reader) Next() (cupti.Event, error) {
+func (r *Reader) Next() (event.Event, error) {
 	for len(r.unread) == 0 {
 		if err := r.current.err; err != nil {
 			return nil, err
@@ -110,7 +110,7 @@ func (r *Reader) Next() (cupti.Event, error) {
 		r.current = <-r.full
 		r.unread = r.current.events
 	}
-	event := r.unread[0]
+	ev := r.unread[0]
 	r.unread = r.unread[1:]
-	return event, nil
+	return ev, nil
 }

@@ -1,7 +1,7 @@
 // Package recording keeps the event stream in files. docs/recordings.md describes the format.
 package recording
 
-import "github.com/gpuspan/gpuspan/cupti"
+import "github.com/gpuspan/gpuspan/cupti/event"
 
 const (
 	magic      = "\x89gpuspan\r\n\x1a\n"
@@ -17,7 +17,7 @@ const (
 // A blockHead has what a block needs to be understood when those before it are gone.
 type blockHead struct {
 	run, part uint64
-	clock     cupti.Clock // the latest before the block, if any
+	clock     event.Clock // the latest before the block, if any
 	restates  bool        // its events are from earlier parts, and say what is still open
 	dataSize  uint64
 }

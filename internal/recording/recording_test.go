@@ -18,21 +18,21 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
 // anyEvents sets every field at random, so that one that the format forgets is noticed.
-func anyEvents(n int) (events []cupti.Event) {
+func anyEvents(n int) (events []event.Event) {
 	random, types := rand.New(rand.NewSource(1)), types[1:]
 	events = append(events, &job.Start{Seed: [2]uint64{1}})
 	for range n {
 		value, _ := quick.Value(reflect.TypeOf(types[random.Intn(len(types))]).Elem(), random)
-		e := value.Addr().Interface().(cupti.Event)
-		if w, ok := e.(*cupti.Work); ok && random.Intn(2) == 0 {
-			w.Op, w.Bytes, w.Copy = cupti.OpKernel, 0, cupti.Copy{}
+		e := value.Addr().Interface().(event.Event)
+		if w, ok := e.(*event.Work); ok && random.Intn(2) == 0 {
+			w.Op, w.Bytes, w.Copy = event.OpKernel, 0, event.Copy{}
 		} else if ok {
-			w.Op, w.Kernel = cupti.OpMemcpy, cupti.Kernel{}
+			w.Op, w.Kernel = event.OpMemcpy, event.Kernel{}
 		}
 		events = append(events, e, e) // the second refers to the first's strings
 	}
@@ -40,24 +40,24 @@ func anyEvents(n int) (events []cupti.Event) {
 }
 
 // steps is a run with one range around n others, each of which takes a tenth of a second.
-func steps(n int) []cupti.Event {
+func steps(n int) []event.Event {
 	var now int64
-	h := func() cupti.Header {
+	h := func() event.Header {
 		now += int64(50*time.Millisecond) + now%997
-		return cupti.Header{Process: 1, Thread: 7, Time: now}
+		return event.Header{Process: 1, Thread: 7, Time: now}
 	}
-	events := []cupti.Event{
-		&job.Start{Seed: [2]uint64{42}, Program: "app"}, &cupti.Clock{Unix: 1e18}, &cupti.ProcessStart{Header: h(), PID: 7},
-		&cupti.ThreadStart{Header: h(), Name: "main"}, &cupti.Device{Header: h(), Model: "model"},
-		&cupti.Push{Header: h(), Annotation: cupti.Annotation{Message: "main"}},
+	events := []event.Event{
+		&job.Start{Seed: [2]uint64{42}, Program: "app"}, &event.Clock{Unix: 1e18}, &event.ProcessStart{Header: h(), PID: 7},
+		&event.ThreadStart{Header: h(), Name: "main"}, &event.Device{Header: h(), Model: "model"},
+		&event.Push{Header: h(), Annotation: event.Annotation{Message: "main"}},
 	}
 	for i := range n {
-		events = append(events, &cupti.Push{Header: h(), Annotation: cupti.Annotation{Message: fmt.Sprint(i)}, Depth: 1}, &cupti.Pop{Header: h(), Depth: 1})
+		events = append(events, &event.Push{Header: h(), Annotation: event.Annotation{Message: fmt.Sprint(i)}, Depth: 1}, &event.Pop{Header: h(), Depth: 1})
 	}
-	return append(events, &cupti.Pop{Header: h()}, &job.End{Header: h()})
+	return append(events, &event.Pop{Header: h()}, &job.End{Header: h()})
 }
 
-func record(t testing.TB, events []cupti.Event, limit Limit) (path string, warnings []string) {
+func record(t testing.TB, events []event.Event, limit Limit) (path string, warnings []string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "run")
 	w := create(t, path, limit, &warnings)
@@ -75,14 +75,14 @@ func create(t testing.TB, path string, limit Limit, warnings *[]string) *Writer 
 	return w
 }
 
-func write(w *Writer, events []cupti.Event) {
+func write(w *Writer, events []event.Event) {
 	for _, e := range events {
 		w.Write(e)
 	}
 }
 
 // read returns copies of the events of the one run that the files are of, and the reader's warnings.
-func read(t testing.TB, paths ...string) (events []cupti.Event, warnings string) {
+func read(t testing.TB, paths ...string) (events []event.Event, warnings string) {
 	t.Helper()
 	readers, err := Open(paths)
 	if err != nil || len(readers) != 1 {
@@ -91,7 +91,7 @@ func read(t testing.TB, paths ...string) (events []cupti.Event, warnings string)
 	return readAll(t, readers[0])
 }
 
-func readAll(t testing.TB, r *Reader) (events []cupti.Event, warnings string) {
+func readAll(t testing.TB, r *Reader) (events []event.Event, warnings string) {
 	t.Helper()
 	defer r.Close()
 	for {
@@ -101,17 +101,17 @@ func readAll(t testing.TB, r *Reader) (events []cupti.Event, warnings string) {
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		if notice, ok := e.(*cupti.Notice); ok && strings.Contains(notice.Text, "recording") {
+		if notice, ok := e.(*event.Notice); ok && strings.Contains(notice.Text, "recording") {
 			warnings += notice.Text + "\n"
 			continue
 		}
 		copied := reflect.New(reflect.TypeOf(e).Elem())
 		copied.Elem().Set(reflect.ValueOf(e).Elem())
-		events = append(events, copied.Interface().(cupti.Event))
+		events = append(events, copied.Interface().(event.Event))
 	}
 }
 
-func isBreak(e cupti.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*job.Break]() }
+func isBreak(e event.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*job.Break]() }
 
 func sizeOf(t *testing.T, path string) (total int64) {
 	files, _ := filepath.Glob(path + "*")
@@ -153,8 +153,8 @@ func TestDamageCostsOneBlockAndNeverGivesAWrongEvent(t *testing.T) {
 			got, warnings := read(t, path)
 			rest, dated := events, false
 			for _, e := range slices.DeleteFunc(slices.Clone(got), isBreak) {
-				at := slices.IndexFunc(rest, func(want cupti.Event) bool { return reflect.DeepEqual(want, e) })
-				if _, isClock := e.(*cupti.Clock); at < 0 || !dated && !isClock && e.Head().Process != 0 {
+				at := slices.IndexFunc(rest, func(want event.Event) bool { return reflect.DeepEqual(want, e) })
+				if _, isClock := e.(*event.Clock); at < 0 || !dated && !isClock && e.Head().Process != 0 {
 					t.Fatalf("byte %d gave %+v", i, e)
 				} else {
 					rest, dated = rest[at+1:], dated || isClock
@@ -208,12 +208,12 @@ func TestARotatedRecordingHasTheNewestEventsAndWhatTheyDependOn(t *testing.T) {
 	if size := sizeOf(t, path); size > MinLimit || size < MinLimit/2 || len(said) != 1 || !strings.Contains(warnings, "rotated") || strings.Contains(warnings, "damaged") {
 		t.Errorf("it has %d bytes, and the warnings were %q and %q", size, said, warnings)
 	}
-	gap := slices.IndexFunc(got, func(e cupti.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*cupti.Gap]() })
+	gap := slices.IndexFunc(got, func(e event.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*event.Gap]() })
 	if newest := got[gap+1:]; !reflect.DeepEqual(newest, events[len(events)-len(newest):]) || len(newest) < 500 {
 		t.Errorf("its %d events are not the last", len(newest))
 	}
 	for _, want := range events[:6] {
-		if !slices.ContainsFunc(got[:gap], func(e cupti.Event) bool { return reflect.DeepEqual(e, want) }) {
+		if !slices.ContainsFunc(got[:gap], func(e event.Event) bool { return reflect.DeepEqual(e, want) }) {
 			t.Errorf("it does not begin with %+v", want)
 		}
 	}

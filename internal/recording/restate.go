@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
 const partlyRestatedNotice = "more was open when the recording was rotated than it had room to restate, so some ranges are missing; raise --max-output-size"
@@ -13,9 +13,9 @@ const partlyRestatedNotice = "more was open when the recording was rotated than 
 // restate passes to write the events that a part must begin with. Once full reports true, it passes
 // only those without which the rest would be misread. The function more, unless it is nil, gives
 // further events of a process.
-func (c *checkpoint) restate(now int64, more func(process uint32) []cupti.Event, write func(cupti.Event), full func() bool) {
+func (c *checkpoint) restate(now int64, more func(process uint32) []event.Event, write func(event.Event), full func() bool) {
 	write(&c.start)
-	var events, calling []cupti.Event
+	var events, calling []event.Event
 	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
 		write(&c.processes[number].start)
 		events = c.processes[number].appendState(events)
@@ -32,44 +32,45 @@ func (c *checkpoint) restate(now int64, more func(process uint32) []cupti.Event,
 			events, calling = append(events, past...), append(calling, open...)
 		}
 	}
-	slices.SortStableFunc(events, func(a, b cupti.Event) int { return cmp.Compare(a.Head().Time, b.Head().Time) })
+	slices.SortStableFunc(events, func(a, b event.Event) int { return cmp.Compare(a.Head().Time, b.Head().Time) })
 
 	// A gap follows on each thread with open ranges, since those lack their past.
-	var gaps []cupti.Header
-	hasGap, partial := map[cupti.Header]bool{}, c.forgot
+	var gaps []event.Header
+	hasGap, partial := map[event.Header]bool{}, c.forgot
 	for _, e := range events {
 		if full() {
 			partial = true
 			break
 		}
 		write(e)
+		// Only some events matter here.
 		switch e.(type) {
-		case *cupti.Push, *cupti.RangeStart:
-			gap := cupti.Header{Process: e.Head().Process, Thread: e.Head().Thread, Time: now}
+		case *event.Push, *event.RangeStart:
+			gap := event.Header{Process: e.Head().Process, Thread: e.Head().Thread, Time: now}
 			if !hasGap[gap] {
 				gaps, hasGap[gap] = append(gaps, gap), true
 			}
 		}
 	}
 	for _, gap := range gaps {
-		write(&cupti.Gap{Header: gap})
+		write(&event.Gap{Header: gap})
 	}
 	for _, e := range calling { // which a gap would have ended
 		write(e)
 	}
 	if partial {
-		write(&cupti.Notice{Header: cupti.Header{Time: now}, Text: partlyRestatedNotice, Warning: true})
+		write(&event.Notice{Header: event.Header{Time: now}, Text: partlyRestatedNotice, Warning: true})
 	}
 }
 
-func (r *openRange) event() cupti.Event {
+func (r *openRange) event() event.Event {
 	if r.startedIn != nil {
 		return &r.RangeStart
 	}
-	return &cupti.Push{Header: r.Header, Annotation: r.Annotation, Depth: int(r.ID), Context: r.Context}
+	return &event.Push{Header: r.Header, Annotation: r.Annotation, Depth: int(r.ID), Context: r.Context}
 }
 
-func (p *openProcess) appendState(events []cupti.Event) []cupti.Event {
+func (p *openProcess) appendState(events []event.Event) []event.Event {
 	for _, t := range p.threads {
 		events = append(events, &t)
 	}
@@ -86,12 +87,12 @@ func (p *openProcess) appendState(events []cupti.Event) []cupti.Event {
 }
 
 // splitOpenCalls takes out the calls that are not followed at once by their return.
-func splitOpenCalls(events []cupti.Event) (rest, open []cupti.Event) {
+func splitOpenCalls(events []event.Event) (rest, open []event.Event) {
 	for i, e := range events {
-		_, isCall := e.(*cupti.Call)
+		_, isCall := e.(*event.Call)
 		returns := false
 		if i+1 < len(events) {
-			_, returns = events[i+1].(*cupti.Return)
+			_, returns = events[i+1].(*event.Return)
 		}
 		if isCall && !returns {
 			open = append(open, e)

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
@@ -34,9 +34,10 @@ func partPath(path string, suffix uint64) string { return fmt.Sprintf("%s.%d", p
 
 // rotateBefore begins a new part. It is called only when the next event comes, since by then the
 // source of Restate has seen all the earlier ones.
-func (w *Writer) rotateBefore(next cupti.Event) {
+func (w *Writer) rotateBefore(next event.Event) {
+	// Only some events matter here.
 	switch next.(type) {
-	case *job.End, *cupti.Return: // a return completes the graph node that its call has made
+	case *job.End, *event.Return: // a return completes the graph node that its call has made
 		return
 	}
 	w.rotationDue = false
@@ -52,7 +53,7 @@ func (w *Writer) rotateBefore(next cupti.Event) {
 	}
 	w.encoder.head.part++
 	w.encoder.head.restates = true
-	w.open.restate(w.now, w.Restate, func(e cupti.Event) {
+	w.open.restate(w.now, w.Restate, func(e event.Event) {
 		w.encoder.add(e)
 		if w.full() {
 			w.flush()

@@ -13,18 +13,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
 func TestWhatALaterReleaseAddsIsSkippedAndCounted(t *testing.T) {
-	at := func(time int64) cupti.Header { return cupti.Header{Process: 1, Thread: 7, Time: time} }
-	kernel := cupti.Kernel{Name: "first seen in a later event", Registers: 9}
-	events := []cupti.Event{
+	at := func(time int64) event.Header { return event.Header{Process: 1, Thread: 7, Time: time} }
+	kernel := event.Kernel{Name: "first seen in a later event", Registers: 9}
+	events := []event.Event{
 		&job.Start{Seed: [2]uint64{1}},
-		&cupti.Pop{Header: at(1000), Message: "renamed"},
-		&cupti.Mark{Header: at(2000), Annotation: cupti.Annotation{Message: "a frame of a stack", Domain: "in a later field"}},
-		&cupti.Work{Header: at(3000), Start: 2500, End: 2600, Op: cupti.OpKernel, Kernel: kernel},
+		&event.Pop{Header: at(1000), Message: "renamed"},
+		&event.Mark{Header: at(2000), Annotation: event.Annotation{Message: "a frame of a stack", Domain: "in a later field"}},
+		&event.Work{Header: at(3000), Start: 2500, End: 2600, Op: event.OpKernel, Kernel: kernel},
 		&job.End{Header: at(4000)},
 	}
 	e := newEncoder()
@@ -37,13 +37,13 @@ func TestWhatALaterReleaseAddsIsSkippedAndCounted(t *testing.T) {
 			shared(c, kernelDictionary, &c.kernels, &kernel, (*coder).kernel)
 		})
 	}
-	for _, event := range events[:len(events)-1] {
-		e.add(event)
+	for _, ev := range events[:len(events)-1] {
+		e.add(ev)
 		c.code(fieldTag)
 		c.code(200)
 		later("in a later field")
 		c.code(1000)
-		c.event(&job.Break{Header: cupti.Header{Process: 2, Thread: 8, Time: 55}}) // which is only a header
+		c.event(&job.Break{Header: event.Header{Process: 2, Thread: 8, Time: 55}}) // which is only a header
 		later("in a later event")
 	}
 	e.add(events[len(events)-1])
@@ -59,7 +59,7 @@ func TestWhatALaterReleaseAddsIsSkippedAndCounted(t *testing.T) {
 
 func TestEveryTypeOfEventHasATag(t *testing.T) {
 	var declared, tagged []string
-	files, _ := filepath.Glob("../../cupti/*.go")
+	files, _ := filepath.Glob("../../cupti/event/*.go")
 	ofJob, _ := filepath.Glob("../job/*.go")
 	for _, path := range append(files, ofJob...) {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
@@ -73,8 +73,8 @@ func TestEveryTypeOfEventHasATag(t *testing.T) {
 			}
 		}
 	}
-	for event := range tags {
-		tagged = append(tagged, event.String())
+	for ev := range tags {
+		tagged = append(tagged, ev.String())
 	}
 	slices.Sort(declared)
 	slices.Sort(tagged)
@@ -96,9 +96,9 @@ func embedsHeader(e ast.Expr) bool {
 }
 
 func TestAnEventWithoutATagCostsOnlyItselfAndIsSaid(t *testing.T) {
-	type untagged struct{ cupti.Header }
+	type untagged struct{ event.Header }
 	events := steps(3)
-	path, _ := record(t, slices.Insert(slices.Clone(events), 4, cupti.Event(&untagged{})), Limit{})
+	path, _ := record(t, slices.Insert(slices.Clone(events), 4, event.Event(&untagged{})), Limit{})
 	got, warnings := read(t, path)
 	if diff := cmp.Diff(events, got); diff != "" || !strings.Contains(warnings, "recording.untagged, which has no tag") {
 		t.Errorf("%s%s", warnings, diff)
@@ -109,17 +109,17 @@ func TestAnEventWithoutATagCostsOnlyItselfAndIsSaid(t *testing.T) {
 // events of the first, which are from a real run, and before its last the made-up ones that are new to format 2.
 func TestTheFileOfFormat2HasWhatWasPutIn(t *testing.T) {
 	want, _ := read(t, "../../test/testdata/formats/1.gpuspan")
-	at := slices.IndexFunc(want, func(e cupti.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*cupti.ProcessEnd]() })
+	at := slices.IndexFunc(want, func(e event.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*event.ProcessEnd]() })
 	h := *want[at].Head()
 	h.Thread = 9
-	named := func(message string) cupti.Annotation { return cupti.Annotation{Message: message} }
-	copied := cupti.Work{Header: h, Start: h.Time - 900, End: h.Time - 800, Op: cupti.OpMemcpy, Bytes: 4096, Copy: cupti.Copy{Kind: 1}}
+	named := func(message string) event.Annotation { return event.Annotation{Message: message} }
+	copied := event.Work{Header: h, Start: h.Time - 900, End: h.Time - 800, Op: event.OpMemcpy, Bytes: 4096, Copy: event.Copy{Kind: 1}}
 	batch, migration := copied, copied
-	batch.Batch, batch.Stream, migration.Migration, migration.Stream = 3, 7, cupti.MigratedOnFault, cupti.NoStream
-	want = slices.Insert(want, at, []cupti.Event{
-		&cupti.Push{Header: h, Annotation: named("pushed")}, &cupti.Pop{Header: h, Message: "renamed", Truncated: true},
-		&cupti.RangeStart{Header: h, Annotation: named("started"), ID: 99}, &cupti.RangeEnd{Header: h, ID: 99, Message: "renamed"},
-		&cupti.Deferred{Header: h, Annotation: named("deferred"), Start: h.Time - 500, End: h.Time - 100}, &batch, &migration,
+	batch.Batch, batch.Stream, migration.Migration, migration.Stream = 3, 7, event.MigratedOnFault, event.NoStream
+	want = slices.Insert(want, at, []event.Event{
+		&event.Push{Header: h, Annotation: named("pushed")}, &event.Pop{Header: h, Message: "renamed", Truncated: true},
+		&event.RangeStart{Header: h, Annotation: named("started"), ID: 99}, &event.RangeEnd{Header: h, ID: 99, Message: "renamed"},
+		&event.Deferred{Header: h, Annotation: named("deferred"), Start: h.Time - 500, End: h.Time - 100}, &batch, &migration,
 		&job.LiveGraph{
 			Header: h, ID: 99, Created: h.Time, Count: 1, Ranges: []job.GraphRange{{Annotation: named("captured")}},
 			Nodes: []job.GraphNode{{ID: 99 << 32, Range: 1, Position: 1, ParamSizes: []uint32{8}}},

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/display"
-	"github.com/gpuspan/gpuspan/internal/state"
+	"github.com/gpuspan/gpuspan/internal/store/state"
 )
 
 const ending = ".gpuspan"

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
@@ -49,7 +49,7 @@ type partFile interface {
 type Writer struct {
 	// Restate, if set, returns more events that each part should begin with, for one process.
 	// They must describe the state after all the events that have been written so far.
-	Restate func(process uint32) []cupti.Event
+	Restate func(process uint32) []event.Event
 
 	name    string // as the user gave it
 	path    string // absolute, since the program may change its folder
@@ -116,7 +116,7 @@ func (w *Writer) Path() string { return w.name }
 func (w *Writer) Shortfall() string { return w.shortfall }
 
 // Write adds an event, which may stay in memory for a second of the stream's time.
-func (w *Writer) Write(e cupti.Event) {
+func (w *Writer) Write(e event.Event) {
 	if w.file == nil {
 		return
 	}

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/lazy"
@@ -122,7 +122,7 @@ func (a *Analysis) findVariant(w *correlate.Work) *variant {
 		if key.full, key.grid, key.block = k.Full, k.Grid, k.Block; a.variants[key] == nil && collectiveKernel().MatchString(k.Short) {
 			c = communicates
 		}
-	case w.Op != cupti.OpGraph:
+	case w.Op != event.OpGraph:
 		key.size, key.hostMemory, c = bits.Len64(w.Bytes), playback.HostMemory(w), copies
 	}
 	v := a.variants[key]

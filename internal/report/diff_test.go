@@ -3,7 +3,7 @@ package report
 import (
 	"testing"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 )
 
@@ -11,11 +11,11 @@ func TestKernelThatIsSlowerInANewShapeFails(t *testing.T) {
 	run := func(grid uint32, ns int64) *Analysis {
 		a, names := new(Analysis), &correlate.KernelNames{Short: "k", Full: "k"}
 		for i := range 110 {
-			shape, time := cupti.Kernel{Grid: [3]uint32{grid}}, ns
+			shape, time := event.Kernel{Grid: [3]uint32{grid}}, ns
 			if i < 10 {
-				shape, time = cupti.Kernel{}, 100_000
+				shape, time = event.Kernel{}, 100_000
 			}
-			a.variantOf(&correlate.Work{Op: cupti.OpKernel, Kernel: &correlate.Kernel{Kernel: shape, KernelNames: names}}).add(time)
+			a.variantOf(&correlate.Work{Op: event.OpKernel, Kernel: &correlate.Kernel{Kernel: shape, KernelNames: names}}).add(time)
 		}
 		return a
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
@@ -44,7 +44,7 @@ type process struct {
 }
 
 type device struct {
-	cupti.Device
+	event.Device
 	host, name string
 	unswept    []piece
 	sorted     bool
@@ -111,7 +111,7 @@ func (a *Analysis) Stalled(from *correlate.Process, l *correlate.Launch, r *corr
 	p := a.process(from)
 	s := stall{end: p.Date(l.Returned), duration: l.Returned - l.Time, waits: l.Stall.Waits()}
 	// XLA's ranges say when it compiles, and it gives many kernels one name.
-	s.explicit = (l.Op == cupti.OpLoad || l.Stall == correlate.JIT) && (r == nil || r.Domain != naming.XLADomain)
+	s.explicit = (l.Op == event.OpLoad || l.Stall == correlate.JIT) && (r == nil || r.Domain != naming.XLADomain)
 	if r != nil && !r.Proxy {
 		s.where = a.brief(r.Name)
 	}

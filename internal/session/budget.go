@@ -1,7 +1,7 @@
 package session
 
 import (
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/budget"
 )
 
@@ -16,22 +16,23 @@ type account struct {
 	off bool
 }
 
-func (s *Session) keepToBudget(event cupti.Event) {
-	h := event.Head()
+func (s *Session) keepToBudget(ev event.Event) {
+	h := ev.Head()
 	a := s.accounts[h.Process]
-	switch event.(type) {
-	case *cupti.ProcessStart:
+	// Only some events matter here.
+	switch ev.(type) {
+	case *event.ProcessStart:
 		s.accounts[h.Process] = &account{Account: budget.New(s.config.MaxOverhead, h.Time)}
-	case *cupti.ProcessEnd:
+	case *event.ProcessEnd:
 		delete(s.accounts, h.Process)
-	case *cupti.Watermark:
+	case *event.Watermark:
 		if on := a.Decide(h.Time, s.pipeline.correlator.MidStep(h.Process)); on == a.off {
 			a.off = !on
 			s.listener.SetGPU(h.Process, on)
 		}
 		s.checkBudget(a)
-	case *cupti.Call, *cupti.Work, *cupti.Switch:
-		a.Note(event)
+	case *event.Call, *event.Work, *event.Switch:
+		a.Note(ev)
 	}
 }
 

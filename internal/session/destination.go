@@ -9,8 +9,8 @@ import (
 
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/display"
-	"github.com/gpuspan/gpuspan/internal/metrics"
 	"github.com/gpuspan/gpuspan/internal/otlp"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/metrics"
 )
 
 // troubles tells the user of an exporter's errors: the first of each kind, since the others mostly repeat it.

@@ -8,15 +8,15 @@ import (
 	"context"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
-	"github.com/gpuspan/gpuspan/internal/metrics"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/metrics"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
 	"github.com/gpuspan/gpuspan/internal/sampling"
-	"github.com/gpuspan/gpuspan/internal/shape"
-	"github.com/gpuspan/gpuspan/internal/spans"
 	"github.com/gpuspan/gpuspan/internal/summary"
 )
 
@@ -83,22 +83,24 @@ func (p *pipeline) abort() {
 	}
 }
 
-func (p *pipeline) handle(event cupti.Event) {
-	switch e := event.(type) {
-	case *cupti.Notice:
+func (p *pipeline) handle(ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Notice:
 		if e.Warning {
 			p.log.warn("%s", e.Text)
 		}
-	case *cupti.Loss:
+	case *event.Loss:
 		p.log.warn("some events are being lost; the summary will say how many, and why")
 		p.summary.AddDamage(e)
 	}
-	p.correlator.Handle(event)
+	p.correlator.Handle(ev)
 	if p.metrics.Wanted() {
-		switch e := event.(type) {
-		case *cupti.Device:
+		// Only some events matter here.
+		switch e := ev.(type) {
+		case *event.Device:
 			p.metrics.ExpectGPU()
-		case *cupti.Watermark:
+		case *event.Watermark:
 			p.metrics.Tick(e.Time, p.state)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/testkit"
@@ -27,17 +27,17 @@ func TestSteadyWorkAllocatesNothingForEachEvent(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			h := cupti.Header{Process: 1, Thread: 1}
-			now := func() cupti.Header { h.Time += 1000; return h }
+			h := event.Header{Process: 1, Thread: 1}
+			now := func() event.Header { h.Time += 1000; return h }
 			p.handle(&job.Start{Seed: [2]uint64{1}, PID: 1, Program: "app"})
-			p.handle(&cupti.ProcessStart{Header: now(), PID: 1})
+			p.handle(&event.ProcessStart{Header: now(), PID: 1})
 
-			push, pop, watermark := &cupti.Push{Annotation: cupti.Annotation{Message: "step"}}, new(cupti.Pop), new(cupti.Watermark)
-			call, ret, work := &cupti.Call{Op: cupti.OpKernel}, new(cupti.Return), &cupti.Work{Op: cupti.OpKernel, Kernel: cupti.Kernel{Name: "k"}}
+			push, pop, watermark := &event.Push{Annotation: event.Annotation{Message: "step"}}, new(event.Pop), new(event.Watermark)
+			call, ret, work := &event.Call{Op: event.OpKernel}, new(event.Return), &event.Work{Op: event.OpKernel, Kernel: event.Kernel{Name: "k"}}
 			if perCall > 1 {
-				call.Op, work.Graph = cupti.OpGraph, 1
+				call.Op, work.Graph = event.OpGraph, 1
 			}
-			handle := func(e cupti.Event) {
+			handle := func(e event.Event) {
 				*e.Head() = now()
 				p.handle(e)
 			}

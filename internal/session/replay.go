@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/recording"
@@ -72,7 +73,7 @@ func (r *Replayer) Replay(ctx context.Context, reader *recording.Reader, tick fu
 		// This frees an Export that is waiting for room.
 		defer context.AfterFunc(ctx, func() { _ = p.exporter.Shutdown(ctx) })()
 	}
-	next := func() (cupti.Event, error) {
+	next := func() (event.Event, error) {
 		if !reader.Ready() {
 			steps.Add(1)
 			defer steps.Add(1)
@@ -80,22 +81,23 @@ func (r *Replayer) Replay(ctx context.Context, reader *recording.Reader, tick fu
 		return reader.Next()
 	}
 	for {
-		event, err := next()
+		ev, err := next()
 		if errors.Is(err, io.EOF) {
 			return r.close(ctx, p), r.lines.failure()
 		} else if err != nil {
 			return r.close(ctx, p), err
 		}
-		switch e := event.(type) {
+		// Only some events matter here.
+		switch e := ev.(type) {
 		case *job.Start:
 			e.Override(overrides)
-		case *cupti.Watermark:
+		case *event.Watermark:
 			if err := r.lines.failure(); err != nil {
 				return r.close(ctx, p), err
 			}
 			tick()
 		}
-		p.handle(event)
+		p.handle(ev)
 	}
 }
 

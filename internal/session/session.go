@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/control"
 	"github.com/gpuspan/gpuspan/internal/job"
@@ -191,7 +192,7 @@ func (s *Session) Begin(pid int) {
 	s.running.Go(func() { s.listener.Run(ctx, s.handle) })
 }
 
-func (s *Session) handle(e cupti.Event) {
+func (s *Session) handle(e event.Event) {
 	if s.recorder != nil {
 		s.recorder.Write(e)
 	}
@@ -208,7 +209,7 @@ func (s *Session) handle(e cupti.Event) {
 // the collector when ctx is done, or when the exit timeout passes without progress. It calls alive
 // at intervals for as long as it makes progress, or is in a wait that has a bound.
 func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *summary.Summary {
-	end := &job.End{Header: cupti.Header{Time: cupti.Now()}, Exit: exit}
+	end := &job.End{Header: event.Header{Time: cupti.Now()}, Exit: exit}
 	timeout := cmp.Or(s.config.ExitTimeout, DefaultExitTimeout)
 	tick := TickFor(timeout)
 	lingering, last := lingerTime, uint64(0)

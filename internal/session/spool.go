@@ -9,8 +9,8 @@ import (
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
-	"github.com/gpuspan/gpuspan/internal/spool"
-	"github.com/gpuspan/gpuspan/internal/state"
+	"github.com/gpuspan/gpuspan/internal/store/spool"
+	"github.com/gpuspan/gpuspan/internal/store/state"
 )
 
 // DefaultSpoolSize is the default of gpuspan run's.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/interval"
 )
@@ -25,7 +25,7 @@ type devices struct {
 
 // A Device is a GPU that did some work, for any of the run's processes.
 type Device struct {
-	cupti.Device
+	event.Device
 	first, last int64
 	busy        interval.Union
 
@@ -45,8 +45,8 @@ func (d *Device) span() int64 {
 func (t *Totals) Watch() correlate.Watcher { return &t.devices }
 
 // Busy returns the time for which each GPU has been busy so far.
-func (all *devices) Busy() map[cupti.Device]int64 {
-	busy := map[cupti.Device]int64{}
+func (all *devices) Busy() map[event.Device]int64 {
+	busy := map[event.Device]int64{}
 	for _, d := range all.byUUID {
 		busy[d.Device] = d.busy.Covered()
 	}

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
@@ -103,7 +103,7 @@ func (a *LastActivity) addLaunch(p *correlate.Process, l *correlate.Launch) {
 	case l.Time < a.time:
 	case l.Outcome != 0:
 		a.note(p, l.Time, "a launch of", l.Name)
-	case l.Op == cupti.OpGraph:
+	case l.Op == event.OpGraph:
 		a.note(p, l.Time, "a launch of a graph", "")
 	case len(l.Work) > 0:
 		a.note(p, l.Time, "a launch of", l.Work[0].Name())

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/ledger"
@@ -22,7 +22,7 @@ type Summary struct {
 	Quiet  bool // say only what went wrong
 
 	// Losses that cost no whole event, or none that can be counted.
-	damage map[cupti.LossReason]uint64
+	damage map[event.LossReason]uint64
 
 	Spans       uint64 // that the collector accepted
 	Refused     uint64 // that it did not
@@ -35,18 +35,18 @@ type Summary struct {
 }
 
 var damage = []struct {
-	reason     cupti.LossReason
+	reason     event.LossReason
 	noun, text string
 }{
-	{cupti.LostDetail, "record", "of range ends, calls, graph nodes and names did not fit the buffer; see gpuspan.incomplete on spans"},
-	{cupti.LostStrings, "name", "did not fit the table of names (24 MiB of registered strings, 1,024 categories); format fewer names"},
-	{cupti.LostCorrupted, "piece", "of the buffer had been overwritten by the program, with an unknown number of events"},
+	{event.LostDetail, "record", "of range ends, calls, graph nodes and names did not fit the buffer; see gpuspan.incomplete on spans"},
+	{event.LostStrings, "name", "did not fit the table of names (24 MiB of registered strings, 1,024 categories); format fewer names"},
+	{event.LostCorrupted, "piece", "of the buffer had been overwritten by the program, with an unknown number of events"},
 }
 
 // AddDamage counts a loss that the ledger has no place for.
-func (s *Summary) AddDamage(e *cupti.Loss) {
+func (s *Summary) AddDamage(e *event.Loss) {
 	if s.damage == nil {
-		s.damage = map[cupti.LossReason]uint64{}
+		s.damage = map[event.LossReason]uint64{}
 	}
 	s.damage[e.Reason] += e.Count
 }

@@ -46,7 +46,7 @@ func sendHardwareNames(t *testing.T, g gateway, job, gpu string, time int64) {
 	points := fmt.Sprintf(`"dataPoints": [{"timeUnixNano": "%d", "asDouble": 0, "attributes": [%s]}]`, time, attribute("hw.id", gpu))
 	var metrics []string
 	declaration := regexp.MustCompile(`(gauge|bytes)\("(hw\.[^"]+)", "[^"]+", (?:"([^"]+)")?`)
-	for _, m := range declaration.FindAllStringSubmatch(read(t, root+"internal/metrics/hardware.go"), -1) {
+	for _, m := range declaration.FindAllStringSubmatch(read(t, root+"internal/output/otlp/metrics/hardware.go"), -1) {
 		if m[1] == "gauge" {
 			metrics = append(metrics, fmt.Sprintf(`{"name": %q, "unit": %q, "gauge": {%s}}`, m[2], m[3], points))
 		} else {

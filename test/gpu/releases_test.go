@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
@@ -62,11 +62,11 @@ func wantAttached(t *testing.T, path, library string) {
 	}
 	defer readers[0].Close()
 	for {
-		event, err := readers[0].Next()
+		ev, err := readers[0].Next()
 		if err != nil {
 			t.Fatalf("%s was not attached: %v", library, err)
 		}
-		notice, ok := event.(*cupti.Notice)
+		notice, ok := ev.(*event.Notice)
 		if ok && !notice.Warning && strings.HasSuffix(notice.Text, library) {
 			return
 		}

@@ -1,7 +1,7 @@
 // Scenarios for the capture of CUDA's calls, on the stand-in for libcupti that it is linked with.
 // argv[1] names one, and argv[2] is its argument.
 #define _GNU_SOURCE
-#include "../../cupti/cupti_abi.h"
+#include "../../internal/capture/core/cupti_abi.h"
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 // A stand-in for libcupti that misbehaves on demand. It shows how faults are handled, and nothing
 // about real GPUs. FAULT names the fault, and CUPTI_VERSION sets the version; -DREFUSAL=n makes
 // cuptiSubscribe fail.
-#include "../../cupti/cupti_abi.h"
+#include "../../internal/capture/core/cupti_abi.h"
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // Plays copies of NVTX that are older and newer than any that the core knows.
-#include "../../cupti/nvtx_abi.h"
+#include "../../internal/capture/core/nvtx_abi.h"
 #include <assert.h>
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Does what its arguments say, and then each line of its stdin, which it answers with "ok".
 // It is linked with the stand-in for libcupti, and starts the injected library as the driver would.
 #define _GNU_SOURCE
-#include "../../cupti/cupti_abi.h"
+#include "../../internal/capture/core/cupti_abi.h"
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>

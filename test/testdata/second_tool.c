@@ -2,7 +2,7 @@
 // are addresses and its ids are unlike the core's, so that any that is not translated shows.
 #define _GNU_SOURCE
 #define NVTX_NO_IMPL
-#include "../../cupti/nvtx_forward.h"
+#include "../../internal/capture/core/nvtx_forward.h"
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
 #include <stdlib.h>

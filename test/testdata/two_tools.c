@@ -1,5 +1,5 @@
 // Uses NVTX before and after it attaches the tool of second_tool.c.
-#include "../../cupti/nvtx_abi.h"
+#include "../../internal/capture/core/nvtx_abi.h"
 #include <assert.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExtCuda.h>

@@ -1,0 +1,137 @@
+package event
+
+// Device describes a GPU, as its driver does.
+type Device struct {
+	Header
+	Index uint32 // as the process numbers its visible devices
+	UUID  string // as nvidia-smi writes it
+	Model string
+}
+
+// Op is a kind of GPU work, or of call into the driver.
+type Op uint8
+
+// The first four are GPU work. The [Work] of an OpGraph is that of its nodes, unless
+// graphs are traced whole. The rest are only called.
+const (
+	OpKernel Op = iota + 1
+	OpMemcpy
+	OpMemset
+	OpGraph
+	OpStreamSync
+	OpEventSync
+	OpDeviceSync
+	OpFree   // waits for the device
+	OpLoad   // of a module or library
+	OpLink   // compiles
+	OpLookup // of a function, which loads its module the first time
+)
+
+// Call reports that a thread entered the driver. It precedes any [Work] that it launches.
+type Call struct {
+	Header
+	Correlation uint32 // wraps around
+	Op          Op
+	Graph       uint64 // tells apart the graphs that exist at one time
+	Capturing   bool   // a stream was being captured into a graph, so perhaps nothing will run
+	Synchronous bool   // a copy whose call, if the host is involved, waits for it; or a launch under CUDA_LAUNCH_BLOCKING
+
+	// Where it launches a kernel or a graph, or what it waits for.
+	Context uint32
+	Stream  uint32 // as in [Work]; or 0 for the default stream, NoStream, or any larger value for one whose number is unknown
+	Kernel  string // mangled
+}
+
+// NoStream is the Stream of a [Call] that has none, or whose is not read.
+const NoStream = 1 << 31
+
+// Return reports that a [Call] returned.
+type Return struct {
+	Header
+	Correlation uint32
+	Result      uint32 // a CUresult; 0 is success
+	Loaded      bool   // the call loaded a module, as the first launch of a kernel may
+	// ParamSizes has the size of each of the kernel's parameters. It may be kept, but not changed.
+	// It is nil unless the Listener was asked for these sizes.
+	ParamSizes []uint32
+}
+
+// Failure reports that a launch, copy, wait, load or allocation failed. It precedes the [Return],
+// if there is one.
+type Failure struct {
+	Header
+	Function string // the driver's, such as cuMemAlloc
+	Error    string // such as CUDA_ERROR_OUT_OF_MEMORY
+	Bytes    uint64 // that an allocation asked for
+}
+
+// String names the function and the error.
+func (f *Failure) String() string { return f.Function + ": " + f.Error }
+
+// Compile reports that the driver compiled code for the GPU. Like [Work], it comes late.
+type Compile struct {
+	Header
+	Start, End  int64
+	Correlation uint32 // that of the Call, if there was one
+}
+
+// Graph reports a change to a CUDA graph. An executable graph is a graph of its own, whose nodes
+// are copies.
+type Graph struct {
+	Header
+	Change     GraphChange
+	ID         uint32
+	Node, From uint64
+}
+
+// GraphChange says what happened to a [Graph].
+type GraphChange uint8
+
+// The changes to a [Graph].
+const (
+	GraphCreated   GraphChange = iota + 1
+	GraphNodeAdded             // Node is new or, if From is not 0, a copy of that node
+	GraphUpdated               // it took the parameters of the graph From; an ID of 0 means an unknown graph
+	GraphDestroyed             // its Work may still be to come
+)
+
+// Work is one kernel, copy, memset or whole graph that a GPU ran. Its header tells when CUPTI delivered it.
+type Work struct {
+	Header
+	Start, End      int64  // both 0 if CUPTI had no valid times for it
+	Correlation     uint32 // that of the Call, if there was one
+	Device          uint32
+	Context, Stream uint32 // CUPTI's numbers
+	Graph           uint32 // the executable graph that it is part of, or 0
+	Node            uint64 // its node there
+	Op              Op
+	Copy            Copy      // of an OpMemcpy
+	Bytes           uint64    // of an OpMemcpy or OpMemset
+	Kernel          Kernel    // of an OpKernel
+	Batch           uint32    // how many copies an OpMemcpy stands for, if the driver ran several as one; else 0
+	Migration       Migration // why the driver moved managed memory, in an OpMemcpy that has no Call and no stream; else 0
+}
+
+// Migration says why the driver moved pages of managed memory.
+type Migration uint8
+
+// The causes of a [Migration].
+const (
+	MigratedOnRequest Migration = iota + 1 // the program asked for a prefetch
+	MigratedOnFault                        // a processor touched the pages, or pages near them
+	MigratedByDriver                       // to make room, or for any other reason
+)
+
+// Kernel is a kernel and the shape of its launch. It is comparable.
+type Kernel struct {
+	Name         string // mangled
+	Grid, Block  [3]uint32
+	Registers    uint32 // per thread
+	SharedMemory uint32 // bytes per block, static and dynamic
+}
+
+// Copy describes a memory copy in CUPTI's terms.
+type Copy struct {
+	Kind                uint8 // a CUpti_ActivityMemcpyKind: 1 is host to device, 2 the reverse, 8 within a device, 10 to a peer; or 255 for decompression
+	Source, Destination uint8 // each a CUpti_ActivityMemoryKind: 1 is pageable, 2 pinned, 3 on a device, 5 managed
+}

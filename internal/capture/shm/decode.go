@@ -1,0 +1,266 @@
+package shm
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+)
+
+// maxStreams bounds the table of live streams, which a device reset does not empty.
+const maxStreams = 1 << 16
+
+// A decoder turns one process's records into events.
+type decoder struct {
+	process    uint32
+	started    int64
+	joinedLate bool // the core was running before started, so earlier records are no damage
+	timeline   timeline
+	texts      texts
+	payloads   payloadDecoder
+	handle     func(event.Event)
+	streams    map[uint64]uint64 // handle to context<<32 | stream
+	stream     struct {
+		handle, id uint64
+		known      bool
+	} // of the latest call
+	paused bool
+	gpu    int64 // the latest GPU watermark
+
+	// Of the record in hand.
+	context event.SpanContext
+	said    *payloadFacts // never nil
+
+	// The frequent events, reused. The most frequent are set field by field, since copying a
+	// literal that was just made stalls the CPU.
+	push     event.Push
+	pop      event.Pop
+	start    event.RangeStart
+	end      event.RangeEnd
+	mark     event.Mark
+	deferred event.Deferred
+	call     event.Call
+	ret      event.Return
+	work     event.Work
+}
+
+// decode handles one record and reports whether it was well formed.
+func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
+	h := event.Header{Process: d.process, Thread: *tid, Time: d.timeline.time(head.Stamp)}
+	if h.Time < d.started {
+		return d.joinedLate
+	}
+	switch kind := head.Kind; kind {
+	case KindPush, KindStart, KindMark, KindThreadStart, KindNameThread, KindNameDevice, KindNameStream,
+		KindDevice, KindNotice, KindFailure, KindDeferred, KindPopPayloads, KindEndPayloads:
+		r, text, ok := load[RawAnnotation](record)
+		if !ok || int(r.Length) > len(text) {
+			return false
+		}
+		r.Head = *head
+		if kind == KindThreadStart {
+			*tid, h.Thread = uint32(r.ID), uint32(r.ID)
+		}
+		tail := text[(int(r.Length)+7)&^7:]
+		d.context = event.SpanContext{}
+		if head.Flags&FlagHasContext != 0 && !d.readContext(tail) {
+			return false
+		}
+		d.said = &noPayloads
+		if kind == KindDeferred {
+			return d.submitted(h, &r, text[:r.Length], tail)
+		}
+		if head.Flags&FlagHasPayloads != 0 {
+			d.said = d.payloads.decode(&d.texts, tail)
+		}
+		d.annotated(h, &r, text[:r.Length])
+	case KindPop, KindEnd, KindEndDomain, KindThreadEnd, KindGap, KindPause, KindGPUSwitched, KindReturn, KindGPUWatermark:
+		var r RawBrief
+		if !loadInto(&r, record) {
+			return false
+		}
+		d.brief(h, head, r.ID)
+	case KindCall:
+		var r RawCall
+		return loadInto(&r, record) && d.called(h, head, &r)
+	case KindStreamCreated, KindStreamDestroyed:
+		r, _, ok := load[RawStream](record)
+		if !ok {
+			return false
+		}
+		delete(d.streams, r.Handle)
+		d.stream.handle = 0
+		if kind == KindStreamCreated && len(d.streams) < maxStreams {
+			d.streams[r.Handle] = uint64(r.Context)<<32 | uint64(r.Stream)
+		}
+	case KindGraphCreated, KindGraphNode, KindGraphUpdated, KindGraphDestroyed:
+		r, _, ok := load[RawGraph](record)
+		if !ok {
+			return false
+		}
+		d.handle(&event.Graph{Header: h, Change: graphChanges[kind], ID: head.Arg, Node: r.Node, From: r.From})
+	case KindKernel, KindMemcpy, KindMemset, KindGraph, KindJIT:
+		var r RawWork
+		if !loadInto(&r, record) {
+			return false
+		}
+		d.ran(h, head, &r)
+	default:
+		return false
+	}
+	return true
+}
+
+func (d *decoder) readContext(tail []byte) bool {
+	r, state, ok := load[RawContext](tail)
+	if !ok || int(r.Length) > len(state) {
+		return false
+	}
+	d.context = event.SpanContext{
+		TraceID: r.Trace, SpanID: r.Span, Parent: r.Parent,
+		Sampled: r.Sampled != 0, State: d.texts.fromBytes(state[:r.Length]),
+	}
+	return true
+}
+
+// message returns an annotation's message, and whether any of that or of its payloads was left out.
+func (d *decoder) message(r *RawAnnotation, text []byte) tableText {
+	message := d.texts.fromTable(r.String)
+	if len(text) > 0 {
+		message.text = d.texts.fromBytes(text)
+	}
+	if d.said.message != "" {
+		message.text = d.said.message
+	}
+	return tableText{message.text, message.cut || r.Head.Flags&FlagCut != 0 || d.said.truncated}
+}
+
+func (d *decoder) annotated(h event.Header, r *RawAnnotation, text []byte) {
+	message := d.message(r, text)
+	id := r.ID
+	switch r.Head.Kind {
+	case KindPush:
+		d.push.Header, d.push.Depth, d.push.Context = h, int(id&math.MaxInt32), d.context
+		d.annotate(&d.push.Annotation, r, message)
+		d.handle(&d.push)
+	case KindStart:
+		d.start.Header, d.start.ID, d.start.Context, d.start.Roams = h, id, d.context, r.Head.Flags&FlagRoams != 0
+		d.annotate(&d.start.Annotation, r, message)
+		d.handle(&d.start)
+	case KindMark:
+		d.mark.Header = h
+		d.annotate(&d.mark.Annotation, r, message)
+		d.handle(&d.mark)
+	case KindThreadStart:
+		d.handle(&event.ThreadStart{Header: h, Name: message.text})
+	case KindNameThread:
+		d.handle(&event.Name{Header: h, Of: event.NamedThread, ID: id, Text: message.text})
+	case KindNameDevice:
+		d.handle(&event.Name{Header: h, Of: event.NamedDevice, ID: id, Text: message.text})
+	case KindNameStream:
+		known := r.Head.Flags&FlagResolved != 0
+		if !known {
+			id, known = d.streams[id]
+		}
+		if known {
+			d.handle(&event.Name{Header: h, Of: event.NamedStream, ID: id, Text: message.text})
+		}
+	case KindDevice:
+		u := binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(nil, id), r.Payload)
+		uuid := fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
+		d.handle(&event.Device{Header: h, Index: r.Category, UUID: uuid, Model: message.text})
+	case KindNotice:
+		d.handle(notice(h, r.Category, id, message.text))
+	case KindFailure:
+		function, _, _ := strings.Cut(message.text, "_") // _v2, _ptsz
+		d.handle(&event.Failure{Header: h, Function: function, Error: cmp.Or(d.texts.fromTable(uint32(r.Payload)).text, fmt.Sprint("CUDA error ", r.Category)), Bytes: id})
+	case KindPopPayloads:
+		d.pop = event.Pop{Header: h, Domain: d.texts.fromTable(r.Head.Arg).text, Depth: int(id & math.MaxInt32), Fields: d.said.fields}
+		d.pop.Message, d.pop.Truncated = message.text, message.cut
+		d.handle(&d.pop)
+	case KindEndPayloads:
+		d.end = event.RangeEnd{Header: h, ID: id, Fields: d.said.fields, Message: message.text, Truncated: message.cut}
+		d.handle(&d.end)
+	}
+}
+
+func (d *decoder) annotate(a *event.Annotation, r *RawAnnotation, message tableText) {
+	a.Message, a.Truncated = message.text, message.cut
+	a.Domain = d.texts.fromTable(r.Head.Arg).text
+	a.Category = r.Category
+	a.Color, a.HasColor = r.Color, r.Head.Flags&FlagHasColor != 0
+	a.Payload, a.Fields = payload(r.Type, r.Payload), d.said.fields
+	if a.Category == 0 {
+		a.Category = d.said.category
+	}
+	if d.said.hasColor {
+		a.Color, a.HasColor = d.said.color, true
+	}
+}
+
+// payload reads NVTX's union by its nvtxPayloadType_t.
+func payload(nvtxType uint16, bits uint64) event.Payload {
+	switch nvtxType {
+	case 1:
+		return event.Payload{Bits: bits, Type: event.PayloadUint}
+	case 2:
+		return event.Payload{Bits: bits, Type: event.PayloadInt}
+	case 3:
+		return event.Payload{Bits: bits, Type: event.PayloadFloat}
+	case 4:
+		return event.Payload{Bits: uint64(uint32(bits)), Type: event.PayloadUint}
+	case 5:
+		return event.Payload{Bits: uint64(int32(bits)), Type: event.PayloadInt}
+	case 6:
+		// By way of its shortest decimal, so that 0.1f is not shown as 0.10000000149.
+		narrow := float64(math.Float32frombits(uint32(bits)))
+		var digits [32]byte
+		wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], narrow, 'g', -1, 32)), 64)
+		return event.Payload{Bits: math.Float64bits(wide), Type: event.PayloadFloat}
+	}
+	return event.Payload{}
+}
+
+func (d *decoder) brief(h event.Header, head *RawHead, id uint64) {
+	arg := head.Arg
+	switch head.Kind {
+	case KindPop:
+		d.pop = event.Pop{Header: h, Domain: d.texts.fromTable(arg).text, Depth: int(id & math.MaxInt32), Lost: head.Flags&FlagLostEnd != 0}
+		d.handle(&d.pop)
+	case KindEnd:
+		d.end = event.RangeEnd{Header: h, ID: id}
+		d.handle(&d.end)
+	case KindEndDomain:
+		d.handle(&event.DomainEnd{Header: h, Domain: d.texts.fromTable(arg).text})
+	case KindThreadEnd:
+		d.handle(&event.ThreadEnd{Header: h})
+	case KindGap:
+		d.handle(&event.Gap{Header: h, LostEnd: head.Flags&FlagLostEnd != 0})
+	case KindPause:
+		d.switched(h, id != 0)
+	case KindGPUSwitched:
+		d.handle(&event.Switch{Header: h, GPU: true, On: id != 0})
+		if id == 0 && arg != 0 { // the core has stopped capture behind a kernel that runs on
+			d.handle(&event.Loss{Header: h, Reason: event.LostBehindKernel, Count: 0})
+		}
+	case KindReturn:
+		r := &d.ret
+		r.Header, r.Correlation, r.Result = h, arg, uint32(id)
+		r.Loaded, r.ParamSizes = head.Flags&FlagLoaded != 0, d.texts.paramSizes(uint32(id>>32))
+		d.handle(r)
+	case KindGPUWatermark:
+		// The watermark is exact, but the times of calls are converted from the TSC.
+		const conversionError = int64(100 * time.Microsecond)
+		d.gpu = max(d.gpu, min(int64(id), h.Time)-conversionError)
+	}
+}
+
+func (d *decoder) switched(h event.Header, paused bool) {
+	d.paused = paused
+	d.handle(&event.Switch{Header: h, GPU: false, On: !paused})
+}

@@ -1,0 +1,160 @@
+// Package metrics counts every event, before any folding or sampling, and sends the counts as
+// OTLP metrics. docs/metrics.md describes them.
+//
+// It keeps its own sums, since the SDK's instruments go by the time of the call, which a replay
+// does not have, and cost more than all the rest of a kernel's way through the pipeline.
+package metrics
+
+import (
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
+)
+
+// maxLabel keeps a whole collection well below the 4 MiB that collectors accept.
+const maxLabel = 128
+
+// A Meter is not safe for concurrent use. The zero value is ready to use.
+type Meter struct {
+	kernels  histograms[string]
+	ranges   histograms[rangeKey]
+	stalls   histograms[stallKey]
+	copied   map[copyKey]int64
+	patterns naming.Patterns
+
+	recentKernels memo.Cache[string, *histogram]
+	recentRanges  memo.Cache[rangeName, *histogram]
+
+	reported  map[counterKey]int64 // at the last collection
+	collected int64                // its time since 1970
+}
+
+type rangeKey struct {
+	pattern, domain string
+	rank            int
+}
+
+type rangeName struct {
+	naming.Label
+	domain string
+	rank   int
+}
+
+type stallKey struct {
+	stall correlate.Stall
+	rank  int
+}
+
+type copyKey struct {
+	device, kind, hostMemory string
+}
+
+// Add counts a trace.
+func (m *Meter) Add(t *correlate.Trace) { m.addRange(t.Process, t.Root) }
+
+func (m *Meter) addRange(p *correlate.Process, r *correlate.Range) {
+	if r.IsRange() {
+		m.rangeSeries(p, r).add(r.End - r.Start)
+	}
+	for _, l := range r.Launches {
+		if l.Stall != 0 {
+			m.stallSeries(p, l).add(l.Returned - l.Time)
+		}
+		for i := range l.Work {
+			switch w := &l.Work[i]; w.Op {
+			case event.OpKernel, event.OpGraph:
+				m.kernelSeries(w).add(w.End - w.Start)
+			case event.OpMemcpy:
+				if m.copied == nil {
+					m.copied = map[copyKey]int64{}
+				}
+				device, _ := p.Device(w.Stream.Device)
+				m.copied[copyKey{device.UUID, naming.CopyKind(w.Copy), naming.HostMemory(w.Copy)}] += int64(w.Bytes)
+			}
+		}
+	}
+	for _, child := range r.Ranges {
+		m.addRange(p, child)
+	}
+}
+
+// Exemplify takes exemplars from a trace that is being exported, and that has been counted.
+func (m *Meter) Exemplify(t *correlate.Trace, root *shape.Node) {
+	root.Walk(func(n *shape.Node) {
+		var h *histogram
+		switch {
+		case n.Kind == shape.Host && n.Range.IsRange():
+			h = m.rangeSeries(t.Process, n.Range)
+		case n.Kind == shape.Stall:
+			h = m.stallSeries(t.Process, n.Launch)
+		case n.Kind == shape.Work && (n.Work.Op == event.OpKernel || n.Work.Op == event.OpGraph):
+			h = m.kernelSeries(n.Work)
+		default:
+			return
+		}
+		duration := n.End - n.Start
+		if n.Fold.Count > 0 {
+			duration = n.Fold.Max
+		}
+		h.exemplify(correlate.Ref{Trace: t.ID, Span: n.ID}, n.End+t.Epoch, duration)
+	})
+}
+
+func (m *Meter) kernelSeries(w *correlate.Work) *histogram {
+	name := w.Name()
+	return m.recentKernels.Get(memo.Text(name), name, func() *histogram {
+		return m.kernels.get(cut(name), func(name string) (string, []attribute.KeyValue) {
+			name = strings.Clone(name)
+			return name, []attribute.KeyValue{attribute.String("gpuspan.name", name)}
+		})
+	})
+}
+
+func (m *Meter) rangeSeries(p *correlate.Process, r *correlate.Range) *histogram {
+	return m.recentRanges.Get(memo.Text(r.Name)+uintptr(rank(p)), rangeName{r.Label, r.Domain, rank(p)}, func() *histogram {
+		return m.ranges.get(rangeKey{cut(m.patterns.Of(r.Label)), cut(r.Domain), rank(p)}, func(k rangeKey) (rangeKey, []attribute.KeyValue) {
+			k.pattern = strings.Clone(k.pattern)
+			return k, withRank(k.rank, optional("nvtx.domain", k.domain, attribute.String("gpuspan.name", k.pattern)))
+		})
+	})
+}
+
+func (m *Meter) stallSeries(p *correlate.Process, l *correlate.Launch) *histogram {
+	return m.stalls.get(stallKey{l.Stall, rank(p)}, func(k stallKey) (stallKey, []attribute.KeyValue) {
+		return k, withRank(k.rank, []attribute.KeyValue{attribute.String("gpuspan.name", k.stall.String())})
+	})
+}
+
+func cut(label string) string {
+	if len(label) > maxLabel {
+		return strings.ToValidUTF8(label[:maxLabel], "")
+	}
+	return label
+}
+
+func rank(p *correlate.Process) int {
+	if p.Place.Ranked {
+		return p.Place.Rank
+	}
+	return -1
+}
+
+func withRank(rank int, attributes []attribute.KeyValue) []attribute.KeyValue {
+	if rank < 0 {
+		return attributes
+	}
+	return append(attributes, attribute.Int("gpuspan.rank", rank))
+}
+
+func optional(key, value string, others ...attribute.KeyValue) []attribute.KeyValue {
+	if value == "" {
+		return others
+	}
+	return append(others, attribute.String(key, value))
+}

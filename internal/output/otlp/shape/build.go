@@ -1,0 +1,150 @@
+package shape
+
+import (
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// maxMarkBytes keeps a span with many marks small enough to send. Further marks become spans.
+const maxMarkBytes = 512 << 10
+
+// build makes a node for each span that r's subtree would have if there were no limits.
+func (s *Shaper) build(r *correlate.Range) *Node {
+	n := s.node(Host, r.ID, r.Name, r.Start, r.End)
+	n.Range, n.Ops, n.Busy = r, r.Ops, r.Busy
+	n.pinned, n.notable, n.folds = r.Given, r.Unfinished, r.Source == naming.Compiler
+	if r.Kind != correlate.Window && r.Kind != correlate.ProcessSpan && !r.Proxy {
+		n.Events = 1
+	}
+	n.Children = s.list(len(r.Launches) + len(r.Ranges))
+	s.addMarks(n, r)
+	for _, l := range r.Launches {
+		s.addLaunch(n, l)
+	}
+	for _, child := range r.Ranges {
+		n.adopt(s.build(child))
+	}
+	for _, child := range n.Children {
+		n.GPUTime += child.GPUTime
+	}
+	return n.sumUp()
+}
+
+func (s *Shaper) addMarks(n *Node, r *correlate.Range) {
+	size := 0
+	for i := range r.Marks {
+		m := &r.Marks[i]
+		n.notable = n.notable || m.Failed()
+		if !r.Proxy && size <= maxMarkBytes {
+			const attributes = 64
+			size += attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)
+			n.Marks = r.Marks[:i+1]
+			n.Events++
+			continue
+		}
+		child := s.node(Mark, m.ID, m.Name, m.Time, m.Time)
+		child.Mark, child.Events, child.notable = m, 1, m.Failed()
+		n.adopt(child.sumUp())
+	}
+}
+
+var outcomeSuffixes = [...]string{correlate.Finished: " (untimed)", correlate.Unknown: " (outcome unknown)", correlate.Suspect: " (suspect)"}
+
+func (s *Shaper) addLaunch(parent *Node, l *correlate.Launch) {
+	if l.Stall != 0 {
+		n := s.node(Stall, l.ID, l.Stall.String(), l.Time, l.Returned)
+		n.Launch, n.Events, n.notable = l, 1, l.Unfinished
+		parent.adopt(n.sumUp())
+	}
+	if l.Outcome != 0 {
+		n := s.node(Untimed, l.ID.Derive(0, 1), l.Name+outcomeSuffixes[l.Outcome], l.Time, max(l.Returned, l.Time))
+		n.Launch, n.notable = l, l.Outcome == correlate.Suspect
+		parent.adopt(n.sumUp())
+	}
+	if l.Op == event.OpGraph && len(l.Work) > 0 && l.Work[0].Op != event.OpGraph {
+		parent.adopt(s.graph(l))
+		return
+	}
+	for i := range l.Work {
+		parent.adopt(s.work(l, i))
+	}
+}
+
+func (s *Shaper) work(l *correlate.Launch, i int) *Node {
+	w := &l.Work[i]
+	n := s.node(Work, l.WorkID(i), w.Name(), w.Start, w.End)
+	n.Launch, n.Work, n.Events, n.Ops, n.Busy, n.GPUTime = l, w, 1, 1, w.End-w.Start, w.End-w.Start
+	return n.sumUp()
+}
+
+// graph puts a launch's work back inside the ranges that it was captured in.
+func (s *Shaper) graph(l *correlate.Launch) *Node {
+	n := s.node(Graph, l.WorkID(len(l.Work)), naming.GraphLaunch, 0, 0)
+	n.Launch, n.Work, n.Children = l, &l.Work[0], s.list(len(l.Work))
+	clear(s.frames)
+	for i := range l.Work {
+		var f *correlate.Frame
+		if node := l.Work[i].Node; node != nil {
+			f = node.Frame
+		}
+		s.replayed(n, f).adopt(s.work(l, i))
+	}
+	s.fitToWork(n)
+	return n
+}
+
+func (s *Shaper) replayed(graph *Node, f *correlate.Frame) *Node {
+	if f == nil {
+		return graph
+	}
+	n := s.frames[f]
+	if n == nil {
+		parent := s.replayed(graph, f.Parent)
+		n = s.node(Replayed, graph.ID.Derive(uint64(len(s.frames))), f.Name, 0, 0)
+		n.Frame, n.Launch, n.Children, s.frames[f] = f, graph.Launch, s.list(usualChildren), n
+		parent.adopt(n)
+	}
+	return n
+}
+
+// fitToWork gives n, and the ranges replayed in it, the times of their work.
+func (s *Shaper) fitToWork(n *Node) {
+	for i, child := range n.Children {
+		if child.Kind == Replayed {
+			s.fitToWork(child)
+		}
+		if i == 0 {
+			n.Start = child.Start
+		}
+		n.End, n.Ops, n.GPUTime = max(n.End, child.End), n.Ops+child.Ops, n.GPUTime+child.GPUTime
+	}
+	n.Busy = s.busy(n.Children)
+	n.sumUp()
+}
+
+// busy returns the time covered by the work below nodes.
+func (s *Shaper) busy(nodes []*Node) int64 {
+	s.intervals = s.intervals[:0]
+	for _, n := range nodes {
+		s.collect(n)
+	}
+	_, covered := interval.Merge(s.intervals)
+	return covered
+}
+
+func (s *Shaper) collect(n *Node) {
+	switch {
+	case n.Kind == Work && n.Fold.Count == 0:
+		s.intervals = append(s.intervals, interval.Interval{Start: n.Start, End: n.End})
+	case n.members != nil:
+		for _, member := range n.members {
+			s.collect(member)
+		}
+	case n.Ops > 0:
+		for _, child := range n.Children {
+			s.collect(child)
+		}
+	}
+}

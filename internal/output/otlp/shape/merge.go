@@ -1,0 +1,103 @@
+package shape
+
+import (
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+)
+
+const (
+	maxFoldLinks = 128
+	maxFoldDepth = 64 // each level goes through all the work below it
+)
+
+// merge returns one node for members that are alike. Their children become siblings.
+func (s *Shaper) merge(members []*Node, r rule) *Node {
+	first := members[0]
+	n := s.childless(first)
+	n.ID, n.members, n.Fold = first.ID.Derive(uint64(len(members)), 1), members, Fold{Min: first.End - first.Start}
+	n.Marks, n.Events, n.Ops, n.GPUTime = nil, 0, 0, 0
+	var children []*Node
+	for _, m := range members {
+		n.Fold.add(m, first)
+		if m.Name != first.Name {
+			n.Name = s.likeness(first).name
+		}
+		n.Start, n.End, n.notable = min(n.Start, m.Start), max(n.End, m.End), n.notable || m.notable
+		n.Events, n.Ops, n.GPUTime = n.Events+m.Events, n.Ops+m.Ops, n.GPUTime+m.GPUTime
+		n.keepMarks(m, true)
+		children = append(children, m.Children...)
+	}
+	n.Busy = s.busy(members)
+	if s.depth++; s.depth > maxFoldDepth && len(children) > 0 {
+		n.adopt(s.other(children))
+	} else {
+		s.foldInto(n, children, r)
+	}
+	s.depth--
+	return n.sumUp()
+}
+
+// keepMarks keeps the first of from's failures and, if asked, a link to each span that it links to.
+func (n *Node) keepMarks(from *Node, links bool) {
+	marks := from.Marks
+	if from.Kind == Mark && from.Fold.Count == 0 {
+		marks = []correlate.Mark{*from.Mark}
+	}
+	for i := range marks {
+		m := &marks[i]
+		if (m.Failure != nil || links && m.Link != correlate.Ref{} && len(n.Marks) < maxFoldLinks) &&
+			!slices.ContainsFunc(n.Marks, func(kept correlate.Mark) bool {
+				return kept.Link == m.Link && (kept.Failure != nil) == (m.Failure != nil) && kept.Failed() == m.Failed()
+			}) {
+			n.Marks = append(n.Marks, *m)
+		}
+	}
+}
+
+// add counts the member m, of a fold whose first is first.
+func (f *Fold) add(m, first *Node) {
+	duration := m.End - m.Start
+	f.Count, f.Sum, f.Min, f.Max = f.Count+1, f.Sum+duration, min(f.Min, duration), max(f.Max, duration)
+	f.Threads = f.Threads || m.thread() != first.thread()
+	f.Inferred = f.Inferred || m.Kind == Host && m.Range.Inferred || m.Launch != nil && m.Launch.Inferred
+	f.Incomplete = f.Incomplete || m.Kind == Host && m.Range.Incomplete
+	f.Untraced = f.Untraced || m.Kind == Host && m.Range.Untraced
+	if a, b := m.Annotation(), first.Annotation(); a != nil {
+		rest := *a
+		rest.Message = b.Message
+		f.Messages = f.Messages || a.Message != b.Message
+		f.Annotations = f.Annotations || rest != *b || m.Kind == Host && m.Range.EndFields != first.Range.EndFields
+	}
+	if m.Kind == Work {
+		f.Bytes += m.Work.Bytes
+		f.Copies += uint64(max(m.Work.Batch, 1))
+		f.Launches = f.Launches || m.Work.Kernel != first.Work.Kernel ||
+			!slices.Equal(m.Launch.ParamSizes(m.Work), first.Launch.ParamSizes(first.Work))
+		f.Streams = f.Streams || m.Work.Stream != first.Work.Stream
+	}
+}
+
+// Annotation returns what the program said of n, or of its first member, or nil.
+func (n *Node) Annotation() *event.Annotation {
+	switch n.Kind {
+	case Host:
+		return &n.Range.Annotation
+	case Mark:
+		return &n.Mark.Annotation
+	case Replayed:
+		return &n.Frame.Annotation
+	}
+	return nil
+}
+
+func (n *Node) thread() *correlate.Thread {
+	switch {
+	case n.Range != nil:
+		return n.Range.Thread
+	case n.Mark != nil:
+		return n.Mark.Thread
+	}
+	return n.Launch.Thread
+}

@@ -1,0 +1,139 @@
+package spans
+
+import (
+	"fmt"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
+)
+
+var kinds = [...]string{
+	correlate.Pushed:      "range",
+	correlate.Started:     "range",
+	correlate.Window:      "window",
+	correlate.LoneMark:    "mark",
+	correlate.ProcessSpan: "process",
+}
+
+func (b *Builder) host(s *exporter.Span, n *shape.Node) {
+	r := n.Range
+	a := thread(s.Attributes.String("gpuspan.kind", kinds[r.Kind]), n, r.Thread)
+	a = flag(a, "gpuspan.parent.inferred", r.Inferred || n.Fold.Inferred)
+	a = flag(b.shared(a, n, r.EndFields), "gpuspan.incomplete", r.Incomplete || n.Fold.Incomplete)
+	a = flag(a, "gpuspan.gpu.untraced", r.Untraced || n.Fold.Untraced)
+	if n.Fold.Count > 0 {
+		s.Attributes = a
+		return
+	}
+	if r.Kind == correlate.ProcessSpan {
+		a, s.Error = processAttributes(a, b.trace.Process)
+	} else if r == b.trace.Root {
+		a = a.Int("gpuspan.sequence", int64(b.trace.Sequence))
+	}
+	if r == b.trace.Root {
+		for _, to := range b.trace.Links {
+			s.Links = append(s.Links, link(to))
+		}
+	}
+	if r.Link != (correlate.Ref{}) {
+		s.Links = append(s.Links, link(r.Link))
+	}
+	s.Attributes = flag(a, "gpuspan.unfinished", r.Unfinished)
+}
+
+func (b *Builder) mark(s *exporter.Span, n *shape.Node) {
+	m := n.Mark
+	s.Attributes = thread(s.Attributes.String("gpuspan.kind", "mark"), n, m.Thread)
+	switch {
+	case m.Failed():
+		fail(s, m.Failure)
+	case m.Failure != nil:
+		if n.Fold.Count == 0 {
+			s.Attributes = failure(s.Attributes, m)
+		}
+	case m.Link == correlate.Ref{}:
+		s.Attributes = b.shared(s.Attributes, n, "")
+	case n.Fold.Count == 0:
+		s.Links = append(s.Links, link(m.Link))
+	}
+}
+
+func (b *Builder) stall(s *exporter.Span, n *shape.Node) {
+	l, kind := n.Launch, "compile"
+	if l.Stall.Waits() {
+		kind = "sync"
+	}
+	a := thread(s.Attributes.String("gpuspan.kind", kind), n, l.Thread)
+	s.Attributes = flag(flag(a, "gpuspan.parent.inferred", l.Inferred || n.Fold.Inferred), "gpuspan.unfinished", l.Unfinished && n.Fold.Count == 0)
+}
+
+func (b *Builder) untimed(s *exporter.Span, n *shape.Node) {
+	l, outcome := n.Launch, "unknown"
+	if l.Outcome == correlate.Finished {
+		outcome = "finished"
+	}
+	a := thread(s.Attributes.String("gpuspan.kind", "launch").String("gpuspan.outcome", outcome), n, l.Thread)
+	if id, known := l.StreamID(); known && n.Fold.Count == 0 {
+		a = a.Int("cuda.stream.id", int64(id))
+	}
+	s.Attributes = flag(flag(a, "gpuspan.suspect", l.Outcome == correlate.Suspect), "gpuspan.parent.inferred", l.Inferred || n.Fold.Inferred)
+}
+
+// events adds n's marks to s.
+func (b *Builder) events(s *exporter.Span, n *shape.Node) {
+	b.marks = b.marks[:0]
+	for i := range n.Marks {
+		m, from := &n.Marks[i], len(b.marks)
+		if m.Link != (correlate.Ref{}) {
+			s.Links = append(s.Links, link(m.Link))
+			continue
+		}
+		if n.Range == nil || m.Thread != n.Range.Thread {
+			b.marks = threadAttributes(b.marks, m.Thread)
+		}
+		if m.Failure != nil {
+			b.marks = failure(b.marks, m)
+		}
+		if m.Failed() {
+			fail(s, m.Failure)
+		}
+		b.marks = b.annotation(b.marks, m.Name, &m.Annotation, "")
+		s.Events = append(s.Events, exporter.Event{Name: m.Name, Time: m.Time + b.trace.Epoch, Attributes: b.marks[from:]})
+	}
+}
+
+// failure describes the call that m is of.
+func failure(a exporter.Attributes, m *correlate.Mark) exporter.Attributes {
+	a = a.String("error.type", m.Failure.Error)
+	if m.Failure.Bytes > 0 {
+		a = unsigned(a, "cuda.bytes", m.Failure.Bytes)
+	}
+	return flag(a, "gpuspan.recovered", !m.Failed())
+}
+
+// fail goes by a span's first failure, which others tend to follow from.
+func fail(s *exporter.Span, f *event.Failure) {
+	if s.Error != "" {
+		return
+	}
+	s.Attributes, s.Error = s.Attributes.String("error.type", f.Error), f.String()
+	if f.Bytes == 1 {
+		s.Error += ", asking for 1 byte"
+	} else if f.Bytes > 1 {
+		s.Error += fmt.Sprintf(", asking for %d bytes", f.Bytes)
+	}
+}
+
+// thread adds n's, unless it has none or several.
+func thread(a exporter.Attributes, n *shape.Node, t *correlate.Thread) exporter.Attributes {
+	if t == nil || n.Fold.Threads {
+		return a
+	}
+	return threadAttributes(a, t)
+}
+
+func threadAttributes(a exporter.Attributes, t *correlate.Thread) exporter.Attributes {
+	return optional(a.Int("thread.id", int64(t.ID)), "thread.name", t.Name)
+}

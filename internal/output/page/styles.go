@@ -1,0 +1,68 @@
+package page
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/display"
+)
+
+const (
+	maxStyles     = 100_000
+	maxStyleBytes = 16 << 20 // of their text
+	maxDetail     = 400      // characters
+	suspectColor  = "#E5484D"
+)
+
+// A style is what like items share. Its text is printable.
+type style struct {
+	Name   string `json:"name"`
+	Kind   string `json:"kind"`
+	Color  string `json:"color,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// A styleKey is what a style is made from. Its text is the program's.
+type styleKey struct {
+	style
+	kernel event.Kernel // with its full name; zero for what is no kernel
+}
+
+// styles numbers the styles of a timeline, in bounded memory.
+type styles struct {
+	list    []style
+	numbers map[styleKey]int32
+	bytes   int // of the text in list and in numbers
+}
+
+// of returns the index in list of the style for key.
+func (all *styles) of(key styleKey) int32 {
+	texts := [...]*string{&key.Name, &key.Detail, &key.kernel.Name}
+	for _, text := range texts {
+		*text = display.Prefix(*text, 4*(maxDetail+1)) // which holds all that will be shown
+	}
+	index, known := all.numbers[key]
+	if !known && (len(all.list) >= maxStyles || all.bytes >= maxStyleBytes) {
+		key = styleKey{style: style{Name: "(too many names)", Kind: key.Kind}}
+		index, known = all.numbers[key]
+	}
+	if known {
+		return index
+	}
+	for _, text := range texts {
+		*text = strings.Clone(*text)
+		all.bytes += len(*text)
+	}
+	s, k := key.style, key.kernel
+	if k.Name != "" {
+		s.Detail += fmt.Sprintf(" Grid %v, block %v, %s. %s", k.Grid, k.Block, display.Counted(uint64(k.Registers), "register"), k.Name)
+	}
+	s.Name, s.Detail = display.Cut(display.Printable(s.Name), maxDetail), display.Cut(display.Printable(s.Detail), maxDetail)
+	if all.numbers == nil {
+		all.numbers = map[styleKey]int32{}
+	}
+	index = int32(len(all.list))
+	all.list, all.numbers[key], all.bytes = append(all.list, s), index, all.bytes+len(s.Name)+len(s.Detail)
+	return index
+}

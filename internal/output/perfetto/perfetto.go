@@ -1,0 +1,281 @@
+// Package perfetto writes traces as Trace Event JSON, which Perfetto and Chrome open: a lane for
+// each thread and each stream, and an arrow from each launch to its work.
+package perfetto
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/playback"
+)
+
+// firstStreamLane is above every thread id that Linux gives.
+const firstStreamLane = 1 << 23
+
+// A Writer takes traces, and is their correlator's watcher.
+type Writer struct {
+	out       *bufio.Writer
+	events    int
+	origin    int64 // time 0, since 1970
+	processes map[*correlate.Process]*process
+	pids      map[int]bool
+	quoted    map[string][]byte
+	weight    int // of those
+}
+
+type process struct {
+	pid     int
+	threads map[uint32]string
+	streams map[correlate.Stream][]*lane
+	lanes   []*lane
+}
+
+// A lane's work must not overlap. That of one stream may: a graph's branches, or a kernel that is
+// allowed to start early. So a stream has as many lanes as it needs.
+type lane struct {
+	tid, number int
+	stream      correlate.Stream
+	end         int64
+}
+
+// NewWriter starts a file.
+func NewWriter(w io.Writer) *Writer {
+	out := bufio.NewWriterSize(w, 1<<16)
+	_, _ = out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
+	return &Writer{out: out, processes: map[*correlate.Process]*process{}, pids: map[int]bool{}, quoted: map[string][]byte{}}
+}
+
+// Close ends the file, and returns the first error in writing it.
+func (w *Writer) Close(warnings []string) error {
+	fmt.Fprintf(w.out, "\n],\"otherData\":{\"origin_unix_ns\":\"%d\"", w.origin)
+	for i, warning := range warnings {
+		fmt.Fprintf(w.out, `,"warning %d":%s`, i+1, display.Quote(warning))
+	}
+	_, _ = w.out.WriteString("}}\n")
+	return w.out.Flush()
+}
+
+func (w *Writer) process(from *correlate.Process) *process {
+	p := w.processes[from]
+	if p == nil {
+		// Hosts, and a process before and after exec, may share a pid.
+		p = &process{pid: max(from.PID, 1), threads: map[uint32]string{}, streams: map[correlate.Stream][]*lane{}}
+		for w.pids[p.pid] {
+			p.pid = firstStreamLane + len(w.pids)
+		}
+		w.processes[from], w.pids[p.pid] = p, true
+		// A second earlier, since other recordings are read a little ahead or behind.
+		w.origin = cmp.Or(w.origin, from.Date(from.Job.Time)-1e9)
+		w.label(p, 0, "process_name", from.String()+" on "+from.Job.Host())
+	}
+	return p
+}
+
+// begin writes an event without its closing brace.
+func (w *Writer) begin(phase string, p *process, tid int, name string) {
+	if w.events++; w.events > 1 {
+		_ = w.out.WriteByte(',')
+	}
+	fmt.Fprintf(w.out, "\n{\"ph\":%q,\"pid\":%d,\"tid\":%d,\"name\":%s", phase, p.pid, tid, w.quote(name))
+}
+
+func (w *Writer) quote(s string) []byte {
+	quoted := w.quoted[s]
+	if quoted == nil {
+		if w.weight >= 1<<12 {
+			clear(w.quoted)
+			w.weight = 0
+		}
+		quoted = display.Quote(s)
+		w.quoted[strings.Clone(s)], w.weight = quoted, w.weight+naming.Weight(s)
+	}
+	return quoted
+}
+
+// microseconds keeps every nanosecond, which a float would not.
+func (w *Writer) microseconds(key string, ns int64) {
+	ns = max(ns, 0)
+	fmt.Fprintf(w.out, `,%q:%d.%03d`, key, ns/1000, ns%1000)
+}
+
+func (w *Writer) timed(phase string, from *correlate.Process, tid int, category, name string, at int64) {
+	w.begin(phase, w.process(from), tid, name)
+	fmt.Fprintf(w.out, `,"cat":%q`, category)
+	w.microseconds("ts", from.Date(at)-w.origin)
+}
+
+func (w *Writer) slice(from *correlate.Process, tid int, category, name string, start, end int64) {
+	w.timed("X", from, tid, category, name, start)
+	w.microseconds("dur", end-start)
+}
+
+func (w *Writer) label(p *process, tid int, key, name string) {
+	w.begin("M", p, tid, key)
+	fmt.Fprintf(w.out, `,"args":{"name":%s}}`, display.Quote(name))
+}
+
+// thread returns t's lane. What has no thread goes on that of the process.
+func (w *Writer) thread(from *correlate.Process, t *correlate.Thread) int {
+	if t == nil {
+		return 0
+	}
+	p := w.process(from)
+	if name, known := p.threads[t.ID]; !known || name != t.Name {
+		p.threads[t.ID] = t.Name
+		w.label(p, int(t.ID), "thread_name", t.Name)
+	}
+	return int(t.ID)
+}
+
+// Add writes what the host did in a trace.
+func (w *Writer) Add(t *correlate.Trace) { w.addRange(t.Process, t.Root) }
+
+func (w *Writer) addRange(p *correlate.Process, r *correlate.Range) {
+	switch {
+	case r.Kind == correlate.LoneMark:
+		w.mark(p, &correlate.Mark{Time: r.Start, Thread: r.Thread, Name: r.Name, Annotation: r.Annotation})
+	case !r.IsRange():
+	case r.Kind == correlate.Pushed && !r.Crosses:
+		w.slice(p, w.thread(p, r.Thread), "range", r.Name, r.Start, r.End)
+		w.annotation(r.Name, &r.Annotation, r)
+	default: // it need not nest among its thread's others
+		tid := w.thread(p, r.Thread)
+		w.timed("b", p, tid, "range", r.Name, r.Start)
+		fmt.Fprintf(w.out, `,"id2":{"local":"%#x"}`, uint64(r.ID))
+		w.annotation(r.Name, &r.Annotation, r)
+		w.timed("e", p, tid, "range", r.Name, r.End)
+		fmt.Fprintf(w.out, `,"id2":{"local":"%#x"}}`, uint64(r.ID))
+	}
+	for i := range r.Marks {
+		w.mark(p, &r.Marks[i])
+	}
+	for _, l := range r.Launches {
+		w.call(p, l)
+	}
+	for _, child := range r.Ranges {
+		w.addRange(p, child)
+	}
+}
+
+func (w *Writer) mark(p *correlate.Process, m *correlate.Mark) {
+	name := m.Name
+	if m.Failure != nil {
+		name = m.Failure.String()
+	}
+	w.timed("i", p, w.thread(p, m.Thread), "mark", name, m.Time)
+	_, _ = w.out.WriteString(`,"s":"t"`)
+	w.annotation(name, &m.Annotation, nil)
+}
+
+// annotation ends an event, which is of r unless that is nil.
+func (w *Writer) annotation(name string, a *event.Annotation, r *correlate.Range) {
+	fmt.Fprintf(w.out, `,"args":{"domain":%s`, w.quote(cmp.Or(a.Domain, "default")))
+	for _, text := range [][2]string{{"message", a.Message}, {"fields", a.Fields}} {
+		if text[1] != "" && text[1] != name {
+			fmt.Fprintf(w.out, `,%q:%s`, text[0], display.Quote(text[1]))
+		}
+	}
+	if r != nil {
+		w.totals(r)
+	}
+	_, _ = w.out.WriteString("}}")
+}
+
+// totals writes the arguments that only a range has. They agree with its span's attributes.
+func (w *Writer) totals(r *correlate.Range) {
+	if r.EndFields != "" {
+		fmt.Fprintf(w.out, `,"end_fields":%s`, display.Quote(r.EndFields))
+	}
+	if r.Ops > 0 && !r.Untraced {
+		fmt.Fprintf(w.out, `,"gpu_busy_ns":%d`, r.Busy)
+	}
+	if r.Ops > 0 {
+		fmt.Fprintf(w.out, `,"gpu_ops":%d`, r.Ops)
+	}
+	if r.Untraced {
+		_, _ = w.out.WriteString(`,"gpu_untraced":true`)
+	}
+	if r.Unfinished || r.Incomplete {
+		fmt.Fprintf(w.out, `,"unfinished":%t,"incomplete":%t`, r.Unfinished, r.Incomplete)
+	}
+}
+
+func (w *Writer) call(p *correlate.Process, l *correlate.Launch) {
+	if l.Outcome != 0 {
+		w.slice(p, w.thread(p, l.Thread), "untimed", playback.UntimedName(l), l.Time, l.Returned)
+		fmt.Fprintf(w.out, `,"args":{"suspect":%t}}`, l.Outcome == correlate.Suspect)
+	}
+	arrow := l.Thread != nil && len(l.Work) > 0
+	if l.Stall == 0 && !arrow {
+		return
+	}
+	tid, category, name := w.thread(p, l.Thread), "launch", "launch"
+	if l.Stall != 0 {
+		category, name = "stall", l.Stall.String()
+	}
+	w.slice(p, tid, category, name, l.Time, l.Returned)
+	if _ = w.out.WriteByte('}'); arrow {
+		w.timed("s", p, tid, "launch", "launch", l.Time)
+		fmt.Fprintf(w.out, `,"id":"%#x"}`, uint64(l.ID))
+	}
+}
+
+// Ran implements [correlate.Watcher]. Work comes here nearly in order, which its traces do not.
+func (w *Writer) Ran(from *correlate.Process, l *correlate.Launch, work *correlate.Work) {
+	p := w.process(from)
+	stream := playback.Lane(work)
+	lanes := p.streams[stream]
+	i := slices.IndexFunc(lanes, func(l *lane) bool { return l.end <= work.Start })
+	if i < 0 {
+		i, lanes = len(lanes), append(lanes, &lane{tid: firstStreamLane + len(p.lanes), number: len(lanes), stream: stream})
+		p.streams[stream], p.lanes = lanes, append(p.lanes, lanes[i])
+	}
+	lanes[i].end = max(work.End, work.Start+1)
+	w.slice(from, lanes[i].tid, "gpu", work.Name(), work.Start, work.End)
+	if k := work.Kernel; k != nil {
+		fmt.Fprintf(w.out, `,"args":{"kernel":%s,"grid":"%v","block":"%v"}}`, w.quote(k.Full), k.Grid, k.Block)
+	} else {
+		fmt.Fprintf(w.out, `,"args":{"bytes":%d,"host_memory":%q`, work.Bytes, playback.HostMemory(work))
+		if work.Migration != 0 {
+			fmt.Fprintf(w.out, `,"cause":%q`, naming.MigrationCause(work.Migration))
+		}
+		if work.Batch != 0 {
+			fmt.Fprintf(w.out, `,"copies":%d`, work.Batch)
+		}
+		_, _ = w.out.WriteString("}}")
+	}
+	// Of a graph's nodes, only the first gets an arrow.
+	if l.Thread != nil && len(l.Work) == 1 {
+		w.timed("f", from, lanes[i].tid, "launch", "launch", work.Start)
+		fmt.Fprintf(w.out, `,"bp":"e","id":"%#x"}`, uint64(l.ID))
+	}
+}
+
+// Stalled implements [correlate.Watcher].
+func (*Writer) Stalled(*correlate.Process, *correlate.Launch, *correlate.Range) {}
+
+// Switched implements [correlate.Watcher].
+func (*Writer) Switched(*correlate.Process, int64, bool) {}
+
+// Reached implements [correlate.Watcher]. Streams are named at the end, since names may come late.
+func (w *Writer) Reached(from *correlate.Process, gpu int64) {
+	if p := w.processes[from]; p != nil && gpu == math.MaxInt64 {
+		for _, l := range p.lanes {
+			name := from.StreamLabel(l.stream)
+			if l.number > 0 {
+				name += fmt.Sprintf(", overlapping %d", l.number)
+			}
+			w.label(p, l.tid, "thread_name", name)
+		}
+		delete(w.processes, from)
+	}
+}

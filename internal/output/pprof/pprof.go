@@ -1,0 +1,156 @@
+// Package pprof sums GPU time by range stack and kernel, in pprof's format.
+package pprof
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/playback"
+)
+
+// Beyond maxStacks, or maxNameBytes of different names, new stacks end in otherStacks.
+// Beyond maxDepth, ranges are left out of them.
+const (
+	maxStacks    = 1 << 18
+	maxNameBytes = 32 << 20
+	maxDepth     = 256
+	otherStacks  = "(other stacks)"
+)
+
+// A Profile takes traces. The zero value is ready to use.
+type Profile struct {
+	root      stack
+	stacks    []*stack
+	patterns  naming.Patterns
+	names     map[string]string // that stacks share
+	nameBytes int
+}
+
+type stack struct {
+	caller      *stack
+	name        string
+	depth       int
+	callees     map[string]*stack
+	count, time int64
+}
+
+func (p *Profile) push(caller *stack, name string) *stack {
+	if s := caller.callees[name]; s != nil {
+		return s
+	}
+	shared, known := p.names[name]
+	if (len(p.stacks) >= maxStacks || !known && p.nameBytes >= maxNameBytes) && name != otherStacks {
+		if caller.name == otherStacks {
+			return caller
+		}
+		return p.push(caller, otherStacks)
+	}
+	if !known {
+		if p.names == nil {
+			p.names = map[string]string{}
+		}
+		shared = strings.Clone(name) // it may be part of a long message
+		p.names[shared], p.nameBytes = shared, p.nameBytes+len(shared)
+	}
+	s := &stack{caller: caller, name: shared, depth: caller.depth + 1}
+	if caller.callees == nil {
+		caller.callees = map[string]*stack{}
+	}
+	caller.callees[s.name], p.stacks = s, append(p.stacks, s)
+	return s
+}
+
+func (p *Profile) pushRange(caller *stack, label naming.Label) *stack {
+	if caller.depth >= maxDepth {
+		return caller
+	}
+	return p.push(caller, p.patterns.Of(label))
+}
+
+// Add counts a trace.
+func (p *Profile) Add(t *correlate.Trace) {
+	if t.Root.Ops == 0 {
+		return
+	}
+	s := p.push(&p.root, t.Process.Job.ProgramOf(t.Process.Executable))
+	if t.Process.Place.Ranked {
+		s = p.push(s, t.Process.String())
+	}
+	for _, container := range slices.Backward(slices.Collect(t.Containers())) {
+		s = p.pushRange(s, container.Label)
+	}
+	p.addRange(s, t.Root)
+}
+
+func (p *Profile) addRange(s *stack, r *correlate.Range) {
+	if r.IsRange() {
+		s = p.pushRange(s, r.Label)
+	}
+	for _, l := range r.Launches {
+		for i := range l.Work {
+			w, caller := &l.Work[i], s
+			if w.Graph != 0 && w.Op != event.OpGraph {
+				if caller = p.push(s, naming.GraphLaunch); w.Node != nil {
+					caller = p.pushFrame(caller, w.Node.Frame)
+				}
+			}
+			leaf := p.push(caller, w.Name())
+			leaf.count, leaf.time = leaf.count+1, leaf.time+w.End-w.Start
+		}
+	}
+	for _, child := range r.Ranges {
+		if child.Ops > 0 {
+			p.addRange(s, child)
+		}
+	}
+}
+
+func (p *Profile) pushFrame(s *stack, f *correlate.Frame) *stack {
+	if f == nil {
+		return s
+	}
+	return p.pushRange(p.pushFrame(s, f.Parent), naming.Label{Name: f.Name})
+}
+
+// Write writes the profile of the recordings that were played into p.
+func (p *Profile) Write(w io.Writer, played *playback.Result) error {
+	out := &profile.Profile{
+		SampleType:        []*profile.ValueType{{Type: "operations", Unit: "count"}, {Type: "gpu", Unit: "nanoseconds"}},
+		DefaultSampleType: "gpu",
+		PeriodType:        &profile.ValueType{Type: "gpu", Unit: "nanoseconds"},
+		Mapping:           []*profile.Mapping{{ID: 1, HasFunctions: true}},
+	}
+	for _, run := range played.Runs {
+		out.TimeNanos, out.DurationNanos = run.Start, max(out.DurationNanos, run.End-run.Start)
+	}
+	for _, warning := range played.Warnings {
+		out.Comments = append(out.Comments, display.Printable(warning))
+	}
+	locations := map[string]*profile.Location{}
+	locate := func(name string) *profile.Location {
+		if locations[name] == nil {
+			// Given a SystemName as well, pprof would take what is in brackets for C++, and remove it.
+			f := &profile.Function{ID: uint64(len(locations) + 1), Name: display.Printable(name)}
+			locations[name] = &profile.Location{ID: f.ID, Mapping: out.Mapping[0], Line: []profile.Line{{Function: f}}}
+			out.Function, out.Location = append(out.Function, f), append(out.Location, locations[name])
+		}
+		return locations[name]
+	}
+	for _, leaf := range p.stacks {
+		if leaf.count > 0 {
+			sample := &profile.Sample{Value: []int64{leaf.count, leaf.time}}
+			for s := leaf; s.caller != nil; s = s.caller {
+				sample.Location = append(sample.Location, locate(s.name))
+			}
+			out.Sample = append(out.Sample, sample)
+		}
+	}
+	return out.Write(w)
+}
