@@ -57,7 +57,7 @@ func TestEveryCommandAndFlagIsInTheManual(t *testing.T) {
 }
 
 func TestEveryAttributeIsInTheManual(t *testing.T) {
-	for stage, pages := range map[string][]string{"output/otlp/spans": {"spans"}, "metrics": {"metrics"}, "job": {"spans", "frameworks"}} {
+	for stage, pages := range map[string][]string{"output/otlp/spans": {"spans"}, "output/otlp/metrics": {"metrics"}, "job": {"spans", "frameworks"}} {
 		var manual string
 		for _, page := range pages {
 			manual += read(t, "../docs/"+page+".md")
