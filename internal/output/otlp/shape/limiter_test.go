@@ -9,12 +9,13 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
 // keptSteps returns the sequence numbers of the traces of that name that are exported.
-func keptSteps(p *program, rate int, name string) (kept []uint64) {
-	run(p.events, 0, rate, func(t *correlate.Trace, root *shape.Node) {
+func keptSteps(p *eventtest.Stream, rate int, name string) (kept []uint64) {
+	run(p.Events, 0, rate, func(t *correlate.Trace, root *shape.Node) {
 		if root.Name == name {
 			kept = append(kept, t.Sequence)
 		}
@@ -23,14 +24,14 @@ func keptSteps(p *program, rate int, name string) (kept []uint64) {
 }
 
 // step makes 10 spans.
-func (p *program) step(name string, host, gpu time.Duration) {
-	p.in(name, func() {
+func step(p *eventtest.Stream, name string, host, gpu time.Duration) {
+	p.In(name, func() {
 		for range 9 {
-			p.launch("k", gpu/9)
+			p.Launch("k", gpu/9)
 		}
-		p.sleep(host)
+		p.Sleep(host)
 	})
-	p.flush()
+	p.Flush()
 }
 
 func TestTheOneSlowStepAmongTenThousandIsExported(t *testing.T) {
@@ -49,7 +50,7 @@ func TestTheOneSlowStepAmongTenThousandIsExported(t *testing.T) {
 			case random.IntN(50) == 0: // lesser hiccups, more than there is room for
 				host *= time.Duration(2 + random.IntN(4))
 			}
-			p.step("step", host, gpu)
+			step(p, "step", host, gpu)
 		}
 		kept := keptSteps(p, 7, "step")
 		if t.Logf("%d steps were exported", len(kept)); !slices.Contains(kept, slow) || len(kept) > 130 || len(kept) < 70 {
@@ -63,11 +64,11 @@ func TestTheSlowestIsKeptAmongManyThatAreSlow(t *testing.T) {
 	for i := range 3000 {
 		switch {
 		case i == 2500:
-			p.step("step", 100*time.Millisecond, 900)
+			step(p, "step", 100*time.Millisecond, 900)
 		case i%10 == 9:
-			p.step("step", 10*time.Millisecond, 900)
+			step(p, "step", 10*time.Millisecond, 900)
 		default:
-			p.step("step", time.Millisecond, 900)
+			step(p, "step", time.Millisecond, 900)
 		}
 	}
 	if kept := keptSteps(p, 1, "step"); !slices.Contains(kept, 2500) || len(kept) > 30 {
@@ -79,13 +80,10 @@ func TestTheRateHoldsForManyShortProcesses(t *testing.T) {
 	for seed := range uint64(8) {
 		p := newProgram(seed, "SLURM_JOB_ID=1")
 		for number := uint32(2); number < 500; number++ {
-			from := len(p.events)
-			p.add(&event.ProcessStart{Header: p.header(), PID: int(number), Variables: []string{fmt.Sprint("SLURM_JOB_ID=", seed)}})
-			p.step("task", 20*time.Millisecond, 900)
-			p.add(&event.ProcessEnd{Header: p.header()})
-			for _, e := range p.events[from:] {
-				e.Head().Process = number
-			}
+			p.Process = number
+			p.StartProcess(fmt.Sprint("SLURM_JOB_ID=", seed))
+			step(p, "task", 20*time.Millisecond, 900)
+			p.Emit(&event.ProcessEnd{})
 		}
 		// The burst, as much again in debt, and ten seconds' worth.
 		if kept := keptSteps(p, 20, "task"); len(kept)*10 > (50+50+10)*20 {
@@ -97,8 +95,9 @@ func TestTheRateHoldsForManyShortProcesses(t *testing.T) {
 func TestRareTracesAreKept(t *testing.T) {
 	p := newProgram(1)
 	for i := range 10_000 {
-		if p.step("step", 10*time.Millisecond, 900); i%1000 == 999 {
-			p.step("checkpoint", time.Millisecond, 900)
+		step(p, "step", 10*time.Millisecond, 900)
+		if i%1000 == 999 {
+			step(p, "checkpoint", time.Millisecond, 900)
 		}
 	}
 	if kept := keptSteps(p, 10, "checkpoint"); len(kept) != 10 {
@@ -110,10 +109,10 @@ func TestRateIsKeptAfterTheBurstAndSamplingEndsWithTheLoad(t *testing.T) {
 	const rate, fast, slow = 20, 10_000, 100
 	p := newProgram(1)
 	for range fast {
-		p.step("step", 20*time.Millisecond, 900)
+		step(p, "step", 20*time.Millisecond, 900)
 	}
 	for range slow {
-		p.step("step", time.Second, 900)
+		step(p, "step", time.Second, 900)
 	}
 	kept := keptSteps(p, rate, "step")
 	burst, _ := slices.BinarySearch(kept, 50*rate/10)
@@ -127,8 +126,8 @@ func TestRanksOnOtherHostsKeepTheSameSteps(t *testing.T) {
 	rank := func(seed uint64, variables ...string) []uint64 {
 		random, p := rand.New(rand.NewPCG(seed, 0)), newProgram(seed, variables...)
 		for i := range int64(6000) {
-			p.now = max(p.now, i*int64(10*time.Millisecond)+random.Int64N(int64(time.Millisecond)))
-			p.step("step", 8*time.Millisecond, 900)
+			p.Now = max(p.Now, i*int64(10*time.Millisecond)+random.Int64N(int64(time.Millisecond)))
+			step(p, "step", 8*time.Millisecond, 900)
 		}
 		return keptSteps(p, 50, "step")
 	}

@@ -3,108 +3,33 @@ package shape_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
-	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
-// A program writes an event stream. No GPU is involved: this tests the rules alone.
-type program struct {
-	events      []event.Event
-	now, gpu    int64
-	thread      uint32
-	depths      map[uint32]int
-	correlation uint32
-	due         []*event.Work
-	gpuTime     int64
-}
-
-func newProgram(seed uint64, variables ...string) *program {
-	p := &program{now: 1, thread: 1, depths: map[uint32]int{}}
-	p.add(&job.Start{Seed: [2]uint64{seed, 1}, PID: 1, Program: "app"}, &event.ProcessStart{Header: p.header(), PID: 1, Variables: variables})
+// newProgram starts a job whose ids derive from seed, and a process with the given variables.
+func newProgram(seed uint64, variables ...string) *eventtest.Stream {
+	p := eventtest.New()
+	p.StartJob(seed)
+	p.StartProcess(variables...)
 	return p
-}
-
-func (p *program) add(events ...event.Event) { p.events = append(p.events, events...) }
-
-func (p *program) header() event.Header {
-	p.now += 100
-	return event.Header{Process: 1, Thread: p.thread, Time: p.now}
-}
-
-func (p *program) sleep(d time.Duration) { p.now += int64(d) }
-
-func (p *program) in(name string, body func()) {
-	p.add(&event.Push{Header: p.header(), Annotation: event.Annotation{Message: name}, Depth: p.depths[p.thread]})
-	p.depths[p.thread]++
-	body()
-	p.depths[p.thread]--
-	p.add(&event.Pop{Header: p.header(), Depth: p.depths[p.thread]})
-}
-
-func (p *program) call(op event.Op, inside func()) {
-	p.correlation++
-	p.add(&event.Call{Header: p.header(), Correlation: p.correlation, Op: op})
-	inside()
-	p.add(&event.Return{Header: p.header(), Correlation: p.correlation})
-}
-
-func (p *program) queue(name string, d time.Duration, node uint64) {
-	start := max(p.gpu, p.now)
-	p.gpu, p.gpuTime = start+int64(d), p.gpuTime+int64(d)
-	p.due = append(p.due, &event.Work{
-		Start: start, End: p.gpu, Correlation: p.correlation, Op: event.OpKernel, Kernel: event.Kernel{Name: name}, Graph: uint32(node >> 32), Node: node,
-	})
-}
-
-func (p *program) launch(name string, d time.Duration) {
-	p.call(event.OpKernel, func() { p.queue(name, d, 0) })
-}
-
-func (p *program) sync() { p.call(event.OpStreamSync, func() { p.now = max(p.now, p.gpu) }) }
-
-// flush delivers all work, and a watermark.
-func (p *program) flush() {
-	for _, w := range p.due {
-		w.Header = p.header()
-		p.add(w)
-	}
-	p.due = nil
-	p.add(&event.Watermark{Header: p.header(), GPU: p.now})
-}
-
-// shuffled returns the events with CUPTI's records anywhere between the same watermarks.
-func (p *program) shuffled(random *rand.Rand) (events []event.Event) {
-	from := 2
-	for _, e := range p.events {
-		switch e.(type) {
-		case *event.Work, *event.Compile:
-			events = slices.Insert(events, from+random.IntN(len(events)-from+1), e)
-		case *event.Watermark:
-			events = append(events, e)
-			from = len(events)
-		default:
-			events = append(events, e)
-		}
-	}
-	return events
 }
 
 // anyProgram has ranges, kernels, graphs, waits, failures and callers, on two threads. Its
 // correlation ids wrap around, and each kernel is named for the range that launches it.
-func anyProgram(random *rand.Rand) *program {
+func anyProgram(random *rand.Rand) *eventtest.Stream {
 	p := newProgram(random.Uint64())
-	p.correlation = -uint32(random.IntN(200))
-	p.add(&event.Graph{Header: p.header(), Change: event.GraphCreated, ID: 1})
+	p.Correlation = -uint32(random.IntN(200))
+	p.Emit(&event.Graph{Change: event.GraphCreated, ID: 1})
 	for i := range uint64(4) {
-		p.in(fmt.Sprint("layer ", i), func() { p.add(&event.Graph{Header: p.header(), Change: event.GraphNodeAdded, ID: 1, Node: 1<<32 | i}) })
+		p.In(fmt.Sprint("layer ", i), func() { p.Emit(&event.Graph{Change: event.GraphNodeAdded, ID: 1, Node: 1<<32 | i}) })
 	}
 	duration := func() time.Duration { return time.Duration(1 + random.IntN(1<<(8+random.IntN(14)))) }
 	budget, requests := 1200, 0
@@ -114,43 +39,43 @@ func anyProgram(random *rand.Rand) *program {
 			switch choice := random.IntN(40); {
 			case choice < 10 && depth < 5:
 				child := []string{"a", "b", "aten::mm", fmt.Sprint("step ", n), fmt.Sprintf("unique%d", budget), "XlaPass:#name=x#"}[random.IntN(6)]
-				p.in(child, func() { body(child, depth+1) })
+				p.In(child, func() { body(child, depth+1) })
 			case choice == 10 && depth == 0:
 				requests++
-				p.in(fmt.Sprintf("traceparent=00-%032x-%016x-01", requests, 1), func() { p.in("a", func() { body("a", 1) }) })
+				p.In(fmt.Sprintf("traceparent=00-%032x-%016x-01", requests, 1), func() { p.In("a", func() { body("a", 1) }) })
 			case choice == 11:
-				p.call(event.OpGraph, func() {
-					for i := range uint64(5) {
-						p.queue("node", duration(), 1<<32|i)
+				p.Call(event.OpGraph, func() {
+					for i := range uint32(5) {
+						p.Queue(eventtest.Node("node", 1, i), duration())
 					}
 				})
 			case choice == 12:
-				p.sync()
+				p.Sync()
 			case choice == 13:
-				p.add(&event.Mark{Header: p.header(), Annotation: event.Annotation{Message: "m"}})
+				p.Mark("m")
 			case choice == 14 && random.IntN(4) == 0:
-				p.add(&event.Failure{Header: p.header(), Function: "cuMemAlloc", Error: "error"})
+				p.Emit(&event.Failure{Function: "cuMemAlloc", Error: "error"})
 			case choice == 15:
-				p.call(event.OpLoad, func() {
-					p.add(&event.Compile{Header: p.header(), Start: p.now, End: p.now + 1, Correlation: p.correlation})
+				p.Call(event.OpLoad, func() {
+					p.Add(&event.Compile{Header: p.Header(), Start: p.Now, End: p.Now + 1, Correlation: p.Correlation})
 				})
 			case choice == 16:
-				p.sleep(time.Duration(random.IntN(300)) * time.Millisecond)
-				p.flush()
+				p.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+				p.Flush()
 			case choice == 17:
-				p.correlation++ // a call that is not watched
-				p.queue("unseen", duration(), 0)
+				p.Correlation++ // a call that is not watched
+				p.Queue(eventtest.Kernel("unseen"), duration())
 			case choice == 18 && depth == 0:
-				p.thread = 3 - p.thread
+				p.Thread = 3 - p.Thread
 			default:
-				p.launch("in "+name, duration())
+				p.Launch("in "+name, duration())
 			}
 		}
 	}
 	for budget > 0 {
 		body("nothing", 0)
 	}
-	p.flush()
+	p.Flush()
 	return p
 }
 

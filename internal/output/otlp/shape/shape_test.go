@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
@@ -20,7 +21,7 @@ const never = -1
 func ignore(*correlate.Trace, *shape.Node) {}
 
 // forAnyProgram tries programs under limits from the tightest to none.
-func forAnyProgram(t *testing.T, property func(random *rand.Rand, p *program, maxSpans, rate int)) {
+func forAnyProgram(t *testing.T, property func(random *rand.Rand, p *eventtest.Stream, maxSpans, rate int)) {
 	for seed := range uint64(42) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		maxSpans, rate := []int{1, 2, 3, 10, 40, 200, never}[seed%7], []int{1, 5, never}[seed%3]
@@ -31,8 +32,8 @@ func forAnyProgram(t *testing.T, property func(random *rand.Rand, p *program, ma
 }
 
 func TestAnyOrderBetweenWatermarksGivesTheSameSpans(t *testing.T) {
-	forAnyProgram(t, func(random *rand.Rand, p *program, maxSpans, rate int) {
-		want, got := run(p.events, maxSpans, rate, ignore), run(p.shuffled(random), maxSpans, rate, ignore)
+	forAnyProgram(t, func(random *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
+		want, got := run(p.Events, maxSpans, rate, ignore), run(eventtest.Shuffled(p.Events, random), maxSpans, rate, ignore)
 		if !slices.Equal(want.spans, got.spans) || want.ledger != got.ledger {
 			t.Errorf("%.3000s", cmp.Diff(want.spans, got.spans))
 		}
@@ -41,8 +42,8 @@ func TestAnyOrderBetweenWatermarksGivesTheSameSpans(t *testing.T) {
 
 func TestCountsAndGPUTimeAddUp(t *testing.T) {
 	var folded, sampled uint64
-	forAnyProgram(t, func(_ *rand.Rand, p *program, maxSpans, rate int) {
-		o := run(p.events, maxSpans, rate, func(_ *correlate.Trace, root *shape.Node) {
+	forAnyProgram(t, func(_ *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
+		o := run(p.Events, maxSpans, rate, func(_ *correlate.Trace, root *shape.Node) {
 			root.Walk(func(n *shape.Node) {
 				if f := n.Fold; f.Count > 0 && n.Kind != shape.Other && (f.Sum < f.Min*int64(f.Count) || f.Sum > f.Max*int64(f.Count)) {
 					t.Errorf("%s has the fold %+v", n.Name, f)
@@ -53,8 +54,8 @@ func TestCountsAndGPUTimeAddUp(t *testing.T) {
 				}
 			})
 		})
-		if !o.ledger.Balanced() || o.ledger.TotalLost() > 0 || o.gpuTime != p.gpuTime {
-			t.Errorf("the ledger is %+v, with %d of %d ns", o.ledger, o.gpuTime, p.gpuTime)
+		if !o.ledger.Balanced() || o.ledger.TotalLost() > 0 || o.gpuTime != p.GPUTime {
+			t.Errorf("the ledger is %+v, with %d of %d ns", o.ledger, o.gpuTime, p.GPUTime)
 		}
 		folded, sampled = folded+o.ledger.Folded, sampled+o.ledger.OverRate
 	})
@@ -64,10 +65,10 @@ func TestCountsAndGPUTimeAddUp(t *testing.T) {
 }
 
 func TestNoOrphanAndNoTraceOverTheCap(t *testing.T) {
-	forAnyProgram(t, func(_ *rand.Rand, p *program, maxSpans, rate int) {
+	forAnyProgram(t, func(_ *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
 		sizes, exported := map[correlate.TraceID]int{}, map[correlate.Ref]bool{}
 		var wanted []correlate.Ref
-		run(p.events, maxSpans, rate, func(trace *correlate.Trace, root *shape.Node) {
+		run(p.Events, maxSpans, rate, func(trace *correlate.Trace, root *shape.Node) {
 			if wanted = append(wanted, trace.Links...); trace.Parent > 1 { // 1 is the callers'
 				wanted = append(wanted, correlate.Ref{Trace: trace.ID, Span: trace.Parent})
 			}
@@ -98,11 +99,11 @@ func TestNoOrphanAndNoTraceOverTheCap(t *testing.T) {
 
 func TestWrappedCorrelationIDsMisattributeNothing(t *testing.T) {
 	kernels := 0
-	forAnyProgram(t, func(random *rand.Rand, p *program, _, _ int) {
-		if p.correlation > 1<<20 {
+	forAnyProgram(t, func(random *rand.Rand, p *eventtest.Stream, _, _ int) {
+		if p.Correlation > 1<<20 {
 			t.Fatal("the ids did not wrap")
 		}
-		run(p.shuffled(random), never, never, func(_ *correlate.Trace, root *shape.Node) {
+		run(eventtest.Shuffled(p.Events, random), never, never, func(_ *correlate.Trace, root *shape.Node) {
 			root.Walk(func(parent *shape.Node) {
 				for _, n := range parent.Children {
 					launcher, launched := strings.CutPrefix(n.Name, "in ")
@@ -135,41 +136,41 @@ func show(n *shape.Node) string {
 }
 
 func TestFolding(t *testing.T) {
-	repeat := func(p *program, n int, name func(int) string, body func(int)) {
+	repeat := func(p *eventtest.Stream, n int, name func(int) string, body func(int)) {
 		for i := range n {
-			p.in(name(i), func() { body(i) })
+			p.In(name(i), func() { body(i) })
 		}
 	}
 	op := func(int) string { return "op" }
 	for name, c := range map[string]struct {
 		maxSpans int
-		body     func(*program)
+		body     func(*eventtest.Stream)
 		want     string
 	}{
-		"nothing under the cap": {5, func(p *program) { repeat(p, 2, op, func(int) { p.launch("k", 10) }) }, "step(op(k) op(k))"},
-		"an outlier stays whole, and few siblings stay apart": {2000, func(p *program) {
-			repeat(p, 20_000, op, func(i int) { p.launch("k", map[bool]time.Duration{true: time.Millisecond, false: 10}[i == 777]) })
+		"nothing under the cap": {5, func(p *eventtest.Stream) { repeat(p, 2, op, func(int) { p.Launch("k", 10) }) }, "step(op(k) op(k))"},
+		"an outlier stays whole, and few siblings stay apart": {2000, func(p *eventtest.Stream) {
+			repeat(p, 20_000, op, func(i int) { p.Launch("k", map[bool]time.Duration{true: time.Millisecond, false: 10}[i == 777]) })
 			repeat(p, 2, func(int) string { return "pair" }, func(int) {})
 		}, "step(op(k) op×19999(k×19999) pair pair)"},
-		"a failure stays whole": {10, func(p *program) {
+		"a failure stays whole": {10, func(p *eventtest.Stream) {
 			repeat(p, 50, op, func(i int) {
 				if i == 7 {
-					p.add(&event.Failure{Header: p.header()})
+					p.Emit(&event.Failure{})
 				}
 			})
 		}, "step(op op×49)"},
-		"numbers do not keep siblings apart": {10, func(p *program) {
+		"numbers do not keep siblings apart": {10, func(p *eventtest.Stream) {
 			repeat(p, 50, func(i int) string { return fmt.Sprint("layers.", i, ".fc1") }, func(int) {})
 		}, "step(layers.N.fc1×50)"},
-		"the cheapest become one": {4, func(p *program) {
-			repeat(p, 9, func(i int) string { return fmt.Sprint("u", i) }, func(i int) { p.sleep(time.Duration(i%5) * time.Millisecond) })
+		"the cheapest become one": {4, func(p *eventtest.Stream) {
+			repeat(p, 9, func(i int) string { return fmt.Sprint("u", i) }, func(i int) { p.Sleep(time.Duration(i%5) * time.Millisecond) })
 		}, "step(u3 u4 other×7)"},
 	} {
 		p := newProgram(1)
-		p.in("step", func() { c.body(p) })
-		p.flush()
+		p.In("step", func() { c.body(p) })
+		p.Flush()
 		var got string
-		run(p.events, c.maxSpans, never, func(_ *correlate.Trace, root *shape.Node) {
+		run(p.Events, c.maxSpans, never, func(_ *correlate.Trace, root *shape.Node) {
 			if root.Name == "step" {
 				got = show(root)
 			}
@@ -183,22 +184,22 @@ func TestFolding(t *testing.T) {
 func TestARequestKeepsItsOutermostRangesAndErrorsBeyondTheCap(t *testing.T) {
 	p := newProgram(1)
 	for i := range 100 {
-		p.in(fmt.Sprintf("traceparent=00-%032x-%016x-01", 1, 1), func() {
-			p.in("decode", func() {
+		p.In(fmt.Sprintf("traceparent=00-%032x-%016x-01", 1, 1), func() {
+			p.In("decode", func() {
 				for k := range 100 {
-					p.launch(fmt.Sprint("k", k), 10)
+					p.Launch(fmt.Sprint("k", k), 10)
 				}
-				p.in("allocate", func() {
+				p.In("allocate", func() {
 					if i == 90 {
-						p.add(&event.Failure{Header: p.header()})
+						p.Emit(&event.Failure{})
 					}
 				})
 			})
 		})
-		p.flush()
+		p.Flush()
 	}
 	var ranges, failures int
-	o := run(p.events, 0, never, func(_ *correlate.Trace, root *shape.Node) {
+	o := run(p.Events, 0, never, func(_ *correlate.Trace, root *shape.Node) {
 		root.Walk(func(n *shape.Node) { ranges, failures = ranges+strings.Count(n.Name, "decode"), failures+len(n.Marks) })
 	})
 	if ranges != 100 || failures != 1 || len(o.spans) > 2100 || !o.ledger.Balanced() {
@@ -208,15 +209,15 @@ func TestARequestKeepsItsOutermostRangesAndErrorsBeyondTheCap(t *testing.T) {
 
 func TestAFoldHasWhatItsMembersShare(t *testing.T) {
 	p := newProgram(1)
-	p.in("step", func() {
+	p.In("step", func() {
 		for i := range uint64(40) {
 			for name, payload := range map[string]uint64{"alike": 7, "unlike": i} {
 				a := event.Annotation{Message: name, Payload: event.Payload{Bits: payload, Type: event.PayloadInt}}
-				p.add(&event.Push{Header: p.header(), Annotation: a, Depth: 1}, &event.Pop{Header: p.header(), Depth: 1})
+				p.Add(&event.Push{Header: p.Header(), Annotation: a, Depth: 1}, &event.Pop{Header: p.Header(), Depth: 1})
 			}
 		}
 	})
-	with := slices.DeleteFunc(run(p.events, 10, never, ignore).spans, func(s string) bool { return !strings.Contains(s, "nvtx.payload") })
+	with := slices.DeleteFunc(run(p.Events, 10, never, ignore).spans, func(s string) bool { return !strings.Contains(s, "nvtx.payload") })
 	if len(with) != 1 || !strings.HasPrefix(with[0], "alike") {
 		t.Errorf("these have a payload: %q", with)
 	}
@@ -228,15 +229,15 @@ func TestRangesWithTheProgramsIDsSurviveEveryLimit(t *testing.T) {
 		for depth := range 3 {
 			id := func(depth int) [8]byte { return correlate.SpanID(uint64(depth) * (request + 1) << 8).Bytes() }
 			ids := event.SpanContext{TraceID: correlate.TraceID{1, request}.Bytes(), SpanID: id(depth + 1), Parent: id(depth), Sampled: true}
-			p.add(&event.Push{Header: p.header(), Annotation: event.Annotation{Message: "given"}, Depth: depth, Context: ids})
-			p.launch("k", 10)
+			p.Emit(&event.Push{Annotation: event.Annotation{Message: "given"}, Depth: depth, Context: ids})
+			p.Launch("k", 10)
 		}
-		p.add(&event.Pop{Header: p.header()})
+		p.Emit(&event.Pop{})
 	}
-	p.flush()
+	p.Flush()
 	for _, limits := range [][2]int{{2, never}, {never, 1}} {
 		given := 0
-		o := run(p.events, limits[0], limits[1], func(_ *correlate.Trace, root *shape.Node) {
+		o := run(p.Events, limits[0], limits[1], func(_ *correlate.Trace, root *shape.Node) {
 			given += strings.Count(show(root), "given")
 		})
 		if given != 900 || o.ledger.OverRate < 800 || !o.ledger.Balanced() {

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
@@ -18,59 +19,30 @@ import (
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// A stream is the events of one process. No GPU is involved: this tests the rules alone.
-type stream struct {
+// A run is the events of one process, and the settings with which they become spans.
+type run struct {
+	*eventtest.Stream
 	config correlate.Config
 	exit   job.Exit
-	events []event.Event
-	now    int64
-	depth  int
-	calls  uint32
-	ledger ledger.Ledger
+	ledger ledger.Ledger // set by spans
 }
 
-func (s *stream) header() event.Header {
-	s.now += 1000
-	return event.Header{Process: 1, Thread: 1, Time: s.now}
+func newRun(config correlate.Config) *run {
+	s := &run{Stream: eventtest.Started(), config: config}
+	s.Tick = 1000
+	return s
 }
 
-func (s *stream) add(events ...event.Event) { s.events = append(s.events, events...) }
-
-func (s *stream) push(a event.Annotation) {
-	s.add(&event.Push{Header: s.header(), Annotation: a, Depth: s.depth})
-	s.depth++
+// launch launches w, and delivers its record at once.
+func (s *run) launch(w event.Work) {
+	s.LaunchWork(w, 500)
+	s.Deliver()
 }
 
-func (s *stream) pop(e event.Pop) {
-	s.depth--
-	e.Header, e.Depth = s.header(), s.depth
-	s.add(&e)
-}
-
-func (s *stream) in(name string, body func()) {
-	s.push(event.Annotation{Message: name})
-	body()
-	s.pop(event.Pop{})
-}
-
-func (s *stream) launch(w event.Work) {
-	s.calls++
-	s.add(&event.Call{Header: s.header(), Correlation: s.calls, Op: w.Op}, &event.Return{Header: s.header(), Correlation: s.calls})
-	w.Header, w.Start, w.End, w.Correlation = s.header(), s.now, s.now+500, s.calls
-	s.add(&w)
-}
-
-func (s *stream) kernel(name string) {
-	s.launch(event.Work{Op: event.OpKernel, Kernel: event.Kernel{Name: name}})
-}
-
-func (s *stream) wait(d time.Duration) {
-	s.now += int64(d)
-	s.add(&event.Watermark{Header: s.header(), GPU: s.now})
-}
+func (s *run) kernel(name string) { s.launch(eventtest.Kernel(name)) }
 
 // spans ends the run, and returns what a collector gets.
-func (s *stream) spans(t *testing.T) testkit.Spans {
+func (s *run) spans(t *testing.T) testkit.Spans {
 	t.Helper()
 	collector := testkit.NewCollector(t)
 	e, err := exporter.New(t.Context(), exporter.WithEndpoint(collector.GRPC))
@@ -82,10 +54,8 @@ func (s *stream) spans(t *testing.T) testkit.Spans {
 	c := correlate.New(s.config, sampling.Sampler{}, func(trace *correlate.Trace) {
 		e.Export(builder.Spans(trace, shaper.Shape(trace)))
 	}, func(text string) { t.Error(text) })
-	c.Handle(&job.Start{Header: event.Header{Time: 1}, PID: 1, Program: "app", Executable: "app"})
-	c.Handle(&event.ProcessStart{Header: event.Header{Process: 1, Time: 1}, PID: 1})
-	s.add(&event.ProcessEnd{Header: s.header()}, &job.End{Header: s.header(), Exit: s.exit})
-	for _, ev := range s.events {
+	s.End(s.exit)
+	for _, ev := range s.Events {
 		c.Handle(ev)
 	}
 	if err := e.Shutdown(t.Context()); err != nil {
@@ -115,14 +85,14 @@ func TestEveryValueHasAKeyOfItsOwn(t *testing.T) {
 		{number: seven, atStart: `{"":8}`, want: "map[:7 .2:8]"},
 		{atStart: `{"v":1,"w":`, atEnd: `[1]`, want: "map[.v:1]"},
 	}
-	var s stream
+	s := newRun(correlate.Config{})
 	for i, c := range cases {
-		s.push(event.Annotation{Message: fmt.Sprint(i), Payload: c.number, Fields: c.atStart})
-		s.add(&event.Mark{Header: s.header(), Annotation: event.Annotation{Message: "Op:#a=1,a=2#", Payload: c.number, Fields: c.atStart}})
-		s.pop(event.Pop{Fields: c.atEnd})
+		s.PushWith(event.Push{Annotation: event.Annotation{Message: fmt.Sprint(i), Payload: c.number, Fields: c.atStart}})
+		s.Emit(&event.Mark{Annotation: event.Annotation{Message: "Op:#a=1,a=2#", Payload: c.number, Fields: c.atStart}})
+		s.PopWith(event.Pop{Fields: c.atEnd})
 	}
-	s.in("op, seq = 1, seq = 2", func() {})
-	s.in("Op:#a=1,b=1,c=1,d=1,e=1,f=1,g=1,h=1,i=1,a=2#", func() {})
+	s.In("op, seq = 1, seq = 2", func() {})
+	s.In("Op:#a=1,b=1,c=1,d=1,e=1,f=1,g=1,h=1,i=1,a=2#", func() {})
 	all := s.spans(t)
 	for i, c := range cases {
 		got := map[string]any{}
@@ -140,16 +110,17 @@ func TestEveryValueHasAKeyOfItsOwn(t *testing.T) {
 }
 
 func TestMessageAtTheEndRenamesARange(t *testing.T) {
-	s := stream{config: correlate.Config{Filter: correlate.Filter{ExcludeNames: []string{"noise"}}}}
-	s.in("renamed", func() {})
-	s.push(event.Annotation{Message: "first"})
-	s.push(event.Annotation{Message: "inner"})
+	s := newRun(correlate.Config{Filter: correlate.Filter{ExcludeNames: []string{"noise"}}})
+	s.In("renamed", func() {})
+	s.Push("first")
+	s.Push("inner")
 	s.kernel("k")
-	s.pop(event.Pop{Message: "noise"})
-	s.pop(event.Pop{Message: "renamed, seq = 4", Truncated: true})
-	s.add(&event.RangeStart{Header: s.header(), ID: 1})
-	s.wait(6 * time.Second)
-	s.add(&event.RangeEnd{Header: s.header(), ID: 1, Message: "renamed"})
+	s.PopWith(event.Pop{Message: "noise"})
+	s.PopWith(event.Pop{Message: "renamed, seq = 4", Truncated: true})
+	s.Emit(&event.RangeStart{ID: 1})
+	s.Sleep(6 * time.Second)
+	s.Flush()
+	s.Emit(&event.RangeEnd{ID: 1, Message: "renamed"})
 	all := s.spans(t)
 	all.WantForest(t, "renamed renamed(k) renamed")
 	for i, r := range all.Named("renamed") {
@@ -162,19 +133,19 @@ func TestMessageAtTheEndRenamesARange(t *testing.T) {
 }
 
 func TestDeferredEventsKeepTheirTimesAndAdoptNothing(t *testing.T) {
-	var s stream
+	s := newRun(correlate.Config{})
 	submit := func(name string, start, end int64) {
-		s.add(&event.Deferred{Header: s.header(), Annotation: event.Annotation{Message: name}, Start: start, End: end, Mark: start == end})
+		s.Emit(&event.Deferred{Annotation: event.Annotation{Message: name}, Start: start, End: end, Mark: start == end})
 	}
-	s.now = 10_000
-	s.in("step", func() {
-		began := s.now
+	s.Now = 10_000
+	s.In("step", func() {
+		began := s.Now
 		s.kernel("k")
-		submit("inside", began+1, s.now)
+		submit("inside", began+1, s.Now)
 		submit("instant", began+2, began+2)
-		submit("earlier", 5000, s.now)
+		submit("earlier", 5000, s.Now)
 		submit("lone", 4000, 4000)
-		submit("future", s.now, s.now+int64(time.Hour))
+		submit("future", s.Now, s.Now+int64(time.Hour))
 		s.kernel("l")
 	})
 	all := s.spans(t)
@@ -188,9 +159,9 @@ func TestDeferredEventsKeepTheirTimesAndAdoptNothing(t *testing.T) {
 }
 
 func TestBatchedCopiesSayHowManyTheyAre(t *testing.T) {
-	s := stream{config: correlate.Config{MaxTraceSpans: 10}}
+	s := newRun(correlate.Config{MaxTraceSpans: 10})
 	for name, batches := range map[string][]uint32{"batch": {5}, "single": {0}, "folded": append(make([]uint32, 20), 5), "plain fold": make([]uint32, 20)} {
-		s.in(name, func() {
+		s.In(name, func() {
 			for _, batch := range batches {
 				s.launch(event.Work{Op: event.OpMemcpy, Batch: batch})
 			}
@@ -203,7 +174,7 @@ func TestBatchedCopiesSayHowManyTheyAre(t *testing.T) {
 }
 
 func TestDecompressionIsACopyWithinADevice(t *testing.T) {
-	var s stream
+	s := newRun(correlate.Config{})
 	s.launch(event.Work{Op: event.OpMemcpy, Copy: event.Copy{Kind: 255}})
 	s.spans(t).One(t, "decompress").Want(t, map[string]any{"gpuspan.kind": "memcpy", "cuda.memcpy.kind": "DtoD"})
 }
@@ -212,11 +183,12 @@ func TestLackOfMemoryIsAnErrorOnlyIfItEndsTheProgram(t *testing.T) {
 	const oom = "CUDA_ERROR_OUT_OF_MEMORY"
 	// The second limit leaves one span for both ranges.
 	for limit, errors := range map[int][]string{0: {"", "cuMemAlloc: " + oom + ", asking for 1 byte"}, 2: {"cuMemAlloc: " + oom + ", asking for 1 byte"}} {
-		s := stream{exit: job.Exit{Known: true, Code: 1}, config: correlate.Config{MaxTraceSpans: limit}}
+		s := newRun(correlate.Config{MaxTraceSpans: limit})
+		s.exit = job.Exit{Known: true, Code: 1}
 		allocate := func(bytes uint64) {
-			s.in("allocate", func() { s.add(&event.Failure{Header: s.header(), Function: "cuMemAlloc", Error: oom, Bytes: bytes}) })
+			s.In("allocate", func() { s.Emit(&event.Failure{Function: "cuMemAlloc", Error: oom, Bytes: bytes}) })
 		}
-		s.in("step", func() {
+		s.In("step", func() {
 			allocate(2)
 			s.kernel("k")
 			allocate(1)
@@ -244,14 +216,14 @@ func TestLackOfMemoryIsAnErrorOnlyIfItEndsTheProgram(t *testing.T) {
 
 func TestMigrationsAreTransfersInWindows(t *testing.T) {
 	const n = 3000
-	var s stream
-	s.calls-- // the kernel's correlation id is 0, as a migration's is
-	s.in("step", func() { s.kernel("k") })
-	s.now += n
+	s := newRun(correlate.Config{})
+	s.Correlation-- // the kernel's correlation id is 0, as a migration's is
+	s.In("step", func() { s.kernel("k") })
+	s.Now += n
 	for i := range int64(n) { // late, backwards, and in pairs that are equal
-		start := s.now - 1000*i - i/2*2
-		s.add(&event.Work{
-			Header: s.header(), Start: start, End: start + 1, Op: event.OpMemcpy, Stream: event.NoStream,
+		start := s.Now - 1000*i - i/2*2
+		s.Add(&event.Work{
+			Header: s.Header(), Start: start, End: start + 1, Op: event.OpMemcpy, Stream: event.NoStream,
 			Copy: event.Copy{Kind: 1}, Bytes: 4096, Migration: event.Migration(1 + i/2%3),
 		})
 	}
@@ -269,14 +241,14 @@ func TestMigrationsAreTransfersInWindows(t *testing.T) {
 }
 
 func TestStopBehindALongKernelIsALossAndNoPauseOrBudget(t *testing.T) {
-	var s stream
-	s.in("step", func() {
+	s := newRun(correlate.Config{})
+	s.In("step", func() {
 		s.kernel("k")
-		s.add(&event.Switch{Header: s.header(), GPU: true})
-		s.add(&event.Loss{Header: s.header(), Reason: event.LostBehindKernel, Count: 40})
-		s.add(&event.Switch{Header: s.header(), GPU: true, On: true})
+		s.Emit(&event.Switch{GPU: true})
+		s.Emit(&event.Loss{Reason: event.LostBehindKernel, Count: 40})
+		s.Emit(&event.Switch{GPU: true, On: true})
 	})
-	s.add(&event.Loss{Header: s.header(), Reason: event.LostUnsupported, Count: 3})
+	s.Emit(&event.Loss{Reason: event.LostUnsupported, Count: 3})
 	all := s.spans(t)
 	all.One(t, "step").Want(t, map[string]any{"gpuspan.gpu.untraced": true})
 	all.One(t, "app").Want(t, map[string]any{
