@@ -1,6 +1,10 @@
 package naming
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/memo"
+)
 
 // MinSeries is how many names must differ only in their numbers to share a row of a table.
 const MinSeries = 20
@@ -11,8 +15,7 @@ func Weight(name string) int { return 1 + len(name)>>10 }
 
 // Patterns finds the series that labels belong to. The zero value is ready to use.
 type Patterns struct {
-	known  map[string]string
-	weight int // of those
+	known memo.Table[string, string]
 }
 
 // Of returns what a name has in common with the others of its series: "step 12" and
@@ -25,14 +28,11 @@ func (p *Patterns) Of(l Label) string {
 	if !strings.ContainsAny(l.Name, "0123456789") {
 		return l.Name
 	}
-	pattern, known := p.known[l.Name]
+	pattern, known := p.known.Get(l.Name)
 	if !known {
-		if p.known == nil || p.weight >= 1<<12 {
-			p.known, p.weight = map[string]string{}, 0
-		}
 		name := strings.Clone(l.Name) // it may be part of a long message
 		pattern = withoutNumbers(name)
-		p.known[name], p.weight = pattern, p.weight+Weight(name)
+		p.known.Put(name, pattern, len(name)+len(pattern), maxCachedText)
 	}
 	return pattern
 }

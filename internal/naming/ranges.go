@@ -8,9 +8,13 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/lazy"
+	"github.com/gpuspan/gpuspan/internal/memo"
 )
 
 const unnamed = "(unnamed)"
+
+// maxCachedText bounds the bytes of the cache in a [Labels] or a [Patterns].
+const maxCachedText = 4 << 20
 
 // Source says who made a range.
 type Source uint8
@@ -30,20 +34,16 @@ type Label struct {
 
 // Labels labels messages. The zero value is ready to use.
 type Labels struct {
-	xla    map[string]Label
-	weight int // of those
+	xla memo.Table[string, Label]
 }
 
 // Of returns the label of a message.
 func (l *Labels) Of(domain, message string) Label {
 	if isXLA(message) {
-		label, known := l.xla[message]
+		label, known := l.xla.Get(message)
 		if !known {
-			if l.xla == nil || l.weight >= 1<<13 {
-				l.xla, l.weight = map[string]Label{}, 0
-			}
 			label = xlaLabel(message)
-			l.xla[message], l.weight = label, l.weight+Weight(message)
+			l.xla.Put(message, label, len(message)+len(label.Name), maxCachedText)
 		}
 		if domain != XLADomain {
 			label.Source = Program

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/memo"
 )
 
 // A few handles of long strings, such as XLA's listings, could make every span large.
@@ -29,9 +31,8 @@ var noPayloads payloadFacts
 // A payloadDecoder turns the data of NVTX's payload extension into JSON. Nested structs are
 // flattened, with dots in their members' names. It never follows a pointer.
 type payloadDecoder struct {
-	types       typeTable
-	recent      map[string]*payloadFacts // what decode gave
-	recentBytes int
+	types  typeTable
+	recent memo.Table[string, *payloadFacts] // results of decode, by the payloads' bytes
 
 	// Of the event in hand.
 	payloadFacts
@@ -61,13 +62,13 @@ type objectKey struct {
 
 // decode reads a record's payloads. The caller must not change the result.
 func (d *payloadDecoder) decode(t *texts, tail []byte) *payloadFacts {
-	known := d.recent[string(tail)]
-	if known == nil {
+	known, ok := d.recent.Get(lookupKey(tail))
+	if !ok {
 		d.decodeAnew(t, tail, false)
 		facts := d.payloadFacts
 		known = &facts
 		const factsSize = 128
-		remember(d.recent, &d.recentBytes, string(tail), known, factsSize+len(tail)+len(known.fields)+len(known.message))
+		d.recent.Put(string(tail), known, factsSize+len(tail)+len(known.fields)+len(known.message), maxCachedText)
 	}
 	return known
 }
@@ -81,7 +82,7 @@ func (d *payloadDecoder) decodeDeferred(t *texts, tail []byte) *payloadFacts {
 
 func (d *payloadDecoder) decodeAnew(t *texts, tail []byte, deferred bool) {
 	if d.types == nil {
-		d.types, d.recent, d.keys = typeTable{}, map[string]*payloadFacts{}, map[objectKey]int{}
+		d.types, d.keys = typeTable{}, map[objectKey]int{}
 	}
 	clear(d.keys)
 	d.payloadFacts, d.texts, d.deferred = payloadFacts{}, t, deferred

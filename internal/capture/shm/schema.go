@@ -85,7 +85,9 @@ type member struct {
 	detail uint64 // as in layout.h
 }
 
-// A typeTable holds the types that a process has described.
+// A typeTable holds the types that a process has described. It is not a memo.Table, because a type
+// must not be evicted while its members are being parsed: its entry is what ends a cycle of schemas.
+// So the table is emptied only between payloads.
 type typeTable map[uint32]*dataType
 
 func (types typeTable) lookUp(t *texts, id uint32, depth int) *dataType {

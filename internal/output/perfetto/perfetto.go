@@ -14,12 +14,16 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
 
 // firstStreamLane is above every thread id that Linux gives.
 const firstStreamLane = 1 << 23
+
+// maxQuotedText bounds the bytes of the cache of names in JSON form.
+const maxQuotedText = 4 << 20
 
 // A Writer takes traces, and is their correlator's watcher.
 type Writer struct {
@@ -28,8 +32,7 @@ type Writer struct {
 	origin    int64 // time 0, since 1970
 	processes map[*correlate.Process]*process
 	pids      map[int]bool
-	quoted    map[string][]byte
-	weight    int // of those
+	quoted    memo.Table[string, []byte]
 }
 
 type process struct {
@@ -51,7 +54,7 @@ type lane struct {
 func NewWriter(w io.Writer) *Writer {
 	out := bufio.NewWriterSize(w, 1<<16)
 	_, _ = out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
-	return &Writer{out: out, processes: map[*correlate.Process]*process{}, pids: map[int]bool{}, quoted: map[string][]byte{}}
+	return &Writer{out: out, processes: map[*correlate.Process]*process{}, pids: map[int]bool{}}
 }
 
 // Close ends the file, and returns the first error in writing it.
@@ -89,14 +92,10 @@ func (w *Writer) begin(phase string, p *process, tid int, name string) {
 }
 
 func (w *Writer) quote(s string) []byte {
-	quoted := w.quoted[s]
-	if quoted == nil {
-		if w.weight >= 1<<12 {
-			clear(w.quoted)
-			w.weight = 0
-		}
+	quoted, known := w.quoted.Get(s)
+	if !known {
 		quoted = display.Quote(s)
-		w.quoted[strings.Clone(s)], w.weight = quoted, w.weight+naming.Weight(s)
+		w.quoted.Put(strings.Clone(s), quoted, len(s)+len(quoted), maxQuotedText)
 	}
 	return quoted
 }

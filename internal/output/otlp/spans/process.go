@@ -13,6 +13,9 @@ import (
 	"github.com/gpuspan/gpuspan/internal/memo"
 )
 
+// processBytes is about the size of a process's encoded resources.
+const processBytes = 1 << 10
+
 // process holds what is encoded once for each process.
 type process struct {
 	host, gpu *exporter.Resource
@@ -23,14 +26,14 @@ type process struct {
 }
 
 func (b *Builder) lookUp(p *correlate.Process) *process {
-	if known := b.processes[p]; known != nil {
+	if known, ok := b.processes.Get(p); ok {
 		return known
 	}
 	known := &process{host: resource(p, p.Job.Service())}
 	if known.gpu = known.host; !b.SingleService {
 		known.gpu = resource(p, p.Job.Service()+"-gpu")
 	}
-	b.processes = cache(b.processes, p, known)
+	b.processes.Put(p, known, processBytes, maxCached)
 	return known
 }
 

@@ -19,7 +19,7 @@ type Builder struct {
 	// SingleService keeps GPU work in the program's own service.
 	SingleService bool
 
-	processes  map[*correlate.Process]*process
+	processes  memo.Table[*correlate.Process, *process]
 	work       memo.Table[workKey, exporter.Attributes]
 	recentWork memo.Cache[workKey, exporter.Attributes]
 	fields     memo.Table[payloads, encodedFields]
@@ -40,7 +40,7 @@ func (b *Builder) Spans(t *correlate.Trace, root *shape.Node) iter.Seq[*exporter
 		b.span.TraceID, b.span.TraceState = t.ID.Bytes(), t.State
 		b.tree(root, t.Parent)
 		if t.Root.Kind == correlate.ProcessSpan {
-			delete(b.processes, t.Process)
+			b.processes.Delete(t.Process)
 		}
 	}
 }
@@ -108,15 +108,6 @@ func totals(a exporter.Attributes, n *shape.Node) exporter.Attributes {
 		return a.Int("gpuspan.fold.gpu_ns", n.GPUTime)
 	}
 	return a.Int("gpuspan.fold.sum_ns", f.Sum).Int("gpuspan.fold.min_ns", f.Min).Int("gpuspan.fold.max_ns", f.Max)
-}
-
-// cache sets m[key], in a fresh map if m is nil or has grown large.
-func cache[K comparable, V any](m map[K]V, key K, value V) map[K]V {
-	if m == nil || len(m) >= 1<<12 {
-		m = map[K]V{}
-	}
-	m[key] = value
-	return m
 }
 
 func link(to correlate.Ref) exporter.Link {
