@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/session"
 )
@@ -27,7 +28,7 @@ func exportFlags(f *pflag.FlagSet, c *session.ExportConfig) {
 	f.BoolVar(&c.SingleService, "single-service", false, "keep GPU work in that service, not in NAME-gpu")
 	durationFlag(f, &c.Traces.MaxTraceDuration, "max-trace-duration", correlate.DefaultMaxTraceDuration,
 		"a range open for longer than this is a container, and its children are traces")
-	limitFlag(f, &c.Traces.MaxTraceSpans, "max-trace-spans", correlate.DefaultMaxTraceSpans, "fold a trace that has more spans than this; 0: never")
+	limitFlag(f, &c.Traces.MaxTraceSpans, "max-trace-spans", model.DefaultMaxTraceSpans, "fold a trace that has more spans than this; 0: never")
 	limitFlag(f, &c.MaxSpansPerSecond, "max-spans-per-second", shape.DefaultMaxSpansPerSecond,
 		"sample traces to keep to this rate, after a burst of 50 seconds' worth; 0: never")
 	parentFlags(f, &c.Traces)

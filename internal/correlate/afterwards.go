@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -12,7 +13,7 @@ import (
 // with times of their own.
 
 // annotateEnd adds what the program said of r, which is still open, when it ended it.
-func (p *process) annotateEnd(r *Range, message, fields string, truncated bool) {
+func (p *process) annotateEnd(r *rangeNode, message, fields string, truncated bool) {
 	r.EndFields, r.Truncated = fields, r.Truncated || truncated
 	if message != "" && message != r.Message && !r.Proxy {
 		p.rename(r, message)
@@ -20,7 +21,7 @@ func (p *process) annotateEnd(r *Range, message, fields string, truncated bool) 
 }
 
 // rename gives r another message. A container's traces that have left keep its first name.
-func (p *process) rename(r *Range, message string) {
+func (p *process) rename(r *rangeNode, message string) {
 	label := p.c.labels.Of(r.Domain, message)
 	if r.Source == naming.Compiler {
 		label.Source = naming.Compiler // it is counted among p.compilers until it closes
@@ -30,7 +31,7 @@ func (p *process) rename(r *Range, message string) {
 	renumber := r.home != nil && r.home.located && label.Name != r.Name
 	r.Message, r.Label = message, label
 	r.filtered = r.home == nil && !r.context.valid() && p.c.filter.drops(r.Domain, r.Name)
-	for _, l := range r.Launches {
+	for _, l := range r.calls {
 		l.in = r.Name
 	}
 	if r.frame != nil {
@@ -43,7 +44,7 @@ func (p *process) rename(r *Range, message string) {
 
 // deferred takes a range or mark whose times have passed. It goes under the range in which it was
 // submitted if that contains it, and nothing goes under it.
-func (p *process) deferred(t *Thread, e *event.Deferred) {
+func (p *process) deferred(t *thread, e *event.Deferred) {
 	end := max(e.End, e.Start)
 	if e.Mark {
 		p.Ledger.Marks++
@@ -66,11 +67,11 @@ func (p *process) deferred(t *Thread, e *event.Deferred) {
 	}
 	p.hold(textBytes(&e.Annotation))
 	if e.Mark {
-		p.placeMark(Mark{ID: t.ids.next(), Time: e.Start, Thread: t, Name: label.Name, Annotation: e.Annotation}, parent)
+		p.placeMark(model.Mark{ID: t.ids.next(), Time: e.Start, Thread: &t.Thread, Name: label.Name, Annotation: e.Annotation}, parent)
 		return
 	}
 	r := p.c.pool.newRange()
-	r.ID, r.Kind, r.Start, r.End, r.Thread = t.ids.next(), Started, e.Start, end, t
-	r.Label, r.Annotation = label, e.Annotation
+	r.ID, r.Kind, r.Start, r.End, r.thread = t.ids.next(), model.Started, e.Start, end, t
+	r.Label, r.Annotation, r.Thread = label, e.Annotation, &t.Thread
 	p.placeRange(r, parent)
 }

@@ -1,5 +1,7 @@
 package correlate
 
+import "github.com/gpuspan/gpuspan/internal/model"
+
 // This file is about tasks that share a thread, as on an event loop, and keep ranges open while they
 // are suspended. A pop does not say which range it is for, so the thread's stack of ranges then no
 // longer tells whose turn it is.
@@ -12,16 +14,18 @@ const nestedDomain = "gpuspan"
 // suspended tasks.
 type callers struct {
 	count     int
-	trace     TraceID // of the first
-	outermost *Range  // no range before it is one of them, or inside one
+	trace     model.TraceID // of the first
+	outermost *rangeNode    // no range before it is one of them, or inside one
 	// Once those of two traces have been open together, the order of the second. Until all have
 	// closed, it is unknown whose turn it is.
 	mixedSince uint64
 }
 
-func (r *Range) mayBeHeld() bool { return r.Proxy && (r.Kind != Pushed || r.Domain != nestedDomain) }
+func (r *rangeNode) mayBeHeld() bool {
+	return r.Proxy && (r.Kind != model.Pushed || r.Domain != nestedDomain)
+}
 
-func (t *Thread) enterCaller(r *Range) {
+func (t *thread) enterCaller(r *rangeNode) {
 	c := &t.callers
 	switch {
 	case !r.mayBeHeld():
@@ -35,7 +39,7 @@ func (t *Thread) enterCaller(r *Range) {
 }
 
 // leaveCaller is called for each range that leaves t while t has callers.
-func (t *Thread) leaveCaller(r *Range) {
+func (t *thread) leaveCaller(r *rangeNode) {
 	c := &t.callers
 	if c.outermost == r {
 		c.outermost = r.above()
@@ -49,17 +53,17 @@ func (t *Thread) leaveCaller(r *Range) {
 }
 
 // doubts reports whether r, the innermost range of a thread with mixed callers, leads to one of them.
-func (c *callers) doubts(r *Range) bool { return r.order < c.mixedSince || r.mayBeHeld() }
+func (c *callers) doubts(r *rangeNode) bool { return r.order < c.mixedSince || r.mayBeHeld() }
 
 // cutOff reports whether r was begun for one caller, and has been given nothing since they were mixed.
-func (c *callers) cutOff(r *Range) bool {
+func (c *callers) cutOff(r *rangeNode) bool {
 	return r.order < c.mixedSince && r.order >= c.outermost.order && !r.Proxy
 }
 
 // A suspension holds the ranges that one caller's task had open when it gave up the thread.
 type suspension struct {
 	list   // in the order begun
-	caller Ref
+	caller model.Ref
 }
 
 // maxSuspendedSearch bounds a search among the ranges of one caller, which may have many tasks.
@@ -68,17 +72,17 @@ const maxSuspendedSearch = 64
 // suspendAbove is called when a caller's pushed range ends before ranges that were begun in it.
 // Their task is being suspended, so what the thread does next is not theirs. Only a started range in
 // a domain that need not nest goes on, since that is also a way to give it a remote parent.
-func (p *process) suspendAbove(caller *Range) {
-	t := caller.Thread
+func (p *process) suspendAbove(caller *rangeNode) {
+	t := caller.thread
 	if caller.mayBeHeld() && t.pushed() == caller {
 		return
 	}
-	ref := Ref{caller.context.trace, caller.context.parent}
+	ref := model.Ref{Trace: caller.context.trace, Span: caller.context.parent}
 	s := t.suspended[ref]
 	if s == nil {
 		s = &suspension{caller: ref}
 		if t.suspended == nil {
-			t.suspended = map[Ref]*suspension{}
+			t.suspended = map[model.Ref]*suspension{}
 		}
 		t.suspended[ref] = s
 	}
@@ -95,7 +99,7 @@ func (p *process) suspendAbove(caller *Range) {
 	}
 }
 
-func (t *Thread) endSuspension(r *Range) {
+func (t *thread) endSuspension(r *rangeNode) {
 	s := r.suspension
 	s.remove(r, onThread)
 	if s.first == nil {
@@ -105,12 +109,12 @@ func (t *Thread) endSuspension(r *Range) {
 
 // poppedInPlaceOf returns the range that a pop is meant for, when the top of its stack is suspended.
 // That is the latest of the running task's own, if the task is known. The top then takes its place.
-func (t *Thread) poppedInPlaceOf(top *Range) *Range {
+func (t *thread) poppedInPlaceOf(top *rangeNode) *rangeNode {
 	running := t.open.last
 	if running == nil || !running.Proxy {
 		return top
 	}
-	s := t.suspended[Ref{running.context.trace, running.context.parent}]
+	s := t.suspended[model.Ref{Trace: running.context.trace, Span: running.context.parent}]
 	if s == nil || s == top.suspension {
 		return top
 	}

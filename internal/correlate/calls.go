@@ -5,32 +5,9 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
-
-// A Stall is a way in which a call into the driver holds its thread up.
-type Stall uint8
-
-// The kinds of [Stall].
-const (
-	StreamSync Stall = iota + 1
-	EventSync
-	DeviceSync
-	BlockingCopy
-	BlockingFree
-	ModuleLoad
-	JIT
-)
-
-var stallNames = [...]string{
-	StreamSync: "stream sync", EventSync: "event sync", DeviceSync: "device sync", BlockingCopy: "blocking copy",
-	BlockingFree: "blocking free", ModuleLoad: "module load", JIT: "jit",
-}
-
-func (s Stall) String() string { return stallNames[s] }
-
-// Waits reports whether the thread was waiting for the GPU.
-func (s Stall) Waits() bool { return s != 0 && s < ModuleLoad }
 
 // minBlocking is how long a copy or a free must take to count as a wait.
 const minBlocking = int64(100 * time.Microsecond)
@@ -42,8 +19,8 @@ type call struct {
 	correlation uint64
 	queue       queueKey
 	compiled    bool
-	launch      *Launch // if it is one that causes work
-	node        *Node   // if it was captured into a graph
+	launch      *callNode  // if it is one that causes work
+	node        *graphNode // if it was captured into a graph
 	nodeID      uint64
 	graph       *graph
 }
@@ -54,7 +31,7 @@ func isSync(op event.Op) bool { return op >= event.OpStreamSync && op <= event.O
 
 // call places a launch at once, since its work may come at any time. Other calls are placed when
 // they return, if they turn out to matter.
-func (p *process) call(t *Thread, e *event.Call) {
+func (p *process) call(t *thread, e *event.Call) {
 	p.hangUp(t, e.Time)
 	if p.correlation = p.unwrap(e.Correlation); p.blind() {
 		return
@@ -78,24 +55,25 @@ func (p *process) call(t *Thread, e *event.Call) {
 		l := p.launch(t, true)
 		l.optional, l.graph, l.calling, t.call.launch = e.Capturing, e.Graph, true, l
 		l.synchronous, l.symbol, l.queue = e.Synchronous, e.Kernel, t.call.queue
+		l.Stream = e.Stream
 		p.placeLaunch(l, p.parentFor(t))
 	}
 }
 
-func (p *process) returned(t *Thread, e *event.Return) {
+func (p *process) returned(t *thread, e *event.Return) {
 	if t.call.op != 0 && uint32(t.call.correlation) == e.Correlation {
 		p.endCall(t, e, false)
 	}
 }
 
 // hangUp ends the call, if any, whose return will not be seen.
-func (p *process) hangUp(t *Thread, at int64) {
+func (p *process) hangUp(t *thread, at int64) {
 	if t.call.op != 0 {
 		p.endCall(t, &event.Return{Header: event.Header{Time: at}}, true)
 	}
 }
 
-func (p *process) endCall(t *Thread, e *event.Return, unfinished bool) {
+func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 	c := &t.call
 	if isSync(c.op) {
 		if p.waiters--; e.Result == 0 && !unfinished {
@@ -104,7 +82,7 @@ func (p *process) endCall(t *Thread, e *event.Return, unfinished bool) {
 	}
 	stall := c.stall(e)
 	if l := c.launch; l != nil {
-		l.Returned, l.Unfinished, l.paramSizes, l.calling = e.Time, unfinished, e.ParamSizes, false
+		l.Returned, l.Unfinished, l.KernelParamSizes, l.calling = e.Time, unfinished, e.ParamSizes, false
 		p.keepParamSizes(c, e.ParamSizes)
 		if e.Result != 0 {
 			l.optional = true
@@ -124,7 +102,7 @@ func (p *process) endCall(t *Thread, e *event.Return, unfinished bool) {
 	// Also for a launch that blocked for so long that its trace has left without it.
 	if stall != 0 {
 		l := p.launch(t, !stall.Waits() && c.launch == nil) // CUPTI may yet say that it compiled
-		l.synchronous = true
+		l.synchronous, l.onlyStalls = true, true
 		l.Returned, l.Unfinished, l.Stall, l.optional = e.Time, unfinished, stall, true
 		p.tell(t, l)
 		p.placeLaunch(l, p.parentFor(t))
@@ -132,13 +110,14 @@ func (p *process) endCall(t *Thread, e *event.Return, unfinished bool) {
 	*c = call{}
 }
 
-func (p *process) tell(t *Thread, l *Launch) {
-	if w := p.c.Watcher; w != nil && l.Stall != 0 && (!t.compiler || p.compilers == 0) && (l.synchronises() || !l.Stall.Waits()) {
-		w.Stalled(p.Process, l, p.parentFor(t))
+func (p *process) tell(t *thread, l *callNode) {
+	if w := p.c.Observer; w != nil && l.Stall != 0 && (!t.compiler || p.compilers == 0) && (l.synchronises() || !l.Stall.Waits()) {
+		p.c.stall = model.Stall{Call: l.Call, Kind: l.Stall}
+		w.Stalled(p.Process, &p.c.stall, p.parentFor(t).public())
 	}
 }
 
-func (p *process) waitedInWindow(t *Thread, end int64) {
+func (p *process) waitedInWindow(t *thread, end int64) {
 	if parent := p.parentFor(t); parent == nil || parent.home != nil {
 		if h := p.homeFor(t, parent); h.window != nil {
 			p.added(h, contents{waits: true}, end)
@@ -146,32 +125,32 @@ func (p *process) waitedInWindow(t *Thread, end int64) {
 	}
 }
 
-func (c *call) stall(e *event.Return) Stall {
+func (c *call) stall(e *event.Return) model.StallKind {
 	long := e.Time-c.time >= minBlocking
 	switch {
 	case c.compiled || c.op == event.OpLink:
-		return JIT
+		return model.JIT
 	case e.Loaded || c.op == event.OpLoad:
-		return ModuleLoad
+		return model.ModuleLoad
 	case isSync(c.op):
-		return StreamSync + Stall(c.op-event.OpStreamSync)
+		return model.StreamSync + model.StallKind(c.op-event.OpStreamSync)
 	case c.op == event.OpMemcpy && long && c.graph == nil:
-		return BlockingCopy
+		return model.BlockingCopy
 	case c.op == event.OpFree && long:
-		return BlockingFree
+		return model.BlockingFree
 	}
 	return 0
 }
 
 // synchronises reports whether l is known, without its work, to have waited for the GPU.
-func (l *Launch) synchronises() bool {
-	return l.Stall.Waits() && (l.Stall != BlockingCopy || l.synchronous)
+func (l *callNode) synchronises() bool {
+	return l.Stall.Waits() && (l.Stall != model.BlockingCopy || l.synchronous)
 }
 
 // confirmStall is for a launch whose work is in. A long call proves nothing of a copy that cannot
 // block: its thread may just have been off its CPU.
-func (l *Launch) confirmStall() {
-	if l.Stall != BlockingCopy || l.Unfinished || l.synchronous && len(l.Work) == 0 {
+func (l *callNode) confirmStall() {
+	if l.Stall != model.BlockingCopy || l.Unfinished || l.synchronous && len(l.Work) == 0 {
 		return
 	}
 	for i := range l.Work {
@@ -185,7 +164,7 @@ func (l *Launch) confirmStall() {
 // compiled marks the call that compiled, or stands in for one that is not watched.
 func (p *process) compiled(e *event.Compile) {
 	if l := p.launchOf(e.Correlation, e.Start); l != nil && !l.released {
-		l.Stall = JIT
+		l.Stall = model.JIT
 		return
 	}
 	for _, t := range p.threads {
@@ -198,8 +177,8 @@ func (p *process) compiled(e *event.Compile) {
 		return
 	}
 	l := p.c.pool.newLaunch()
-	l.ID, l.Time, l.Returned, l.Stall = p.seed.Derive(uint64(e.Correlation), uint64(e.Start)), e.Start, e.End, JIT
-	l.settled, l.optional = true, true
+	l.ID, l.Time, l.Returned, l.Stall = p.seed.Derive(uint64(e.Correlation), uint64(e.Start)), e.Start, e.End, model.JIT
+	l.settled, l.optional, l.onlyStalls = true, true, true
 	p.strays = append(p.strays, stray{l, &p.unseen, e.Start})
 	p.held++
 }

@@ -1,6 +1,9 @@
 package correlate
 
-import "github.com/gpuspan/gpuspan/internal/naming"
+import (
+	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
 
 // promoteLongRanges keeps spans leaving, and memory bounded, under ranges that stay open.
 // A parent is begun before its children, and so is promoted first.
@@ -19,11 +22,11 @@ func (p *process) tooLong(start, end int64) bool {
 }
 
 // promote makes r a container.
-func (p *process) promote(r *Range) {
+func (p *process) promote(r *rangeNode) {
 	if r.parent.containerDepth() >= maxContainerDepth {
 		p.lift(r)
 	}
-	r.home = &home{container: r, depth: r.parent.containerDepth() + 1, trace: &Trace{Anchor: true, totals: &totals{container: r}}}
+	r.home = &home{container: r, depth: r.parent.containerDepth() + 1, trace: &traceNode{Trace: model.Trace{Anchor: true}, totals: &totals{container: r}}}
 	if !r.inDoubt() {
 		p.locateContainer(r)
 	}
@@ -31,7 +34,7 @@ func (p *process) promote(r *Range) {
 }
 
 // containerDepth counts the containers from r outwards, as they were when r became one. r may be nil.
-func (r *Range) containerDepth() int32 {
+func (r *rangeNode) containerDepth() int32 {
 	if r == nil || r.home == nil {
 		return 0
 	}
@@ -39,14 +42,14 @@ func (r *Range) containerDepth() int32 {
 }
 
 // locateContainer gives a container its trace, the first time that it is called.
-func (p *process) locateContainer(r *Range) {
+func (p *process) locateContainer(r *rangeNode) {
 	h := r.home
 	if h.located {
 		return
 	}
 	around := p.homeOf(r.parent)
 	p.locate(h.trace, r, around, func() int { return 1 })
-	h.located, h.name, h.ref, h.underDoubt = true, r.Name, Ref{h.trace.ID, r.ID}, around.doubtful
+	h.located, h.name, h.ref, h.underDoubt = true, r.Name, model.Ref{Trace: h.trace.ID, Span: r.ID}, around.doubtful
 	if r.context.valid() || around.context.valid() {
 		h.context = context{h.trace.ID, r.ID, h.trace.Sampled, h.trace.State}
 	}
@@ -56,7 +59,7 @@ func (p *process) locateContainer(r *Range) {
 }
 
 // homeOf returns the home of what happens directly in a container, or outside any range.
-func (p *process) homeOf(container *Range) *home {
+func (p *process) homeOf(container *rangeNode) *home {
 	switch {
 	case container == nil || container.home == nil:
 		return &p.outside
@@ -68,7 +71,7 @@ func (p *process) homeOf(container *Range) *home {
 }
 
 // finish takes a closed range that has no parent, or only a container.
-func (p *process) finish(r *Range) {
+func (p *process) finish(r *rangeNode) {
 	if r.home == nil && p.tooLong(r.Start, r.End) {
 		p.promote(r)
 	}
@@ -86,7 +89,7 @@ func (p *process) finish(r *Range) {
 	}
 }
 
-func (p *process) finishContainer(r *Range, around *home) {
+func (p *process) finishContainer(r *rangeNode, around *home) {
 	p.locateContainer(r)
 	p.closeDoubt(r.home)
 	p.closeWindow(r.home)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 const (
@@ -14,17 +15,17 @@ const (
 
 // A context is a place in a trace that the program, or its caller, has chosen.
 type context struct {
-	trace   TraceID // zero for none
-	parent  SpanID
+	trace   model.TraceID // zero for none
+	parent  model.SpanID
 	sampled bool
 	state   string
 }
 
-func (c *context) valid() bool { return c.trace != TraceID{} }
+func (c *context) valid() bool { return c.trace != model.TraceID{} }
 
-func (t *Trace) place(c context) {
+func (t *traceNode) place(c context) {
 	t.ID, t.Parent, t.Sampled, t.State = c.trace, c.parent, c.sampled, c.state
-	t.Placed, t.Lot = true, scramble(c.trace[0]^c.trace[1])
+	t.Placed, t.SampleKey = true, model.Scramble(c.trace[0]^c.trace[1])
 }
 
 // under returns the context of a caller's children.
@@ -33,7 +34,7 @@ func (c *Correlator) under(caller *event.SpanContext) context {
 }
 
 // wanted decides about a trace that begins in this run.
-func (c *Correlator) wanted(id TraceID) bool {
+func (c *Correlator) wanted(id model.TraceID) bool {
 	if c.caller.valid() {
 		return c.sampler.Child(id.Bytes(), c.command.Job.Caller.Sampled)
 	}
@@ -51,20 +52,20 @@ func (c *Correlator) parse(span *event.SpanContext, prefix, message string) (ok 
 
 // placeGiven places a range by the ids that the program gave it. Inside its parent's tree, if
 // that is open here, its GPU work counts towards the parent's.
-func (p *process) placeGiven(r *Range, ids *event.SpanContext) {
+func (p *process) placeGiven(r *rangeNode, ids *event.SpanContext) {
 	c := context{traceID(ids.TraceID), spanID(ids.Parent), ids.Sampled, ids.State}
 	r.ID, r.context, r.Given = spanID(ids.SpanID), c, true
-	if parent := p.given[Ref{c.trace, c.parent}]; parent != nil && parent.context.sampled == c.sampled {
+	if parent := p.given[model.Ref{Trace: c.trace, Span: c.parent}]; parent != nil && parent.context.sampled == c.sampled {
 		p.placeRange(r, parent)
 	}
-	if ref := (Ref{c.trace, r.ID}); p.given[ref] == nil {
+	if ref := (model.Ref{Trace: c.trace, Span: r.ID}); p.given[ref] == nil {
 		p.given[ref] = r
 		p.requests[c.trace]++
 	}
 }
 
-func (p *process) forgetGiven(r *Range) {
-	if ref := (Ref{r.context.trace, r.ID}); r.context.valid() && p.given[ref] == r {
+func (p *process) forgetGiven(r *rangeNode) {
+	if ref := (model.Ref{Trace: r.context.trace, Span: r.ID}); r.context.valid() && p.given[ref] == r {
 		delete(p.given, ref)
 		if p.requests[ref.Trace]--; p.requests[ref.Trace] == 0 {
 			delete(p.requests, ref.Trace)
@@ -74,7 +75,7 @@ func (p *process) forgetGiven(r *Range) {
 
 // join reports whether that many spans may go below parent, in the trace of the run's caller.
 // Once some have not fitted, none do.
-func (c *Correlator) join(parent Ref, spans int) bool {
+func (c *Correlator) join(parent model.Ref, spans int) bool {
 	if !c.caller.valid() || parent.Trace != c.caller.trace {
 		return false
 	}
@@ -84,12 +85,12 @@ func (c *Correlator) join(parent Ref, spans int) bool {
 }
 
 // locate decides which trace root belongs to, and what it links to. size gives its spans at most.
-func (p *process) locate(t *Trace, root *Range, h *home, size func() int) {
+func (p *process) locate(t *traceNode, root *rangeNode, h *home, size func() int) {
 	if !root.Proxy {
-		t.Sequence, t.Lot = p.nextRoot(root)
+		t.Sequence, t.SampleKey = p.nextRoot(root)
 	}
 	around := h.ref
-	if around == (Ref{}) {
+	if around == (model.Ref{}) {
 		around = p.ref
 	}
 	switch c := p.c; {
@@ -106,7 +107,7 @@ func (p *process) locate(t *Trace, root *Range, h *home, size func() int) {
 		// Samplers that go by ratio compare this word, so they too keep the same steps of every rank.
 		const high = 0xFFFFFFFF << 32
 		t.ID = rootRef(p.Job.Seed, root.ID).Trace
-		t.ID[1] = t.Lot&high | t.ID[1]&^high
+		t.ID[1] = t.SampleKey&high | t.ID[1]&^high
 		t.Sampled = c.wanted(t.ID) && !h.unwanted
 		if t.Links = append(t.Links, p.ref); around != p.ref {
 			t.Links = append(t.Links, around)

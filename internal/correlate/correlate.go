@@ -18,6 +18,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
@@ -25,7 +26,6 @@ import (
 // The defaults of [Config].
 const (
 	DefaultMaxTraceDuration = 5 * time.Second
-	DefaultMaxTraceSpans    = 2000
 )
 
 const unknown = "(unknown)"
@@ -56,36 +56,21 @@ func (c Config) Check() error {
 	return nil
 }
 
-// A Watcher follows each process in the order of its events. What it is given is valid only
-// during the call.
-type Watcher interface {
-	// Ran tells of GPU work as it comes.
-	Ran(p *Process, l *Launch, w *Work)
-	// Stalled tells of a call that has returned after it waited or loaded code, inside r if that
-	// is not nil. A compiler's own calls are left out.
-	Stalled(p *Process, l *Launch, r *Range)
-	// Reached says that all the work that started before gpu has come. That is 0 until the process
-	// uses CUDA, and the largest time once it has ended.
-	Reached(p *Process, gpu int64)
-	// Switched says that from then on GPU work is captured, or is not.
-	Switched(p *Process, at int64, on bool)
-}
-
 // A Correlator is not safe for concurrent use.
 type Correlator struct {
-	// Watcher, if set before the first event, is told of some things before their traces are finished.
-	Watcher Watcher
+	// Observer, if set before the first event, is told of some things before their traces are finished.
+	Observer model.Observer
 
 	config  Config
 	sampler sampling.Sampler
-	emit    func(*Trace)
+	emit    func(*model.Trace) model.Receipt
 	warn    func(string)
 	warned  map[string]bool
 
-	command        *Process // its ledger is the whole run's
-	ref            Ref      // of the command's span
-	caller         context  // of the command's span; its trace is zero if the run has no caller
-	joined         int      // spans that have joined the caller's trace
+	command        *model.Process // its ledger is the whole run's
+	ref            model.Ref      // of the command's span
+	caller         context        // of the command's span; its trace is zero if the run has no caller
+	joined         int            // spans that have joined the caller's trace
 	begun, running bool
 	processes      map[uint32]*process
 	ended          []*process // those whose last traces wait for the command's exit status
@@ -96,19 +81,20 @@ type Correlator struct {
 	labels         naming.Labels
 	recentLabels   memo.Cache[labelKey, naming.Label]
 	patterns       naming.Patterns
-	kernels        memo.Table[event.Kernel, *Kernel]
-	recentKernels  memo.Cache[event.Kernel, *Kernel]
-	kernelNames    memo.Table[string, *KernelNames]
+	kernels        memo.Table[event.Kernel, *model.Kernel]
+	recentKernels  memo.Cache[event.Kernel, *model.Kernel]
+	kernelNames    memo.Table[string, *model.KernelNames]
 	pool           pool
+	stall          model.Stall // what the Observer is given
 }
 
 // New returns a Correlator that passes each finished trace to emit, and to warn what the
 // program got wrong.
-func New(config Config, sampler sampling.Sampler, emit func(*Trace), warn func(string)) *Correlator {
+func New(config Config, sampler sampling.Sampler, emit func(*model.Trace) model.Receipt, warn func(string)) *Correlator {
 	if config.MaxTraceDuration == 0 {
 		config.MaxTraceDuration = DefaultMaxTraceDuration
 	}
-	config.MaxTraceSpans = cmp.Or(config.MaxTraceSpans, DefaultMaxTraceSpans)
+	config.MaxTraceSpans = cmp.Or(config.MaxTraceSpans, model.DefaultMaxTraceSpans)
 	c := &Correlator{config: config, sampler: sampler, emit: emit, warn: warn, warned: map[string]bool{}, processes: map[uint32]*process{}}
 	c.filter = config.Filter.compile()
 	c.begin(&job.Start{Executable: unknown, Program: unknown}) // in case the stream lacks its own
@@ -158,7 +144,7 @@ func (c *Correlator) Close() {
 }
 
 // Command returns the run's command.
-func (c *Correlator) Command() *Process { return c.command }
+func (c *Correlator) Command() *model.Process { return c.command }
 
 // Now returns the time of the latest event, since 1970.
 func (c *Correlator) Now() int64 { return c.now + c.epoch }
@@ -177,8 +163,8 @@ func (c *Correlator) Ledger() ledger.Ledger {
 
 func (c *Correlator) begin(e *job.Start) {
 	start := *e
-	c.command = &Process{Job: &start, PID: e.PID, Executable: e.Executable, Place: job.PlaceOf(e.Variables), epoch: &c.epoch}
-	c.ref = rootRef(e.Seed, SpanID(e.Seed[0]).Derive(e.Seed[1]))
+	c.command = &model.Process{Job: &start, PID: e.PID, Executable: e.Executable, Place: job.PlaceOf(e.Variables), Epoch: &c.epoch}
+	c.ref = rootRef(e.Seed, model.SpanID(e.Seed[0]).Derive(e.Seed[1]))
 	if c.caller, c.joined = c.under(&e.Caller), 1; c.caller.valid() {
 		c.ref.Trace = c.caller.trace
 	}
@@ -196,20 +182,20 @@ func (c *Correlator) end(at int64, exit job.Exit) {
 	c.running = false
 }
 
-func (c *Correlator) emitProcess(p *Process, ref Ref, start, end int64) {
-	root := &Range{Kind: ProcessSpan, ID: ref.Span, Start: start, End: end}
+func (c *Correlator) emitProcess(p *model.Process, ref model.Ref, start, end int64) {
+	root := &model.Range{Kind: model.ProcessSpan, ID: ref.Span, Start: start, End: end}
 	root.Name, root.Unfinished = p.Executable, p == c.command && !p.Exit.Known && !p.Exit.Stopped
 	// It holds the totals, so it is kept unless nothing is wanted.
-	t := &Trace{ID: ref.Trace, Process: p, Root: root, Anchor: true, Sampled: c.wanted(TraceID{}), Epoch: c.epoch}
+	t := &traceNode{Trace: model.Trace{ID: ref.Trace, Process: p, Root: root, Anchor: true, Sampled: c.wanted(model.TraceID{}), Epoch: c.epoch}}
 	if ref.Trace == c.caller.trace {
 		t.place(c.caller)
 	}
 	if ref != c.ref && ref.Trace == c.ref.Trace {
 		t.Parent = c.ref.Span
 	} else if ref != c.ref {
-		t.Links = []Ref{c.ref}
+		t.Links = []model.Ref{c.ref}
 	}
-	c.emit(t)
+	c.emit(&t.Trace)
 }
 
 func (c *Correlator) process(h *event.Header) *process {
@@ -235,21 +221,21 @@ func (c *Correlator) label(a *event.Annotation) naming.Label {
 	return c.recentLabels.Get(memo.Text(a.Message), labelKey{a.Domain, a.Message}, func() naming.Label { return c.labels.Of(a.Domain, a.Message) })
 }
 
-func (c *Correlator) internKernel(k *event.Kernel) *Kernel {
-	return c.recentKernels.Get(memo.Text(k.Name)+uintptr(k.Grid[0]+k.Grid[1]<<12+k.Block[0]<<20), *k, func() *Kernel {
+func (c *Correlator) internKernel(k *event.Kernel) *model.Kernel {
+	return c.recentKernels.Get(memo.Text(k.Name)+uintptr(k.Grid[0]+k.Grid[1]<<12+k.Block[0]<<20), *k, func() *model.Kernel {
 		shared, known := c.kernels.Get(*k)
 		if !known {
-			shared = &Kernel{*k, c.namesOf(k.Name)}
+			shared = &model.Kernel{Kernel: *k, KernelNames: c.namesOf(k.Name)}
 			c.kernels.Put(*k, shared, len(k.Name)+len(shared.Full), maxKernelText)
 		}
 		return shared
 	})
 }
 
-func (c *Correlator) namesOf(symbol string) *KernelNames {
+func (c *Correlator) namesOf(symbol string) *model.KernelNames {
 	names, known := c.kernelNames.Get(symbol)
 	if !known {
-		names = new(KernelNames)
+		names = new(model.KernelNames)
 		names.Short, names.Full = naming.Kernel(symbol)
 		c.kernelNames.Put(symbol, names, len(symbol)+len(names.Short)+len(names.Full), maxKernelText)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
@@ -36,15 +37,15 @@ type script struct {
 	due      []string
 	traces   []string
 	events   uint64
-	inspect  func(*Trace)
+	inspect  func(*model.Trace)
 }
 
 const helperThread = 99
 
 func newScript(config Config) *script {
-	s := &script{now: 1, depths: map[uint32]int{}, callers: map[uint32]int{}, ids: map[string]uint64{}, inspect: func(*Trace) {}}
-	s.Correlator = New(config, sampling.Sampler{}, func(t *Trace) {
-		if t.Root.Kind != ProcessSpan {
+	s := &script{now: 1, depths: map[uint32]int{}, callers: map[uint32]int{}, ids: map[string]uint64{}, inspect: func(*model.Trace) {}}
+	s.Correlator = New(config, sampling.Sampler{}, func(t *model.Trace) model.Receipt {
+		if t.Root.Kind != model.ProcessSpan {
 			s.inspect(t)
 			text := show(t.Root)
 			switch {
@@ -58,6 +59,7 @@ func newScript(config Config) *script {
 			s.traces = append(s.traces, text)
 			s.events += t.Root.Events()
 		}
+		return model.Receipt{}
 	}, func(text string) { s.warnings = append(s.warnings, text) })
 	s.Handle(&job.Start{PID: 1, Program: "app"})
 	s.Handle(&event.ProcessStart{Header: s.header(), PID: 1})
@@ -69,19 +71,22 @@ func newScript(config Config) *script {
 
 // show writes name(children). <> is a window, ? inferred, ! unfinished and ~ incomplete.
 // A trace that links to a range begins with ^, and a branch of a caller's trace with its number.
-func show(r *Range) string {
+func show(r *model.Range) string {
 	flag := func(set bool, text string) string { return map[bool]string{true: text}[set] }
 	text := r.Name
-	if r.Kind == Window {
+	if r.Kind == model.Window {
 		text = "<" + text + ">"
 	}
 	var inside []string
 	for _, m := range r.Marks {
 		inside = append(inside, "'"+m.Name+flag(m.Failure != nil && !m.Failed(), " and recovered"))
 	}
-	for _, l := range r.Launches {
-		if l.Stall != 0 {
-			inside = append(inside, "."+flag(l.Unfinished, "!"))
+	for stall, l := range r.Calls() {
+		if stall != nil {
+			inside = append(inside, "."+flag(stall.Unfinished, "!"))
+		}
+		if l == nil {
+			continue
 		}
 		for _, w := range l.Work {
 			inside = append(inside, workName(&w)+flag(l.Inferred, "?"))
@@ -93,7 +98,7 @@ func show(r *Range) string {
 	return text + flag(r.Inferred, "?") + flag(r.Unfinished, "!") + flag(r.Incomplete, "~") + flag(inside != nil, "("+strings.Join(inside, " ")+")")
 }
 
-func workName(w *Work) string {
+func workName(w *model.Work) string {
 	if w.Kernel == nil {
 		return w.Name()
 	}
@@ -162,8 +167,8 @@ func (s *script) play(words string) {
 		case word[0] == '{':
 			e := &event.RangeStart{Header: h, Annotation: a, ID: s.id(name), Roams: true}
 			if name == strings.ToUpper(name) {
-				id := SpanID(s.id(name))
-				e.Context = event.SpanContext{TraceID: TraceID{1, uint64(id)}.Bytes(), SpanID: id.Derive(0).Bytes(), Sampled: true}
+				id := model.SpanID(s.id(name))
+				e.Context = event.SpanContext{TraceID: model.TraceID{1, uint64(id)}.Bytes(), SpanID: id.Derive(0).Bytes(), Sampled: true}
 			}
 			s.Handle(e)
 		case word[0] == '+':
@@ -421,9 +426,9 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := newScript(Config{MaxTraceDuration: time.Duration(1+random.IntN(3)) * time.Second})
-		seen := map[SpanID]bool{}
-		var check func(r *Range)
-		check = func(r *Range) {
+		seen := map[model.SpanID]bool{}
+		var check func(r *model.Range)
+		check = func(r *model.Range) {
 			if seen[r.ID] && !r.Proxy {
 				t.Errorf("%s repeats an id", r.Message)
 			}
@@ -435,7 +440,7 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 					}
 					seen[l.WorkID(i)] = true
 				}
-				if r.Kind != Window && l.Stall == 0 && (l.Time < r.Start || l.Time > r.End || !l.Inferred && l.Thread != r.Thread) {
+				if r.Kind != model.Window && (l.Time < r.Start || l.Time > r.End || !l.Inferred && l.Thread != r.Thread) {
 					t.Errorf("a launch is wrongly under %s", r.Message)
 				}
 			}
@@ -445,7 +450,7 @@ func TestAnyProgramGivesSoundTraces(t *testing.T) {
 				}
 			}
 		}
-		s.inspect = func(trace *Trace) { check(trace.Root) }
+		s.inspect = func(trace *model.Trace) { check(trace.Root) }
 
 		var words []string
 		for i := range 300 {

@@ -1,11 +1,6 @@
 package correlate
 
-// An Estimate is of all of a run's GPU work, though only some was captured.
-type Estimate struct {
-	Skipped int64 // the longest for which a process's capture was off, to keep to a budget
-	Ops     uint64
-	Time    int64
-}
+import "github.com/gpuspan/gpuspan/internal/model"
 
 // An estimator counts the calls between windows by their correlation ids, which go on rising, and
 // takes them to be like those of the window before. Going by time would be far too low for a
@@ -82,7 +77,7 @@ func (e *estimator) closeWindow() {
 	e.previous, e.current, e.interrupted = *w, sample{}, false
 }
 
-func (e *estimator) addTo(total *Estimate) {
+func (e *estimator) addTo(total *model.Estimate) {
 	e.closeWindow()
 	e.closeWindow()
 	total.Ops, total.Time = total.Ops+uint64(e.ops+0.5), total.Time+int64(e.time+0.5)

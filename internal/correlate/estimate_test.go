@@ -8,13 +8,14 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
 // A word is a number of launches 10 µs apart, a time, or a switch: off and on for the budget's,
 // pause and resume for the user's. gN is N graphs of ten nodes. Records come two words late.
-func estimateOf(words string) Estimate {
-	c := New(Config{}, sampling.Sampler{}, func(*Trace) {}, func(text string) { panic(text) })
+func estimateOf(words string) model.Estimate {
+	c := New(Config{}, sampling.Sampler{}, func(*model.Trace) model.Receipt { return model.Receipt{} }, func(text string) { panic(text) })
 	h, id, seeing := event.Header{Process: 1, Thread: 1, Time: 1}, uint32(0), true
 	c.Handle(&job.Start{PID: 1})
 	c.Handle(&event.ProcessStart{Header: h, PID: 1})
@@ -83,7 +84,7 @@ func TestEstimateHasNoMoreWorkThanFitsBetweenWindows(t *testing.T) {
 		}
 		e.skip(100*ms, true)
 		e.call(20_012, 110*ms)
-		var got Estimate
+		var got model.Estimate
 		if e.addTo(&got); got.Ops != 110 || got.Time != 110*streams*ms {
 			t.Errorf("%d streams: got %+v", streams, got)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 const outOfMemory = "CUDA_ERROR_OUT_OF_MEMORY"
@@ -16,21 +17,17 @@ type shortage struct {
 	decided, fatal bool
 }
 
-// Failed reports whether m is of a failed call that makes its range a failure. A lack of memory from
-// which the program recovered does not.
-func (m *Mark) Failed() bool { return m.Failure != nil && (m.shortage == nil || m.shortage.fatal) }
-
-func (p *process) failed(t *Thread, e *event.Failure) {
+func (p *process) failed(t *thread, e *event.Failure) {
 	p.Ledger.Calls++
 	p.held++
-	m := Mark{ID: t.ids.next(), Time: e.Time, Thread: t, Failure: new(*e), Name: e.Function + " failed"}
+	m := model.Mark{ID: t.ids.next(), Time: e.Time, Thread: &t.Thread, Failure: new(*e), Name: e.Function + " failed"}
 	if e.Error == outOfMemory {
-		m.shortage = p.ranShort(t, e.Time)
+		p.shortageOf[m.Failure] = p.ranShort(t, e.Time)
 	}
 	p.placeMark(m, p.parentFor(t))
 }
 
-func (p *process) ranShort(t *Thread, at int64) *shortage {
+func (p *process) ranShort(t *thread, at int64) *shortage {
 	if t.shortage == nil || t.shortage.decided {
 		t.shortage = new(shortage)
 		p.shortages = append(p.shortages, t.shortage)
@@ -47,7 +44,7 @@ func (p *process) ranShort(t *Thread, at int64) *shortage {
 }
 
 // recovered is called when t, which has a shortage, launches work.
-func (t *Thread) recovered() {
+func (t *thread) recovered() {
 	t.shortage.decided = true
 	t.shortage = nil
 }
@@ -68,8 +65,8 @@ func (p *process) decideShortages(fatal bool) {
 	p.shortages = nil
 }
 
-func (t *Trace) awaitsRecovery() bool {
-	return slices.ContainsFunc(t.shortages, func(s *shortage) bool { return !s.decided })
+func (t *traceNode) awaitsRecovery() bool {
+	return slices.ContainsFunc(t.shortages, func(s markedShortage) bool { return !s.decided })
 }
 
 // concludeOverdue stops waiting for the command's exit status on behalf of processes that ended in

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -15,23 +16,19 @@ const (
 )
 
 // A Frame is a range that was opened while a graph was being built. Only its end can change it.
-type Frame struct {
-	Parent *Frame
-	Name   string
-	event.Annotation
-
-	graph *graph
-	depth int    // from 1
-	hash  SpanID // of its message and those around it
+type frame struct {
+	model.CapturedRange
+	parent *frame
+	graph  *graph
+	hash   model.SpanID // of its message and those around it
 }
 
 // A Node is what is known of a graph's node, and of its copies.
-type Node struct {
-	Frame *Frame // the innermost, if any
-
-	paramSizes []uint32
-	position   uint64 // in the graph that it was made for
-	text       int    // the bytes of the frames that were made for it
+type graphNode struct {
+	model.Node
+	frame    *frame // the innermost, if any
+	position uint64 // in the graph that it was made for
+	text     int    // the bytes of the frames that were made for it
 }
 
 type graph struct {
@@ -44,7 +41,7 @@ type graph struct {
 }
 
 type nodeOf struct {
-	*Node
+	*graphNode
 	graph *graph
 }
 
@@ -56,7 +53,7 @@ type graphs struct {
 	destroyed []event.Graph // until their work has been reported
 }
 
-func (p *process) changeGraph(t *Thread, e *event.Graph) {
+func (p *process) changeGraph(t *thread, e *event.Graph) {
 	switch g := p.byID[e.ID]; {
 	case e.Change == event.GraphCreated && g == nil && len(p.byID) >= maxGraphs:
 		p.tooManyGraphs()
@@ -71,14 +68,14 @@ func (p *process) changeGraph(t *Thread, e *event.Graph) {
 	case e.Change == event.GraphDestroyed:
 		p.destroyed = append(p.destroyed, *e)
 	case e.Change == event.GraphNodeAdded && e.From != 0:
-		p.keepNode(g, e.Node, p.nodes[e.From].Node)
+		p.keepNode(g, e.Node, p.nodes[e.From].graphNode)
 	case e.Change == event.GraphNodeAdded:
 		g.count++
-		var node *Node
+		var node *graphNode
 		before := g.made
 		f := frameOf(p.parentFor(t), g)
 		if f != nil {
-			node = &Node{Frame: f, position: g.count, text: g.made - before}
+			node = &graphNode{Node: model.Node{Range: &f.CapturedRange}, frame: f, position: g.count, text: g.made - before}
 			p.keepNode(g, e.Node, node)
 		}
 		if t.call.op != 0 {
@@ -88,7 +85,7 @@ func (p *process) changeGraph(t *Thread, e *event.Graph) {
 }
 
 // frameOf returns nil unless r, or a range around it, was opened after g was created.
-func frameOf(r *Range, g *graph) *Frame {
+func frameOf(r *rangeNode, g *graph) *frame {
 	if r == nil || r.Start < g.created {
 		return nil
 	}
@@ -96,9 +93,10 @@ func frameOf(r *Range, g *graph) *Frame {
 		return frameOf(r.parent, g)
 	}
 	if r.frame == nil || r.frame.graph != g {
-		f := &Frame{Parent: frameOf(r.parent, g), Name: r.Name, Annotation: r.Annotation, graph: g, depth: 1, hash: SpanID(naming.Hash(r.Message))}
-		if f.Parent != nil {
-			f.depth, f.hash = f.Parent.depth+1, f.Parent.hash.Derive(uint64(f.hash))
+		f := &frame{CapturedRange: model.CapturedRange{Name: r.Name, Annotation: r.Annotation, Depth: 1}, parent: frameOf(r.parent, g), graph: g, hash: model.SpanID(naming.Hash(r.Message))}
+		if f.parent != nil {
+			f.Parent = &f.parent.CapturedRange
+			f.Depth, f.hash = f.parent.Depth+1, f.parent.hash.Derive(uint64(f.hash))
 		}
 		g.made += textBytes(&f.Annotation)
 		f.hash, r.frame = f.hash.Derive(r.Payload.Bits, naming.Hash(r.Fields)), f
@@ -107,12 +105,12 @@ func frameOf(r *Range, g *graph) *Frame {
 }
 
 // rename follows r, which was given another message at its end.
-func (f *Frame) rename(r *Range) {
+func (f *frame) rename(r *rangeNode) {
 	f.Name, f.Message, f.Truncated = r.Name, r.Message, r.Truncated
 	f.hash = f.hash.Derive(naming.Hash(r.Message))
 }
 
-func (p *process) keepNode(g *graph, id uint64, node *Node) {
+func (p *process) keepNode(g *graph, id uint64, node *graphNode) {
 	if node == nil {
 		return
 	}
@@ -141,10 +139,10 @@ func (p *process) keepParamSizes(c *call, sizes []uint32) {
 		return
 	}
 	if c.node == nil {
-		c.node = &Node{position: c.graph.count}
+		c.node = &graphNode{position: c.graph.count}
 		p.keepNode(c.graph, c.nodeID, c.node)
 	}
-	c.node.paramSizes = sizes
+	c.node.ParamSizes = sizes
 }
 
 // updateGraph drops what is known of a graph's nodes, unless the new ones were made alike.
@@ -162,17 +160,17 @@ func (p *process) updateGraph(e *event.Graph) {
 	}
 }
 
-func (p *process) digest(g *graph) (sum SpanID) {
+func (p *process) digest(g *graph) (sum model.SpanID) {
 	if g == nil {
 		return 0
 	}
 	for _, id := range g.known {
-		if n := p.nodes[id].Node; n != nil {
-			hash := SpanID(n.position)
-			if n.Frame != nil {
-				hash = hash.Derive(uint64(n.Frame.hash))
+		if n := p.nodes[id].graphNode; n != nil {
+			hash := model.SpanID(n.position)
+			if n.frame != nil {
+				hash = hash.Derive(uint64(n.frame.hash))
 			}
-			for _, size := range n.paramSizes {
+			for _, size := range n.ParamSizes {
 				hash = hash.Derive(uint64(size))
 			}
 			sum += hash
@@ -182,9 +180,9 @@ func (p *process) digest(g *graph) (sum SpanID) {
 }
 
 // nodeAt returns what was true of a node when its graph was launched, or nil.
-func (p *process) nodeAt(id uint64, launched int64) *Node {
+func (p *process) nodeAt(id uint64, launched int64) *model.Node {
 	if n, ok := p.nodes[id]; ok && (n.graph.changed == 0 || launched < n.graph.changed) {
-		return n.Node
+		return &n.Node
 	}
 	return nil
 }
@@ -203,11 +201,11 @@ func (p *process) forgetGraphs() {
 }
 
 // framesAtMost bounds the number of frames around a graph launch's work.
-func framesAtMost(work []Work) (n int) {
-	var previous *Frame
+func framesAtMost(work []model.Work) (n int) {
+	var previous *model.CapturedRange
 	for i := range work {
-		if node := work[i].Node; node != nil && node.Frame != nil && node.Frame != previous {
-			n, previous = n+node.Frame.depth, node.Frame
+		if node := work[i].Node; node != nil && node.Range != nil && node.Range != previous {
+			n, previous = n+node.Range.Depth, node.Range
 		}
 	}
 	return n

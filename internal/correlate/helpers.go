@@ -20,19 +20,19 @@ const (
 
 // helpers is the part of a process that knows which threads a helper may be working for.
 type helpers struct {
-	candidates  []*Thread // the living threads that have ranges open and are no helpers, in any order
+	candidates  []*thread // the living threads that have ranges open and are no helpers, in any order
 	launchers   map[queueKey]*launchers
 	anyLauncher launchers
 }
 
 // launchers are the threads, other than helpers, that have launched kernels or graphs on a stream.
-type launchers struct{ threads []*Thread }
+type launchers struct{ threads []*thread }
 
-func (l *launchers) add(t *Thread) {
+func (l *launchers) add(t *thread) {
 	if slices.Contains(l.threads, t) {
 		return
 	}
-	l.threads = slices.DeleteFunc(l.threads, func(t *Thread) bool { return t.ended })
+	l.threads = slices.DeleteFunc(l.threads, func(t *thread) bool { return t.ended })
 	if len(l.threads) == maxRivals {
 		l.threads = slices.Delete(l.threads, 0, 1)
 	}
@@ -40,7 +40,7 @@ func (l *launchers) add(t *Thread) {
 }
 
 // learnRole takes one of the names that t has had.
-func (p *process) learnRole(t *Thread, name string) {
+func (p *process) learnRole(t *thread, name string) {
 	t.autograd = t.autograd || strings.HasPrefix(name, autogradPrefix)
 	t.helper = t.helper || t.autograd || slices.ContainsFunc(p.c.config.HelperThreads, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name)
@@ -50,7 +50,7 @@ func (p *process) learnRole(t *Thread, name string) {
 }
 
 // updateCandidate must follow any change in whether t belongs in p.candidates.
-func (p *process) updateCandidate(t *Thread) {
+func (p *process) updateCandidate(t *thread) {
 	belongs := t.open.first != nil && !t.helper && !t.ended
 	switch {
 	case belongs && t.candidate == 0:
@@ -67,7 +67,7 @@ func (p *process) updateCandidate(t *Thread) {
 func computes(op event.Op) bool { return op == event.OpKernel || op == event.OpGraph }
 
 // launchesOn notes that t launches a kernel or a graph on another stream than its previous one.
-func (p *process) launchesOn(t *Thread, queue queueKey) {
+func (p *process) launchesOn(t *thread, queue queueKey) {
 	l := p.launchers[queue]
 	if l == nil {
 		l = new(launchers)
@@ -85,9 +85,9 @@ func (p *process) launchesOn(t *Thread, queue queueKey) {
 
 // evidence returns the launchers that say most about what a helper does now: those of the stream
 // that it is launching on, or else those of the streams that it has used. It may return none.
-func (t *Thread) evidence(room *[1]*launchers) []*launchers {
+func (t *thread) evidence(room *[1]*launchers) []*launchers {
 	living := func(l *launchers) bool {
-		return slices.ContainsFunc(l.threads, func(t *Thread) bool { return !t.ended && !t.helper })
+		return slices.ContainsFunc(l.threads, func(t *thread) bool { return !t.ended && !t.helper })
 	}
 	if computes(t.call.op) && living(t.launchers) {
 		room[0] = t.launchers
@@ -100,7 +100,7 @@ func (t *Thread) evidence(room *[1]*launchers) []*launchers {
 }
 
 // served returns the thread that helper is working for, or nil if that is unknown.
-func (p *process) served(helper *Thread) *Thread {
+func (p *process) served(helper *thread) *thread {
 	if len(p.candidates) == 0 {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (p *process) served(helper *Thread) *Thread {
 		room[0] = &p.anyLauncher
 		evidence = room[:]
 	}
-	var served *Thread
+	var served *thread
 	for _, l := range evidence {
 		for _, t := range l.threads {
 			// A thread that is in a call of its own is not waiting for the helper.
@@ -140,7 +140,7 @@ func (p *process) served(helper *Thread) *Thread {
 
 // helperLaunches is called before a helper's launch is placed. The launch's stream may show whose
 // the helper's open ranges are. If the work can be given to no thread, the ranges that may lack it are flagged.
-func (p *process) helperLaunches(helper *Thread) {
+func (p *process) helperLaunches(helper *thread) {
 	outermost := helper.open.first
 	if len(p.candidates) == 0 || outermost != nil && (!outermost.unproven || outermost.context.valid()) {
 		return
@@ -154,9 +154,9 @@ func (p *process) helperLaunches(helper *Thread) {
 	}
 	// Of several candidates, the one that was chosen when the range began is still the best.
 	chosen := outermost.parent
-	stands := chosen != nil && (chosen.Thread == served || served == nil && len(p.candidates) > 1)
+	stands := chosen != nil && (chosen.thread == served || served == nil && len(p.candidates) > 1)
 	if !stands && outermost.home == nil {
-		var parent *Range
+		var parent *rangeNode
 		if served != nil && served.open.last.order < outermost.order {
 			parent = p.innermost(served)
 		}
@@ -170,7 +170,7 @@ func (p *process) helperLaunches(helper *Thread) {
 }
 
 // flagRivals flags the open ranges of the threads that a helper's work may have been for.
-func (p *process) flagRivals(helper *Thread) {
+func (p *process) flagRivals(helper *thread) {
 	var room [1]*launchers
 	flagged := false
 	for _, l := range helper.evidence(&room) {
@@ -190,7 +190,7 @@ func (p *process) flagRivals(helper *Thread) {
 }
 
 // flagLackOfWork goes outwards, because the totals of all the ranges around would be too low as well.
-func (t *Thread) flagLackOfWork() {
+func (t *thread) flagLackOfWork() {
 	for r := t.open.last; r != nil && !r.lacksWork; r = r.parent {
 		r.lacksWork, r.Incomplete = true, true
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // maxQueued bounds the launches that wait for a CUPTI that has stopped reporting.
@@ -19,7 +20,7 @@ const clockError = int64(time.Second)
 type launches struct {
 	byCorrelation index           // of two calls with one id, the newer
 	correlation   uint64          // the latest call's, unwrapped
-	queue         []*Launch       // in the order called, until the GPU watermark passes
+	queue         []*callNode     // in the order called, until the GPU watermark passes
 	gpu           int64           // that watermark
 	unmatched     []event.Work    // since the last watermark
 	compiles      []event.Compile // likewise
@@ -31,7 +32,7 @@ type launches struct {
 
 // A stray is work that cannot join its launch's trace.
 type stray struct {
-	launch *Launch
+	launch *callNode
 	home   *home
 	start  int64
 }
@@ -42,9 +43,10 @@ func (p *process) unwrap(correlation uint32) uint64 {
 }
 
 // launch makes the Launch of the call that t is in. If expected, it waits for CUPTI's records.
-func (p *process) launch(t *Thread, expected bool) *Launch {
+func (p *process) launch(t *thread, expected bool) *callNode {
 	l := p.c.pool.newLaunch()
-	l.ID, l.Time, l.Thread, l.Op, l.correlation = t.ids.next(), t.call.time, t, t.call.op, t.call.correlation
+	l.Thread = &t.Thread
+	l.ID, l.Time, l.thread, l.Op, l.correlation = t.ids.next(), t.call.time, t, t.call.op, t.call.correlation
 	if l.queued, l.settled = expected, !expected; expected {
 		p.byCorrelation.put(l)
 		p.queue = append(p.queue, l)
@@ -54,7 +56,7 @@ func (p *process) launch(t *Thread, expected bool) *Launch {
 }
 
 // launchOf returns the launch that caused what began at start, which is 0 if unknown.
-func (p *process) launchOf(correlation uint32, start int64) *Launch {
+func (p *process) launchOf(correlation uint32, start int64) *callNode {
 	// Work that outlasted a whole round of ids has that of a call which came after it began.
 	if l := p.byCorrelation.get(p.unwrap(correlation)); l != nil && (start == 0 || start >= l.Time-clockError) {
 		return l
@@ -76,7 +78,7 @@ func (p *process) ran(e *event.Work) {
 }
 
 // join adds work to its launch, which is nil if that was not seen.
-func (p *process) join(l *Launch, e *event.Work) {
+func (p *process) join(l *callNode, e *event.Work) {
 	if l == nil && p.launchedBlind(e.Correlation, e.Start) {
 		return
 	}
@@ -103,9 +105,9 @@ func (p *process) join(l *Launch, e *event.Work) {
 	p.addWork(l, e)
 }
 
-func (p *process) addWork(l *Launch, e *event.Work) {
+func (p *process) addWork(l *callNode, e *event.Work) {
 	w := p.c.pool.addWork(l)
-	w.Start, w.End, w.Bytes, w.Stream = e.Start, e.End, e.Bytes, Stream{e.Device, e.Context, e.Stream}
+	w.Start, w.End, w.Bytes, w.Stream = e.Start, e.End, e.Bytes, model.Stream{Device: e.Device, Context: e.Context, ID: e.Stream}
 	w.Graph, w.Batch, w.Op, w.Copy, w.Migration = e.Graph, e.Batch, e.Op, e.Copy, e.Migration
 	if e.Op == event.OpKernel {
 		w.Kernel = p.c.internKernel(&e.Kernel)
@@ -114,8 +116,8 @@ func (p *process) addWork(l *Launch, e *event.Work) {
 		w.Node = p.nodeAt(e.Node, l.Time)
 	}
 	p.estimator.ran(l.Time, e.End-e.Start)
-	if p.c.Watcher != nil {
-		p.c.Watcher.Ran(p.Process, l, w)
+	if p.c.Observer != nil {
+		p.c.Observer.Ran(p.Process, &l.Launch, w)
 	}
 	if l.trace == nil {
 		p.held++
@@ -123,13 +125,14 @@ func (p *process) addWork(l *Launch, e *event.Work) {
 }
 
 // stray makes a stand-in for a launch that was not seen, or whose trace has been exported.
-func (p *process) stray(called *Launch, w *event.Work) *Launch {
+func (p *process) stray(called *callNode, w *event.Work) *callNode {
 	l := p.c.pool.newLaunch()
 	l.ID = p.seed.Derive(uint64(w.Correlation), uint64(w.Start), uint64(w.End), uint64(w.Context)<<32|uint64(w.Stream))
 	l.Time, l.settled, l.reported = w.Start, true, true
 	home := &p.unseen
 	if called != nil {
-		l.Time, l.Thread, l.paramSizes = called.Time, called.Thread, called.paramSizes
+		l.Time, l.thread, l.KernelParamSizes = called.Time, called.thread, called.KernelParamSizes
+		l.Thread = called.Thread
 		home = cmp.Or(called.late, home)
 	}
 	p.strays = append(p.strays, stray{l, home, w.Start})
@@ -159,7 +162,7 @@ func (p *process) placeStrays() {
 	p.strays = p.strays[:0]
 }
 
-func (l *Launch) settle() {
+func (l *callNode) settle() {
 	if !l.settled && l.trace != nil {
 		l.trace.pending--
 	}
@@ -167,7 +170,7 @@ func (l *Launch) settle() {
 }
 
 // missing reports whether l's work is known to have run without appearing in its trace.
-func (l *Launch) missing() bool {
+func (l *callNode) missing() bool {
 	return len(l.Work) == 0 && !l.optional && (l.reported || l.Op == event.OpKernel)
 }
 
@@ -180,7 +183,7 @@ func (p *process) settleBefore(gpu int64) {
 	if len(p.queue) > maxQueued {
 		excess = len(p.queue) - maxQueued/2
 	}
-	p.queue = slices.DeleteFunc(p.queue, func(l *Launch) bool {
+	p.queue = slices.DeleteFunc(p.queue, func(l *callNode) bool {
 		excess--
 		// A copy of no bytes, or an empty graph, rightly causes no work.
 		if l.Returned != 0 && l.Returned < p.gpu || l.settled && l.Time < p.gpu {
@@ -208,7 +211,7 @@ func (p *process) settleAll(why ledger.Reason) {
 	p.unreported, p.abandoned, p.lostWork = 0, 0, 0
 }
 
-func (p *process) forget(l *Launch, expected bool) {
+func (p *process) forget(l *callNode, expected bool) {
 	if expected && !l.reported && !l.optional {
 		p.unreported++
 		l.reported = true // so that it counts as missing, whatever its kind

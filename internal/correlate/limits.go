@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // This file bounds the memory of one process's ranges, and the depth of its trees.
@@ -32,7 +33,7 @@ type load struct{ events, text int }
 // textBytes counts a text in full, though other events may share it.
 func textBytes(a *event.Annotation) int { return len(a.Message) + len(a.Fields) }
 
-func (r *Range) textBytes() int {
+func (r *rangeNode) textBytes() int {
 	return textBytes(&r.Annotation) + len(r.EndFields) + len(r.context.state)
 }
 
@@ -54,7 +55,7 @@ func (p *process) hold(text int) {
 func (p *process) crowded() bool { return p.held > maxHeld || p.heldText > maxHeldText }
 
 // charge counts memory that an open range takes.
-func (p *process) charge(r *Range, bytes int) {
+func (p *process) charge(r *rangeNode, bytes int) {
 	r.bytes += int32(bytes)
 	p.openBytes += bytes
 }
@@ -71,7 +72,7 @@ func (p *process) endOldest(at int64) {
 
 // lift puts r beside its parent. For an open range, whether that costs anything shows at its end:
 // it may only overlap the parent.
-func (p *process) lift(r *Range) {
+func (p *process) lift(r *rangeNode) {
 	parent := r.parent
 	if r.open {
 		p.placeRange(r, parent.parent)
@@ -83,10 +84,25 @@ func (p *process) lift(r *Range) {
 }
 
 // nestedTooDeeply is for a range whose child has been put beside it.
-func (p *process) nestedTooDeeply(r *Range) {
+func (p *process) nestedTooDeeply(r *rangeNode) {
 	r.Incomplete = true
 	if p.c.firstTime("too deep") {
 		p.c.warn(fmt.Sprintf("%s nests ranges more than %d deep, or long ones more than %d deep, so the deeper ones are shown side by side "+
 			"and flagged incomplete, starting with %.80q; check that the program ends each range that it begins", p, maxDepth, maxContainerDepth, r.Name))
 	}
+}
+
+// maxNames bounds each table whose keys the program chooses.
+const maxNames = 1 << 14
+
+// These bound the bytes of a table of names, and of a table of kernels.
+const maxNameText, maxKernelText = model.MaxNameText, 32 << 20
+
+// put sets m[key], in a fresh map if m is nil or full.
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil || len(m) > maxNames {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
 }

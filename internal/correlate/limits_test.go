@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
@@ -19,7 +20,7 @@ type bulk struct {
 	*Correlator
 	h                              event.Header
 	ranges, unfinished, incomplete int
-	last                           Range // the latest root
+	last                           model.Range // the latest root
 	warnings                       []string
 
 	start event.RangeStart
@@ -33,18 +34,19 @@ type bulk struct {
 
 func newBulk() *bulk {
 	b := &bulk{h: event.Header{Process: 1, Thread: 1, Time: 1}}
-	b.Correlator = New(Config{}, sampling.Sampler{}, func(t *Trace) {
+	b.Correlator = New(Config{}, sampling.Sampler{}, func(t *model.Trace) model.Receipt {
 		if t.Root.IsRange() {
 			b.last.Name, b.last.Busy, b.last.Ops, b.last.Incomplete = t.Root.Name, t.Root.Busy, t.Root.Ops, t.Root.Incomplete
 		}
 		b.count(t.Root)
+		return model.Receipt{}
 	}, func(text string) { b.warnings = append(b.warnings, text) })
 	b.Handle(&job.Start{PID: 1})
 	b.Handle(&event.ProcessStart{Header: b.h, PID: 1})
 	return b
 }
 
-func (b *bulk) count(r *Range) {
+func (b *bulk) count(r *model.Range) {
 	if r.IsRange() {
 		b.ranges++
 		if r.Unfinished {

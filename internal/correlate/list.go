@@ -2,7 +2,7 @@ package correlate
 
 // A list holds open ranges, which carry their own links. Adding and removing one takes constant
 // time and allocates nothing.
-type list struct{ first, last *Range }
+type list struct{ first, last *rangeNode }
 
 // A role says which of a range's links a list uses.
 type role uint8
@@ -15,13 +15,13 @@ const (
 	roles
 )
 
-type link struct{ prev, next *Range }
+type link struct{ prev, next *rangeNode }
 
-func (l *list) append(r *Range, as role) { l.insertAfter(l.last, r, as) }
+func (l *list) append(r *rangeNode, as role) { l.insertAfter(l.last, r, as) }
 
 // insertAfter puts r first if prev is nil.
-func (l *list) insertAfter(prev, r *Range, as role) {
-	var next *Range
+func (l *list) insertAfter(prev, r *rangeNode, as role) {
+	var next *rangeNode
 	if prev == nil {
 		next, l.first = l.first, r
 	} else {
@@ -35,7 +35,7 @@ func (l *list) insertAfter(prev, r *Range, as role) {
 	r.links[as] = link{prev, next}
 }
 
-func (l *list) remove(r *Range, as role) {
+func (l *list) remove(r *rangeNode, as role) {
 	prev, next := r.links[as].prev, r.links[as].next
 	if prev == nil {
 		l.first = next
@@ -51,7 +51,7 @@ func (l *list) remove(r *Range, as role) {
 }
 
 // appendTo appends l's ranges to a slice.
-func (l *list) appendTo(ranges []*Range, as role) []*Range {
+func (l *list) appendTo(ranges []*rangeNode, as role) []*rangeNode {
 	for r := l.first; r != nil; r = r.links[as].next {
 		ranges = append(ranges, r)
 	}

@@ -5,24 +5,25 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // This file keeps the books of open ranges. No step of it takes longer when more ranges are open.
 
 // openRanges is the part of a process that knows which ranges are open.
 type openRanges struct {
-	all       list   // in the order begun
-	young     *Range // the first of all that is no container; those before it all are
-	opened    uint64 // how many have ever been
+	all       list       // in the order begun
+	young     *rangeNode // the first of all that is no container; those before it all are
+	opened    uint64     // how many have ever been
 	openBytes int
 
-	started         map[uint64]*Range
+	started         map[uint64]*rangeNode
 	startedByDomain domainLists
 	// An end on another thread can be stamped a few cycles before its start.
 	strayEnd event.RangeEnd
 
-	given    map[Ref]*Range  // those whose ids the program chose
-	requests map[TraceID]int // how many of those each trace has
+	given    map[model.Ref]*rangeNode // those whose ids the program chose
+	requests map[model.TraceID]int    // how many of those each trace has
 }
 
 // whileOpen is what a Range needs only until it ends.
@@ -30,13 +31,13 @@ type whileOpen struct {
 	links    [roles]link
 	openKids list // those that were told whose they are come last
 	peers    *domainList
-	under    *Range // the latest pushed range that was begun before it on its thread, and is open
-	order    uint64 // the value of openRanges.opened that it began with
-	key      uint64 // the depth of a pushed range, the id of a started one
-	bytes    int32  // that it adds to openRanges.openBytes
-	depth    int32  // in its tree, from 0
-	told     int32  // how many of its Ranges, from the first, are known to have been told whose they are
-	twins    int32  // of a pushed range: see process.twinsOf
+	under    *rangeNode // the latest pushed range that was begun before it on its thread, and is open
+	order    uint64     // the value of openRanges.opened that it began with
+	key      uint64     // the depth of a pushed range, the id of a started one
+	bytes    int32      // that it adds to openRanges.openBytes
+	depth    int32      // in its tree, from 0
+	told     int32      // how many of its Ranges, from the first, are known to have been told whose they are
+	twins    int32      // of a pushed range: see process.twinsOf
 
 	pattern    string      // of its name, while it is counted
 	suspension *suspension // if its task has given up the thread
@@ -53,7 +54,7 @@ type whileOpen struct {
 }
 
 // above returns the range that r's thread began next, of those that it is still in.
-func (r *Range) above() *Range {
+func (r *rangeNode) above() *rangeNode {
 	if r.suspension != nil {
 		return nil
 	}
@@ -61,7 +62,7 @@ func (r *Range) above() *Range {
 }
 
 // below is the reverse of above.
-func (r *Range) below() *Range {
+func (r *rangeNode) below() *rangeNode {
 	if r.suspension != nil {
 		return nil
 	}
@@ -69,18 +70,18 @@ func (r *Range) below() *Range {
 }
 
 // pushed returns t's innermost pushed range, or nil.
-func (t *Thread) pushed() *Range {
+func (t *thread) pushed() *rangeNode {
 	top := t.open.last
-	if top == nil || top.Kind == Pushed {
+	if top == nil || top.Kind == model.Pushed {
 		return top
 	}
 	return top.under
 }
 
 // enter makes r, which has been placed, its thread's innermost range.
-func (p *process) enter(r *Range) {
-	t := r.Thread
-	if r.Kind == Pushed {
+func (p *process) enter(r *rangeNode) {
+	t := r.thread
+	if r.Kind == model.Pushed {
 		r.peers = t.stacks.of(r.Domain)
 	} else {
 		r.peers, p.started[r.key] = p.startedByDomain.of(r.Domain), r
@@ -103,8 +104,8 @@ func (p *process) enter(r *Range) {
 }
 
 // leave undoes enter.
-func (p *process) leave(r *Range) {
-	if r.Kind == Started {
+func (p *process) leave(r *rangeNode) {
+	if r.Kind == model.Started {
 		delete(p.started, r.key)
 	}
 	r.peers.remove(r, inDomain)
@@ -114,16 +115,16 @@ func (p *process) leave(r *Range) {
 	p.all.remove(r, inProcess)
 	p.openBytes -= int(r.bytes)
 	if r.suspension != nil {
-		r.Thread.endSuspension(r)
+		r.thread.endSuspension(r)
 	} else {
 		p.leaveThread(r)
 	}
 }
 
 // leaveThread takes r out of the ranges that its thread's doings may belong to.
-func (p *process) leaveThread(r *Range) {
-	t := r.Thread
-	if r.Kind == Started {
+func (p *process) leaveThread(r *rangeNode) {
+	t := r.thread
+	if r.Kind == model.Started {
 		p.forgetStarted(r)
 	} else {
 		for later := r.above(); later != nil && later.under == r; later = later.above() {
@@ -141,15 +142,15 @@ func (p *process) leaveThread(r *Range) {
 
 // closeAll closes ranges from the innermost of each thread. Helpers go first, so that their ranges
 // stay inside their parents.
-func (p *process) closeAll(ranges []*Range, at int64, unfinished bool) {
-	slices.SortFunc(ranges, func(a, b *Range) int {
+func (p *process) closeAll(ranges []*rangeNode, at int64, unfinished bool) {
+	slices.SortFunc(ranges, func(a, b *rangeNode) int {
 		switch {
-		case a.Thread.helper && !b.Thread.helper:
+		case a.thread.helper && !b.thread.helper:
 			return -1
-		case b.Thread.helper && !a.Thread.helper:
+		case b.thread.helper && !a.thread.helper:
 			return 1
 		}
-		return cmp.Or(cmp.Compare(a.Thread.activeSince, b.Thread.activeSince), cmp.Compare(b.order, a.order))
+		return cmp.Or(cmp.Compare(a.thread.activeSince, b.thread.activeSince), cmp.Compare(b.order, a.order))
 	})
 	for _, r := range ranges {
 		p.close(r, at, unfinished)
@@ -158,7 +159,7 @@ func (p *process) closeAll(ranges []*Range, at int64, unfinished bool) {
 
 // endDomain ends a domain's started ranges, as NVTX says. Its pushed ones can never be popped.
 func (p *process) endDomain(e *event.DomainEnd) {
-	var pushed []*Range
+	var pushed []*rangeNode
 	for _, t := range p.threads {
 		stack := t.stacks.find(e.Domain)
 		if stack != nil {
@@ -173,7 +174,7 @@ func (p *process) endDomain(e *event.DomainEnd) {
 }
 
 // ranges returns all that the lists hold.
-func (lists domainLists) ranges() (ranges []*Range) {
+func (lists domainLists) ranges() (ranges []*rangeNode) {
 	for _, l := range lists {
 		ranges = l.appendTo(ranges, inDomain)
 	}

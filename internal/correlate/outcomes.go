@@ -5,30 +5,12 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
-)
-
-// An Outcome is what is known of a launch whose work will never be timed.
-type Outcome uint8
-
-// The outcomes.
-const (
-	Finished Outcome = iota + 1 // as a wait for it has shown
-	Unknown
-	Suspect // unknown, and the oldest such on its stream
 )
 
 // maxSuspects bounds those that a run remembers.
 const maxSuspects = 16
-
-// A Pending is a launch that is not known to have finished.
-type Pending struct {
-	Name    string
-	Range   string // the innermost at the launch, if any
-	Process string
-	Later   uint64 // launches after it on its stream, whose outcome is unknown too
-	Age     int64
-}
 
 // A queueKey is a stream as calls know it.
 type queueKey struct{ context, stream uint32 }
@@ -37,12 +19,12 @@ type queueKey struct{ context, stream uint32 }
 type outcomes struct {
 	finished  map[queueKey]int64   // all launched before this; [event.NoStream] stands for every stream
 	suspected map[queueKey]suspect // its latest
-	untimed   []*Launch            // since the last watermark
+	untimed   []*callNode          // since the last watermark
 }
 
 type suspect struct {
 	launched int64
-	*Pending
+	*model.Pending
 }
 
 func (p *process) waited(c *call) {
@@ -55,12 +37,12 @@ func (p *process) finishedBefore(key queueKey) int64 {
 	return max(p.finished[key], p.finished[queueKey{key.context, event.NoStream}])
 }
 
-func (p *process) hasFinished(l *Launch) bool {
+func (p *process) hasFinished(l *callNode) bool {
 	return l.Returned != 0 && l.Returned <= p.finishedBefore(l.queue)
 }
 
 // cameUntimed names a graph's launch for the first of its nodes that has no times.
-func (p *process) cameUntimed(l *Launch, e *event.Work) {
+func (p *process) cameUntimed(l *callNode, e *event.Work) {
 	if e.Op == event.OpKernel && (l.symbol == "" || e.Node < l.node) {
 		l.symbol, l.node = e.Kernel.Name, e.Node
 	}
@@ -70,7 +52,7 @@ func (p *process) cameUntimed(l *Launch, e *event.Work) {
 }
 
 func (p *process) judgeUntimed() {
-	slices.SortFunc(p.untimed, func(a, b *Launch) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(p.untimed, func(a, b *callNode) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.ID, b.ID)) })
 	for _, l := range p.untimed {
 		p.judge(l, true)
 	}
@@ -78,13 +60,13 @@ func (p *process) judgeUntimed() {
 }
 
 // awaited reports whether some of l's work, which is in the queue, may be still to come.
-func (p *process) awaited(l *Launch) bool {
+func (p *process) awaited(l *callNode) bool {
 	return !l.settled && !l.optional && !l.untimed && (!l.reported || l.Op == event.OpGraph && !p.hasFinished(l))
 }
 
 // judgeAwaited is for when no more work will come.
 func (p *process) judgeAwaited(blame bool) {
-	awaited := slices.DeleteFunc(slices.Clone(p.queue), func(l *Launch) bool { return !p.awaited(l) })
+	awaited := slices.DeleteFunc(slices.Clone(p.queue), func(l *callNode) bool { return !p.awaited(l) })
 	if p.unreported+uint64(len(awaited)) <= p.lostWork {
 		return // they ran, and their records were lost
 	}
@@ -94,18 +76,18 @@ func (p *process) judgeAwaited(blame bool) {
 }
 
 // judge gives l an outcome. Launches must be judged in order.
-func (p *process) judge(l *Launch, blame bool) {
-	outcome := Unknown
+func (p *process) judge(l *callNode, blame bool) {
+	outcome := model.Unknown
 	earlier, followsSuspect := p.suspected[l.queue]
 	switch {
 	case p.hasFinished(l):
-		outcome = Finished
+		outcome = model.Finished
 	case !blame || l.queue.stream == event.NoStream:
 	case followsSuspect && earlier.launched >= p.finishedBefore(l.queue):
 		earlier.Later++
 	default:
-		s := suspect{l.Time, &Pending{Name: p.c.launchName(l), Range: l.in, Process: p.String(), Age: p.now - l.Time}}
-		outcome, p.suspected = Suspect, put(p.suspected, l.queue, s)
+		s := suspect{l.Time, &model.Pending{Name: p.c.launchName(l), Range: l.in, Process: p.String(), Age: p.now - l.Time}}
+		outcome, p.suspected = model.Suspect, put(p.suspected, l.queue, s)
 		if all := &p.c.command.Suspects; len(*all) < maxSuspects {
 			*all = append(*all, s.Pending)
 		}
@@ -113,7 +95,8 @@ func (p *process) judge(l *Launch, blame bool) {
 	if l.released {
 		called := l
 		l = p.c.pool.newLaunch()
-		l.ID, l.Time, l.Returned, l.Thread = called.ID.Derive(0, 0), called.Time, called.Returned, called.Thread
+		l.ID, l.Time, l.Returned, l.thread = called.ID.Derive(0, 0), called.Time, called.Returned, called.thread
+		l.Thread, l.Stream = called.Thread, called.Stream
 		l.Op, l.symbol, l.queue, l.settled, l.optional = called.Op, called.symbol, called.queue, true, true
 		p.strays = append(p.strays, stray{l, cmp.Or(called.late, &p.unseen), l.Time})
 		p.held++
@@ -121,7 +104,7 @@ func (p *process) judge(l *Launch, blame bool) {
 	l.Outcome, l.Name = outcome, p.c.launchName(l)
 }
 
-func (c *Correlator) launchName(l *Launch) string {
+func (c *Correlator) launchName(l *callNode) string {
 	switch {
 	case l.symbol != "" || l.Op == event.OpKernel:
 		return c.namesOf(l.symbol).Short
@@ -129,9 +112,4 @@ func (c *Correlator) launchName(l *Launch) string {
 		return "memcpy"
 	}
 	return naming.Work(l.Op, event.Copy{})
-}
-
-// StreamID returns CUPTI's number for the stream that l was launched on, if that is known.
-func (l *Launch) StreamID() (uint32, bool) {
-	return l.queue.stream, l.queue.stream != 0 && l.queue.stream < event.NoStream
 }

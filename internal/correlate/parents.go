@@ -1,11 +1,13 @@
 package correlate
 
+import "github.com/gpuspan/gpuspan/internal/model"
+
 // maxContainerMarks bounds the links and failures that wait for a container to end.
 const maxContainerMarks = 1 << 12
 
 // parentFor returns the range that what t does now belongs to, as far as can be known now.
 // Should that range turn out not to contain it, close mends the tree.
-func (p *process) parentFor(t *Thread) *Range {
+func (p *process) parentFor(t *thread) *rangeNode {
 	if t.open.last == nil && t.helper {
 		t = p.served(t)
 	}
@@ -16,12 +18,12 @@ func (p *process) parentFor(t *Thread) *Range {
 }
 
 // innermost is parentFor for a thread that has ranges open.
-func (p *process) innermost(t *Thread) *Range {
+func (p *process) innermost(t *thread) *rangeNode {
 	r := t.open.last
 	switch {
 	case t.callers.mixedSince != 0 && t.callers.doubts(r):
 		return t.callers.outermost.under
-	case r.Kind == Pushed:
+	case r.Kind == model.Pushed:
 		return r
 	case r.roams && !r.pinned() && p.mayBeAnothers(r):
 		return nil
@@ -34,32 +36,32 @@ func (p *process) innermost(t *Thread) *Range {
 
 // pinned reports whether the goroutine that started r, which is open, still has its thread.
 // Package nvtx keeps it there for as long as it has a pushed range.
-func (r *Range) pinned() bool { return r.under != nil }
+func (r *rangeNode) pinned() bool { return r.under != nil }
 
 // mayBeAnothers is for a range whose goroutine may have left its thread to any other. It reports
 // whether giving r what that thread does would risk putting one request's work in another's trace.
-func (p *process) mayBeAnothers(r *Range) bool {
+func (p *process) mayBeAnothers(r *rangeNode) bool {
 	return r.context.valid() || r.parent != nil && r.parent.context.valid() || len(p.requests) > 1
 }
 
 // guessed reports whether it is uncertain that what t does belongs to parent.
-func guessed(parent *Range, t *Thread) bool {
-	return parent != nil && (parent.Thread != t || parent.roams && (!parent.open || !parent.pinned()))
+func guessed(parent *rangeNode, t *thread) bool {
+	return parent != nil && (parent.thread != t || parent.roams && (!parent.open || !parent.pinned()))
 }
 
 // moveContents takes everything out of from, and places it in to. Ranges that were told their
 // parent stay, unless from is becoming a container.
-func (p *process) moveContents(from, to *Range) {
-	ranges, launches, marks := from.Ranges, from.Launches, from.Marks
-	from.Launches, from.Marks = nil, nil
+func (p *process) moveContents(from, to *rangeNode) {
+	ranges, launches, marks := from.children, from.calls, from.Marks
+	from.calls, from.Marks = nil, nil
 	if from == to {
-		from.Ranges, from.told = nil, 0
+		from.children, from.told = nil, 0
 	} else {
-		from.Ranges, ranges = ranges[:from.told], ranges[from.told:]
+		from.children, ranges = ranges[:from.told], ranges[from.told:]
 	}
 	for _, r := range ranges {
 		if r.context.valid() && from != to {
-			from.Ranges = append(from.Ranges, r)
+			from.children = append(from.children, r)
 			from.told++
 		} else {
 			p.placeRange(r, to)
@@ -76,12 +78,12 @@ func (p *process) moveContents(from, to *Range) {
 // The place functions put something under a parent, which may be nil or a container.
 
 // placeRange adds a closed range to its parent's Ranges, and moves an open one to its openKids.
-func (p *process) placeRange(r, parent *Range) {
+func (p *process) placeRange(r, parent *rangeNode) {
 	if r.open && r.parent != nil {
 		r.parent.openKids.remove(r, inParent)
 	}
 	r.parent, r.depth, r.lifted = parent, 0, false
-	r.Inferred = !r.context.valid() && (guessed(parent, r.Thread) || r.Inferred && parent != nil)
+	r.Inferred = !r.context.valid() && (guessed(parent, r.thread) || r.Inferred && parent != nil)
 	if parent != nil {
 		r.depth = parent.depth + 1
 	}
@@ -91,31 +93,31 @@ func (p *process) placeRange(r, parent *Range) {
 	case parent != nil && r.open:
 		parent.openKids.insertAfter(nil, r, inParent)
 	case parent != nil && parent.home == nil:
-		parent.Ranges = append(parent.Ranges, r)
+		parent.children = append(parent.children, r)
 	case !r.open:
 		p.finish(r)
 	}
 }
 
-func (p *process) placeLaunch(l *Launch, parent *Range) {
-	l.Inferred, l.in = guessed(parent, l.Thread), ""
+func (p *process) placeLaunch(l *callNode, parent *rangeNode) {
+	l.Inferred, l.in = guessed(parent, l.thread), ""
 	if parent != nil && !parent.Proxy {
 		l.in = parent.Name
 	}
 	if parent == nil || parent.home != nil {
-		p.launchInWindow(p.homeFor(l.Thread, parent), l)
+		p.launchInWindow(p.homeFor(l.thread, parent), l)
 	} else {
 		p.c.pool.addLaunch(parent, l)
 	}
 }
 
-func (p *process) placeMark(m Mark, parent *Range) {
+func (p *process) placeMark(m model.Mark, parent *rangeNode) {
 	if parent == nil && m.Failure != nil {
 		parent = p.window(&p.outside, m.Time, m.ID)
 	}
 	if parent == nil {
 		r := p.c.pool.newRange()
-		r.ID, r.Kind, r.Start, r.End, r.Thread, r.Annotation = m.ID, LoneMark, m.Time, m.Time, m.Thread, m.Annotation
+		r.ID, r.Kind, r.Start, r.End, r.Thread, r.Annotation = m.ID, model.LoneMark, m.Time, m.Time, m.Thread, m.Annotation
 		r.Name, r.Link = m.Name, m.Link
 		p.seal(r, &p.outside)
 		return
@@ -127,8 +129,8 @@ func (p *process) placeMark(m Mark, parent *Range) {
 }
 
 // staysWithContainer reports whether m is for the range itself, however long that lasts, and there is room for it.
-func (p *process) staysWithContainer(m *Mark, container *Range) bool {
-	if m.Link == (Ref{}) && m.Failure == nil || container.Proxy {
+func (p *process) staysWithContainer(m *model.Mark, container *rangeNode) bool {
+	if m.Link == (model.Ref{}) && m.Failure == nil || container.Proxy {
 		return false
 	}
 	return len(container.Marks) < maxContainerMarks && p.held <= 2*maxHeld && p.heldText <= 2*maxHeldText

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 func TestBackwardStaysInItsStep(t *testing.T) {
@@ -47,9 +48,9 @@ func TestContainersInDoubtKeepTheirTotalsOnlyIfTheyNest(t *testing.T) {
 	for ends, want := range map[string]uint64{"]b ]a": 2, "]a ]b": 0} {
 		s := newScript(Config{})
 		ops := map[string]uint64{}
-		s.inspect = func(trace *Trace) {
+		s.inspect = func(trace *model.Trace) {
 			ops[trace.Root.Name] = trace.Root.Ops
-			for c := range trace.Containers() {
+			for _, c := range trace.Containers {
 				if trace.Root.Name == "op" && c.Name != "loop" {
 					t.Errorf("op is said to be in %s before that is known", c.Name)
 				}
@@ -176,7 +177,7 @@ func TestNoScheduleOfTasksPutsWorkInAnotherRequest(t *testing.T) {
 			}
 		}
 		s := newScript(Config{})
-		s.inspect = func(trace *Trace) {
+		s.inspect = func(trace *model.Trace) {
 			for _, name := range owner.FindAllString(show(trace.Root), -1) {
 				if trace.Placed && name != fmt.Sprint("of", trace.ID[1]) {
 					t.Fatalf("seed %d: request %d has %s", seed, trace.ID[1], show(trace.Root))

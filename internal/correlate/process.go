@@ -10,21 +10,22 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // A process holds what is still open in one traced process.
 type process struct {
-	*Process
+	*model.Process
 	c        *Correlator
 	number   uint32
 	start    int64
-	seed     SpanID
-	ref      Ref // of its process span, which is the command's if it has the command's pid
+	seed     model.SpanID
+	ref      model.Ref // of its process span, which is the command's if it has the command's pid
 	now      int64
 	detached bool // it runs on
 
-	threads map[uint32]*Thread
-	latest  *Thread
+	threads map[uint32]*thread
+	latest  *thread
 
 	openRanges
 	overlaps
@@ -34,28 +35,30 @@ type process struct {
 	switches
 	graphs
 	migrations
-	compilers int     // open ranges of a compiler
-	waiters   int     // threads that are waiting for the GPU
-	outside   home    // of what happens outside any range
-	unseen    home    // of work whose launch was not seen
-	compiling home    // of what a compiler's own threads do
-	windows   []*home // those with an open window
-	waiting   []*Trace
-	awaiting  load // of those
-	held      int  // events in trees that are not sealed yet, other than open ranges
-	heldText  int  // their bytes
-	dueTotals []*totals
-	shortages []*shortage // that may be undecided
+	compilers  int     // open ranges of a compiler
+	waiters    int     // threads that are waiting for the GPU
+	outside    home    // of what happens outside any range
+	unseen     home    // of work whose launch was not seen
+	compiling  home    // of what a compiler's own threads do
+	windows    []*home // those with an open window
+	waiting    []*traceNode
+	awaiting   load // of those
+	held       int  // events in trees that are not sealed yet, other than open ranges
+	heldText   int  // their bytes
+	dueTotals  []*totals
+	shortages  []*shortage                  // that may be undecided
+	shortageOf map[*event.Failure]*shortage // for marks that are not sealed yet
 	roots
 }
 
 func (c *Correlator) newProcess(e *event.ProcessStart) *process {
 	p := &process{
-		Process: &Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), epoch: &c.epoch},
+		Process: &model.Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), Epoch: &c.epoch},
 		c:       c, number: e.Process, start: e.Time, now: e.Time,
 		seed:       c.ref.Span.Derive(uint64(e.Process)),
-		threads:    map[uint32]*Thread{},
-		openRanges: openRanges{started: map[uint64]*Range{}, given: map[Ref]*Range{}, requests: map[TraceID]int{}},
+		shortageOf: map[*event.Failure]*shortage{},
+		threads:    map[uint32]*thread{},
+		openRanges: openRanges{started: map[uint64]*rangeNode{}, given: map[model.Ref]*rangeNode{}, requests: map[model.TraceID]int{}},
 		overlaps:   overlaps{alike: map[likeness]int{}},
 	}
 	p.ref, p.outside.name = rootRef(p.Job.Seed, p.seed), p.Job.ProgramOf(p.Executable)
@@ -89,7 +92,7 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	p.now = max(p.now, h.Time)
 	switch e := ev.(type) {
 	case *event.Push:
-		p.open(p.thread(h), Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, false)
+		p.open(p.thread(h), model.Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, false)
 	case *event.Pop:
 		p.pop(p.thread(h), e)
 	case *event.RangeStart:
@@ -135,24 +138,24 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 		if t := p.threads[uint32(e.ID)]; e.Of == event.NamedThread && t != nil {
 			p.nameThread(t, e.Text)
 		} else {
-			p.name(e)
+			p.SetName(e)
 		}
 	case *event.Device:
-		p.describe(e)
+		p.SetDevice(e)
 	case *event.Loss:
 		p.lose(e)
 	}
 }
 
-func (p *process) thread(h *event.Header) *Thread {
+func (p *process) thread(h *event.Header) *thread {
 	if p.latest != nil && p.latest.ID == h.Thread {
 		return p.latest
 	}
 	t := p.threads[h.Thread]
 	if t == nil {
-		t = &Thread{ID: h.Thread, ids: sequence(p.seed.Derive(uint64(h.Thread), uint64(h.Time)))}
+		t = &thread{Thread: model.Thread{ID: h.Thread}, ids: sequence(p.seed.Derive(uint64(h.Thread), uint64(h.Time)))}
 		p.threads[h.Thread] = t
-		if name, ok := p.take(h.Thread); ok {
+		if name, ok := p.TakeThreadName(h.Thread); ok {
 			p.nameThread(t, name)
 		}
 	}
@@ -160,7 +163,7 @@ func (p *process) thread(h *event.Header) *Thread {
 	return t
 }
 
-func (p *process) nameThread(t *Thread, name string) {
+func (p *process) nameThread(t *thread, name string) {
 	t.Name = name
 	p.learnRole(t, name)
 }
@@ -177,7 +180,7 @@ func (p *process) endThread(h *event.Header) {
 	}
 }
 
-func (p *process) gap(t *Thread, e *event.Gap) {
+func (p *process) gap(t *thread, e *event.Gap) {
 	p.hangUp(t, e.Time)
 	t.openAtGap = p.opened
 	if r := p.parentFor(t); r != nil {
@@ -226,7 +229,7 @@ func (p *process) advance(gpu int64) {
 	p.releaseFinished()
 	p.settleTotals()
 	p.c.concludeOverdue()
-	if w := p.c.Watcher; w != nil {
+	if w := p.c.Observer; w != nil {
 		w.Reached(p.Process, p.gpu)
 	}
 }
@@ -274,7 +277,7 @@ func (p *process) end(at int64) {
 func (p *process) conclude(ranOutOfMemory bool) {
 	p.decideShortages(ranOutOfMemory)
 	p.releaseFinished()
-	if w := p.c.Watcher; w != nil {
+	if w := p.c.Observer; w != nil {
 		w.Reached(p.Process, math.MaxInt64)
 	}
 

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 // open begins a range, unless it is to be ignored.
-func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *event.Annotation, ids *event.SpanContext, roams bool) *Range {
+func (p *process) open(t *thread, kind model.Kind, key uint64, at int64, a *event.Annotation, ids *event.SpanContext, roams bool) *rangeNode {
 	var caller event.SpanContext
 	if strings.HasPrefix(a.Message, callerPrefix) && !p.c.parse(&caller, callerPrefix, a.Message) {
 		return nil
@@ -25,8 +26,8 @@ func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *event.Anno
 	}
 	p.opened++
 	r := p.c.pool.newRange()
-	r.ID, r.Kind, r.Start, r.Thread, r.Label = t.ids.next(), kind, at, t, label
-	r.Annotation = *a
+	r.ID, r.Kind, r.Start, r.thread, r.Label = t.ids.next(), kind, at, t, label
+	r.Annotation, r.Thread = *a, &t.Thread
 	r.open, r.key, r.order, r.under = true, key, p.opened, t.pushed()
 	r.roams, r.loose = roams, roams && r.under == nil
 	r.Untraced, r.Incomplete = p.blind(), p.paused
@@ -37,7 +38,7 @@ func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *event.Anno
 	case given:
 		p.placeGiven(r, ids)
 	default:
-		if kind == Started {
+		if kind == model.Started {
 			p.noteStarted(r)
 		}
 		r.unproven = t.helper && t.open.last == nil && len(p.candidates) > 0
@@ -61,7 +62,7 @@ func (p *process) open(t *Thread, kind Kind, key uint64, at int64, a *event.Anno
 }
 
 // pop also closes any deeper ranges, whose pops were lost.
-func (p *process) pop(t *Thread, e *event.Pop) {
+func (p *process) pop(t *thread, e *event.Pop) {
 	depth, stack := uint64(e.Depth), t.stacks.find(e.Domain)
 	for stack != nil && stack.last != nil && stack.last.key >= depth {
 		r, popped := stack.last, stack.last.key == depth
@@ -79,12 +80,12 @@ func (p *process) pop(t *Thread, e *event.Pop) {
 	}
 }
 
-func (p *process) startRange(t *Thread, e *event.RangeStart) {
+func (p *process) startRange(t *thread, e *event.RangeStart) {
 	old := p.started[e.ID]
 	if old != nil {
 		p.close(old, e.Time, true)
 	}
-	r, end := p.open(t, Started, e.ID, e.Time, &e.Annotation, &e.Context, e.Roams), &p.strayEnd
+	r, end := p.open(t, model.Started, e.ID, e.Time, &e.Annotation, &e.Context, e.Roams), &p.strayEnd
 	if r != nil && end.ID == e.ID && end.Thread != e.Thread && e.Time-end.Time < int64(time.Microsecond) {
 		p.annotateEnd(r, end.Message, end.Fields, end.Truncated)
 		p.close(r, e.Time, false)
@@ -101,14 +102,14 @@ func (p *process) endRange(e *event.RangeEnd) {
 	p.close(r, e.Time, false)
 }
 
-func (p *process) mark(t *Thread, e *event.Mark) {
+func (p *process) mark(t *thread, e *event.Mark) {
 	var linked event.SpanContext
 	if strings.HasPrefix(e.Message, linkPrefix) && !p.c.parse(&linked, linkPrefix, e.Message) {
 		return
 	}
 	p.Ledger.Marks++
-	m := Mark{Time: e.Time, Thread: t, Name: "link", Link: Ref{traceID(linked.TraceID), spanID(linked.SpanID)}, Annotation: e.Annotation}
-	if m.Link == (Ref{}) {
+	m := model.Mark{Time: e.Time, Thread: &t.Thread, Name: "link", Link: model.Ref{Trace: traceID(linked.TraceID), Span: spanID(linked.SpanID)}, Annotation: e.Annotation}
+	if m.Link == (model.Ref{}) {
 		m.Name = p.c.label(&e.Annotation).Name
 		if p.c.filter.drops(e.Domain, m.Name) {
 			p.Ledger.Filtered++
@@ -120,11 +121,11 @@ func (p *process) mark(t *Thread, e *event.Mark) {
 	p.placeMark(m, p.parentFor(t))
 }
 
-func (p *process) close(r *Range, at int64, unfinished bool) {
+func (p *process) close(r *rangeNode, at int64, unfinished bool) {
 	p.flagAtEnd(r)
 	if r.above() != nil {
 		switch {
-		case r.Kind == Started:
+		case r.Kind == model.Started:
 			p.untangle(r)
 		case r.Proxy:
 			p.suspendAbove(r)
@@ -152,15 +153,15 @@ func (p *process) close(r *Range, at int64, unfinished bool) {
 	}
 	p.hold(r.textBytes())
 	if parent != nil && parent.home == nil && r.home == nil {
-		parent.Ranges = append(parent.Ranges, r)
+		parent.children = append(parent.children, r)
 	} else {
 		p.finish(r)
 	}
 }
 
 // flagAtEnd sets the flags for what befell all the open ranges of r's thread or process at once.
-func (p *process) flagAtEnd(r *Range) {
-	t := r.Thread
+func (p *process) flagAtEnd(r *rangeNode) {
+	t := r.thread
 	r.Untraced = r.Untraced || r.order <= p.openWhenBlind
 	r.Incomplete = r.Incomplete || r.order <= p.openWhenPaused || r.order <= t.openAtGap || t.callers.cutOff(r)
 	if r.lifted && !r.Crosses && r.below() != nil && r.below() != r.parent {
@@ -170,7 +171,7 @@ func (p *process) flagAtEnd(r *Range) {
 
 // outlasted finds another place for a child of r, which has ended. A range is a child only of one
 // that contains it, unless it was told whose it is.
-func (p *process) outlasted(r, child *Range) {
+func (p *process) outlasted(r, child *rangeNode) {
 	child.Crosses = true
 	if !r.Proxy && !child.context.valid() {
 		p.placeRange(child, r.parent)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // maxRestatedGraph bounds the bytes of a [job.LiveGraph], which must fit in a block of a recording.
@@ -29,8 +30,8 @@ func (c *Correlator) Restate(process uint32) (events []event.Event) {
 	}
 	for _, l := range p.queue {
 		if l.Returned != 0 && (!l.reported || l.Op == event.OpGraph) && !l.settled && !l.optional {
-			returned := event.Header{Process: process, Thread: l.Thread.ID, Time: l.Returned}
-			events = append(events, p.restateLaunch(l), &event.Return{Header: returned, Correlation: uint32(l.correlation), ParamSizes: l.paramSizes})
+			returned := event.Header{Process: process, Thread: l.thread.ID, Time: l.Returned}
+			events = append(events, p.restateLaunch(l), &event.Return{Header: returned, Correlation: uint32(l.correlation), ParamSizes: l.KernelParamSizes})
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.threads)) {
@@ -47,9 +48,9 @@ func (c *Correlator) Restate(process uint32) (events []event.Event) {
 	return events
 }
 
-func (p *process) restateLaunch(l *Launch) *event.Call {
+func (p *process) restateLaunch(l *callNode) *event.Call {
 	return &event.Call{
-		Header:      event.Header{Process: p.number, Thread: l.Thread.ID, Time: l.Time},
+		Header:      event.Header{Process: p.number, Thread: l.thread.ID, Time: l.Time},
 		Correlation: uint32(l.correlation), Op: l.Op, Graph: l.graph, Capturing: l.optional, Synchronous: l.synchronous,
 		Context: l.queue.context, Stream: l.queue.stream, Kernel: l.symbol,
 	}
@@ -58,26 +59,26 @@ func (p *process) restateLaunch(l *Launch) *event.Call {
 func (p *process) restateGraph(id uint32) *job.LiveGraph {
 	g := p.byID[id]
 	e := &job.LiveGraph{Header: event.Header{Process: p.number, Time: p.now}, ID: id, Created: g.created, Changed: g.changed, Count: g.count}
-	numbers, size := map[*Frame]uint64{nil: 0}, 0
+	numbers, size := map[*frame]uint64{nil: 0}, 0
 	for _, nodeID := range g.known {
-		node := p.nodes[nodeID].Node
+		node := p.nodes[nodeID].graphNode
 		if node == nil {
 			continue
 		}
-		var frames []*Frame
-		for f := node.Frame; f != nil && numbers[f] == 0; f = f.Parent {
+		var frames []*frame
+		for f := node.frame; f != nil && numbers[f] == 0; f = f.parent {
 			frames = append(frames, f)
 			size += 32 + len(f.Message) + len(f.Domain) + len(f.Fields)
 		}
-		size += 12 + 2*len(node.paramSizes)
+		size += 12 + 2*len(node.ParamSizes)
 		if size > maxRestatedGraph {
 			break
 		}
 		for _, f := range slices.Backward(frames) {
-			e.Ranges = append(e.Ranges, job.GraphRange{Parent: numbers[f.Parent], Annotation: f.Annotation})
+			e.Ranges = append(e.Ranges, job.GraphRange{Parent: numbers[f.parent], Annotation: f.Annotation})
 			numbers[f] = uint64(len(e.Ranges))
 		}
-		e.Nodes = append(e.Nodes, job.GraphNode{ID: nodeID, Range: numbers[node.Frame], Position: node.position, ParamSizes: node.paramSizes})
+		e.Nodes = append(e.Nodes, job.GraphNode{ID: nodeID, Range: numbers[node.frame], Position: node.position, ParamSizes: node.ParamSizes})
 	}
 	return e
 }
@@ -94,8 +95,8 @@ func (p *process) restoreGraph(e *job.LiveGraph) {
 	}
 	g.changed, g.count = e.Changed, e.Count
 
-	ranges := []*Range{nil} // by number; one that is filtered out stands for its parent
-	numbered := func(n uint64) *Range {
+	ranges := []*rangeNode{nil} // by number; one that is filtered out stands for its parent
+	numbered := func(n uint64) *rangeNode {
 		if n >= uint64(len(ranges)) {
 			return nil
 		}
@@ -105,12 +106,16 @@ func (p *process) restoreGraph(e *job.LiveGraph) {
 		from := &e.Ranges[i]
 		r, label := numbered(from.Parent), p.c.labels.Of(from.Domain, from.Message)
 		if !p.c.filter.drops(from.Domain, label.Name) {
-			r = &Range{Start: e.Created, Label: label, Annotation: from.Annotation, parent: r}
+			r = &rangeNode{Range: model.Range{Start: e.Created, Label: label, Annotation: from.Annotation}, parent: r}
 			frameOf(r, g)
 		}
 		ranges = append(ranges, r)
 	}
 	for _, n := range e.Nodes {
-		p.keepNode(g, n.ID, &Node{Frame: frameOf(numbered(n.Range), g), paramSizes: n.ParamSizes, position: n.Position})
+		node := &graphNode{Node: model.Node{ParamSizes: n.ParamSizes}, frame: frameOf(numbered(n.Range), g), position: n.Position}
+		if node.frame != nil {
+			node.Range = &node.frame.CapturedRange
+		}
+		p.keepNode(g, n.ID, node)
 	}
 }

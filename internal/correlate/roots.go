@@ -3,12 +3,13 @@ package correlate
 import (
 	"hash/maphash"
 
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 // roots numbers a process's traces by name, and draws their lots.
 type roots struct {
-	job    SpanID
+	job    model.SpanID
 	series map[seriesKey]*series
 	others uint64 // roots whose names did not fit
 }
@@ -22,7 +23,7 @@ type seriesKey struct {
 var nameSeed = maphash.MakeSeed()
 
 type series struct {
-	hash  SpanID
+	hash  model.SpanID
 	count uint64
 }
 
@@ -30,13 +31,13 @@ func newRoots(p *process) roots {
 	r := roots{job: p.seed, series: map[seriesKey]*series{}}
 	// Ranks on other hosts have other seeds.
 	if id := p.Job.ID(p.Place); id != "" || p.Place.Ranked {
-		r.job = SpanID(naming.Hash(id))
+		r.job = model.SpanID(naming.Hash(id))
 	}
 	return r
 }
 
-func (r *roots) nextRoot(root *Range) (sequence, lot uint64) {
-	key := seriesKey{maphash.String(nameSeed, root.Name), root.Kind == Window}
+func (r *roots) nextRoot(root *rangeNode) (sequence, lot uint64) {
+	key := seriesKey{maphash.String(nameSeed, root.Name), root.Kind == model.Window}
 	s := r.series[key]
 	if s == nil {
 		s = &series{hash: r.job.Derive(naming.Hash(root.Name))}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // What a status lists of one thread, at most.
@@ -40,8 +41,8 @@ type Ongoing struct {
 
 var callNames = [...]string{
 	event.OpKernel: "kernel launch", event.OpMemcpy: "copy", event.OpMemset: "memset", event.OpGraph: "graph launch",
-	event.OpStreamSync: StreamSync.String(), event.OpEventSync: EventSync.String(), event.OpDeviceSync: DeviceSync.String(),
-	event.OpFree: "free", event.OpLoad: ModuleLoad.String(), event.OpLink: JIT.String(), event.OpLookup: ModuleLoad.String(),
+	event.OpStreamSync: model.StreamSync.String(), event.OpEventSync: model.EventSync.String(), event.OpDeviceSync: model.DeviceSync.String(),
+	event.OpFree: "free", event.OpLoad: model.ModuleLoad.String(), event.OpLink: model.JIT.String(), event.OpLookup: model.ModuleLoad.String(),
 }
 
 // Status describes the running processes as of now.
@@ -55,14 +56,14 @@ func (c *Correlator) Status(now int64) []ProcessStatus {
 
 func (p *process) status(now int64) ProcessStatus {
 	threads := map[uint32]*ThreadStatus{}
-	of := func(t *Thread) *ThreadStatus {
+	of := func(t *thread) *ThreadStatus {
 		if threads[t.ID] == nil {
 			threads[t.ID] = &ThreadStatus{ID: t.ID, Name: t.Name, Ranges: []Ongoing{}, Launches: []Ongoing{}}
 		}
 		return threads[t.ID]
 	}
 	for r := p.all.first; r != nil; r = r.links[inProcess].next {
-		s := of(r.Thread)
+		s := of(r.thread)
 		s.Open++
 		if s.Open <= maxListedRanges {
 			s.Ranges = append(s.Ranges, Ongoing{Name: r.Name, Age: now - r.Start})
@@ -75,7 +76,7 @@ func (p *process) status(now int64) ProcessStatus {
 	}
 	for _, l := range p.queue {
 		if p.awaited(l) && !p.hasFinished(l) {
-			s := of(l.Thread)
+			s := of(l.thread)
 			if s.Unfinished++; s.Unfinished <= maxListedLaunches {
 				s.Launches = append(s.Launches, Ongoing{p.c.launchName(l), l.in, now - l.Time})
 			}

@@ -46,7 +46,7 @@ func (c *Correlator) MidStep(process uint32) bool {
 }
 
 // sealedStep is for a trace of the program's own ranges.
-func (s *switches) sealedStep(root *Range) {
+func (s *switches) sealedStep(root *rangeNode) {
 	s.step = max(root.End-root.Start, s.step-s.step/8)
 	s.wholeStep = s.wholeStep || !root.Untraced && root.Start >= s.seeingSince && 2*(root.End-root.Start) >= s.step
 }
@@ -94,13 +94,13 @@ func (p *process) switched(e *event.Switch) {
 		}
 		p.closeWindows(true)
 	}
-	if w := p.c.Watcher; w != nil {
+	if w := p.c.Observer; w != nil {
 		w.Switched(p.Process, p.now, before)
 	}
 }
 
 // dropCall is for one that capture has ended in the middle of. Its work may have wrong times.
-func (p *process) dropCall(t *Thread) {
+func (p *process) dropCall(t *thread) {
 	if isSync(t.call.op) {
 		p.waiters--
 	}

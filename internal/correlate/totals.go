@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // A container's pieces of work are merged when there are this many new ones, and are never more than this many.
@@ -13,7 +14,7 @@ const minUnmerged, maxUnmerged = 1 << 12, 1 << 22
 // totals sums the GPU work in a container. Traces are released out of order, so a piece of work is
 // kept until no earlier one can still come.
 type totals struct {
-	container *Range
+	container *rangeNode
 	ops       uint64
 	settled   int64               // the time covered by the pieces that have been let go
 	floor     int64               // when those ended
@@ -26,10 +27,10 @@ type totals struct {
 }
 
 // enclose makes the containers around t, which has launches, wait for it.
-func (t *Trace) enclose() {
+func (t *traceNode) enclose() {
 	doubted := t.home.doubtful
 	for c := t.home.container; c != nil && c.home != nil; c = c.parent {
-		doubted = c.Kind == Started && (doubted || c.inDoubt())
+		doubted = c.Kind == model.Started && (doubted || c.inDoubt())
 		sum := c.home.trace.totals
 		sum.guessed, sum.certain = sum.guessed || doubted, sum.certain || !doubted
 		t.within = append(t.within, sum)
@@ -38,9 +39,9 @@ func (t *Trace) enclose() {
 }
 
 // addToContainers is called when t is released, with its work.
-func (p *process) addToContainers(t *Trace, work []interval.Interval) {
+func (p *process) addToContainers(t *traceNode, work []interval.Interval) {
 	for _, sum := range t.within {
-		sum.ops += t.Root.Ops
+		sum.ops += t.root.Ops
 		sum.pieces = append(sum.pieces, work...)
 		sum.container.home.trace.pending--
 		// Work that is still to come will be missing, and work from before the floor may count twice.
@@ -85,7 +86,7 @@ func (p *process) earliestUnreleased() int64 {
 	}
 	for _, t := range p.waiting {
 		if t.totals == nil {
-			earliest = min(earliest, t.Root.Start)
+			earliest = min(earliest, t.root.Start)
 		}
 	}
 	return earliest

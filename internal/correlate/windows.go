@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -20,11 +21,11 @@ const (
 // range or directly in a container, and work that comes after its range has been exported.
 type home struct {
 	name      string
-	ref       Ref     // the range that its traces link to, if any
-	container *Range  // that range, if it is a container
-	trace     *Trace  // the container's own
-	unwanted  bool    // the range was sampled out, and so are they
-	context   context // if valid, its traces stay in the container's, and do not link to it
+	ref       model.Ref  // the range that its traces link to, if any
+	container *rangeNode // that range, if it is a container
+	trace     *traceNode // the container's own
+	unwanted  bool       // the range was sampled out, and so are they
+	context   context    // if valid, its traces stay in the container's, and do not link to it
 
 	// Of a container's home.
 	depth      int32 // among containers, from 1
@@ -33,8 +34,8 @@ type home struct {
 	doubtful   bool  // it is such a stand-in
 	underDoubt bool  // it was located in one
 
-	window *Range // its Start and End bound the times given to process.window
-	listed bool   // in process.windows
+	window *rangeNode // its Start and End bound the times given to process.window
+	listed bool       // in process.windows
 	contents
 	graphs []uint64 // that have been launched in it
 	filled int64    // when the latest item was placed
@@ -47,24 +48,24 @@ type contents struct {
 	waits    bool
 }
 
-func (c *contents) addLaunch(l *Launch) {
+func (c *contents) addLaunch(l *callNode) {
 	c.items++
 	c.computes = c.computes || computes(l.Op)
 	c.waits = c.waits || l.synchronises()
 }
 
-func (c *contents) addRange(r *Range) {
+func (c *contents) addRange(r *rangeNode) {
 	c.items++
-	for _, l := range r.Launches {
+	for _, l := range r.calls {
 		c.addLaunch(l)
 	}
-	for _, child := range r.Ranges {
+	for _, child := range r.children {
 		c.addRange(child)
 	}
 }
 
 // launchInWindow takes the second launch of a graph for the start of the next step.
-func (p *process) launchInWindow(h *home, l *Launch) {
+func (p *process) launchInWindow(h *home, l *callNode) {
 	if l.Op == event.OpGraph && slices.Contains(h.graphs, l.graph) {
 		p.closeWindow(h)
 	}
@@ -78,7 +79,7 @@ func (p *process) launchInWindow(h *home, l *Launch) {
 	p.added(h, c, l.Returned)
 }
 
-func (p *process) rangeInWindow(h *home, r *Range) {
+func (p *process) rangeInWindow(h *home, r *rangeNode) {
 	c := contents{items: 1} // all that a compiler does is folded
 	if r.Source != naming.Compiler {
 		c.items = 0
@@ -88,7 +89,7 @@ func (p *process) rangeInWindow(h *home, r *Range) {
 		p.closeWindow(h)
 	}
 	w := p.window(h, r.Start, r.ID)
-	w.Ranges = append(w.Ranges, r)
+	w.children = append(w.children, r)
 	h.items += c.items - 1
 	p.added(h, c, r.End)
 }
@@ -104,11 +105,11 @@ func (p *process) maxWindowItems() int {
 	if limit := p.c.config.MaxTraceSpans; limit > 0 {
 		return limit - 1 // the window has a span too
 	}
-	return DefaultMaxTraceSpans - 1
+	return model.DefaultMaxTraceSpans - 1
 }
 
 // homeFor is homeOf for what t does. A compiler's threads also launch, to time its candidates.
-func (p *process) homeFor(t *Thread, container *Range) *home {
+func (p *process) homeFor(t *thread, container *rangeNode) *home {
 	if container == nil && t != nil && t.compiler && p.compilers > 0 {
 		return &p.compiling
 	}
@@ -116,7 +117,7 @@ func (p *process) homeFor(t *Thread, container *Range) *home {
 }
 
 // window returns the window of h that is to hold an item from the given time.
-func (p *process) window(h *home, at int64, item SpanID) *Range {
+func (p *process) window(h *home, at int64, item model.SpanID) *rangeNode {
 	if w := h.window; w != nil &&
 		(h.items >= p.maxWindowItems() || at-w.End > maxWindowIdle || max(at, w.End)-min(at, w.Start) > maxWindowSpan) {
 		p.closeWindow(h)
@@ -124,7 +125,7 @@ func (p *process) window(h *home, at int64, item SpanID) *Range {
 	if h.window == nil {
 		h.window = p.c.pool.newRange()
 		w := h.window
-		w.ID, w.Kind, w.Name, w.Start, w.End = item.Derive(math.MaxUint64), Window, h.name, at, at
+		w.ID, w.Kind, w.Name, w.Start, w.End = item.Derive(math.MaxUint64), model.Window, h.name, at, at
 		if h == &p.compiling {
 			w.Source = naming.Compiler
 		}

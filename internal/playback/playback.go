@@ -13,6 +13,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 	"github.com/gpuspan/gpuspan/internal/summary"
@@ -23,20 +24,20 @@ const Lead = 50 * time.Millisecond
 
 const maxWarnings = 50
 
-// A Consumer takes every trace, sampled or not. It may be a [correlate.Watcher] too.
+// A Consumer takes every trace, sampled or not. It may be a [model.Observer] too.
 type Consumer interface {
-	Add(*correlate.Trace)
+	Add(*model.Trace)
 }
 
 // An Interruptible is a Consumer that is told where a recording has a hole. The time is since 1970.
 type Interruptible interface {
-	Interrupted(command *correlate.Process, at int64)
+	Interrupted(command *model.Process, at int64)
 }
 
 // A Run is what one recording was of.
 type Run struct {
 	Path         string
-	Command      *correlate.Process
+	Command      *model.Process
 	Start, End   int64  // since 1970
 	Cut          bool   // the recording lacks its beginning, its end, or a stretch between
 	LastActivity string // printable, or empty
@@ -72,14 +73,15 @@ func Play(readers []*recording.Reader, config correlate.Config, tick func(), con
 	var all sources
 	for _, r := range readers {
 		s := &source{reader: r, cut: r.LacksBeginning()}
-		s.correlator = correlate.New(config, sampling.Sampler{}, func(t *correlate.Trace) {
+		s.correlator = correlate.New(config, sampling.Sampler{}, func(t *model.Trace) model.Receipt {
 			s.last.Add(t)
 			s.places.add(t.Process)
 			for _, consumer := range consumers {
 				consumer.Add(t)
 			}
+			return model.Receipt{}
 		}, result.warn)
-		s.correlator.Watcher = watcherOf(consumers)
+		s.correlator.Observer = watcherOf(consumers)
 		all = append(all, s)
 	}
 	for open := slices.Clone(all); len(open) > 0; tick() {

@@ -8,6 +8,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/recording"
 )
 
@@ -29,9 +30,9 @@ type counter struct {
 	work uint64
 }
 
-func (*counter) Add(*correlate.Trace) {}
+func (*counter) Add(*model.Trace) {}
 
-func (c *counter) Ran(*correlate.Process, *correlate.Launch, *correlate.Work) { c.work++ }
+func (c *counter) Ran(*model.Process, *model.Launch, *model.Work) { c.work++ }
 
 func TestEveryWatcherIsTold(t *testing.T) {
 	var first, second counter

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // maxListed bounds the items of a list in a warning.
@@ -15,13 +15,13 @@ const maxListed = 8
 
 // places holds the ranks of a recording's processes.
 type places struct {
-	latest *correlate.Process
+	latest *model.Process
 	// Where one launcher runs inside another, the inner one's job is the larger, and only it counts.
 	size  int
 	ranks map[int]bool
 }
 
-func (p *places) add(process *correlate.Process) {
+func (p *places) add(process *model.Process) {
 	if process == p.latest {
 		return
 	}

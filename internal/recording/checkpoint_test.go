@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
@@ -110,15 +111,15 @@ func TestManyOpenRangesLeaveRoomForNewEvents(t *testing.T) {
 // nodesAndSuspects describes each graph node's work by its ranges, and lists the suspects.
 func nodesAndSuspects(events []event.Event) (nodes map[int64]string, suspects []string) {
 	nodes = map[int64]string{}
-	var add func(r *correlate.Range)
-	add = func(r *correlate.Range) {
+	var add func(r *model.Range)
+	add = func(r *model.Range) {
 		for _, l := range r.Launches {
 			for _, w := range l.Work {
 				nodes[w.Start] = w.Name()
 				if w.Node == nil {
 					continue
 				}
-				for f := w.Node.Frame; f != nil; f = f.Parent {
+				for f := w.Node.Range; f != nil; f = f.Parent {
 					nodes[w.Start] += " in " + f.Name
 				}
 			}
@@ -127,7 +128,10 @@ func nodesAndSuspects(events []event.Event) (nodes map[int64]string, suspects []
 			add(child)
 		}
 	}
-	c := correlate.New(correlate.Config{}, sampling.Sampler{}, func(t *correlate.Trace) { add(t.Root) }, func(string) {})
+	c := correlate.New(correlate.Config{}, sampling.Sampler{}, func(t *model.Trace) model.Receipt {
+		add(t.Root)
+		return model.Receipt{}
+	}, func(string) {})
 	for _, e := range events {
 		c.Handle(e)
 	}
@@ -142,7 +146,7 @@ func nodesAndSuspects(events []event.Event) (nodes map[int64]string, suspects []
 func newestPart(t *testing.T, events []event.Event, at int) []event.Event {
 	path := filepath.Join(t.TempDir(), "run")
 	w := create(t, path, Limit{}, new([]string))
-	live := correlate.New(correlate.Config{}, sampling.Sampler{}, func(*correlate.Trace) {}, func(string) {})
+	live := correlate.New(correlate.Config{}, sampling.Sampler{}, func(*model.Trace) model.Receipt { return model.Receipt{} }, func(string) {})
 	w.Restate = live.Restate
 	for i, e := range events {
 		if i == at {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
 	"github.com/gpuspan/gpuspan/internal/sampling"
@@ -45,15 +46,17 @@ func FuzzReader(f *testing.F) {
 		var totals summary.Summary
 		var builder spans.Builder
 		var exported uint64
-		c := correlate.New(correlate.Config{MaxTraceSpans: 20}, sampling.Sampler{}, func(trace *correlate.Trace) {
+		c := correlate.New(correlate.Config{MaxTraceSpans: 20}, sampling.Sampler{}, func(trace *model.Trace) model.Receipt {
 			totals.Add(trace)
-			if root := shaper.Shape(trace); root != nil {
+			root, receipt := shaper.Shape(trace)
+			if root != nil {
 				for s := range builder.Spans(trace, root) {
 					exported += s.Weight
 				}
 			}
+			return receipt
 		}, func(string) {})
-		c.Watcher = totals.Watch()
+		c.Observer = totals.Watch()
 		for {
 			e, err := reader.Next()
 			if errors.Is(err, io.EOF) || errors.Is(err, errJoined) || errors.Is(err, errLaterFormat) {

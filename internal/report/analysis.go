@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
@@ -24,9 +24,9 @@ const (
 // An Analysis takes traces, and is their correlator's watcher. The zero value is ready to use.
 type Analysis struct {
 	variants map[variantKey]*variant
-	byKernel memo.Cache[*correlate.Kernel, *variant]
+	byKernel memo.Cache[*model.Kernel, *variant]
 	ranges   map[string]*rangeRow
-	stalls   [correlate.JIT + 1]distribution
+	stalls   [model.JIT + 1]distribution
 	failures map[string]uint64
 	series   map[seriesKey]*series
 	patterns naming.Patterns
@@ -34,7 +34,7 @@ type Analysis struct {
 	variantWeight, rangeWeight int
 	latestBrief                string
 
-	processes map[*correlate.Process]*process
+	processes map[*model.Process]*process
 	latest    *process
 	compilers int // processes that have compiled with XLA
 	sweep
@@ -82,7 +82,7 @@ func (row *rangeRow) all() *rangeTimes {
 }
 
 // add counts r. Its busy time is partial also if a range below it is incomplete.
-func (row *rangeRow) add(r *correlate.Range, incompleteBelow bool) {
+func (row *rangeRow) add(r *model.Range, incompleteBelow bool) {
 	host, busy := &row.whole.host, &row.whole.busy
 	switch {
 	case r.Incomplete || r.Unfinished:
@@ -108,14 +108,14 @@ const (
 
 var collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
 
-func (a *Analysis) variantOf(w *correlate.Work) *variant {
+func (a *Analysis) variantOf(w *model.Work) *variant {
 	if w.Kernel == nil {
 		return a.findVariant(w)
 	}
 	return a.byKernel.Get(memo.Address(w.Kernel), w.Kernel, func() *variant { return a.findVariant(w) })
 }
 
-func (a *Analysis) findVariant(w *correlate.Work) *variant {
+func (a *Analysis) findVariant(w *model.Work) *variant {
 	key, c := variantKey{name: w.Name()}, computes
 	switch k := w.Kernel; {
 	case k != nil:
@@ -175,13 +175,13 @@ type usage struct {
 }
 
 // Add counts a trace.
-func (a *Analysis) Add(t *correlate.Trace) {
-	if t.Root.Kind != correlate.ProcessSpan {
+func (a *Analysis) Add(t *model.Trace) {
+	if t.Root.Kind != model.ProcessSpan {
 		a.addRange(a.process(t.Process), t.Root, nil)
 	}
 }
 
-func (a *Analysis) addRange(p *process, r, root *correlate.Range) (u usage) {
+func (a *Analysis) addRange(p *process, r, root *model.Range) (u usage) {
 	named := r.IsRange() && (r.Source != naming.Compiler || naming.IsCompilation(r.Name))
 	if named && r.Source == naming.Compiler && !p.compiles {
 		p.compiles = true
@@ -190,10 +190,10 @@ func (a *Analysis) addRange(p *process, r, root *correlate.Range) (u usage) {
 	if named && root == nil {
 		root = r
 	}
+	for _, s := range r.Stalls {
+		a.addStall(p, s, root, &u)
+	}
 	for _, l := range r.Launches {
-		if l.Stall != 0 {
-			a.addStall(p, l, root, &u)
-		}
 		for i := range l.Work {
 			w := &l.Work[i]
 			v := a.variantOf(w)
@@ -224,13 +224,13 @@ func (a *Analysis) addRange(p *process, r, root *correlate.Range) (u usage) {
 	return u
 }
 
-func (a *Analysis) addStall(p *process, l *correlate.Launch, root *correlate.Range, u *usage) {
-	if a.stalls[l.Stall].add(l.Returned - l.Time); l.Stall.Waits() {
+func (a *Analysis) addStall(p *process, l *model.Stall, root *model.Range, u *usage) {
+	if a.stalls[l.Kind].add(l.Returned - l.Time); l.Kind.Waits() {
 		u.waited += l.Returned - l.Time
 	} else {
 		u.loaded = true
 	}
-	a.noteActivity(p, activity{start: p.Date(l.Time), end: p.Date(l.Returned), name: l.Stall.String()}, nil, root)
+	a.noteActivity(p, activity{start: p.Date(l.Time), end: p.Date(l.Returned), name: l.Kind.String()}, nil, root)
 }
 
 func set[K comparable, V any](m *map[K]V, key K, value V) {

@@ -6,18 +6,19 @@ import (
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
 // analyse takes n ranges, of which step makes each. It is given one that lasts 1 ms.
-func analyse(n int, step func(i int, r *correlate.Range)) *Analysis {
+func analyse(n int, step func(i int, r *model.Range)) *Analysis {
 	c := correlate.New(correlate.Config{}, sampling.Sampler{}, nil, nil)
 	a := new(Analysis)
 	for i := range n {
-		r := &correlate.Range{End: 1e6, Label: naming.Label{Name: "step"}}
+		r := &model.Range{End: 1e6, Label: naming.Label{Name: "step"}}
 		step(i, r)
-		a.Add(&correlate.Trace{Process: c.Command(), Root: r})
+		a.Add(&model.Trace{Process: c.Command(), Root: r})
 	}
 	return a
 }
@@ -33,7 +34,7 @@ func TestNumberedRangesAreComparedApartIfEachRunsOftenEnough(t *testing.T) {
 		{36, func(int) bool { return true }, "stage N"},
 	} {
 		run := func(factor int64) *Analysis {
-			return analyse(36, func(i int, r *correlate.Range) {
+			return analyse(36, func(i int, r *model.Range) {
 				r.Name = fmt.Sprint("stage ", i%c.names)
 				if c.slow(i % c.names) {
 					r.End *= factor
@@ -47,9 +48,9 @@ func TestNumberedRangesAreComparedApartIfEachRunsOftenEnough(t *testing.T) {
 }
 
 func TestIncompleteRangesAreNotComparedAndThatIsSaid(t *testing.T) {
-	whole := analyse(20, func(_ int, r *correlate.Range) { r.Ops, r.Busy = 3, 12e6 })
+	whole := analyse(20, func(_ int, r *model.Range) { r.Ops, r.Busy = 3, 12e6 })
 	for every, want := range map[int]string{1: incomplete, 2: same} {
-		flagged := analyse(20, func(i int, r *correlate.Range) {
+		flagged := analyse(20, func(i int, r *model.Range) {
 			r.Ops, r.Busy = 3, 12e6
 			if i%every == 0 {
 				r.Ops, r.Busy, r.Incomplete = 1, 4e6, true
@@ -70,7 +71,7 @@ func TestIncompleteRangesAreNotComparedAndThatIsSaid(t *testing.T) {
 
 func TestAStepWhoseNameOnlyHoldsSyncGetsFindings(t *testing.T) {
 	for name, want := range map[string]int{"async_step": 1, "SyncBatchNorm": 1, "barrier": 0} {
-		a := analyse(20, func(i int, r *correlate.Range) {
+		a := analyse(20, func(i int, r *model.Range) {
 			r.Name = name
 			if i == 10 {
 				r.End *= 20
@@ -84,7 +85,7 @@ func TestAStepWhoseNameOnlyHoldsSyncGetsFindings(t *testing.T) {
 
 func TestTablesAreBoundedByBytes(t *testing.T) {
 	long := strings.Repeat("x", 4000)
-	a := analyse(3000, func(i int, r *correlate.Range) { r.Name = fmt.Sprint(long, i) })
+	a := analyse(3000, func(i int, r *model.Range) { r.Name = fmt.Sprint(long, i) })
 	var bytes int
 	var count uint64
 	for name, row := range a.ranges {

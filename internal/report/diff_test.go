@@ -4,18 +4,18 @@ import (
 	"testing"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 func TestKernelThatIsSlowerInANewShapeFails(t *testing.T) {
 	run := func(grid uint32, ns int64) *Analysis {
-		a, names := new(Analysis), &correlate.KernelNames{Short: "k", Full: "k"}
+		a, names := new(Analysis), &model.KernelNames{Short: "k", Full: "k"}
 		for i := range 110 {
 			shape, time := event.Kernel{Grid: [3]uint32{grid}}, ns
 			if i < 10 {
 				shape, time = event.Kernel{}, 100_000
 			}
-			a.variantOf(&correlate.Work{Op: event.OpKernel, Kernel: &correlate.Kernel{Kernel: shape, KernelNames: names}}).add(time)
+			a.variantOf(&model.Work{Op: event.OpKernel, Kernel: &model.Kernel{Kernel: shape, KernelNames: names}}).add(time)
 		}
 		return a
 	}

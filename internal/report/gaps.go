@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 const (
@@ -64,7 +64,7 @@ func (g *gap) consider(a *activity) {
 }
 
 // noteActivity is for the range r, or with nil a stall, whose outermost range is root.
-func (a *Analysis) noteActivity(p *process, next activity, r, root *correlate.Range) {
+func (a *Analysis) noteActivity(p *process, next activity, r, root *model.Range) {
 	g := &a.gaps
 	if 2*(next.end-next.start) < g.least()-1 || p.reached == 0 && p.devices == nil && len(g.activities) >= maxActivities/16 {
 		return

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
@@ -126,7 +126,7 @@ func (r *Report) addTables(a *Analysis) {
 		ranges.add(name, &all.host, all.busy.sum)
 	}
 	for s := range a.stalls {
-		stalls.add(correlate.Stall(s).String(), &a.stalls[s], 0)
+		stalls.add(model.StallKind(s).String(), &a.stalls[s], 0)
 	}
 	r.Kernels, r.Ranges, r.Stalls = kernels.rows(), ranges.rows(), stalls.rows()
 }

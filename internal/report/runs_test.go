@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
 
 func textOfRuns(t *testing.T, exits ...job.Exit) string {
 	var played playback.Result
 	for i, exit := range exits {
-		played.Runs = append(played.Runs, playback.Run{Path: fmt.Sprint("rank", i), Command: &correlate.Process{Job: &job.Start{Program: "app"}, Exit: exit}})
+		played.Runs = append(played.Runs, playback.Run{Path: fmt.Sprint("rank", i), Command: &model.Process{Job: &job.Start{Program: "app"}, Exit: exit}})
 	}
 	var text strings.Builder
 	if err := new(Analysis).Report(&played).WriteText(&text, 1); err != nil {

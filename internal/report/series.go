@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -38,7 +38,7 @@ type step struct {
 	loaded    bool
 }
 
-func (a *Analysis) addStep(p *process, row *rangeRow, r *correlate.Range, u usage) {
+func (a *Analysis) addStep(p *process, row *rangeRow, r *model.Range, u usage) {
 	if row.waits || r.Untraced || r.Source != naming.Program && !naming.IsStep(r.Label) {
 		return
 	}

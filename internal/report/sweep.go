@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
@@ -33,7 +33,7 @@ type sweep struct {
 
 // A process is what is known of one while it runs.
 type process struct {
-	*correlate.Process
+	*model.Process
 	reached  int64 // all its work from before this has come; 0 without CUDA
 	devices  map[uint32]*device
 	latest   *device
@@ -66,7 +66,7 @@ type piece struct {
 	inGraph, migrates    bool
 }
 
-func (a *Analysis) process(from *correlate.Process) *process {
+func (a *Analysis) process(from *model.Process) *process {
 	if a.latest == nil || a.latest.Process != from {
 		if a.latest = a.processes[from]; a.latest == nil {
 			a.latest = &process{Process: from}
@@ -76,8 +76,8 @@ func (a *Analysis) process(from *correlate.Process) *process {
 	return a.latest
 }
 
-// Ran implements [correlate.Watcher].
-func (a *Analysis) Ran(from *correlate.Process, l *correlate.Launch, w *correlate.Work) {
+// Ran implements [model.Observer].
+func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	p := a.process(from)
 	d := p.latest
 	if d == nil || p.index != w.Stream.Device {
@@ -106,20 +106,20 @@ func (a *Analysis) Ran(from *correlate.Process, l *correlate.Launch, w *correlat
 	}
 }
 
-// Stalled implements [correlate.Watcher].
-func (a *Analysis) Stalled(from *correlate.Process, l *correlate.Launch, r *correlate.Range) {
+// Stalled implements [model.Observer].
+func (a *Analysis) Stalled(from *model.Process, l *model.Stall, r *model.Range) {
 	p := a.process(from)
-	s := stall{end: p.Date(l.Returned), duration: l.Returned - l.Time, waits: l.Stall.Waits()}
+	s := stall{end: p.Date(l.Returned), duration: l.Returned - l.Time, waits: l.Kind.Waits()}
 	// XLA's ranges say when it compiles, and it gives many kernels one name.
-	s.explicit = (l.Op == event.OpLoad || l.Stall == correlate.JIT) && (r == nil || r.Domain != naming.XLADomain)
+	s.explicit = (l.Op == event.OpLoad || l.Kind == model.JIT) && (r == nil || r.Domain != naming.XLADomain)
 	if r != nil && !r.Proxy {
 		s.where = a.brief(r.Name)
 	}
 	p.note(s)
 }
 
-// Reached implements [correlate.Watcher].
-func (a *Analysis) Reached(from *correlate.Process, gpu int64) {
+// Reached implements [model.Observer].
+func (a *Analysis) Reached(from *model.Process, gpu int64) {
 	switch p := a.process(from); {
 	case gpu == math.MaxInt64:
 		delete(a.processes, from)
@@ -136,15 +136,15 @@ func (a *Analysis) Reached(from *correlate.Process, gpu int64) {
 	}
 }
 
-// Switched implements [correlate.Watcher].
-func (a *Analysis) Switched(from *correlate.Process, at int64, on bool) {
+// Switched implements [model.Observer].
+func (a *Analysis) Switched(from *model.Process, at int64, on bool) {
 	if p := a.process(from); on && len(p.resumed) < maxStalls {
 		p.resumed = append(p.resumed, p.Date(at))
 	}
 }
 
 // Interrupted implements [playback.Interruptible]. A GPU is not known to have been idle during a hole.
-func (a *Analysis) Interrupted(command *correlate.Process, at int64) {
+func (a *Analysis) Interrupted(command *model.Process, at int64) {
 	for _, p := range a.processes {
 		if p.Job == command.Job && len(p.resumed) < maxStalls {
 			p.resumed = append(p.resumed, at+1)

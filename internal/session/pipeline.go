@@ -13,6 +13,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/metrics"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
@@ -57,7 +58,7 @@ func newPipeline(ctx context.Context, c ExportConfig, live bool, log *logger, op
 	}
 	warn := func(text string) { log.warn("%s", text) }
 	p.correlator = correlate.New(c.Traces, sampler, p.export, warn)
-	p.correlator.Watcher = p.summary.Watch()
+	p.correlator.Observer = p.summary.Watch()
 	if strings.EqualFold(c.Endpoint, "none") {
 		return p, nil
 	}
@@ -106,7 +107,7 @@ func (p *pipeline) handle(ev event.Event) {
 	}
 }
 
-func (p *pipeline) export(t *correlate.Trace) {
+func (p *pipeline) export(t *model.Trace) model.Receipt {
 	p.summary.Add(t)
 	metered := p.metrics.Wanted()
 	if metered {
@@ -119,13 +120,16 @@ func (p *pipeline) export(t *correlate.Trace) {
 	case p.exporter == nil:
 		p.unsent += t.Root.Events()
 	default:
-		if root := p.shaper.Shape(t); root != nil {
+		root, receipt := p.shaper.Shape(t)
+		if root != nil {
 			p.exporter.Export(p.builder.Spans(t, root))
 			if metered {
 				p.metrics.Exemplify(t, root)
 			}
 		}
+		return receipt
 	}
+	return model.Receipt{}
 }
 
 // ledger returns the counts so far.

@@ -6,18 +6,18 @@ import (
 	"strconv"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // devices is the part of [Totals] that measures how long each GPU was busy.
 type devices struct {
 	byUUID  map[string]*Device
-	resumed map[*correlate.Process]int64 // when capture came on again, with no work since
+	resumed map[*model.Process]int64 // when capture came on again, with no work since
 
 	// The device of the latest work, which is nearly always that of the next.
 	latest struct {
-		process *correlate.Process
+		process *model.Process
 		index   uint32
 		device  *Device
 	}
@@ -42,7 +42,7 @@ func (d *Device) span() int64 {
 
 // Watch returns a Watcher for the correlator whose traces are added. It measures the GPUs' busy
 // time as work comes, and not when the work's trace is finished, which may be any time later.
-func (t *Totals) Watch() correlate.Watcher { return &t.devices }
+func (t *Totals) Watch() model.Observer { return &t.devices }
 
 // Busy returns the time for which each GPU has been busy so far.
 func (all *devices) Busy() map[event.Device]int64 {
@@ -53,8 +53,8 @@ func (all *devices) Busy() map[event.Device]int64 {
 	return busy
 }
 
-// Ran implements [correlate.Watcher].
-func (all *devices) Ran(p *correlate.Process, l *correlate.Launch, w *correlate.Work) {
+// Ran implements [model.Observer].
+func (all *devices) Ran(p *model.Process, l *model.Launch, w *model.Work) {
 	d := all.device(p, w.Stream.Device)
 	d.busy.Add(interval.Interval{Start: w.Start, End: w.End})
 	if len(all.resumed) > 0 {
@@ -72,7 +72,7 @@ func (all *devices) Ran(p *correlate.Process, l *correlate.Launch, w *correlate.
 }
 
 // notePause takes the gap before a process's first work after a pause to be part of that pause.
-func (all *devices) notePause(p *correlate.Process, d *Device, launched, start int64) {
+func (all *devices) notePause(p *model.Process, d *Device, launched, start int64) {
 	resumed, waiting := all.resumed[p]
 	if !waiting || launched < resumed {
 		return
@@ -84,28 +84,28 @@ func (all *devices) notePause(p *correlate.Process, d *Device, launched, start i
 	}
 }
 
-// Switched implements [correlate.Watcher].
-func (all *devices) Switched(p *correlate.Process, at int64, on bool) {
+// Switched implements [model.Observer].
+func (all *devices) Switched(p *model.Process, at int64, on bool) {
 	if all.resumed == nil {
-		all.resumed = map[*correlate.Process]int64{}
+		all.resumed = map[*model.Process]int64{}
 	}
 	if on {
 		all.resumed[p] = at
 	}
 }
 
-// Reached implements [correlate.Watcher].
-func (all *devices) Reached(p *correlate.Process, gpu int64) {
+// Reached implements [model.Observer].
+func (all *devices) Reached(p *model.Process, gpu int64) {
 	if gpu == math.MaxInt64 {
 		delete(all.resumed, p)
 	}
 }
 
-// Stalled implements [correlate.Watcher].
-func (*devices) Stalled(*correlate.Process, *correlate.Launch, *correlate.Range) {}
+// Stalled implements [model.Observer].
+func (*devices) Stalled(*model.Process, *model.Stall, *model.Range) {}
 
 // device goes by UUID, since each process numbers the devices that it can see from 0.
-func (all *devices) device(p *correlate.Process, index uint32) *Device {
+func (all *devices) device(p *model.Process, index uint32) *Device {
 	if all.latest.process == p && all.latest.index == index {
 		return all.latest.device
 	}

@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // Signal returns the signal that ended a run, or 0. A shell that ran the program reports its signal
@@ -54,20 +54,20 @@ func Ending(exit job.Exit) string {
 
 // A LastActivity finds the last thing that a run began to do. The zero value is ready to use.
 type LastActivity struct {
-	process    *correlate.Process
+	process    *model.Process
 	time       int64
 	what, name string // as in: a launch of, saxpy
 
 	// The innermost range that was open when its process ended.
 	open struct {
-		process    *correlate.Process
+		process    *model.Process
 		name       string
 		start, end int64
 	}
 }
 
 // Add looks at a trace. It follows only the path to the trace's latest event.
-func (a *LastActivity) Add(t *correlate.Trace) {
+func (a *LastActivity) Add(t *model.Trace) {
 	for r := t.Root; ; r = r.Ranges[len(r.Ranges)-1] {
 		a.addRange(t.Process, r)
 		if len(r.Ranges) == 0 {
@@ -76,9 +76,9 @@ func (a *LastActivity) Add(t *correlate.Trace) {
 	}
 }
 
-func (a *LastActivity) addRange(p *correlate.Process, r *correlate.Range) {
+func (a *LastActivity) addRange(p *model.Process, r *model.Range) {
 	switch {
-	case r.Kind == correlate.LoneMark:
+	case r.Kind == model.LoneMark:
 		a.note(p, r.Start, "the mark", r.Name)
 	case !r.IsRange():
 	case !r.Unfinished:
@@ -93,12 +93,20 @@ func (a *LastActivity) addRange(p *correlate.Process, r *correlate.Range) {
 		m := &r.Marks[len(r.Marks)-1]
 		a.note(p, m.Time, "the mark", m.Name)
 	}
-	if len(r.Launches) > 0 {
-		a.addLaunch(p, r.Launches[len(r.Launches)-1])
+	var stall *model.Stall
+	var launch *model.Launch
+	for s, l := range r.Calls() {
+		stall, launch = s, l
+	}
+	if launch == nil && stall != nil {
+		launch = &model.Launch{Call: stall.Call}
+	}
+	if launch != nil {
+		a.addCall(p, stall, launch)
 	}
 }
 
-func (a *LastActivity) addLaunch(p *correlate.Process, l *correlate.Launch) {
+func (a *LastActivity) addCall(p *model.Process, s *model.Stall, l *model.Launch) {
 	switch {
 	case l.Time < a.time:
 	case l.Outcome != 0:
@@ -107,23 +115,23 @@ func (a *LastActivity) addLaunch(p *correlate.Process, l *correlate.Launch) {
 		a.note(p, l.Time, "a launch of a graph", "")
 	case len(l.Work) > 0:
 		a.note(p, l.Time, "a launch of", l.Work[0].Name())
-	case l.Stall != 0 && l.Unfinished:
-		a.note(p, l.Time, "a call that never returned,", l.Stall.String())
-	case l.Stall != 0:
-		a.note(p, l.Time, "the call", l.Stall.String())
+	case s != nil && l.Unfinished:
+		a.note(p, l.Time, "a call that never returned,", s.Kind.String())
+	case s != nil:
+		a.note(p, l.Time, "the call", s.Kind.String())
 	default:
 		a.note(p, l.Time, "a launch", "")
 	}
 }
 
-func (a *LastActivity) note(p *correlate.Process, time int64, what, name string) {
+func (a *LastActivity) note(p *model.Process, time int64, what, name string) {
 	if time >= a.time {
 		a.process, a.time, a.what, a.name = p, time, what, name
 	}
 }
 
 // Describe says printably what the last activity of command's run was, or returns "" if there was none.
-func (a *LastActivity) Describe(command *correlate.Process) string {
+func (a *LastActivity) Describe(command *model.Process) string {
 	if a.process == nil {
 		return ""
 	}
@@ -157,7 +165,7 @@ func Postmortem(last string, suspects []string) string {
 }
 
 // SuspectNames returns the names of a run's suspects.
-func SuspectNames(command *correlate.Process) (names []string) {
+func SuspectNames(command *model.Process) (names []string) {
 	for _, s := range command.Suspects {
 		names = append(names, s.Name)
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 const topRows = 5
@@ -91,7 +91,7 @@ func (s *Summary) String() string {
 }
 
 // Caveats says what a run's totals leave out.
-func Caveats(command *correlate.Process) (caveats []string) {
+func Caveats(command *model.Process) (caveats []string) {
 	e := command.Estimate
 	if command.Paused > 0 {
 		caveats = append(caveats, "Tracing was paused for "+display.Duration(command.Paused)+", which the totals leave out")
@@ -104,7 +104,7 @@ func Caveats(command *correlate.Process) (caveats []string) {
 }
 
 // Suspects describes each launch that may have hung or faulted.
-func Suspects(command *correlate.Process) (texts []string) {
+func Suspects(command *model.Process) (texts []string) {
 	for _, s := range command.Suspects {
 		where := "outside any range"
 		if s.Range != "" {

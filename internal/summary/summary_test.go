@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -15,7 +15,7 @@ func TestTablesAreBoundedByBytesAndKeepTheirTotals(t *testing.T) {
 	var totals Totals
 	long := strings.Repeat("x", 4000)
 	for i := range n {
-		totals.Add(&correlate.Trace{Root: &correlate.Range{End: 1, Label: naming.Label{Name: fmt.Sprint(long, i)}}})
+		totals.Add(&model.Trace{Root: &model.Range{End: 1, Label: naming.Label{Name: fmt.Sprint(long, i)}}})
 	}
 	var bytes int
 	var count uint64

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -29,7 +29,7 @@ type Totals struct {
 	devices
 	last LastActivity
 
-	command  *correlate.Process
+	command  *model.Process
 	duration int64
 }
 
@@ -46,8 +46,8 @@ type table struct {
 }
 
 // Add counts a trace.
-func (t *Totals) Add(trace *correlate.Trace) {
-	if root := trace.Root; root.Kind == correlate.ProcessSpan {
+func (t *Totals) Add(trace *model.Trace) {
+	if root := trace.Root; root.Kind == model.ProcessSpan {
 		t.command, t.duration = trace.Process, root.End-root.Start // the command's comes last
 		return
 	}
@@ -55,7 +55,7 @@ func (t *Totals) Add(trace *correlate.Trace) {
 	t.addRange(trace.Root)
 }
 
-func (t *Totals) addRange(r *correlate.Range) {
+func (t *Totals) addRange(r *model.Range) {
 	if r.IsRange() && r.Source != naming.Compiler { // whose nested passes would fill the table
 		name := r.Name
 		if t.ranges.weight >= maxRows/2 && t.ranges.rows[name] == nil {
@@ -63,10 +63,10 @@ func (t *Totals) addRange(r *correlate.Range) {
 		}
 		t.recentRanges.row(&t.ranges, name).add(r.End-r.Start, Busy(r))
 	}
+	for _, s := range r.Stalls {
+		t.stalls.row(s.Kind.String()).add(s.Duration(), 0)
+	}
 	for _, l := range r.Launches {
-		if l.Stall != 0 {
-			t.stalls.row(l.Stall.String()).add(l.Returned-l.Time, 0)
-		}
 		for i := range l.Work {
 			w := &l.Work[i]
 			t.recentWork.row(&t.work, w.Name()).add(w.End-w.Start, w.End-w.Start)
@@ -84,7 +84,7 @@ func (t *Totals) addRange(r *correlate.Range) {
 
 // Busy returns the busy time that every output shows for a range. That is 0 if some of the range's
 // GPU work was not captured, since a part would be taken for the whole.
-func Busy(r *correlate.Range) int64 {
+func Busy(r *model.Range) int64 {
 	if r.Untraced {
 		return 0
 	}

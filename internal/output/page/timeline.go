@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 	"github.com/gpuspan/gpuspan/internal/summary"
@@ -29,10 +29,10 @@ type Timeline struct {
 	tracks []*track
 	byKey  map[trackKey]*track
 
-	containers map[*correlate.Range][]int32 // the items that wait for each to be their parent
-	skipped    uint64                       // events before From
-	leftOut    uint64                       // events that came when it was full
-	fullAt     int64                        // when the earliest of those began
+	containers map[*model.Range][]int32 // the items that wait for each to be their parent
+	skipped    uint64                   // events before From
+	leftOut    uint64                   // events that came when it was full
+	fullAt     int64                    // when the earliest of those began
 }
 
 // An item is a range, a mark, a stall or GPU work. Its times are since 1970.
@@ -43,9 +43,9 @@ type item struct {
 }
 
 type trackKey struct {
-	process *correlate.Process
-	thread  *correlate.Thread
-	stream  correlate.Stream
+	process *model.Process
+	thread  *model.Thread
+	stream  model.Stream
 	onGPU   bool
 }
 
@@ -55,10 +55,10 @@ type track struct {
 }
 
 // Add takes a trace.
-func (t *Timeline) Add(trace *correlate.Trace) {
+func (t *Timeline) Add(trace *model.Trace) {
 	p, root := trace.Process, trace.Root
 	switch {
-	case root.Kind == correlate.ProcessSpan:
+	case root.Kind == model.ProcessSpan:
 	case root.End-p.Job.Time < int64(t.From):
 		t.skipped += root.Events()
 		delete(t.containers, root)
@@ -73,16 +73,15 @@ func (t *Timeline) Add(trace *correlate.Trace) {
 			t.items[i].parent = first
 		}
 		delete(t.containers, root)
-		for container := range trace.Containers() {
-			t.awaitContainer(container, first)
-			break
+		if len(trace.Containers) > 0 {
+			t.awaitContainer(trace.Containers[0], first)
 		}
 	}
 }
 
-func (t *Timeline) awaitContainer(container *correlate.Range, first int32) {
+func (t *Timeline) awaitContainer(container *model.Range, first int32) {
 	if t.containers == nil {
-		t.containers = map[*correlate.Range][]int32{}
+		t.containers = map[*model.Range][]int32{}
 	}
 	for i := first; int(i) < len(t.items); i++ {
 		if t.items[i].parent < 0 {
@@ -91,11 +90,11 @@ func (t *Timeline) awaitContainer(container *correlate.Range, first int32) {
 	}
 }
 
-func (t *Timeline) addRange(p *correlate.Process, r *correlate.Range, parent int32) {
-	host := func(thread *correlate.Thread) trackKey { return trackKey{process: p, thread: thread} }
-	if r.IsRange() || r.Kind == correlate.LoneMark {
+func (t *Timeline) addRange(p *model.Process, r *model.Range, parent int32) {
+	host := func(thread *model.Thread) trackKey { return trackKey{process: p, thread: thread} }
+	if r.IsRange() || r.Kind == model.LoneMark {
 		s := annotated(r.Name, &r.Annotation)
-		if r.Kind == correlate.LoneMark {
+		if r.Kind == model.LoneMark {
 			s.Kind = "mark"
 		}
 		if r.Unfinished {
@@ -117,13 +116,16 @@ func (t *Timeline) addRange(p *correlate.Process, r *correlate.Range, parent int
 		}
 		t.add(host(m.Thread), styleKey{style: s}, item{start: m.Time, end: m.Time, parent: parent})
 	}
-	for _, l := range r.Launches {
-		if l.Stall != 0 {
-			s := style{Name: l.Stall.String(), Kind: "compile"}
-			if l.Stall.Waits() {
+	for stall, l := range r.Calls() {
+		if stall != nil {
+			s := style{Name: stall.Kind.String(), Kind: "compile"}
+			if stall.Kind.Waits() {
 				s.Kind = "sync"
 			}
-			t.add(host(l.Thread), styleKey{style: s}, item{start: l.Time, end: l.Returned, parent: parent})
+			t.add(host(stall.Thread), styleKey{style: s}, item{start: stall.Time, end: stall.Returned, parent: parent})
+		}
+		if l == nil {
+			continue
 		}
 		if l.Outcome != 0 {
 			t.add(host(l.Thread), styleKey{style: untimed(l)}, item{start: l.Time, end: max(l.Returned, l.Time), parent: parent})
@@ -137,9 +139,9 @@ func (t *Timeline) addRange(p *correlate.Process, r *correlate.Range, parent int
 	}
 }
 
-func untimed(l *correlate.Launch) style {
+func untimed(l *model.Launch) style {
 	s := style{Name: playback.UntimedName(l), Kind: "launch", Detail: "The time is that of the call. Its work on the GPU was never timed."}
-	if l.Outcome == correlate.Suspect {
+	if l.Outcome == model.Suspect {
 		s.Color, s.Detail = suspectColor, s.Detail+" It is the oldest on its stream that was not seen to finish."
 	}
 	return s
@@ -156,7 +158,7 @@ func annotated(name string, a *event.Annotation) style {
 	return s
 }
 
-func (t *Timeline) addWork(p *correlate.Process, l *correlate.Launch, w *correlate.Work, parent int32) {
+func (t *Timeline) addWork(p *model.Process, l *model.Launch, w *model.Work, parent int32) {
 	key := styleKey{style: style{Name: w.Name(), Kind: "kernel"}}
 	if w.Kernel != nil {
 		key.kernel = w.Kernel.Kernel
@@ -168,8 +170,8 @@ func (t *Timeline) addWork(p *correlate.Process, l *correlate.Launch, w *correla
 	if w.Migration != 0 {
 		key.Detail = "Managed memory. Cause: " + naming.MigrationCause(w.Migration) + "."
 	}
-	if w.Node != nil && w.Node.Frame != nil {
-		key.Detail += " Captured in " + w.Node.Frame.Name + "."
+	if w.Node != nil && w.Node.Range != nil {
+		key.Detail += " Captured in " + w.Node.Range.Name + "."
 	}
 	next := item{start: w.Start, end: w.End, amount: int64(w.Bytes), parent: parent}
 	if l.Thread != nil {

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
@@ -30,7 +30,7 @@ type Writer struct {
 	out       *bufio.Writer
 	events    int
 	origin    int64 // time 0, since 1970
-	processes map[*correlate.Process]*process
+	processes map[*model.Process]*process
 	pids      map[int]bool
 	quoted    memo.Table[string, []byte]
 }
@@ -38,7 +38,7 @@ type Writer struct {
 type process struct {
 	pid     int
 	threads map[uint32]string
-	streams map[correlate.Stream][]*lane
+	streams map[model.Stream][]*lane
 	lanes   []*lane
 }
 
@@ -46,7 +46,7 @@ type process struct {
 // allowed to start early. So a stream has as many lanes as it needs.
 type lane struct {
 	tid, number int
-	stream      correlate.Stream
+	stream      model.Stream
 	end         int64
 }
 
@@ -54,7 +54,7 @@ type lane struct {
 func NewWriter(w io.Writer) *Writer {
 	out := bufio.NewWriterSize(w, 1<<16)
 	_, _ = out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
-	return &Writer{out: out, processes: map[*correlate.Process]*process{}, pids: map[int]bool{}}
+	return &Writer{out: out, processes: map[*model.Process]*process{}, pids: map[int]bool{}}
 }
 
 // Close ends the file, and returns the first error in writing it.
@@ -67,11 +67,11 @@ func (w *Writer) Close(warnings []string) error {
 	return w.out.Flush()
 }
 
-func (w *Writer) process(from *correlate.Process) *process {
+func (w *Writer) process(from *model.Process) *process {
 	p := w.processes[from]
 	if p == nil {
 		// Hosts, and a process before and after exec, may share a pid.
-		p = &process{pid: max(from.PID, 1), threads: map[uint32]string{}, streams: map[correlate.Stream][]*lane{}}
+		p = &process{pid: max(from.PID, 1), threads: map[uint32]string{}, streams: map[model.Stream][]*lane{}}
 		for w.pids[p.pid] {
 			p.pid = firstStreamLane + len(w.pids)
 		}
@@ -106,13 +106,13 @@ func (w *Writer) microseconds(key string, ns int64) {
 	fmt.Fprintf(w.out, `,%q:%d.%03d`, key, ns/1000, ns%1000)
 }
 
-func (w *Writer) timed(phase string, from *correlate.Process, tid int, category, name string, at int64) {
+func (w *Writer) timed(phase string, from *model.Process, tid int, category, name string, at int64) {
 	w.begin(phase, w.process(from), tid, name)
 	fmt.Fprintf(w.out, `,"cat":%q`, category)
 	w.microseconds("ts", from.Date(at)-w.origin)
 }
 
-func (w *Writer) slice(from *correlate.Process, tid int, category, name string, start, end int64) {
+func (w *Writer) slice(from *model.Process, tid int, category, name string, start, end int64) {
 	w.timed("X", from, tid, category, name, start)
 	w.microseconds("dur", end-start)
 }
@@ -123,7 +123,7 @@ func (w *Writer) label(p *process, tid int, key, name string) {
 }
 
 // thread returns t's lane. What has no thread goes on that of the process.
-func (w *Writer) thread(from *correlate.Process, t *correlate.Thread) int {
+func (w *Writer) thread(from *model.Process, t *model.Thread) int {
 	if t == nil {
 		return 0
 	}
@@ -136,14 +136,14 @@ func (w *Writer) thread(from *correlate.Process, t *correlate.Thread) int {
 }
 
 // Add writes what the host did in a trace.
-func (w *Writer) Add(t *correlate.Trace) { w.addRange(t.Process, t.Root) }
+func (w *Writer) Add(t *model.Trace) { w.addRange(t.Process, t.Root) }
 
-func (w *Writer) addRange(p *correlate.Process, r *correlate.Range) {
+func (w *Writer) addRange(p *model.Process, r *model.Range) {
 	switch {
-	case r.Kind == correlate.LoneMark:
-		w.mark(p, &correlate.Mark{Time: r.Start, Thread: r.Thread, Name: r.Name, Annotation: r.Annotation})
+	case r.Kind == model.LoneMark:
+		w.mark(p, &model.Mark{Time: r.Start, Thread: r.Thread, Name: r.Name, Annotation: r.Annotation})
 	case !r.IsRange():
-	case r.Kind == correlate.Pushed && !r.Crosses:
+	case r.Kind == model.Pushed && !r.Crosses:
 		w.slice(p, w.thread(p, r.Thread), "range", r.Name, r.Start, r.End)
 		w.annotation(r.Name, &r.Annotation, r)
 	default: // it need not nest among its thread's others
@@ -157,15 +157,15 @@ func (w *Writer) addRange(p *correlate.Process, r *correlate.Range) {
 	for i := range r.Marks {
 		w.mark(p, &r.Marks[i])
 	}
-	for _, l := range r.Launches {
-		w.call(p, l)
+	for s, l := range r.Calls() {
+		w.call(p, s, l)
 	}
 	for _, child := range r.Ranges {
 		w.addRange(p, child)
 	}
 }
 
-func (w *Writer) mark(p *correlate.Process, m *correlate.Mark) {
+func (w *Writer) mark(p *model.Process, m *model.Mark) {
 	name := m.Name
 	if m.Failure != nil {
 		name = m.Failure.String()
@@ -176,7 +176,7 @@ func (w *Writer) mark(p *correlate.Process, m *correlate.Mark) {
 }
 
 // annotation ends an event, which is of r unless that is nil.
-func (w *Writer) annotation(name string, a *event.Annotation, r *correlate.Range) {
+func (w *Writer) annotation(name string, a *event.Annotation, r *model.Range) {
 	fmt.Fprintf(w.out, `,"args":{"domain":%s`, w.quote(cmp.Or(a.Domain, "default")))
 	for _, text := range [][2]string{{"message", a.Message}, {"fields", a.Fields}} {
 		if text[1] != "" && text[1] != name {
@@ -190,7 +190,7 @@ func (w *Writer) annotation(name string, a *event.Annotation, r *correlate.Range
 }
 
 // totals writes the arguments that only a range has. They agree with its span's attributes.
-func (w *Writer) totals(r *correlate.Range) {
+func (w *Writer) totals(r *model.Range) {
 	if r.EndFields != "" {
 		fmt.Fprintf(w.out, `,"end_fields":%s`, display.Quote(r.EndFields))
 	}
@@ -208,18 +208,21 @@ func (w *Writer) totals(r *correlate.Range) {
 	}
 }
 
-func (w *Writer) call(p *correlate.Process, l *correlate.Launch) {
+func (w *Writer) call(p *model.Process, s *model.Stall, l *model.Launch) {
+	if l == nil {
+		l = &model.Launch{Call: s.Call}
+	}
 	if l.Outcome != 0 {
 		w.slice(p, w.thread(p, l.Thread), "untimed", playback.UntimedName(l), l.Time, l.Returned)
-		fmt.Fprintf(w.out, `,"args":{"suspect":%t}}`, l.Outcome == correlate.Suspect)
+		fmt.Fprintf(w.out, `,"args":{"suspect":%t}}`, l.Outcome == model.Suspect)
 	}
 	arrow := l.Thread != nil && len(l.Work) > 0
-	if l.Stall == 0 && !arrow {
+	if s == nil && !arrow {
 		return
 	}
 	tid, category, name := w.thread(p, l.Thread), "launch", "launch"
-	if l.Stall != 0 {
-		category, name = "stall", l.Stall.String()
+	if s != nil {
+		category, name = "stall", s.Kind.String()
 	}
 	w.slice(p, tid, category, name, l.Time, l.Returned)
 	if _ = w.out.WriteByte('}'); arrow {
@@ -228,8 +231,8 @@ func (w *Writer) call(p *correlate.Process, l *correlate.Launch) {
 	}
 }
 
-// Ran implements [correlate.Watcher]. Work comes here nearly in order, which its traces do not.
-func (w *Writer) Ran(from *correlate.Process, l *correlate.Launch, work *correlate.Work) {
+// Ran implements [model.Observer]. Work comes here nearly in order, which its traces do not.
+func (w *Writer) Ran(from *model.Process, l *model.Launch, work *model.Work) {
 	p := w.process(from)
 	stream := playback.Lane(work)
 	lanes := p.streams[stream]
@@ -259,14 +262,14 @@ func (w *Writer) Ran(from *correlate.Process, l *correlate.Launch, work *correla
 	}
 }
 
-// Stalled implements [correlate.Watcher].
-func (*Writer) Stalled(*correlate.Process, *correlate.Launch, *correlate.Range) {}
+// Stalled implements [model.Observer].
+func (*Writer) Stalled(*model.Process, *model.Stall, *model.Range) {}
 
-// Switched implements [correlate.Watcher].
-func (*Writer) Switched(*correlate.Process, int64, bool) {}
+// Switched implements [model.Observer].
+func (*Writer) Switched(*model.Process, int64, bool) {}
 
-// Reached implements [correlate.Watcher]. Streams are named at the end, since names may come late.
-func (w *Writer) Reached(from *correlate.Process, gpu int64) {
+// Reached implements [model.Observer]. Streams are named at the end, since names may come late.
+func (w *Writer) Reached(from *model.Process, gpu int64) {
 	if p := w.processes[from]; p != nil && gpu == math.MaxInt64 {
 		for _, l := range p.lanes {
 			name := from.StreamLabel(l.stream)

@@ -9,8 +9,8 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/playback"
 )
@@ -75,7 +75,7 @@ func (p *Profile) pushRange(caller *stack, label naming.Label) *stack {
 }
 
 // Add counts a trace.
-func (p *Profile) Add(t *correlate.Trace) {
+func (p *Profile) Add(t *model.Trace) {
 	if t.Root.Ops == 0 {
 		return
 	}
@@ -83,13 +83,13 @@ func (p *Profile) Add(t *correlate.Trace) {
 	if t.Process.Place.Ranked {
 		s = p.push(s, t.Process.String())
 	}
-	for _, container := range slices.Backward(slices.Collect(t.Containers())) {
+	for _, container := range slices.Backward(t.Containers) {
 		s = p.pushRange(s, container.Label)
 	}
 	p.addRange(s, t.Root)
 }
 
-func (p *Profile) addRange(s *stack, r *correlate.Range) {
+func (p *Profile) addRange(s *stack, r *model.Range) {
 	if r.IsRange() {
 		s = p.pushRange(s, r.Label)
 	}
@@ -98,7 +98,7 @@ func (p *Profile) addRange(s *stack, r *correlate.Range) {
 			w, caller := &l.Work[i], s
 			if w.Graph != 0 && w.Op != event.OpGraph {
 				if caller = p.push(s, naming.GraphLaunch); w.Node != nil {
-					caller = p.pushFrame(caller, w.Node.Frame)
+					caller = p.pushFrame(caller, w.Node.Range)
 				}
 			}
 			leaf := p.push(caller, w.Name())
@@ -112,7 +112,7 @@ func (p *Profile) addRange(s *stack, r *correlate.Range) {
 	}
 }
 
-func (p *Profile) pushFrame(s *stack, f *correlate.Frame) *stack {
+func (p *Profile) pushFrame(s *stack, f *model.CapturedRange) *stack {
 	if f == nil {
 		return s
 	}

@@ -11,14 +11,14 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // A State is what other stages know of a run at one time.
 type State struct {
-	Command    *correlate.Process
+	Command    *model.Process
 	Start, Now int64 // since 1970
 	Ledger     ledger.Ledger
 	Busy       map[event.Device]int64
@@ -81,7 +81,7 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 }
 
 // resourceOf is the run's, not a process's: processes may come and go without end.
-func resourceOf(command *correlate.Process) *resource.Resource {
+func resourceOf(command *model.Process) *resource.Resource {
 	start := command.Job
 	attributes := optional(job.JobID, start.ID(command.Place), attribute.String("service.instance.id", fmt.Sprintf("%016x", start.Seed[0])))
 	for _, a := range start.Resource {

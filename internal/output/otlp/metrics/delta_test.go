@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gpuspan/gpuspan/exporter"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
@@ -48,7 +48,7 @@ func TestDeltasThatFailAreInTheNextReport(t *testing.T) {
 			return name, []attribute.KeyValue{attribute.String("gpuspan.name", name)}
 		}).add(int64(d))
 	}
-	state := State{Command: &correlate.Process{Job: new(job.Start)}, Start: 1}
+	state := State{Command: &model.Process{Job: new(job.Start)}, Start: 1}
 	for round := range 5 {
 		kernel("always", time.Duration(round+1)*time.Second)
 		kernel(fmt.Sprint("only in ", round), time.Second)

@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // maxSeries bounds each instrument. What comes later shares one series, marked as OpenTelemetry asks.
@@ -50,7 +50,7 @@ type tally struct {
 }
 
 type exemplar struct {
-	span     correlate.Ref
+	span     model.Ref
 	time, ns int64
 	bucket   int
 }
@@ -64,7 +64,7 @@ func (h *histogram) add(ns int64) {
 }
 
 // exemplify keeps the longest of each bucket.
-func (h *histogram) exemplify(span correlate.Ref, at, ns int64) {
+func (h *histogram) exemplify(span model.Ref, at, ns int64) {
 	e := exemplar{span, at, ns, bucket(ns)}
 	switch i := slices.IndexFunc(h.exemplars, func(old exemplar) bool { return old.bucket == e.bucket }); {
 	case i < 0:

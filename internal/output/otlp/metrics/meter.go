@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
@@ -47,7 +47,7 @@ type rangeName struct {
 }
 
 type stallKey struct {
-	stall correlate.Stall
+	stall model.StallKind
 	rank  int
 }
 
@@ -56,16 +56,16 @@ type copyKey struct {
 }
 
 // Add counts a trace.
-func (m *Meter) Add(t *correlate.Trace) { m.addRange(t.Process, t.Root) }
+func (m *Meter) Add(t *model.Trace) { m.addRange(t.Process, t.Root) }
 
-func (m *Meter) addRange(p *correlate.Process, r *correlate.Range) {
+func (m *Meter) addRange(p *model.Process, r *model.Range) {
 	if r.IsRange() {
 		m.rangeSeries(p, r).add(r.End - r.Start)
 	}
+	for _, s := range r.Stalls {
+		m.stallSeries(p, s).add(s.Duration())
+	}
 	for _, l := range r.Launches {
-		if l.Stall != 0 {
-			m.stallSeries(p, l).add(l.Returned - l.Time)
-		}
 		for i := range l.Work {
 			switch w := &l.Work[i]; w.Op {
 			case event.OpKernel, event.OpGraph:
@@ -85,14 +85,14 @@ func (m *Meter) addRange(p *correlate.Process, r *correlate.Range) {
 }
 
 // Exemplify takes exemplars from a trace that is being exported, and that has been counted.
-func (m *Meter) Exemplify(t *correlate.Trace, root *shape.Node) {
+func (m *Meter) Exemplify(t *model.Trace, root *shape.Node) {
 	root.Walk(func(n *shape.Node) {
 		var h *histogram
 		switch {
 		case n.Kind == shape.Host && n.Range.IsRange():
 			h = m.rangeSeries(t.Process, n.Range)
 		case n.Kind == shape.Stall:
-			h = m.stallSeries(t.Process, n.Launch)
+			h = m.stallSeries(t.Process, n.Stall)
 		case n.Kind == shape.Work && (n.Work.Op == event.OpKernel || n.Work.Op == event.OpGraph):
 			h = m.kernelSeries(n.Work)
 		default:
@@ -102,11 +102,11 @@ func (m *Meter) Exemplify(t *correlate.Trace, root *shape.Node) {
 		if n.Fold.Count > 0 {
 			duration = n.Fold.Max
 		}
-		h.exemplify(correlate.Ref{Trace: t.ID, Span: n.ID}, n.End+t.Epoch, duration)
+		h.exemplify(model.Ref{Trace: t.ID, Span: n.ID}, n.End+t.Epoch, duration)
 	})
 }
 
-func (m *Meter) kernelSeries(w *correlate.Work) *histogram {
+func (m *Meter) kernelSeries(w *model.Work) *histogram {
 	name := w.Name()
 	return m.recentKernels.Get(memo.Text(name), name, func() *histogram {
 		return m.kernels.get(cut(name), func(name string) (string, []attribute.KeyValue) {
@@ -116,7 +116,7 @@ func (m *Meter) kernelSeries(w *correlate.Work) *histogram {
 	})
 }
 
-func (m *Meter) rangeSeries(p *correlate.Process, r *correlate.Range) *histogram {
+func (m *Meter) rangeSeries(p *model.Process, r *model.Range) *histogram {
 	return m.recentRanges.Get(memo.Text(r.Name)+uintptr(rank(p)), rangeName{r.Label, r.Domain, rank(p)}, func() *histogram {
 		return m.ranges.get(rangeKey{cut(m.patterns.Of(r.Label)), cut(r.Domain), rank(p)}, func(k rangeKey) (rangeKey, []attribute.KeyValue) {
 			k.pattern = strings.Clone(k.pattern)
@@ -125,8 +125,8 @@ func (m *Meter) rangeSeries(p *correlate.Process, r *correlate.Range) *histogram
 	})
 }
 
-func (m *Meter) stallSeries(p *correlate.Process, l *correlate.Launch) *histogram {
-	return m.stalls.get(stallKey{l.Stall, rank(p)}, func(k stallKey) (stallKey, []attribute.KeyValue) {
+func (m *Meter) stallSeries(p *model.Process, s *model.Stall) *histogram {
+	return m.stalls.get(stallKey{s.Kind, rank(p)}, func(k stallKey) (stallKey, []attribute.KeyValue) {
 		return k, withRank(k.rank, []attribute.KeyValue{attribute.String("gpuspan.name", k.stall.String())})
 	})
 }
@@ -138,7 +138,7 @@ func cut(label string) string {
 	return label
 }
 
-func rank(p *correlate.Process) int {
+func rank(p *model.Process) int {
 	if p.Place.Ranked {
 		return p.Place.Rank
 	}

@@ -1,6 +1,6 @@
 package shape
 
-import "github.com/gpuspan/gpuspan/internal/correlate"
+import "github.com/gpuspan/gpuspan/internal/model"
 
 const slabSize, keptSlabs = 1 << 9, 1 << 6
 
@@ -18,7 +18,7 @@ func (a *arena) reset() {
 	a.used, a.lists = 0, a.lists[:0]
 }
 
-func (a *arena) node(kind Kind, id correlate.SpanID, name string, start, end int64) *Node {
+func (a *arena) node(kind Kind, id model.SpanID, name string, start, end int64) *Node {
 	if a.used == len(a.slabs)*slabSize {
 		a.slabs = append(a.slabs, new([slabSize]Node))
 	}

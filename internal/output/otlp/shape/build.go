@@ -2,8 +2,8 @@ package shape
 
 import (
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -11,17 +11,22 @@ import (
 const maxMarkBytes = 512 << 10
 
 // build makes a node for each span that r's subtree would have if there were no limits.
-func (s *Shaper) build(r *correlate.Range) *Node {
+func (s *Shaper) build(r *model.Range) *Node {
 	n := s.node(Host, r.ID, r.Name, r.Start, r.End)
 	n.Range, n.Ops, n.Busy = r, r.Ops, r.Busy
 	n.pinned, n.notable, n.folds = r.Given, r.Unfinished, r.Source == naming.Compiler
-	if r.Kind != correlate.Window && r.Kind != correlate.ProcessSpan && !r.Proxy {
+	if r.Kind != model.Window && r.Kind != model.ProcessSpan && !r.Proxy {
 		n.Events = 1
 	}
-	n.Children = s.list(len(r.Launches) + len(r.Ranges))
+	n.Children = s.list(len(r.Stalls) + len(r.Launches) + len(r.Ranges))
 	s.addMarks(n, r)
-	for _, l := range r.Launches {
-		s.addLaunch(n, l)
+	for stall, l := range r.Calls() {
+		if stall != nil {
+			s.addStall(n, stall)
+		}
+		if l != nil {
+			s.addLaunch(n, l)
+		}
 	}
 	for _, child := range r.Ranges {
 		n.adopt(s.build(child))
@@ -32,7 +37,7 @@ func (s *Shaper) build(r *correlate.Range) *Node {
 	return n.sumUp()
 }
 
-func (s *Shaper) addMarks(n *Node, r *correlate.Range) {
+func (s *Shaper) addMarks(n *Node, r *model.Range) {
 	size := 0
 	for i := range r.Marks {
 		m := &r.Marks[i]
@@ -50,17 +55,18 @@ func (s *Shaper) addMarks(n *Node, r *correlate.Range) {
 	}
 }
 
-var outcomeSuffixes = [...]string{correlate.Finished: " (untimed)", correlate.Unknown: " (outcome unknown)", correlate.Suspect: " (suspect)"}
+var outcomeSuffixes = [...]string{model.Finished: " (untimed)", model.Unknown: " (outcome unknown)", model.Suspect: " (suspect)"}
 
-func (s *Shaper) addLaunch(parent *Node, l *correlate.Launch) {
-	if l.Stall != 0 {
-		n := s.node(Stall, l.ID, l.Stall.String(), l.Time, l.Returned)
-		n.Launch, n.Events, n.notable = l, 1, l.Unfinished
-		parent.adopt(n.sumUp())
-	}
+func (s *Shaper) addStall(parent *Node, stall *model.Stall) {
+	n := s.node(Stall, stall.ID, stall.Kind.String(), stall.Time, stall.Returned)
+	n.Stall, n.Events, n.notable = stall, 1, stall.Unfinished
+	parent.adopt(n.sumUp())
+}
+
+func (s *Shaper) addLaunch(parent *Node, l *model.Launch) {
 	if l.Outcome != 0 {
 		n := s.node(Untimed, l.ID.Derive(0, 1), l.Name+outcomeSuffixes[l.Outcome], l.Time, max(l.Returned, l.Time))
-		n.Launch, n.notable = l, l.Outcome == correlate.Suspect
+		n.Launch, n.notable = l, l.Outcome == model.Suspect
 		parent.adopt(n.sumUp())
 	}
 	if l.Op == event.OpGraph && len(l.Work) > 0 && l.Work[0].Op != event.OpGraph {
@@ -72,7 +78,7 @@ func (s *Shaper) addLaunch(parent *Node, l *correlate.Launch) {
 	}
 }
 
-func (s *Shaper) work(l *correlate.Launch, i int) *Node {
+func (s *Shaper) work(l *model.Launch, i int) *Node {
 	w := &l.Work[i]
 	n := s.node(Work, l.WorkID(i), w.Name(), w.Start, w.End)
 	n.Launch, n.Work, n.Events, n.Ops, n.Busy, n.GPUTime = l, w, 1, 1, w.End-w.Start, w.End-w.Start
@@ -80,14 +86,14 @@ func (s *Shaper) work(l *correlate.Launch, i int) *Node {
 }
 
 // graph puts a launch's work back inside the ranges that it was captured in.
-func (s *Shaper) graph(l *correlate.Launch) *Node {
+func (s *Shaper) graph(l *model.Launch) *Node {
 	n := s.node(Graph, l.WorkID(len(l.Work)), naming.GraphLaunch, 0, 0)
 	n.Launch, n.Work, n.Children = l, &l.Work[0], s.list(len(l.Work))
 	clear(s.frames)
 	for i := range l.Work {
-		var f *correlate.Frame
+		var f *model.CapturedRange
 		if node := l.Work[i].Node; node != nil {
-			f = node.Frame
+			f = node.Range
 		}
 		s.replayed(n, f).adopt(s.work(l, i))
 	}
@@ -95,7 +101,7 @@ func (s *Shaper) graph(l *correlate.Launch) *Node {
 	return n
 }
 
-func (s *Shaper) replayed(graph *Node, f *correlate.Frame) *Node {
+func (s *Shaper) replayed(graph *Node, f *model.CapturedRange) *Node {
 	if f == nil {
 		return graph
 	}
@@ -103,7 +109,7 @@ func (s *Shaper) replayed(graph *Node, f *correlate.Frame) *Node {
 	if n == nil {
 		parent := s.replayed(graph, f.Parent)
 		n = s.node(Replayed, graph.ID.Derive(uint64(len(s.frames))), f.Name, 0, 0)
-		n.Frame, n.Launch, n.Children, s.frames[f] = f, graph.Launch, s.list(usualChildren), n
+		n.Captured, n.Launch, n.Children, s.frames[f] = f, graph.Launch, s.list(usualChildren), n
 		parent.adopt(n)
 	}
 	return n

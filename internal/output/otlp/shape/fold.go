@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -27,7 +27,7 @@ const (
 type likeness struct {
 	kind         Kind
 	name, domain string
-	kernel       *correlate.KernelNames
+	kernel       *model.KernelNames
 	variant      uint64
 }
 
@@ -37,7 +37,7 @@ func (s *Shaper) likeness(n *Node) likeness {
 	case Host:
 		l.name, l.domain = s.patterns.Of(n.Range.Label), n.Range.Domain
 	case Replayed:
-		l.name, l.domain = s.patterns.Of(naming.Label{Name: n.Name}), n.Frame.Domain
+		l.name, l.domain = s.patterns.Of(naming.Label{Name: n.Name}), n.Captured.Domain
 	case Mark:
 		l.name, l.domain = s.patterns.Of(naming.Label{Name: n.Name}), n.Mark.Domain
 	case Graph, Work:

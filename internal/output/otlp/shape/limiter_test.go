@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
 // keptSteps returns the sequence numbers of the traces of that name that are exported.
 func keptSteps(p *eventtest.Stream, rate int, name string) (kept []uint64) {
-	run(p.Events, 0, rate, func(t *correlate.Trace, root *shape.Node) {
+	run(p.Events, 0, rate, func(t *model.Trace, root *shape.Node) {
 		if root.Name == name {
 			kept = append(kept, t.Sequence)
 		}

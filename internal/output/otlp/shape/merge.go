@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 const (
@@ -43,12 +43,12 @@ func (s *Shaper) merge(members []*Node, r rule) *Node {
 func (n *Node) keepMarks(from *Node, links bool) {
 	marks := from.Marks
 	if from.Kind == Mark && from.Fold.Count == 0 {
-		marks = []correlate.Mark{*from.Mark}
+		marks = []model.Mark{*from.Mark}
 	}
 	for i := range marks {
 		m := &marks[i]
-		if (m.Failure != nil || links && m.Link != correlate.Ref{} && len(n.Marks) < maxFoldLinks) &&
-			!slices.ContainsFunc(n.Marks, func(kept correlate.Mark) bool {
+		if (m.Failure != nil || links && m.Link != model.Ref{} && len(n.Marks) < maxFoldLinks) &&
+			!slices.ContainsFunc(n.Marks, func(kept model.Mark) bool {
 				return kept.Link == m.Link && (kept.Failure != nil) == (m.Failure != nil) && kept.Failed() == m.Failed()
 			}) {
 			n.Marks = append(n.Marks, *m)
@@ -61,7 +61,7 @@ func (f *Fold) add(m, first *Node) {
 	duration := m.End - m.Start
 	f.Count, f.Sum, f.Min, f.Max = f.Count+1, f.Sum+duration, min(f.Min, duration), max(f.Max, duration)
 	f.Threads = f.Threads || m.thread() != first.thread()
-	f.Inferred = f.Inferred || m.Kind == Host && m.Range.Inferred || m.Launch != nil && m.Launch.Inferred
+	f.Inferred = f.Inferred || m.Kind == Host && m.Range.Inferred || m.Launch != nil && m.Launch.Inferred || m.Stall != nil && m.Stall.Inferred
 	f.Incomplete = f.Incomplete || m.Kind == Host && m.Range.Incomplete
 	f.Untraced = f.Untraced || m.Kind == Host && m.Range.Untraced
 	if a, b := m.Annotation(), first.Annotation(); a != nil {
@@ -87,17 +87,19 @@ func (n *Node) Annotation() *event.Annotation {
 	case Mark:
 		return &n.Mark.Annotation
 	case Replayed:
-		return &n.Frame.Annotation
+		return &n.Captured.Annotation
 	}
 	return nil
 }
 
-func (n *Node) thread() *correlate.Thread {
+func (n *Node) thread() *model.Thread {
 	switch {
 	case n.Range != nil:
 		return n.Range.Thread
 	case n.Mark != nil:
 		return n.Mark.Thread
+	case n.Stall != nil:
+		return n.Stall.Thread
 	}
 	return n.Launch.Thread
 }

@@ -1,7 +1,7 @@
 package shape
 
 import (
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -12,10 +12,10 @@ type Kind uint8
 const (
 	Host     Kind = iota // Range, which may be any root
 	Mark                 // Mark, which is not an event of its range's span
-	Stall                // Launch
+	Stall                // Stall
 	Untimed              // Launch, which has an outcome in place of work
 	Graph                // Launch, and Work, its first
-	Replayed             // Frame, around some of a graph's nodes
+	Replayed             // Captured, around some of a graph's nodes
 	Work                 // Launch and Work
 	Other                // what did not fit
 )
@@ -23,17 +23,18 @@ const (
 // A Node is a span to be. One that is folded has the pointers of its first member.
 type Node struct {
 	Kind       Kind
-	ID         correlate.SpanID
+	ID         model.SpanID
 	Name       string
 	Start, End int64
 	Children   []*Node
 
-	Range  *correlate.Range
-	Mark   *correlate.Mark
-	Launch *correlate.Launch
-	Frame  *correlate.Frame
-	Work   *correlate.Work
-	Marks  []correlate.Mark // that are its span's events and links
+	Range    *model.Range
+	Mark     *model.Mark
+	Launch   *model.Launch
+	Stall    *model.Stall
+	Captured *model.CapturedRange
+	Work     *model.Work
+	Marks    []model.Mark // that are its span's events and links
 
 	Events  uint64 // of the ledger, that it stands for without its children
 	Omitted uint64 // events below it that were shed

@@ -9,6 +9,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
 	"github.com/gpuspan/gpuspan/internal/sampling"
@@ -87,15 +88,15 @@ type outcome struct {
 }
 
 // run passes each tree that is exported to inspect.
-func run(events []event.Event, maxSpans, rate int, inspect func(*correlate.Trace, *shape.Node)) (o outcome) {
+func run(events []event.Event, maxSpans, rate int, inspect func(*model.Trace, *shape.Node)) (o outcome) {
 	var builder spans.Builder
 	var weight uint64
 	shaper := shape.New(maxSpans, rate)
-	c := correlate.New(correlate.Config{MaxTraceSpans: maxSpans}, sampling.Sampler{}, func(t *correlate.Trace) {
-		root := shaper.Shape(t)
+	c := correlate.New(correlate.Config{MaxTraceSpans: maxSpans}, sampling.Sampler{}, func(t *model.Trace) model.Receipt {
+		root, receipt := shaper.Shape(t)
 		if root == nil {
 			o.gpuTime += gpuTime(t.Root)
-			return
+			return receipt
 		}
 		inspect(t, root)
 		o.gpuTime += shownTime(root)
@@ -103,6 +104,7 @@ func run(events []event.Event, maxSpans, rate int, inspect func(*correlate.Trace
 			weight += s.Weight
 			o.spans = append(o.spans, fmt.Sprintf("%s %x %x %x %d %d %q %v", s.Name, s.TraceID[:], s.SpanID[:], s.Parent[:], s.Start, s.End, s.Attributes, s.Links))
 		}
+		return receipt
 	}, func(text string) { panic(text) })
 	for _, e := range events {
 		c.Handle(e)
@@ -113,7 +115,7 @@ func run(events []event.Event, maxSpans, rate int, inspect func(*correlate.Trace
 	return o
 }
 
-func gpuTime(r *correlate.Range) (sum int64) {
+func gpuTime(r *model.Range) (sum int64) {
 	for _, l := range r.Launches {
 		for _, w := range l.Work {
 			sum += w.End - w.Start

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -26,23 +26,23 @@ type Shaper struct {
 
 	maxSpans int
 	limiter  limiter
-	history  map[*correlate.Process]*history
-	shared   [2]map[correlate.TraceID]int // the spans so far; the second is the older
+	history  map[*model.Process]*history
+	shared   [2]map[model.TraceID]int // the spans so far; the second is the older
 
 	arena
 	depth     int // of folds within folds
 	patterns  naming.Patterns
-	frames    map[*correlate.Frame]*Node
+	frames    map[*model.CapturedRange]*Node
 	intervals []interval.Interval
 }
 
 // New returns a Shaper. A limit of 0 means the default, and a negative one none.
 func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 	s := &Shaper{
-		maxSpans: cmp.Or(maxTraceSpans, correlate.DefaultMaxTraceSpans),
+		maxSpans: cmp.Or(maxTraceSpans, model.DefaultMaxTraceSpans),
 		limiter:  newLimiter(cmp.Or(maxSpansPerSecond, DefaultMaxSpansPerSecond)),
-		history:  map[*correlate.Process]*history{},
-		frames:   map[*correlate.Frame]*Node{},
+		history:  map[*model.Process]*history{},
+		frames:   map[*model.CapturedRange]*Node{},
 	}
 	if s.maxSpans < 0 {
 		s.maxSpans = math.MaxInt
@@ -50,8 +50,9 @@ func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 	return s
 }
 
-// Shape returns the tree to export for t, which is valid until the next call, or nil for none.
-func (s *Shaper) Shape(t *correlate.Trace) *Node {
+// Shape returns the tree to export for t, or nil for none, and a receipt of what was left out.
+// Both are valid until the next call.
+func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 	s.reset()
 	whole := s.build(t.Root)
 	s.pinOutermost(whole)
@@ -73,16 +74,19 @@ func (s *Shaper) Shape(t *correlate.Trace) *Node {
 		s.limiter.charge(n.spans)
 	default:
 		s.OverRate += t.Root.Events()
-		t.Sampled = false
-		return nil
+		return nil, model.Receipt{Dropped: true}
 	}
 	if t.Placed && s.maxSpans < math.MaxInt {
 		s.noteSpans(t.ID, n.spans)
 	}
+	var receipt model.Receipt
 	if n != whole {
-		s.account(whole, n)
+		s.account(n)
+		if t.AwaitsWork {
+			receipt.Hidden = hidden(whole, n)
+		}
 	}
-	return n
+	return n, receipt
 }
 
 // pinOutermost is for the program's ranges directly under a caller's span. So many that they alone
@@ -98,8 +102,8 @@ func (s *Shaper) pinOutermost(root *Node) {
 }
 
 // Forget drops a process's history once t ends it. Call it for each trace that is not given to Shape.
-func (s *Shaper) Forget(t *correlate.Trace) {
-	if t.Root.Kind == correlate.ProcessSpan {
+func (s *Shaper) Forget(t *model.Trace) {
+	if t.Root.Kind == model.ProcessSpan {
 		delete(s.history, t.Process)
 	}
 }
@@ -121,7 +125,7 @@ func (s *Shaper) fit(whole *Node, limit int) *Node {
 	return n
 }
 
-func (s *Shaper) admit(t *correlate.Trace, n *Node) bool {
+func (s *Shaper) admit(t *model.Trace, n *Node) bool {
 	s.Forget(t)
 	if s.limiter.rate < 0 {
 		return true
@@ -141,32 +145,42 @@ func (s *Shaper) admit(t *correlate.Trace, n *Node) bool {
 		subject = n.Children[0]
 	}
 	like := s.likeness(subject)
-	window := subject.Kind == Host && subject.Range.Kind == correlate.Window
-	return s.limiter.admit(n.spans, t.Lot, h.urgency(seriesOf(like.name, window), subject, n.notable))
+	window := subject.Kind == Host && subject.Range.Kind == model.Window
+	return s.limiter.admit(n.spans, t.SampleKey, h.urgency(seriesOf(like.name, window), subject, n.notable))
 }
 
-// account is for a tree that lacks some of whole's spans.
-func (s *Shaper) account(whole, shaped *Node) {
+// account counts the events that a tree has folded or shed.
+func (s *Shaper) account(shaped *Node) {
+	shaped.Walk(func(n *Node) {
+		s.OverRate += n.Omitted
+		if n.Fold.Count > 0 {
+			s.Folded += n.Events
+		}
+	})
+}
+
+// hidden returns the ranges that have a span of their own in whole, but none in shaped.
+func hidden(whole, shaped *Node) map[*model.Range]bool {
+	ranges := map[*model.Range]bool{}
 	whole.Walk(func(n *Node) {
 		if n.Kind == Host {
-			n.Range.Hidden = true
+			ranges[n.Range] = true
 		}
 	})
 	shaped.Walk(func(n *Node) {
-		if s.OverRate += n.Omitted; n.Fold.Count > 0 {
-			s.Folded += n.Events
-		} else if n.Kind == Host {
-			n.Range.Hidden = false
+		if n.Kind == Host && n.Fold.Count == 0 {
+			delete(ranges, n.Range)
 		}
 	})
+	return ranges
 }
 
-func (s *Shaper) spansIn(id correlate.TraceID) int { return cmp.Or(s.shared[0][id], s.shared[1][id]) }
+func (s *Shaper) spansIn(id model.TraceID) int { return cmp.Or(s.shared[0][id], s.shared[1][id]) }
 
-func (s *Shaper) noteSpans(id correlate.TraceID, spans int) {
+func (s *Shaper) noteSpans(id model.TraceID, spans int) {
 	spans += s.spansIn(id)
 	if s.shared[0] == nil || len(s.shared[0]) >= maxShared {
-		s.shared[0], s.shared[1] = map[correlate.TraceID]int{}, s.shared[0]
+		s.shared[0], s.shared[1] = map[model.TraceID]int{}, s.shared[0]
 	}
 	s.shared[0][id] = spans
 }

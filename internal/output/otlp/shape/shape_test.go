@@ -11,14 +11,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
 const never = -1
 
-func ignore(*correlate.Trace, *shape.Node) {}
+func ignore(*model.Trace, *shape.Node) {}
 
 // forAnyProgram tries programs under limits from the tightest to none.
 func forAnyProgram(t *testing.T, property func(random *rand.Rand, p *eventtest.Stream, maxSpans, rate int)) {
@@ -43,7 +43,7 @@ func TestAnyOrderBetweenWatermarksGivesTheSameSpans(t *testing.T) {
 func TestCountsAndGPUTimeAddUp(t *testing.T) {
 	var folded, sampled uint64
 	forAnyProgram(t, func(_ *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
-		o := run(p.Events, maxSpans, rate, func(_ *correlate.Trace, root *shape.Node) {
+		o := run(p.Events, maxSpans, rate, func(_ *model.Trace, root *shape.Node) {
 			root.Walk(func(n *shape.Node) {
 				if f := n.Fold; f.Count > 0 && n.Kind != shape.Other && (f.Sum < f.Min*int64(f.Count) || f.Sum > f.Max*int64(f.Count)) {
 					t.Errorf("%s has the fold %+v", n.Name, f)
@@ -66,18 +66,18 @@ func TestCountsAndGPUTimeAddUp(t *testing.T) {
 
 func TestNoOrphanAndNoTraceOverTheCap(t *testing.T) {
 	forAnyProgram(t, func(_ *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
-		sizes, exported := map[correlate.TraceID]int{}, map[correlate.Ref]bool{}
-		var wanted []correlate.Ref
-		run(p.Events, maxSpans, rate, func(trace *correlate.Trace, root *shape.Node) {
+		sizes, exported := map[model.TraceID]int{}, map[model.Ref]bool{}
+		var wanted []model.Ref
+		run(p.Events, maxSpans, rate, func(trace *model.Trace, root *shape.Node) {
 			if wanted = append(wanted, trace.Links...); trace.Parent > 1 { // 1 is the callers'
-				wanted = append(wanted, correlate.Ref{Trace: trace.ID, Span: trace.Parent})
+				wanted = append(wanted, model.Ref{Trace: trace.ID, Span: trace.Parent})
 			}
 			if !root.IsSpan() && root.ID != 1 {
-				wanted = append(wanted, correlate.Ref{Trace: trace.ID, Span: root.ID})
+				wanted = append(wanted, model.Ref{Trace: trace.ID, Span: root.ID})
 			}
 			size := 0
 			root.Walk(func(n *shape.Node) {
-				if ref := (correlate.Ref{Trace: trace.ID, Span: n.ID}); n.IsSpan() {
+				if ref := (model.Ref{Trace: trace.ID, Span: n.ID}); n.IsSpan() {
 					if size++; exported[ref] {
 						t.Errorf("%s repeats an id", n.Name)
 					}
@@ -103,12 +103,12 @@ func TestWrappedCorrelationIDsMisattributeNothing(t *testing.T) {
 		if p.Correlation > 1<<20 {
 			t.Fatal("the ids did not wrap")
 		}
-		run(eventtest.Shuffled(p.Events, random), never, never, func(_ *correlate.Trace, root *shape.Node) {
+		run(eventtest.Shuffled(p.Events, random), never, never, func(_ *model.Trace, root *shape.Node) {
 			root.Walk(func(parent *shape.Node) {
 				for _, n := range parent.Children {
 					launcher, launched := strings.CutPrefix(n.Name, "in ")
 					if kernels++; launched && parent.Range.IsRange() && launcher != parent.Range.Message ||
-						n.Name == "unseen" && parent.Range.Kind != correlate.Window || n.Name == "node" && parent.Kind == shape.Host && parent.Range.IsRange() {
+						n.Name == "unseen" && parent.Range.Kind != model.Window || n.Name == "node" && parent.Kind == shape.Host && parent.Range.IsRange() {
 						t.Errorf("%q is under %q", n.Name, parent.Name)
 					}
 				}
@@ -170,7 +170,7 @@ func TestFolding(t *testing.T) {
 		p.In("step", func() { c.body(p) })
 		p.Flush()
 		var got string
-		run(p.Events, c.maxSpans, never, func(_ *correlate.Trace, root *shape.Node) {
+		run(p.Events, c.maxSpans, never, func(_ *model.Trace, root *shape.Node) {
 			if root.Name == "step" {
 				got = show(root)
 			}
@@ -199,7 +199,7 @@ func TestARequestKeepsItsOutermostRangesAndErrorsBeyondTheCap(t *testing.T) {
 		p.Flush()
 	}
 	var ranges, failures int
-	o := run(p.Events, 0, never, func(_ *correlate.Trace, root *shape.Node) {
+	o := run(p.Events, 0, never, func(_ *model.Trace, root *shape.Node) {
 		root.Walk(func(n *shape.Node) { ranges, failures = ranges+strings.Count(n.Name, "decode"), failures+len(n.Marks) })
 	})
 	if ranges != 100 || failures != 1 || len(o.spans) > 2100 || !o.ledger.Balanced() {
@@ -227,8 +227,8 @@ func TestRangesWithTheProgramsIDsSurviveEveryLimit(t *testing.T) {
 	p := newProgram(1)
 	for request := range uint64(300) {
 		for depth := range 3 {
-			id := func(depth int) [8]byte { return correlate.SpanID(uint64(depth) * (request + 1) << 8).Bytes() }
-			ids := event.SpanContext{TraceID: correlate.TraceID{1, request}.Bytes(), SpanID: id(depth + 1), Parent: id(depth), Sampled: true}
+			id := func(depth int) [8]byte { return model.SpanID(uint64(depth) * (request + 1) << 8).Bytes() }
+			ids := event.SpanContext{TraceID: model.TraceID{1, request}.Bytes(), SpanID: id(depth + 1), Parent: id(depth), Sampled: true}
 			p.Emit(&event.Push{Annotation: event.Annotation{Message: "given"}, Depth: depth, Context: ids})
 			p.Launch("k", 10)
 		}
@@ -237,7 +237,7 @@ func TestRangesWithTheProgramsIDsSurviveEveryLimit(t *testing.T) {
 	p.Flush()
 	for _, limits := range [][2]int{{2, never}, {never, 1}} {
 		given := 0
-		o := run(p.Events, limits[0], limits[1], func(_ *correlate.Trace, root *shape.Node) {
+		o := run(p.Events, limits[0], limits[1], func(_ *model.Trace, root *shape.Node) {
 			given += strings.Count(show(root), "given")
 		})
 		if given != 900 || o.ledger.OverRate < 800 || !o.ledger.Balanced() {

@@ -3,15 +3,15 @@ package spans
 import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
 // workKey is what makes one piece of work like another.
 type workKey struct {
-	kernel *correlate.Kernel
+	kernel *model.Kernel
 	op     event.Op
 	copy   event.Copy
 	cause  event.Migration
@@ -104,10 +104,10 @@ func (b *Builder) describe(key workKey) exporter.Attributes {
 	return a
 }
 
-func (b *Builder) stream(s correlate.Stream) exporter.Attributes {
+func (b *Builder) stream(s model.Stream) exporter.Attributes {
 	p, names := b.process, &b.trace.Process.Names
 	if p.version != names.Version {
-		p.streams, p.latest, p.version = memo.Table[correlate.Stream, exporter.Attributes]{}, nil, names.Version
+		p.streams, p.latest, p.version = memo.Table[model.Stream, exporter.Attributes]{}, nil, names.Version
 	}
 	if p.latest != nil && p.stream == s {
 		return p.latest

@@ -5,16 +5,16 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
-	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
 var kinds = [...]string{
-	correlate.Pushed:      "range",
-	correlate.Started:     "range",
-	correlate.Window:      "window",
-	correlate.LoneMark:    "mark",
-	correlate.ProcessSpan: "process",
+	model.Pushed:      "range",
+	model.Started:     "range",
+	model.Window:      "window",
+	model.LoneMark:    "mark",
+	model.ProcessSpan: "process",
 }
 
 func (b *Builder) host(s *exporter.Span, n *shape.Node) {
@@ -27,7 +27,7 @@ func (b *Builder) host(s *exporter.Span, n *shape.Node) {
 		s.Attributes = a
 		return
 	}
-	if r.Kind == correlate.ProcessSpan {
+	if r.Kind == model.ProcessSpan {
 		a, s.Error = processAttributes(a, b.trace.Process)
 	} else if r == b.trace.Root {
 		a = a.Int("gpuspan.sequence", int64(b.trace.Sequence))
@@ -37,7 +37,7 @@ func (b *Builder) host(s *exporter.Span, n *shape.Node) {
 			s.Links = append(s.Links, link(to))
 		}
 	}
-	if r.Link != (correlate.Ref{}) {
+	if r.Link != (model.Ref{}) {
 		s.Links = append(s.Links, link(r.Link))
 	}
 	s.Attributes = flag(a, "gpuspan.unfinished", r.Unfinished)
@@ -53,7 +53,7 @@ func (b *Builder) mark(s *exporter.Span, n *shape.Node) {
 		if n.Fold.Count == 0 {
 			s.Attributes = failure(s.Attributes, m)
 		}
-	case m.Link == correlate.Ref{}:
+	case m.Link == model.Ref{}:
 		s.Attributes = b.shared(s.Attributes, n, "")
 	case n.Fold.Count == 0:
 		s.Links = append(s.Links, link(m.Link))
@@ -61,8 +61,8 @@ func (b *Builder) mark(s *exporter.Span, n *shape.Node) {
 }
 
 func (b *Builder) stall(s *exporter.Span, n *shape.Node) {
-	l, kind := n.Launch, "compile"
-	if l.Stall.Waits() {
+	l, kind := n.Stall, "compile"
+	if l.Kind.Waits() {
 		kind = "sync"
 	}
 	a := thread(s.Attributes.String("gpuspan.kind", kind), n, l.Thread)
@@ -71,14 +71,14 @@ func (b *Builder) stall(s *exporter.Span, n *shape.Node) {
 
 func (b *Builder) untimed(s *exporter.Span, n *shape.Node) {
 	l, outcome := n.Launch, "unknown"
-	if l.Outcome == correlate.Finished {
+	if l.Outcome == model.Finished {
 		outcome = "finished"
 	}
 	a := thread(s.Attributes.String("gpuspan.kind", "launch").String("gpuspan.outcome", outcome), n, l.Thread)
 	if id, known := l.StreamID(); known && n.Fold.Count == 0 {
 		a = a.Int("cuda.stream.id", int64(id))
 	}
-	s.Attributes = flag(flag(a, "gpuspan.suspect", l.Outcome == correlate.Suspect), "gpuspan.parent.inferred", l.Inferred || n.Fold.Inferred)
+	s.Attributes = flag(flag(a, "gpuspan.suspect", l.Outcome == model.Suspect), "gpuspan.parent.inferred", l.Inferred || n.Fold.Inferred)
 }
 
 // events adds n's marks to s.
@@ -86,7 +86,7 @@ func (b *Builder) events(s *exporter.Span, n *shape.Node) {
 	b.marks = b.marks[:0]
 	for i := range n.Marks {
 		m, from := &n.Marks[i], len(b.marks)
-		if m.Link != (correlate.Ref{}) {
+		if m.Link != (model.Ref{}) {
 			s.Links = append(s.Links, link(m.Link))
 			continue
 		}
@@ -105,7 +105,7 @@ func (b *Builder) events(s *exporter.Span, n *shape.Node) {
 }
 
 // failure describes the call that m is of.
-func failure(a exporter.Attributes, m *correlate.Mark) exporter.Attributes {
+func failure(a exporter.Attributes, m *model.Mark) exporter.Attributes {
 	a = a.String("error.type", m.Failure.Error)
 	if m.Failure.Bytes > 0 {
 		a = unsigned(a, "cuda.bytes", m.Failure.Bytes)
@@ -127,13 +127,13 @@ func fail(s *exporter.Span, f *event.Failure) {
 }
 
 // thread adds n's, unless it has none or several.
-func thread(a exporter.Attributes, n *shape.Node, t *correlate.Thread) exporter.Attributes {
+func thread(a exporter.Attributes, n *shape.Node, t *model.Thread) exporter.Attributes {
 	if t == nil || n.Fold.Threads {
 		return a
 	}
 	return threadAttributes(a, t)
 }
 
-func threadAttributes(a exporter.Attributes, t *correlate.Thread) exporter.Attributes {
+func threadAttributes(a exporter.Attributes, t *model.Thread) exporter.Attributes {
 	return optional(a.Int("thread.id", int64(t.ID)), "thread.name", t.Name)
 }

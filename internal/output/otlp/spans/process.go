@@ -7,10 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpuspan/gpuspan/exporter"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // processBytes is about the size of a process's encoded resources.
@@ -19,13 +19,13 @@ const processBytes = 1 << 10
 // process holds what is encoded once for each process.
 type process struct {
 	host, gpu *exporter.Resource
-	streams   memo.Table[correlate.Stream, exporter.Attributes]
-	stream    correlate.Stream // the latest
+	streams   memo.Table[model.Stream, exporter.Attributes]
+	stream    model.Stream // the latest
 	latest    exporter.Attributes
 	version   int // of the names in streams
 }
 
-func (b *Builder) lookUp(p *correlate.Process) *process {
+func (b *Builder) lookUp(p *model.Process) *process {
 	if known, ok := b.processes.Get(p); ok {
 		return known
 	}
@@ -37,7 +37,7 @@ func (b *Builder) lookUp(p *correlate.Process) *process {
 	return known
 }
 
-func resource(p *correlate.Process, service string) *exporter.Resource {
+func resource(p *model.Process, service string) *exporter.Resource {
 	a := exporter.Attributes(nil).String(job.ServiceName, service).Int("process.pid", int64(p.PID))
 	a = optional(a, job.JobID, p.Job.ID(p.Place))
 	own := map[string]bool{job.ServiceName: true, "process.pid": true, job.JobID: true}
@@ -58,7 +58,7 @@ func resource(p *correlate.Process, service string) *exporter.Resource {
 }
 
 // processAttributes follows OpenTelemetry's conventions for command-line programs.
-func processAttributes(a exporter.Attributes, p *correlate.Process) (_ exporter.Attributes, failure string) {
+func processAttributes(a exporter.Attributes, p *model.Process) (_ exporter.Attributes, failure string) {
 	a = a.String("process.executable.name", p.Executable).Int("process.pid", int64(p.PID))
 	if p.Exit.Known {
 		a = a.Int("process.exit.code", int64(p.Exit.Code))

@@ -6,8 +6,8 @@ import (
 	"iter"
 
 	"github.com/gpuspan/gpuspan/exporter"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
@@ -19,13 +19,13 @@ type Builder struct {
 	// SingleService keeps GPU work in the program's own service.
 	SingleService bool
 
-	processes  memo.Table[*correlate.Process, *process]
+	processes  memo.Table[*model.Process, *process]
 	work       memo.Table[workKey, exporter.Attributes]
 	recentWork memo.Cache[workKey, exporter.Attributes]
 	fields     memo.Table[payloads, encodedFields]
 
 	// The trace in hand, and the span being made of it.
-	trace   *correlate.Trace
+	trace   *model.Trace
 	process *process
 	yield   func(*exporter.Span) bool
 	span    exporter.Span
@@ -34,19 +34,19 @@ type Builder struct {
 
 // Spans returns the spans of root, which is t's, parents first. Each is valid until the next is
 // asked for. Its weight is the number of events that it stands for.
-func (b *Builder) Spans(t *correlate.Trace, root *shape.Node) iter.Seq[*exporter.Span] {
+func (b *Builder) Spans(t *model.Trace, root *shape.Node) iter.Seq[*exporter.Span] {
 	return func(yield func(*exporter.Span) bool) {
 		b.trace, b.process, b.yield = t, b.lookUp(t.Process), yield
 		b.span.TraceID, b.span.TraceState = t.ID.Bytes(), t.State
 		b.tree(root, t.Parent)
-		if t.Root.Kind == correlate.ProcessSpan {
+		if t.Root.Kind == model.ProcessSpan {
 			b.processes.Delete(t.Process)
 		}
 	}
 }
 
 // tree yields n and everything below it, and reports whether to go on.
-func (b *Builder) tree(n *shape.Node, parent correlate.SpanID) bool {
+func (b *Builder) tree(n *shape.Node, parent model.SpanID) bool {
 	if n.IsSpan() && !b.yield(b.build(n, parent)) {
 		return false
 	}
@@ -59,7 +59,7 @@ func (b *Builder) tree(n *shape.Node, parent correlate.SpanID) bool {
 }
 
 // build makes n's span in b.span, whose buffers it keeps.
-func (b *Builder) build(n *shape.Node, parent correlate.SpanID) *exporter.Span {
+func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 	s, end := &b.span, n.End
 	if n.Fold.Count > 0 && len(n.Children) == 0 {
 		// From the first to the last, a thousand brief kernels would look like one that never ends.
@@ -110,7 +110,7 @@ func totals(a exporter.Attributes, n *shape.Node) exporter.Attributes {
 	return a.Int("gpuspan.fold.sum_ns", f.Sum).Int("gpuspan.fold.min_ns", f.Min).Int("gpuspan.fold.max_ns", f.Max)
 }
 
-func link(to correlate.Ref) exporter.Link {
+func link(to model.Ref) exporter.Link {
 	return exporter.Link{TraceID: to.Trace.Bytes(), SpanID: to.Span.Bytes()}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
 	"github.com/gpuspan/gpuspan/internal/sampling"
@@ -51,8 +52,10 @@ func (s *run) spans(t *testing.T) testkit.Spans {
 	}
 	var builder spans.Builder
 	shaper := shape.New(s.config.MaxTraceSpans, -1)
-	c := correlate.New(s.config, sampling.Sampler{}, func(trace *correlate.Trace) {
-		e.Export(builder.Spans(trace, shaper.Shape(trace)))
+	c := correlate.New(s.config, sampling.Sampler{}, func(trace *model.Trace) model.Receipt {
+		root, receipt := shaper.Shape(trace)
+		e.Export(builder.Spans(trace, root))
+		return receipt
 	}, func(text string) { t.Error(text) })
 	s.End(s.exit)
 	for _, ev := range s.Events {

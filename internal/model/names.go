@@ -1,4 +1,4 @@
-package correlate
+package model
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 // maxNames bounds each table whose keys the program chooses.
 const maxNames = 1 << 14
 
-// These bound the bytes of a table of names, and of a table of kernels.
-const maxNameText, maxKernelText = 16 << 20, 32 << 20
+// MaxNameText bounds the bytes of text in a [Names].
+const MaxNameText = 16 << 20
 
 // Names holds what a process has said of its devices, streams and categories. They are looked
 // up when a trace is finished, because a name may come after its use.
@@ -56,16 +56,18 @@ func (n *Names) CategoryName(a *event.Annotation) string {
 	return n.named[nameKey{event.NamedCategory, uint64(a.Category), a.Domain}]
 }
 
-func (n *Names) describe(d *event.Device) {
+// SetDevice records the driver's description of a device.
+func (n *Names) SetDevice(d *event.Device) {
 	n.devices = put(n.devices, d.Index, *d)
 	n.Version++
 }
 
-func (n *Names) name(e *event.Name) {
+// SetName records a name that the program gave. If there are too many, older names are forgotten.
+func (n *Names) SetName(e *event.Name) {
 	key := nameKey{e.Of, e.ID, e.Domain}
 	n.text -= len(n.named[key])
 	delete(n.named, key)
-	if len(n.named) >= maxNames || n.text > maxNameText {
+	if len(n.named) >= maxNames || n.text > MaxNameText {
 		n.makeRoom()
 	}
 	n.named = put(n.named, key, e.Text)
@@ -82,13 +84,13 @@ func (n *Names) makeRoom() {
 			delete(n.named, key)
 		}
 	}
-	if len(n.named) > maxNames/2 || n.text > maxNameText/2 {
+	if len(n.named) > maxNames/2 || n.text > MaxNameText/2 {
 		n.named, n.text = nil, 0
 	}
 }
 
-// take returns and forgets the name given to a thread before its first event.
-func (n *Names) take(tid uint32) (name string, ok bool) {
+// TakeThreadName returns and forgets the name given to a thread before its first event.
+func (n *Names) TakeThreadName(tid uint32) (name string, ok bool) {
 	key := nameKey{of: event.NamedThread, id: uint64(tid)}
 	name, ok = n.named[key]
 	n.text -= len(name)

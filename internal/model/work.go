@@ -1,0 +1,58 @@
+package model
+
+import (
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// Work is one kernel, copy, memset or whole graph.
+type Work struct {
+	Start, End int64
+	Bytes      uint64
+	Kernel     *Kernel // shared among equal launches, so the pointer can be a cache key
+	Node       *Node   // of a graph, if anything is known of it
+	Graph      uint32
+	Stream     Stream // its ID is [event.NoStream] for a migration
+	Batch      uint32 // as in [event.Work]
+	Op         event.Op
+	Copy       event.Copy
+	Migration  event.Migration
+}
+
+// Name returns what w is called.
+func (w *Work) Name() string {
+	if w.Kernel != nil {
+		return w.Kernel.Short
+	}
+	if w.Migration != 0 {
+		return naming.Migration(w.Copy)
+	}
+	return naming.Work(w.Op, w.Copy)
+}
+
+// A Kernel is a kernel and the shape of its launch.
+type Kernel struct {
+	event.Kernel
+	*KernelNames
+}
+
+// KernelNames are a kernel's demangled names.
+type KernelNames struct{ Short, Full string }
+
+// Stream identifies a stream within a process.
+type Stream struct{ Device, Context, ID uint32 }
+
+// A Node is what is known of a node of a CUDA graph, and of the node's copies.
+type Node struct {
+	Range      *CapturedRange // the innermost range that the node was made in, if any
+	ParamSizes []uint32
+}
+
+// A CapturedRange is a range that was opened while a graph was being built. It changes only if the
+// program renames the range at its end.
+type CapturedRange struct {
+	Parent *CapturedRange
+	Depth  int // 1 if it has no Parent
+	Name   string
+	event.Annotation
+}
