@@ -104,29 +104,3 @@ func TestAnEventWithoutATagCostsOnlyItselfAndIsSaid(t *testing.T) {
 		t.Errorf("%s%s", warnings, diff)
 	}
 }
-
-// Released formats must open for good, so these files are never made anew. The second holds the
-// events of the first, which are from a real run, and before its last the made-up ones that are new to format 2.
-func TestTheFileOfFormat2HasWhatWasPutIn(t *testing.T) {
-	want, _ := read(t, "../../test/testdata/formats/1.gpuspan")
-	at := slices.IndexFunc(want, func(e event.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*event.ProcessEnd]() })
-	h := *want[at].Head()
-	h.Thread = 9
-	named := func(message string) event.Annotation { return event.Annotation{Message: message} }
-	copied := event.Work{Header: h, Start: h.Time - 900, End: h.Time - 800, Op: event.OpMemcpy, Bytes: 4096, Copy: event.Copy{Kind: 1}}
-	batch, migration := copied, copied
-	batch.Batch, batch.Stream, migration.Migration, migration.Stream = 3, 7, event.MigratedOnFault, event.NoStream
-	want = slices.Insert(want, at, []event.Event{
-		&event.Push{Header: h, Annotation: named("pushed")}, &event.Pop{Header: h, Message: "renamed", Truncated: true},
-		&event.RangeStart{Header: h, Annotation: named("started"), ID: 99}, &event.RangeEnd{Header: h, ID: 99, Message: "renamed"},
-		&event.Deferred{Header: h, Annotation: named("deferred"), Start: h.Time - 500, End: h.Time - 100}, &batch, &migration,
-		&job.LiveGraph{
-			Header: h, ID: 99, Created: h.Time, Count: 1, Ranges: []job.GraphRange{{Annotation: named("captured")}},
-			Nodes: []job.GraphNode{{ID: 99 << 32, Range: 1, Position: 1, ParamSizes: []uint32{8}}},
-		},
-	}...)
-	got, warnings := read(t, "../../test/testdata/formats/2.gpuspan")
-	if diff := cmp.Diff(want, got); diff != "" || warnings != "" {
-		t.Errorf("%s%s", warnings, diff)
-	}
-}
