@@ -108,19 +108,20 @@ func randomize(word []byte) { binary.BigEndian.PutUint64(word, max(rand.Uint64()
 // A samplingPolicy decides here, not in the agent, because the context must carry the decision.
 type samplingPolicy struct {
 	sampling.Sampler
-	caller trace.SpanContext // of the run
+	caller    tracecontext.Span // the span that the whole run is part of, if hasCaller
+	hasCaller bool
 }
 
 // The agent reports the values that are ignored here.
 var policy = sync.OnceValue(func() (p samplingPolicy) {
 	p.Sampler, _ = sampling.FromEnvironment()
-	p.caller = tracecontext.Parse(os.Getenv("TRACEPARENT"), "")
+	p.caller, p.hasCaller = tracecontext.Parse(os.Getenv("TRACEPARENT"), "")
 	return p
 })
 
 func (p samplingPolicy) root(id trace.TraceID) bool {
-	if p.caller.IsValid() {
-		return p.Child(id, p.caller.IsSampled())
+	if p.hasCaller {
+		return p.Child(id, p.caller.Sampled)
 	}
 	return p.Root(id)
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/tracecontext"
 )
 
 const (
@@ -43,9 +43,10 @@ func (c *Correlator) wanted(id model.TraceID) bool {
 
 // parse reads the W3C value after a message's prefix into span. It returns false if the message is to be ignored.
 func (c *Correlator) parse(span *event.SpanContext, prefix, message string) (ok bool) {
-	*span, ok = job.ParseTraceparent(message[len(prefix):], "")
+	parsed, ok := tracecontext.Parse(message[len(prefix):], "")
+	*span = event.SpanContext(parsed)
 	if !ok && c.firstTime(prefix) {
-		c.warn(fmt.Sprintf("ignoring %.80q and any more like it: %s", message, job.TraceparentForm))
+		c.warn(fmt.Sprintf("ignoring %.80q and any more like it: %s", message, tracecontext.Form))
 	}
 	return ok
 }

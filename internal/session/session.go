@@ -20,6 +20,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/summary"
+	"github.com/gpuspan/gpuspan/internal/tracecontext"
 )
 
 // The defaults of [Config].
@@ -109,7 +110,9 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, true, logger, append(s.spoolOptions(), export...)...); err != nil {
 		return nil, err
 	}
-	if err := s.start.FindCaller(ctx); err != nil {
+	caller, err := tracecontext.Caller(ctx)
+	s.start.Caller = event.SpanContext(caller)
+	if err != nil {
 		s.pipeline.log.warn("%v", err)
 	}
 	if err := s.record(); err != nil {

@@ -9,27 +9,45 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// Parse gives an invalid span context for a malformed parent, and leaves out a malformed state.
-func Parse(parent, state string) trace.SpanContext {
+// Form tells a user what a malformed traceparent should have been.
+const Form = "a W3C traceparent is 00-<32 hex digits>-<16 hex digits>-<2 hex digits>, in lower case"
+
+// A Span identifies a span that was started elsewhere. It has the fields of event.SpanContext, to which
+// it converts. It is declared again here because package nvtx must not depend on the cupti packages.
+type Span struct {
+	TraceID        [16]byte
+	SpanID, Parent [8]byte // Parent is always zero, since trace context does not carry it
+	Sampled        bool
+	State          string // W3C tracestate
+}
+
+// Parse reads a traceparent and a tracestate. It returns the zero Span and false if the traceparent
+// is malformed. A malformed tracestate is left out.
+func Parse(parent, state string) (span Span, ok bool) {
 	fields := strings.Split(strings.TrimSpace(parent), "-")
 	if len(fields) < 4 {
-		return trace.SpanContext{}
+		return Span{}, false
 	}
 	version, versionOK := hexByte(fields[0])
 	traceID, traceErr := trace.TraceIDFromHex(fields[1])
 	spanID, spanErr := trace.SpanIDFromHex(fields[2])
 	flags, flagsOK := hexByte(fields[3])
 	if !versionOK || version == 0xff || traceErr != nil || spanErr != nil || !flagsOK {
-		return trace.SpanContext{}
+		return Span{}, false
 	}
 	// Only later versions may add fields. The flags are a bit field, whose unknown bits are ignored.
 	if version == 0 && strings.Join(fields[4:], "-") != "" {
-		return trace.SpanContext{}
+		return Span{}, false
 	}
 	members, _ := trace.ParseTraceState(state)
-	return trace.NewSpanContext(trace.SpanContextConfig{
-		TraceID: traceID, SpanID: spanID, TraceFlags: trace.TraceFlags(flags) & trace.FlagsSampled, TraceState: members, Remote: true,
-	})
+	return Span{TraceID: traceID, SpanID: spanID, Sampled: trace.TraceFlags(flags).IsSampled(), State: members.String()}, true
+}
+
+func spanOf(s trace.SpanContext) (span Span, ok bool) {
+	if !s.IsValid() {
+		return Span{}, false
+	}
+	return Span{TraceID: s.TraceID(), SpanID: s.SpanID(), Sampled: s.IsSampled(), State: s.TraceState().String()}, true
 }
 
 func hexByte(s string) (uint64, bool) {

@@ -27,8 +27,10 @@ func TestValuesAreReadAsOpenTelemetryReadsThem(t *testing.T) {
 	}
 	for _, value := range values {
 		for _, state := range []string{"", "a=b,c=d", "nonsense"} {
-			want := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(t.Context(), propagation.MapCarrier{"traceparent": value, "tracestate": state}))
-			if got := Parse(value, state); !got.Equal(want.WithTraceFlags(want.TraceFlags() & trace.FlagsSampled)) {
+			carrier := propagation.MapCarrier{"traceparent": value, "tracestate": state}
+			want, valid := spanOf(trace.SpanContextFromContext(propagation.TraceContext{}.Extract(t.Context(), carrier)))
+			got, ok := Parse(value, state)
+			if got != want || ok != valid {
 				t.Fatalf("%q with %q gave %v, want %v", value, state, got, want)
 			}
 		}
@@ -37,9 +39,9 @@ func TestValuesAreReadAsOpenTelemetryReadsThem(t *testing.T) {
 
 // OpenTelemetry's propagator refuses these, though W3C defines the flags as a bit field.
 func TestUnknownFlagsAreIgnored(t *testing.T) {
-	for flags, want := range map[string]trace.TraceFlags{"09": trace.FlagsSampled, "ff": trace.FlagsSampled, "08": 0} {
-		got := Parse("00-"+strings.Repeat("ab", 16)+"-00000000000000ca-"+flags, "")
-		if !got.IsValid() || got.TraceFlags() != want {
+	for flags, want := range map[string]bool{"09": true, "ff": true, "08": false} {
+		got, ok := Parse("00-"+strings.Repeat("ab", 16)+"-00000000000000ca-"+flags, "")
+		if !ok || got.Sampled != want {
 			t.Errorf("flags %s gave %v", flags, got)
 		}
 	}
