@@ -136,6 +136,7 @@ func TestJSONLinesHaveTheSpansThatACollectorGets(t *testing.T) {
 
 func TestMistakenOutputsAreRefused(t *testing.T) {
 	path := record(t, nil, program(t, "steps.c"), "1", "0")
+	before := read(t, path)
 	for want, args := range map[string][]string{
 		"is a recording, and is never overwritten": {"export", "--format=pprof", "-o", path, path},
 		"is never overwritten":                     {"report", "--html=" + path, path},
@@ -150,7 +151,7 @@ func TestMistakenOutputsAreRefused(t *testing.T) {
 			t.Errorf("%v ended with %v", args, r.State)
 		}
 	}
-	if reportOn(t, path).Events.Ranges != 2 {
+	if read(t, path) != before || reportOn(t, path).Events.Ranges != 2 {
 		t.Error("the recording has changed")
 	}
 }

@@ -46,6 +46,8 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(work)
+	// Without this, the suite would leave files in the user's state folder, or as root in /var/lib.
+	_ = os.Setenv("XDG_STATE_HOME", filepath.Join(work, "state"))
 	m.Run()
 }
 

@@ -110,7 +110,9 @@ func TestReadOnlyHomeAndNoexecTmp(t *testing.T) {
 		cmd := isolated(t, `mount -t tmpfs -o "$1" none "$HOME"; mount -t tmpfs -o "$2" none "$TMPDIR"
 			mount --bind "${4%/*}" "${4%/*}"; mount -o "remount,bind,$3" "${4%/*}"; shift 3; exec "$@"`,
 			c.home, c.tmp, c.bin, gpuspan, "run", "--endpoint", collector.GRPC, "--", program)
-		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir()}
+		// In its namespace gpuspan is root, whose state folder would be the real /var/lib. It gets an ordinary user's instead.
+		home := t.TempDir()
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "XDG_STATE_HOME=" + home + "/.local/state", "TMPDIR=" + t.TempDir()}
 		if testkit.Run(t, cmd).Succeeded(t).Says(t, c.says); strings.Contains(c.says, "lost") {
 			collector.Spans().WantForest(t, forest)
 		}
