@@ -31,12 +31,12 @@ _SUSPENDS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_GENER
 
 
 def traced(function: F) -> F:
-    """Gives what a function launches to the span that is current when it is called.
+    """Puts the work that a function launches under the span that is current when it is called.
 
-    It suits plain and async functions, generators, methods and callable objects. Those that suspend
-    give up the span each time, so whatever the thread does in between is not taken for theirs. A
-    task or thread that the function starts needs its own decorator. A class is returned itself,
-    with its `__init__` traced.
+    It accepts plain and async functions, generators, methods and callable objects. A function that
+    suspends leaves the span until it resumes, so other work on its thread is not attributed to it.
+    A task or thread that the function starts needs its own decorator. Given a class, it traces the
+    class's `__init__` and returns the same class.
     """
     if not _nvtx:
         return function
@@ -51,14 +51,16 @@ def traced(function: F) -> F:
         return function
     if not callable(target) or isinstance(target, _Proxy):
         return function
-    # Compilers follow a real function best. But one could not be pickled in place of a function
-    # that keeps its name, nor both look like a generator function and act when it is called.
-    if type(target) is not types.FunctionType or _suspends(target) or _has_its_name(target):
-        return cast(F, _proxy_class(type(target))(target))
+    # A plain wrapper function is preferred, because compilers follow it best. A proxy is needed in
+    # two more cases. A wrapper cannot be pickled while its name still refers to the original. And a
+    # wrapper cannot both be a generator or async function and read the span at the time of the call.
+    if type(target) is not types.FunctionType or _suspends(target) or _is_found_by_name(target):
+        kind: type = type(target)
+        return cast(F, _proxy_class(kind)(target))
 
     @functools.wraps(target)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with _Under(_current()):
+        with _SpanScope(_current_traceparent()):
             return target(*args, **kwargs)
 
     # inspect.getfullargspec does not follow __wrapped__.
@@ -69,66 +71,69 @@ def traced(function: F) -> F:
 
 
 def current_span() -> contextlib.AbstractContextManager[None]:
-    """Gives what a `with` block launches to the current span.
+    """Puts the work that a `with` block launches under the current span.
 
-    Raises RuntimeError in an async function or a generator, where the block could be suspended
-    and take in other requests' work. Use `traced` there.
+    It raises RuntimeError in an async function or a generator. There the block could be suspended,
+    and other requests' work would be attributed to its span. Use `traced` there.
     """
     if sys._getframe(1).f_code.co_flags & _SUSPENDS:
         raise RuntimeError("current_span() cannot be suspended; decorate this function with @gpuspan_otel.traced")
-    return _Block(_current())
+    return _BlockScope(_current_traceparent())
 
 
 def link(span: trace.Span | trace.SpanContext) -> None:
-    """Links the NVTX range that is open on this thread to a span, as a batch to a request in it."""
-    value = _traceparent(span.get_span_context() if isinstance(span, trace.Span) else span)
+    """Links the NVTX range that is open on this thread to a span, such as a batch to one of its requests."""
+    value = _format_traceparent(span.get_span_context() if isinstance(span, trace.Span) else span)
     if value and _nvtx:
         _nvtx.mark(b"link=" + value)
 
 
-def _traceparent(span: trace.SpanContext) -> bytes | None:
+def _format_traceparent(span: trace.SpanContext) -> bytes | None:
     if not span.is_valid:
         return None
     return b"00-%032x-%016x-%02x" % (span.trace_id, span.span_id, span.trace_flags.sampled)
 
 
-def _current() -> bytes | None:
-    return _traceparent(trace.get_current_span().get_span_context()) if _nvtx else None
+def _current_traceparent() -> bytes | None:
+    return _format_traceparent(trace.get_current_span().get_span_context()) if _nvtx else None
 
 
-class _Under:
-    """Not a contextlib.contextmanager, which writes to the exceptions that pass through it."""
+class _SpanScope:
+    """Holds open an NVTX range that tells gpuspan the parent span of this thread's work.
 
-    def __init__(self, caller: bytes | None) -> None:
-        self._caller = caller
+    It does not use contextlib.contextmanager, which modifies the exceptions that pass through it.
+    """
+
+    def __init__(self, traceparent: bytes | None) -> None:
+        self._traceparent = traceparent
         self._held: list[bytes] | None = None
 
     def __enter__(self) -> None:
-        if self._caller and _nvtx:
+        if self._traceparent and _nvtx:
             self._held = _greenlets.held() if "greenlet" in sys.modules else None
             if self._held is not None:
-                self._held.append(self._caller)
-            _nvtx.push(b"traceparent=" + self._caller)
+                self._held.append(self._traceparent)
+            _nvtx.push(b"traceparent=" + self._traceparent)
 
     def __exit__(self, *exception: object) -> None:
-        if self._caller and _nvtx:
+        if self._traceparent and _nvtx:
             _nvtx.pop()
             if self._held:
                 self._held.pop()
 
 
 class _Greenlets:
-    """Has a greenlet give up its spans while another runs, since under gevent any call may suspend."""
+    """Closes a greenlet's span scopes while another one runs, because under gevent any call may suspend."""
 
     def __init__(self) -> None:
         self._held: weakref.WeakKeyDictionary[Any, list[bytes]] = weakref.WeakKeyDictionary()
-        # A thread is known by its main greenlet, because gevent redefines threading.local.
+        # A thread is identified by its main greenlet, because gevent redefines threading.local.
         self._followed: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def held(self) -> list[bytes] | None:
-        """Returns the list of the callers that the current greenlet is under."""
+        """Returns the traceparents of the current greenlet's open scopes, or None if greenlet is unusable."""
         greenlet = sys.modules["greenlet"]
-        if not hasattr(greenlet, "settrace"):  # it is still being imported, or is blocked
+        if not hasattr(greenlet, "settrace"):  # The module is still being imported, or its import is blocked.
             return None
         main = current = greenlet.getcurrent()
         while main.parent is not None:
@@ -142,8 +147,8 @@ class _Greenlets:
         if _nvtx and event in ("switch", "throw"):
             for _ in self._held.get(pair[0], ()):
                 _nvtx.pop()
-            for caller in self._held.get(pair[1], ()):
-                _nvtx.push(b"traceparent=" + caller)
+            for traceparent in self._held.get(pair[1], ()):
+                _nvtx.push(b"traceparent=" + traceparent)
         if earlier:
             earlier(event, pair)
 
@@ -151,15 +156,15 @@ class _Greenlets:
 _greenlets = _Greenlets()
 
 
-class _Block(_Under):
-    """Gives no span to a block that could be suspended, though it was made in a plain function."""
+class _BlockScope(_SpanScope):
+    """A scope that does nothing if it is entered where it could be suspended, wherever it was created."""
 
     def __enter__(self) -> None:
         frame = sys._getframe(1)
         while frame.f_back and frame.f_code.co_name in ("__enter__", "enter_context"):
             frame = frame.f_back
         if frame.f_code.co_flags & _SUSPENDS:
-            self._caller = None
+            self._traceparent = None
         super().__enter__()
 
 
@@ -168,8 +173,8 @@ def _suspends(function: Any) -> bool:
     return any(test(f) for f in (function, type(function).__call__) for test in tests)
 
 
-def _has_its_name(function: Any) -> bool:
-    """Tells whether pickle would find a function under its own name."""
+def _is_found_by_name(function: Any) -> bool:
+    """Reports whether pickle would find a function under its own name."""
     try:
         return operator.attrgetter(function.__qualname__)(sys.modules[function.__module__]) is function
     except (AttributeError, KeyError, TypeError):
@@ -177,7 +182,7 @@ def _has_its_name(function: Any) -> bool:
 
 
 class _Proxy:
-    """Calls its target under the current span, and in all else passes for it, even to isinstance."""
+    """Calls its target under the current span, and otherwise behaves as the target, even for isinstance."""
 
     __slots__ = ("_target", "_suspends", "__weakref__")
 
@@ -186,10 +191,14 @@ class _Proxy:
         object.__setattr__(self, "_suspends", _suspends(target))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        caller = _current()
-        with _Under(caller):
+        traceparent = _current_traceparent()
+        with _SpanScope(traceparent):
             result = _target(self)(*args, **kwargs)
-        return _resumed_under(caller, result) if caller and object.__getattribute__(self, "_suspends") else result
+        return (
+            _resumed_under(traceparent, result)
+            if traceparent and object.__getattribute__(self, "_suspends")
+            else result
+        )
 
     def __getattribute__(self, name: str) -> Any:
         target = _target(self)
@@ -197,15 +206,15 @@ class _Proxy:
             return object.__getattribute__(self, name)
         if name == "__signature__" and not hasattr(target, name) and not inspect.isfunction(target):
             with contextlib.suppress(TypeError, ValueError):
-                return inspect.signature(target)  # inspect would read that of __call__ above
+                return inspect.signature(target)  # Otherwise inspect would report the proxy's own __call__.
         return getattr(target, name)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         target = _target(self)
-        if _has_its_name(self):
+        if _is_found_by_name(self):
             return target.__qualname__
-        if _has_its_name(target) or inspect.isfunction(target):
-            return operator.getitem, ((target,), 0)  # which loads without this module
+        if _is_found_by_name(target) or inspect.isfunction(target):
+            return operator.getitem, ((target,), 0)  # This pickle loads without gpuspan_otel.
         return target.__reduce_ex__(protocol)
 
 
@@ -222,7 +231,7 @@ _NOT_FORWARDED = frozenset(
 
 @functools.lru_cache(maxsize=256)
 def _proxy_class(kind: type) -> type:
-    """Python looks special methods up on the class, so each kind of target needs its own."""
+    """Returns the proxy class for a type. Each type needs one, because special methods are looked up on the class."""
 
     def forward(name: str) -> Callable[..., Any]:
         def method(self: _Proxy, /, *args: Any, **kwargs: Any) -> Any:
@@ -249,15 +258,15 @@ def _proxy_class(kind: type) -> type:
     return type(kind.__name__, (_Proxy,), members)
 
 
-def _resumed_under(caller: bytes, inner: Any) -> Any:
-    """Returns a coroutine or generator like inner, each of whose steps runs under the caller."""
+def _resumed_under(traceparent: bytes, inner: Any) -> Any:
+    """Returns a coroutine or generator like inner, each of whose steps runs under the given span."""
     outer: Any
     if isinstance(inner, Coroutine):
-        outer = _coroutine(_Steps(inner, caller, unstarted=True))
+        outer = _coroutine(_Steps(inner, traceparent, unstarted=True))
     elif isinstance(inner, AsyncGenerator):
-        outer = _async_generator(inner, caller)
+        outer = _async_generator(inner, traceparent)
     elif isinstance(inner, Generator):
-        outer = (_awaitable_generator if inspect.isawaitable(inner) else _generator)(_Steps(inner, caller))
+        outer = (_awaitable_generator if inspect.isawaitable(inner) else _generator)(_Steps(inner, traceparent))
     else:
         return inner
     for name in ("__name__", "__qualname__"):
@@ -266,13 +275,13 @@ def _resumed_under(caller: bytes, inner: Any) -> Any:
 
 
 class _Steps:
-    """Runs each step of a coroutine or generator under the caller.
+    """Runs each step of a coroutine or generator under the given span.
 
-    It is no generator itself, whose variables would keep the last item, perhaps a tensor, alive.
+    It is a class, because a generator's variables would keep the last item alive, which may be a tensor.
     """
 
-    def __init__(self, steps: Any, caller: bytes, unstarted: bool = False) -> None:
-        self._steps, self._under, self._unstarted = steps, _Under(caller), unstarted
+    def __init__(self, steps: Any, traceparent: bytes, unstarted: bool = False) -> None:
+        self._steps, self._scope, self._unstarted = steps, _SpanScope(traceparent), unstarted
 
     def __await__(self) -> Any:
         self._unstarted = False
@@ -282,17 +291,17 @@ class _Steps:
         return self
 
     def send(self, value: Any = None) -> Any:
-        with self._under:
+        with self._scope:
             return self._steps.send(value)
 
     __next__ = send
 
     def throw(self, *exception: Any) -> Any:
-        with self._under:
+        with self._scope:
             return self._steps.throw(*exception)
 
     def close(self) -> None:
-        with self._under:
+        with self._scope:
             self._steps.close()
 
     def __del__(self) -> None:
@@ -314,28 +323,28 @@ def _awaitable_generator(steps: Any) -> Generator[Any, Any, Any]:
     return (yield from steps)
 
 
-async def _async_generator(generator: AsyncGenerator[Any, Any], caller: bytes) -> AsyncGenerator[Any, Any]:
-    # This one closes the other, so the event loop must not learn of that and close it too.
+async def _async_generator(generator: AsyncGenerator[Any, Any], traceparent: bytes) -> AsyncGenerator[Any, Any]:
+    # This wrapper closes the inner generator. Hide that one from the event loop, which would close it too.
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
     step = generator.asend(None)
     sys.set_asyncgen_hooks(*hooks)
     while True:
         try:
-            item = [await _Steps(step, caller)]  # a plain variable would keep it alive once yielded
+            item = [await _Steps(step, traceparent)]  # A plain variable would keep the yielded item alive.
         except StopAsyncIteration:
             return
         try:
             step = generator.asend((yield item.pop()))
         except GeneratorExit:
-            await _Steps(generator.aclose(), caller)
+            await _Steps(generator.aclose(), traceparent)
             raise
         except BaseException as error:
             step = generator.athrow(error)
 
 
 class _Attributes(ctypes.Structure):
-    """nvtxEventAttributes_t, with an ASCII message."""
+    """Mirrors nvtxEventAttributes_t, with an ASCII message."""
 
     _fields_ = [
         ("version", ctypes.c_uint16),
@@ -352,7 +361,7 @@ class _Attributes(ctypes.Structure):
 class _Nvtx:
     """Attaches the NVTX tool as NVIDIA's headers would, so that no binding need be installed.
 
-    It has a domain of its own, and so leaves the program's stack of ranges alone.
+    It uses an NVTX domain of its own, and so leaves the program's stack of ranges alone.
     """
 
     def __init__(self, path: str) -> None:
@@ -361,25 +370,31 @@ class _Nvtx:
         self._slots = slots = (pointer * count)()
         addresses = (pointer * count)(*(ctypes.addressof(slots) + i * ctypes.sizeof(pointer) for i in range(count)))
 
-        @function(ctypes.c_int, ctypes.c_int, ctypes.POINTER(pointer), ctypes.POINTER(ctypes.c_uint))
         def get_module(module: int, table: Any, size: Any) -> int:
             if module == domain_module:
                 table[0], size[0] = ctypes.addressof(addresses), count
             return module == domain_module
 
-        callbacks = (pointer * 2)(2 * ctypes.sizeof(pointer), ctypes.cast(get_module, pointer))
+        get_module_type = function(ctypes.c_int, ctypes.c_int, ctypes.POINTER(pointer), ctypes.POINTER(ctypes.c_uint))
+        c_get_module = get_module_type(get_module)
+        callbacks = (pointer * 2)(2 * ctypes.sizeof(pointer), ctypes.cast(c_get_module, pointer))
 
-        @function(pointer, ctypes.c_uint32)
         def get_table(table: int) -> int | None:
             return ctypes.addressof(callbacks) if table == callbacks_table else None
 
-        ctypes.PyDLL(path).InitializeInjectionNvtx2(get_table)
-        if not slots[12]:
-            raise OSError("gpuspan's agent is out of reach")
-        self._domain = function(pointer, ctypes.c_char_p)(slots[12])(b"gpuspan")
-        self._mark = function(None, pointer, ctypes.POINTER(_Attributes))(slots[1])
-        self._push = function(ctypes.c_int, pointer, ctypes.POINTER(_Attributes))(slots[4])
-        self._pop = function(ctypes.c_int, pointer)(slots[5])
+        ctypes.PyDLL(path).InitializeInjectionNvtx2(function(pointer, ctypes.c_uint32)(get_table))
+
+        def address(slot: int) -> int:
+            value: int | None = slots[slot]
+            if not value:
+                raise OSError("gpuspan's agent is out of reach")
+            return value
+
+        mark, push, pop, create_domain = 1, 4, 5, 12  # from NvtxCallbackIdCore2
+        self._domain = function(pointer, ctypes.c_char_p)(address(create_domain))(b"gpuspan")
+        self._mark = function(None, pointer, ctypes.POINTER(_Attributes))(address(mark))
+        self._push = function(ctypes.c_int, pointer, ctypes.POINTER(_Attributes))(address(push))
+        self._pop = function(ctypes.c_int, pointer)(address(pop))
 
     def mark(self, message: bytes) -> None:
         self._mark(self._domain, _Attributes(message))

@@ -1,4 +1,5 @@
 """Takes orders as worker.cu does, for GPT-2 with random weights. With TORCH_PROFILER set, it profiles itself."""
+
 import contextlib
 import os
 import statistics
@@ -6,10 +7,11 @@ import sys
 import time
 from collections.abc import Callable
 
+# Open the pipes before the slow imports. Once the benchmark has closed them, opening would block for ever.
 orders, answers = open(sys.argv[1]), open(sys.argv[2], "w")
 
-import torch
-from transformers import GPT2Config, GPT2LMHeadModel
+import torch  # noqa: E402
+from transformers import GPT2Config, GPT2LMHeadModel  # noqa: E402
 
 with torch.device("cuda"):
     model = GPT2LMHeadModel(GPT2Config()).bfloat16()
@@ -46,8 +48,8 @@ for order in orders:
         elif "TORCH_PROFILER" in os.environ:
             around.enter_context(torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]))
         if step is train:
-            timed(step)  # which gets its memory back
-        if float(seconds):  # not at first, when tools start their threads
+            timed(step)  # This step allocates the memory that was freed after the last order.
+        if float(seconds):  # The first order is not pinned, because tools start their threads then.
             allowed = os.sched_getaffinity(0)
             os.sched_setaffinity(0, {max(allowed)})
             around.callback(os.sched_setaffinity, 0, allowed)
@@ -55,5 +57,7 @@ for order in orders:
         while not times or time.monotonic() < end:
             times.append(timed(step))
     if step is train:
-        torch.cuda.empty_cache()  # for the other workers
-    print(os.getpid(), len(times), statistics.mean(times), statistics.median(times), max(times), file=answers, flush=True)
+        torch.cuda.empty_cache()  # The other workers need the memory.
+    print(
+        os.getpid(), len(times), statistics.mean(times), statistics.median(times), max(times), file=answers, flush=True
+    )

@@ -48,7 +48,7 @@ class Model:
         return 2
 
     @traced
-    @functools.cache
+    @functools.cache  # noqa: B019
     def cached(self, x: int) -> int:
         return x
 
@@ -124,17 +124,31 @@ def again(value: Any) -> Any:
 model = traced(Model())
 cases = [
     lambda: (Model().static(1), Model.named(), Model().size, Model().cached(3), list(Model().rows())),
-    lambda: (model(2, scale=3), model.eval(), len(model), model[1], list(model), isinstance(model, Model), model.__doc__),
+    lambda: (
+        model(2, scale=3),
+        model.eval(),
+        len(model),
+        model[1],
+        list(model),
+        isinstance(model, Model),
+        model.__doc__,
+    ),
     lambda: (model == model, {model: 1}[model], copy.deepcopy(model)(1), again(model)(2), assigned()),
     lambda: pickle.dumps(model) == pickle.dumps(Model()),
-    lambda: (traced(functools.lru_cache(abs)).cache_clear(), traced(functools.partial(plain, 4)).args, traced(len)("ab")),
+    lambda: (
+        traced(functools.lru_cache(abs)).cache_clear(),
+        traced(functools.partial(plain, 4)).args,
+        traced(len)("ab"),
+    ),
     lambda: (isinstance(Built(1), Built), type("Child", (Built,), {})(2).x),
     lambda: (again(traced(plain))(5), again(items) is items, again(Model().rows).__name__),
     lambda: [inspect.isfunction(f) for f in (items, stream, answer, traced(plain), model)],
     lambda: [inspect.isgeneratorfunction(f) for f in (items, Model().rows, functools.partial(items), stream)],
     lambda: (inspect.isasyncgenfunction(stream), inspect.iscoroutinefunction(answer)),
     lambda: [(inspect.getfullargspec(f).args, f.__defaults__) for f in (traced(lambda x, y=3: x), traced(plain))],
-    lambda: [str(inspect.signature(f)) for f in (items, answer, model, Model().rows, Model.named, Built, traced(plain))],
+    lambda: [
+        str(inspect.signature(f)) for f in (items, answer, model, Model().rows, Model.named, Built, traced(plain))
+    ],
     lambda: (items.__name__, items.__doc__, items.__module__, items(1).__qualname__, inspect.isgenerator(items(1))),
     lambda: items(),
     lambda: answer(),

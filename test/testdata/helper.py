@@ -1,8 +1,8 @@
 """Marks, from threads, tasks and generators at once, which span each believes to be current."""
 
 import asyncio
-import ctypes
 import contextlib
+import ctypes
 import dataclasses
 import inspect
 import sys

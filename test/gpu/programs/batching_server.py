@@ -2,6 +2,7 @@
 
 Request n has the trace id n, and wants n % 4 + 2 tokens.
 """
+
 import multiprocessing
 import time
 from multiprocessing.connection import Connection
@@ -15,7 +16,11 @@ REQUESTS, BATCH, WIDTH = 12, 4, 256
 
 def forward(layers: nn.ModuleList, x: torch.Tensor) -> torch.Tensor:
     for i, layer in enumerate(layers):
-        label = {"Module": f"model.layers.{i}", "TrainableParams": {"weight": list(layer.weight.shape)}, "Inputs": [list(x.shape)]}
+        label = {
+            "Module": f"model.layers.{i}",
+            "TrainableParams": {"weight": list(layer.weight.shape)},
+            "Inputs": [list(x.shape)],
+        }
         nvtx.range_push(str(label))
         x = layer(x).relu()
         nvtx.range_pop()

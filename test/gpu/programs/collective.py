@@ -1,4 +1,5 @@
 """Steps with an all-reduce, for torchrun. All ranks share the first GPU."""
+
 import os
 
 import torch

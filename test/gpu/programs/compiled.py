@@ -1,4 +1,5 @@
 """torch.compile in the mode that replays CUDA graphs."""
+
 import torch
 from torch import nn
 

@@ -1,4 +1,5 @@
 """CuPy's ranges, and kernels that it compiles as it goes."""
+
 import cupy
 from cupyx.profiler import time_range
 

@@ -1,4 +1,5 @@
 """Has multiprocessing fork a worker, which leaves by _exit right after it has waited for 100 kernels."""
+
 import multiprocessing
 
 import torch

@@ -1,4 +1,5 @@
 """Hugging Face's generate, on a small GPT-2 with random weights."""
+
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 

@@ -1,4 +1,5 @@
 """Replays one graph from before a session of torch.profiler, and one that was captured during it."""
+
 import torch
 
 x = torch.zeros(4, device="cuda")

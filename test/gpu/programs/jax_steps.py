@@ -1,4 +1,5 @@
 """JAX, which sends ranges unasked for each of its compiler's passes and each kernel."""
+
 import os
 
 import jax

@@ -1,4 +1,5 @@
 """A training loop with no ranges, which reads its loss after every step."""
+
 import torch
 from torch import nn
 

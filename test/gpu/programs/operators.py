@@ -1,4 +1,5 @@
 """A range for every operator, from emit_nvtx, with backward on the autograd thread."""
+
 import torch
 from torch import nn
 

@@ -2,6 +2,7 @@
 
 Prints what each session saw: the number of those kernels, and more that must not depend on gpuspan.
 """
+
 import collections
 import glob
 import gzip

@@ -1,4 +1,5 @@
 """A PyTorch loop with one fault planted in it, which the argument names."""
+
 import os
 import sys
 import time

@@ -1,4 +1,5 @@
 """A Triton kernel, which is launched through the driver."""
+
 import torch
 import triton
 import triton.language as tl
