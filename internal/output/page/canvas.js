@@ -1,11 +1,20 @@
-// Draws the part of the timeline that is in view. Its cost goes by pixels, not by items.
+// Draws the part of the timeline that is in view. The cost depends on the number of pixels, not of items.
 
-const GUTTER = 190, RULER = 22, ROW = 18, HEADING = 22, TRACK_GAP = 5, SHORTEST_VIEW = 100;
+// These sizes are in CSS pixels.
+const GUTTER = 190; // the width of the column of labels
+const RULER = 22; // the height of the time axis
+const ROW = 18; // the height of a row of items
+const HEADING = 22; // the height of a process's name
+const TRACK_GAP = 5; // the space above each thread or stream
+
+// The view cannot be zoomed in to fewer nanoseconds than this.
+const SHORTEST_VIEW = 100;
 
 /** @type {Record<string, string>} */
 const KIND_COLORS = { sync: "#aab2bb", launch: "#c9b8a6", compile: "#e8b23a", copy: "#e58fc0", failure: "#e5484d" };
 
 /**
+ * Returns the colours of an item and of its text. Without a colour of its own, it gets one from its name.
  * @param {Style} style
  * @returns {{fill: string, ink: string}}
  */
@@ -17,10 +26,11 @@ function paintOf({ name, kind, color }) {
   }
   let hash = 0;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 0;
-  const [hue, lightness] = kind === "kernel" ? [60 + (hash >>> 8) % 110, 52] : [180 + (hash >>> 8) % 100, 68];
-  return { fill: `hsl(${hue} 58% ${lightness + (hash >>> 20) % 14}%)`, ink: "#111" };
+  const [hue, lightness] = kind === "kernel" ? [60 + ((hash >>> 8) % 110), 52] : [180 + ((hash >>> 8) % 100), 68];
+  return { fill: `hsl(${hue} 58% ${lightness + ((hash >>> 20) % 14)}%)`, ink: "#111" };
 }
 
+// biome-ignore lint/correctness/noUnusedVariables: controls.js uses it.
 class Canvas {
   /**
    * @param {Model} model
@@ -76,24 +86,28 @@ class Canvas {
    * @returns {number} an item, or -1
    */
   itemAt(x, y) {
-    const rows = this.model.rows, top = y + this.scroller.scrollTop;
+    const rows = this.model.rows;
+    const top = y + this.scroller.scrollTop;
     const row = rows[bisect(0, rows.length, (r) => rows[r].y + ROW > top)];
     return x >= GUTTER && y >= RULER && row?.y <= top ? this.model.itemAt(row, this.timeAt(x), 3 * this.scale) : -1;
   }
 
   /**
-   * Shows a stretch of time, or the nearest that is within the run.
+   * Shows an interval of time, moved and shortened as needed to stay within the run.
    * @param {number} from
    * @param {number} to
    */
   show(from, to) {
-    const margin = (this.model.last - this.model.first) / 50, low = this.model.first - margin, high = this.model.last + margin;
+    const margin = (this.model.last - this.model.first) / 50;
+    const low = this.model.first - margin;
+    const high = this.model.last + margin;
     const length = Math.min(Math.max(to - from, SHORTEST_VIEW), high - low);
     this.from = Math.min(Math.max((from + to - length) / 2, low), high - length);
     this.to = this.from + length;
     this.invalidate();
   }
 
+  /** Schedules a redraw for the next animation frame. */
   invalidate() {
     if (!this.scheduled) requestAnimationFrame(() => this.draw());
     this.scheduled = true;
@@ -101,10 +115,15 @@ class Canvas {
 
   draw() {
     this.scheduled = false;
-    const { context, element, model } = this, ratio = devicePixelRatio;
-    const width = this.scroller.clientWidth, height = this.scroller.clientHeight, top = this.scroller.scrollTop;
+    const { context, element, model } = this;
+    const ratio = devicePixelRatio;
+    const width = this.scroller.clientWidth;
+    const height = this.scroller.clientHeight;
+    const top = this.scroller.scrollTop;
     const theme = getComputedStyle(element);
-    const [paper, ink, quiet, line, band] = ["paper", "ink", "quiet", "line", "band"].map((name) => theme.getPropertyValue(`--${name}`));
+    const [paper, ink, quiet, line, band] = ["paper", "ink", "quiet", "line", "band"].map((name) =>
+      theme.getPropertyValue(`--${name}`),
+    );
     if (element.width !== Math.round(width * ratio) || element.height !== Math.round(height * ratio)) {
       element.style.height = `${height}px`;
       element.width = Math.round(width * ratio);
@@ -117,7 +136,11 @@ class Canvas {
     context.fillRect(0, top, width, height);
 
     const scale = this.scale;
-    for (let r = bisect(0, model.rows.length, (i) => model.rows[i].y + ROW > top); model.rows[r]?.y < top + height; r++) {
+    for (
+      let r = bisect(0, model.rows.length, (i) => model.rows[i].y + ROW > top);
+      model.rows[r]?.y < top + height;
+      r++
+    ) {
       const row = model.rows[r];
       context.globalAlpha = model.searching ? 0.2 : 1;
       this.drawItems(row.y, row.last - row.first, (i) => row.first + i, scale, width);
@@ -146,14 +169,18 @@ class Canvas {
    * Draws items of one row, at most one for each pixel.
    * @param {number} y
    * @param {number} count
-   * @param {(i: number) => number} nth
+   * @param {(i: number) => number} nth gives the index of each item, in order of time
    * @param {number} scale
    * @param {number} width
    */
   drawItems(y, count, nth, scale, width) {
     const { context, model } = this;
-    for (let i = bisect(0, count, (k) => model.end[nth(k)] >= this.from); i < count && model.start[nth(i)] <= this.to; ) {
-      const item = nth(i), paint = this.paints[model.style[item]];
+    for (
+      let i = bisect(0, count, (k) => model.end[nth(k)] >= this.from);
+      i < count && model.start[nth(i)] <= this.to;
+    ) {
+      const item = nth(i);
+      const paint = this.paints[model.style[item]];
       const left = Math.floor(Math.max(GUTTER + (model.start[item] - this.from) / scale, GUTTER));
       const right = Math.max(Math.floor(Math.min(GUTTER + (model.end[item] - this.from) / scale, width)), left + 1);
       context.fillStyle = paint.fill;
@@ -168,18 +195,19 @@ class Canvas {
   }
 
   /**
+   * Draws text, shortened to fit within maxWidth pixels.
    * @param {string} text
    * @param {number} x
    * @param {number} y
-   * @param {number} room
+   * @param {number} maxWidth
    */
-  drawText(text, x, y, room) {
-    const fits = Math.floor(room / 6.4);
-    this.context.fillText(text.length > fits ? `${text.slice(0, fits - 1)}…` : text, x, y, room);
+  drawText(text, x, y, maxWidth) {
+    const fits = Math.floor(maxWidth / 6.4);
+    this.context.fillText(text.length > fits ? `${text.slice(0, fits - 1)}…` : text, x, y, maxWidth);
   }
 
   /**
-   * Frames the selected item and its range, and joins work to its launch.
+   * Outlines the selected item and its range. For GPU work, it also draws a line from the launch.
    * @param {string} ink
    * @param {number} scale
    * @param {number} width
@@ -192,7 +220,8 @@ class Canvas {
     const parent = model.parent[selected];
     context.strokeStyle = ink;
     for (const item of parent < 0 ? [selected] : [parent, selected]) {
-      const left = Math.max(x(model.start[item]), -9), right = Math.min(x(model.end[item]), width + 9);
+      const left = Math.max(x(model.start[item]), -9);
+      const right = Math.min(x(model.end[item]), width + 9);
       context.lineWidth = item === selected ? 2 : 1;
       if (right >= left) context.strokeRect(left, model.rowOf(item).y, Math.max(right - left, 2), ROW - 1);
     }
@@ -206,13 +235,16 @@ class Canvas {
   }
 
   /**
-   * Close up, the ticks are times after the first, whose own is in the gutter.
+   * Draws the time axis. When zoomed in, each tick shows its offset from the first tick, and the gutter
+   * shows the first tick's time.
    * @param {number} top
    * @param {number} scale
    */
   drawRuler(top, scale) {
-    const least = Math.max(110 * scale, 1), power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((n) => n * power >= least) ?? 10), first = Math.ceil(Math.max(this.from, 0) / step) * step;
+    const minStep = Math.max(110 * scale, 1);
+    const power = 10 ** Math.floor(Math.log10(minStep));
+    const step = power * ([1, 2, 5].find((n) => n * power >= minStep) ?? 10);
+    const first = Math.ceil(Math.max(this.from, 0) / step) * step;
     /** @type {(time: number) => string} */
     const seconds = (time) => `${(time / 1e9).toFixed(Math.max(0, 9 - Math.floor(Math.log10(step))))} s`;
     const fine = step < 1e7;
