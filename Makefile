@@ -3,8 +3,10 @@ CORE := $(wildcard internal/capture/core/*.c internal/capture/core/*.h) internal
 STRICT := -Wall -Wextra -Werror
 # Every C, C++ and CUDA file, tests too.
 NATIVE = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cc' '*.cu')
+PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
+SHELL_FILES = $(shell git grep --untracked -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.go' ':!*.md')
 
-.PHONY: build dist demo test gpu-suite cupti-releases test-gpu bench jaeger lint clean
+.PHONY: build dist demo test gpu-suite cupti-releases test-gpu bench jaeger lint lint-scripts clean
 
 # The binary holds the injected library, so it needs no compiler where it runs.
 build: internal/capture/core/libgpuspan.so
@@ -43,7 +45,7 @@ bench: gpu-suite
 jaeger:
 	tools/jaeger
 
-lint:
+lint: lint-scripts
 	$(GO) vet -tags gpu ./...
 	$(GO) run ./internal/eventcheck
 	cd internal/capture/shm && $(GO) run generate_layout.go -check
@@ -53,6 +55,15 @@ lint:
 		"$$tools/lint/bin/clang-format" --dry-run --Werror $(NATIVE) && \
 		"$$tools/lint/bin/golangci-lint" run --build-tags gpu && \
 		cd tools/collector && "$$tools/lint/bin/golangci-lint" run
+
+# Lints the Python, the shell scripts, and the page's JavaScript and CSS. conda's tsc needs CONDA_PREFIX.
+lint-scripts:
+	tools=$$(tools/install lint-scripts)/lint-scripts && export PATH="$$tools/bin:$$PATH" && \
+		ruff check $(PYTHON_FILES) && \
+		ruff format --check $(PYTHON_FILES) && \
+		mypy --config-file python/pyproject.toml python && \
+		shellcheck $(SHELL_FILES) && \
+		cd internal/output/page && biome check --error-on-warnings && CONDA_PREFIX="$$tools" tsc
 
 clean:
 	rm -rf bin dist internal/capture/core/libgpuspan.so
