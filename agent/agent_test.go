@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -26,7 +27,13 @@ import (
 
 func TestMain(m *testing.M) {
 	testkit.CleanEnvironment()
-	goleak.VerifyTestMain(m)
+	// The tests share one cache, so that the capture library is compiled only once.
+	work, _ := os.MkdirTemp("", "gpuspan-agent-")
+	testkit.UseFolder(work)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+		_ = os.RemoveAll(work)
+		os.Exit(status)
+	}))
 }
 
 // traced runs f under an agent, and returns its spans.
@@ -248,8 +255,6 @@ func TestShutdownReportsLosses(t *testing.T) {
 
 func TestOptionsTakeEffect(t *testing.T) {
 	program := testkit.Compile(t, "../test/testdata/steps.c", "-isystem", testkit.Headers(t, "13.2"))
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	output := filepath.Join(t.TempDir(), "run.gpuspan")
 	for want, options := range map[string][]agent.Option{
 		"as service named":         {agent.WithService("named"), agent.WithSingleService(), agent.WithWholeGraphs(), agent.WithKernelParams(), agent.WithMaxOverhead(1)},
@@ -275,8 +280,6 @@ func TestOptionsTakeEffect(t *testing.T) {
 
 func TestRunWrapsACommandUnderTheCallersSpan(t *testing.T) {
 	program := testkit.Compile(t, "../test/testdata/nvtx.c", "-isystem", testkit.Headers(t, "13.2"))
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	c, caller := testkit.NewCollector(t), trace.NewSpanContext(trace.SpanContextConfig{TraceID: [16]byte{1}, SpanID: [8]byte{2}, TraceFlags: trace.FlagsSampled})
 	var summary strings.Builder
 	err := agent.Run(trace.ContextWithSpanContext(t.Context(), caller), exec.Command("sh", "-c", `"$0" simple; exit 3`, program),

@@ -16,8 +16,6 @@ import (
 )
 
 func TestAContextThatHasEndedStillLetsTheLastSpansOut(t *testing.T) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	ctx, cancel := context.WithCancel(t.Context())
 	c := testkit.NewCollector(t)
 	a, err := agent.Start(ctx, agent.WithEndpoint(c.GRPC))

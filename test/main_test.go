@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -18,9 +17,8 @@ import (
 )
 
 var (
-	work     string
-	gpuspan  string
-	compiled sync.Map
+	work    string
+	gpuspan string
 )
 
 func TestMain(m *testing.M) {
@@ -44,14 +42,7 @@ func TestMain(m *testing.M) {
 // program builds a file of testdata against NVIDIA's headers, once.
 func program(t testing.TB, source string) string {
 	t.Helper()
-	path := filepath.Join(work, strings.TrimSuffix(source, filepath.Ext(source)))
-	if _, done := compiled.Load(source); !done {
-		if err := os.Rename(testkit.Compile(t, "testdata/"+source, "-isystem", testkit.Headers(t, "13.2")), path); err != nil {
-			t.Fatal(err)
-		}
-		compiled.Store(source, true)
-	}
-	return path
+	return testkit.CompileOnce(t, work, "testdata/"+source)
 }
 
 func trace(t *testing.T, args ...string) testkit.Result {

@@ -5,24 +5,28 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
+
+// builtScripts holds the paths that script has built.
+var builtScripts sync.Map
 
 // script builds testdata/script.c and its stand-in for libcupti with some flags, once.
 func script(t *testing.T, flags ...string) string {
 	t.Helper()
 	folder := filepath.Join(work, "script"+strings.NewReplacer("=", "", ",", "").Replace(strings.Join(flags, "")))
 	path := filepath.Join(folder, "script")
-	if _, done := compiled.Load(path); !done {
+	if _, done := builtScripts.Load(path); !done {
 		faultyCUPTI(t, folder, 0, flags...)
 		built := testkit.Compile(t, "testdata/script.c", append(flags, "-isystem", testkit.Headers(t, "13.2"),
 			"-L"+folder, "-Wl,-z,now,--no-as-needed,-rpath,"+folder, "-l:libcupti.so.13")...)
 		if err := os.Rename(built, path); err != nil {
 			t.Fatal(err)
 		}
-		compiled.Store(path, true)
+		builtScripts.Store(path, true)
 	}
 	return path
 }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -66,6 +67,24 @@ func Compile(t testing.TB, source string, flags ...string) string {
 		t.Fatalf("compiling %s: %v\n%s", source, err, text)
 	}
 	return output
+}
+
+// compiled holds the paths that CompileOnce has built.
+var compiled sync.Map
+
+// CompileOnce builds a C or C++ file against NVIDIA's headers, unless it has done so before, and
+// returns the program's path. The program lies in folder, which must outlast the tests that share it.
+func CompileOnce(t testing.TB, folder, source string) string {
+	t.Helper()
+	path := filepath.Join(folder, strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)))
+	if _, done := compiled.Load(path); done {
+		return path
+	}
+	if err := os.Rename(Compile(t, source, "-isystem", Headers(t, "13.2")), path); err != nil {
+		t.Fatal(err)
+	}
+	compiled.Store(path, true)
+	return path
 }
 
 // CleanEnvironment keeps a developer's own settings from sending a test's spans elsewhere.

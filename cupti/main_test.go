@@ -1,0 +1,97 @@
+package cupti_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/gpuspan/gpuspan/cupti"
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/testkit"
+)
+
+// These tests run C programs under a Listener, and look at the events that it delivers.
+// The tests of the whole binary use the same programs.
+const programs = "../test/testdata/"
+
+var work string
+
+func TestMain(m *testing.M) {
+	testkit.CleanEnvironment()
+	work, _ = os.MkdirTemp("", "gpuspan-cupti-")
+	defer os.RemoveAll(work)
+	testkit.UseFolder(work)
+	m.Run()
+}
+
+func program(t *testing.T, source string) string {
+	t.Helper()
+	return testkit.CompileOnce(t, work, programs+source)
+}
+
+// captured holds the events and the output of one command.
+type captured struct {
+	events []event.Event
+	stdout string
+}
+
+// listenTo runs a command under a listener, and copies its events.
+func listenTo(t *testing.T, prepare func(*cupti.Listener), argv ...string) (c captured) {
+	t.Helper()
+	listener, err := cupti.Listen(cupti.WithoutGPU(), cupti.WithBufferSize(4<<20))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	cmd := testkit.Command(t, argv[0], argv[1:]...)
+	if cmd.Env, err = listener.Environ(os.Environ()); err != nil {
+		t.Fatal(err)
+	}
+	if prepare != nil {
+		prepare(listener)
+	}
+	// The listener starts afterwards, so the buffer must hold everything.
+	c.stdout = testkit.Run(t, cmd).Succeeded(t).Stdout
+	ended, end := context.WithCancel(context.Background())
+	end()
+	listener.Run(ended, func(e event.Event) {
+		kept := reflect.New(reflect.TypeOf(e).Elem())
+		kept.Elem().Set(reflect.ValueOf(e).Elem())
+		c.events = append(c.events, kept.Interface().(event.Event))
+	})
+	return c
+}
+
+func eventsOf[E event.Event](c captured) (found []E) {
+	for _, e := range c.events {
+		if typed, ok := e.(E); ok {
+			found = append(found, typed)
+		}
+	}
+	return found
+}
+
+// story tells the events that shape threads and ranges, in order.
+func (c captured) story() string {
+	var words []string
+	for _, e := range c.events {
+		switch e := e.(type) {
+		case *event.Push:
+			words = append(words, fmt.Sprintf("%s@%d(", e.Message, e.Depth))
+		case *event.Pop:
+			words = append(words, ")")
+		case *event.ThreadStart:
+			words = append(words, "<")
+		case *event.ThreadEnd:
+			words = append(words, ">")
+		case *event.DomainEnd:
+			words = append(words, "destroyed")
+		case *event.Loss:
+			words = append(words, "lost")
+		}
+	}
+	return strings.Join(words, " ")
+}
