@@ -139,7 +139,8 @@ func (c *config) finish(ctx context.Context, s *session.Session, exit job.Exit) 
 	}
 	summary := s.Finish(ctx, exit, func() {})
 	fmt.Fprint(c.summary, summary)
-	if losses := summary.Losses(); len(losses) > 0 {
+	losses := summary.Losses()
+	if len(losses) > 0 {
 		return fmt.Errorf("%w: %s", ErrLost, strings.Join(losses, "; "))
 	}
 	return nil

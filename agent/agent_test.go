@@ -133,7 +133,8 @@ func TestOneGoroutinesWorkIsNeverUnderAnothersRangeUnflagged(t *testing.T) {
 			t.Fatalf("%s is not surely under %s", s.Name, want)
 		}
 	}
-	if got := len(spans.OfKind("range")); got != 32*30*6 {
+	got := len(spans.OfKind("range"))
+	if got != 32*30*6 {
 		t.Errorf("got %d ranges", got)
 	}
 }
@@ -186,7 +187,8 @@ func TestLinkTiesABatchToItsRequests(t *testing.T) {
 		nvtx.Do(t.Context(), "batch", func(context.Context) { nvtx.Link(ctx); nvtx.Link(t.Context()) })
 		request.End()
 	})
-	if links := spans.One(t, "batch").Links; len(links) != 2 || links[1] != spans.One(t, "request").Ref() {
+	links := spans.One(t, "batch").Links
+	if len(links) != 2 || links[1] != spans.One(t, "request").Ref() {
 		t.Errorf("the batch links to %v", links)
 	}
 }
@@ -212,7 +214,8 @@ func TestTracedRangeAllocatesNothing(t *testing.T) {
 	// The agent's goroutines allocate a little too, which the average rounds away.
 	traced(t, func() {
 		message := fmt.Sprint("range ", 1)
-		if n := testing.AllocsPerRun(100, func() { nvtx.RangeEnd(nvtx.RangeStart(message, nvtx.WithColor(nvtx.Red), nvtx.WithPayload(1))) }); n != 0 {
+		n := testing.AllocsPerRun(100, func() { nvtx.RangeEnd(nvtx.RangeStart(message, nvtx.WithColor(nvtx.Red), nvtx.WithPayload(1))) })
+		if n != 0 {
 			t.Errorf("a range allocates %v times", n)
 		}
 	})
@@ -230,7 +233,8 @@ func TestOnlyOneAgentRunsAtATime(t *testing.T) {
 func TestAnotherToolKeepsTheProcess(t *testing.T) {
 	t.Setenv("CUDA_INJECTION64_PATH", "/opt/other.so")
 	var log strings.Builder
-	if spans := traced(t, func() { nvtx.Mark("not ours") }, agent.WithLog(&log)); len(spans) != 0 || !strings.Contains(log.String(), "another NVTX or CUDA tool") {
+	spans := traced(t, func() { nvtx.Mark("not ours") }, agent.WithLog(&log))
+	if len(spans) != 0 || !strings.Contains(log.String(), "another NVTX or CUDA tool") {
 		t.Errorf("got %d spans and the log %q", len(spans), &log)
 	}
 }
@@ -287,7 +291,8 @@ func TestRunWrapsACommandUnderTheCallersSpan(t *testing.T) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 3 || !strings.Contains(summary.String(), "1 range") {
 		t.Errorf("got %v and the summary %q", err, &summary)
 	}
-	if s := c.Spans().One(t, "sh"); s.Tree() != "sh(nvtx(simple))" || s.ParentID != caller.SpanID().String() || s.Error != "exit status 3" {
+	s := c.Spans().One(t, "sh")
+	if s.Tree() != "sh(nvtx(simple))" || s.ParentID != caller.SpanID().String() || s.Error != "exit status 3" {
 		t.Errorf("got %s: %+v", s.Tree(), s)
 	}
 	if err := agent.Run(t.Context(), exec.Command("/no/such/program"), agent.WithEndpoint(c.GRPC)); err == nil {

@@ -96,7 +96,8 @@ func (b *bench) processes(n int, o order) (nsEach, peak float64) {
 		for range n {
 			units += w.receive().units
 		}
-		if time.Sleep(lastSpans); o.seconds == 0 {
+		time.Sleep(lastSpans)
+		if o.seconds == 0 {
 			units, cpu = 0, cpuSeconds(w.agent())
 		}
 	}

@@ -65,7 +65,8 @@ func tail(a answer) float64   { return a.tail }
 func (b *bench) compare(program []string, contests ...*contest) {
 	began := time.Now()
 	for start := range *starts {
-		if spent := time.Since(began); start > 0 && spent+spent/time.Duration(start) > *limit {
+		spent := time.Since(began)
+		if start > 0 && spent+spent/time.Duration(start) > *limit {
 			break
 		}
 		workers := map[string]*worker{}
@@ -113,7 +114,8 @@ func (c *contest) report() {
 		report(name+" / "+c.tools[0], ratios(c.ns[name], c.ns[c.tools[0]]))
 	}
 	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {paused, floorOff}} {
-		if a, b := c.ns[pair[0]], c.ns[pair[1]]; a != nil && b != nil && pair[1] != c.tools[0] {
+		a, b := c.ns[pair[0]], c.ns[pair[1]]
+		if a != nil && b != nil && pair[1] != c.tools[0] {
 			report(pair[0]+" / "+pair[1], ratios(a, b))
 		}
 	}

@@ -58,7 +58,8 @@ func lengthen(from, to string, wanted int) (events int) {
 			// Only some events matter here.
 			switch e := ev.(type) {
 			case *job.Start:
-				if began = e.Time; round > 0 {
+				began = e.Time
+				if round > 0 {
 					continue
 				}
 			case *event.Clock, *event.ProcessStart, *event.Notice:
@@ -66,7 +67,8 @@ func lengthen(from, to string, wanted int) (events int) {
 					continue
 				}
 			case *event.ProcessEnd, *job.End:
-				if length.time = e.Head().Time - began; events < wanted {
+				length.time = e.Head().Time - began
+				if events < wanted {
 					continue
 				}
 			case *event.Call:
@@ -104,8 +106,9 @@ type offset struct {
 }
 
 func (o offset) apply(ev event.Event) event.Event {
+	ev.Head().Time += o.time
 	// Only some events matter here.
-	switch ev.Head().Time += o.time; e := ev.(type) {
+	switch e := ev.(type) {
 	case *event.Call:
 		e.Correlation += o.correlation
 	case *event.Return:

@@ -36,7 +36,8 @@ func report(name string, values []float64) {
 	v := slices.Sorted(slices.Values(values))
 	n := len(v)
 	fmt.Printf("  %-60s %-9.5g quartiles %.5g to %.5g, n=%d", name, (v[n/2]+v[(n-1)/2])/2, v[n/4], v[n-1-n/4], n)
-	if k := outside(n); k >= 0 {
+	k := outside(n)
+	if k >= 0 {
 		fmt.Printf("; 95%% interval of the median %.5g to %.5g", v[k], v[n-1-k])
 	}
 	fmt.Println()

@@ -41,7 +41,8 @@ func (s *sink) export(_ any, stream grpc.ServerStream) error {
 	if err := stream.RecvMsg(&request); err != nil {
 		return err
 	}
-	if method, _ := grpc.MethodFromServerStream(stream); strings.Contains(method, "TraceService") {
+	method, _ := grpc.MethodFromServerStream(stream)
+	if strings.Contains(method, "TraceService") {
 		const resourceSpans, scopeSpans, spans = 1, 2, 2
 		s.spans.Add(count(request.ProtoReflect().GetUnknown(), resourceSpans, scopeSpans, spans))
 	}

@@ -92,7 +92,8 @@ func (w *worker) agent() int {
 	files, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, file := range files {
 		stat, _ := os.ReadFile(file)
-		if f := strings.Fields(string(stat)); len(f) > 3 && f[1] == "(gpuspan-agent)" && f[3] == strconv.Itoa(w.cmd.Process.Pid) {
+		f := strings.Fields(string(stat))
+		if len(f) > 3 && f[1] == "(gpuspan-agent)" && f[3] == strconv.Itoa(w.cmd.Process.Pid) {
 			return must(strconv.Atoi(f[0]))
 		}
 	}

@@ -19,7 +19,8 @@ func (c *calendar) check(handle func(Event)) {
 		if time.Duration(after-before) > precision && c.offset != 0 {
 			continue
 		}
-		if offset := date - after; time.Duration(offset-c.offset).Abs() > step {
+		offset := date - after
+		if time.Duration(offset-c.offset).Abs() > step {
 			c.offset = offset
 			handle(&Clock{Header: Header{Time: after}, Unix: date})
 		}

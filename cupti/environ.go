@@ -61,7 +61,8 @@ func (l *Listener) Environ(env []string) ([]string, error) {
 	out := slices.Clone(env)
 	for _, pair := range set {
 		key, value := pair[0], pair[1]
-		if other := getenv(key); other != "" && !nested && (key == envNVTX || key == envCUDA) {
+		other := getenv(key)
+		if other != "" && !nested && (key == envNVTX || key == envCUDA) {
 			l.warn("%s was set to %s; only one tool can have it, so that one will not see this command", key, other)
 		}
 		out = slices.DeleteFunc(out, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })

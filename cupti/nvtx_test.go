@@ -16,7 +16,8 @@ import (
 
 func TestRecreatedDomainStartsEmpty(t *testing.T) {
 	c := listenTo(t, nil, program(t, "nvtx.c"), "recreated_domain")
-	if got, want := c.story(), "< left open@0( destroyed new@0( )"; got != want {
+	got, want := c.story(), "< left open@0( destroyed new@0( )"
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -71,7 +72,8 @@ func TestDeferredEventsKeepTheirOwnTimesAndTheRestIsCounted(t *testing.T) {
 	for _, loss := range eventsOf[*event.Loss](c) {
 		lost[loss.Reason] += loss.Count
 	}
-	if diff := cmp.Diff(map[event.LossReason]uint64{event.LostUnsupported: 15}, lost); diff != "" {
+	diff := cmp.Diff(map[event.LossReason]uint64{event.LostUnsupported: 15}, lost)
+	if diff != "" {
 		t.Error(diff)
 	}
 }
@@ -120,14 +122,16 @@ func TestSecondToolSeesEveryCallFromItsStart(t *testing.T) {
 	argv := []string{"env", "NVTX_INJECTION64_PATH=" + testkit.Compile(t, programs+"second_tool.c", flags...), program(t, "two_tools.c")}
 	for _, paused := range []bool{false, true} {
 		c := listenTo(t, func(l *cupti.Listener) { l.SetPaused(paused) }, argv...)
-		if diff := cmp.Diff(secondToolsCalls, c.stdout); diff != "" {
+		diff := cmp.Diff(secondToolsCalls, c.stdout)
+		if diff != "" {
 			t.Errorf("paused %v:\n%s", paused, diff)
 		}
 		want := "< unseen@0( unseen@0( narrow@1( wide@2( ) ) ) ) old@0( ) old@0( ) < > full@0( ) from Go@0( ) left open@0( destroyed"
 		if paused {
 			want = "< destroyed"
 		}
-		if got := strings.Replace(c.story(), "destroyed ", "", 1); got != want {
+		got := strings.Replace(c.story(), "destroyed ", "", 1)
+		if got != want {
 			t.Errorf("paused %v: gpuspan saw %q, want %q", paused, got, want)
 		}
 	}

@@ -58,7 +58,8 @@ func TestPayloadsAreShownWholeOrFlagged(t *testing.T) {
 			renamed = append(renamed, fmt.Sprint("end ", end.Message, " ", end.Truncated))
 		}
 	}
-	if diff := cmp.Diff([]string{"pop renamed false", "end renamed true"}, renamed); diff != "" {
+	diff := cmp.Diff([]string{"pop renamed false", "end renamed true"}, renamed)
+	if diff != "" {
 		t.Error(diff)
 	}
 }

@@ -77,7 +77,8 @@ func (l *Listener) TraceSelf() error {
 }
 
 func (l *Listener) beginSelf(handle func(Event)) {
-	if p := l.self; p != nil {
+	p := l.self
+	if p != nil {
 		executable, _ := os.Executable()
 		p.Begin(p.pid, executable, core.OwnVariables(), p.Paused(), handle)
 	}

@@ -21,7 +21,8 @@ func withFewAndManyKeys(t *testing.T, scenario string, check func(t *testing.T, 
 func TestNoHookUsesTheProgramsHeap(t *testing.T) {
 	withFewAndManyKeys(t, "allocator", func(t *testing.T, c captured) {
 		got := []int{len(eventsOf[*event.Pop](c)), len(eventsOf[*event.Deferred](c)), len(eventsOf[*event.RangeEnd](c))}
-		if diff := cmp.Diff([]int{33, 33, 33 * 500}, got); diff != "" {
+		diff := cmp.Diff([]int{33, 33, 33 * 500}, got)
+		if diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -29,7 +30,8 @@ func TestNoHookUsesTheProgramsHeap(t *testing.T) {
 
 func TestRangesAreKeptWhenNoPthreadKeyIsLeft(t *testing.T) {
 	c := listenTo(t, nil, program(t, "anywhere.c"), "allocator", "2000")
-	if pops := len(eventsOf[*event.Pop](c)); pops != 33 {
+	pops := len(eventsOf[*event.Pop](c))
+	if pops != 33 {
 		t.Errorf("got %d ranges, want 33", pops)
 	}
 }
@@ -66,7 +68,8 @@ func TestExitedThreadsGiveBackTheirMemory(t *testing.T) {
 
 func TestForkHandlerDoesNotWriteIntoTheParentsRecords(t *testing.T) {
 	c := listenTo(t, nil, program(t, "anywhere.c"), "fork_handler", "0")
-	if got, want := c.story(), "< parent@0( ) lost < child@1( )"; got != want {
+	got, want := c.story(), "< parent@0( ) lost < child@1( )"
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

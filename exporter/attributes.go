@@ -52,7 +52,8 @@ func (a Attributes) Ints(key string, values ...int64) Attributes {
 // begin appends a KeyValue up to the content of its AnyValue.
 func (a Attributes) begin(key string, valueSize int) Attributes {
 	// Usually every size takes one byte.
-	if size := 4 + len(key) + valueSize; size < 0x80 && utf8.ValidString(key) {
+	size := 4 + len(key) + valueSize
+	if size < 0x80 && utf8.ValidString(key) {
 		return append(append(append(a, tagSpanAttribute, byte(size), tagKey, byte(len(key))), key...), tagValue, byte(valueSize))
 	}
 	key = valid(key)

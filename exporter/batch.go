@@ -63,7 +63,8 @@ func (b *batch) group(r *Resource) *group {
 		}
 	}
 	// An earlier use of this batch may have left a buffer here.
-	if n := len(b.groups); n < cap(b.groups) {
+	n := len(b.groups)
+	if n < cap(b.groups) {
 		b.groups = b.groups[:n+1]
 	} else {
 		b.groups = append(b.groups, group{})

@@ -203,7 +203,8 @@ func (e *Exporter) isClosed() bool {
 // add and flush need e.mu held.
 func (e *Exporter) add(s *Span) (fits bool) {
 	if e.filling == nil {
-		if e.filling, _ = e.spare.Get().(*batch); e.filling == nil {
+		e.filling, _ = e.spare.Get().(*batch)
+		if e.filling == nil {
 			e.filling = new(batch)
 		}
 		e.timer.Reset(flushInterval)

@@ -61,7 +61,8 @@ func TestLargeSpansAreBatchedBelowTheCollectorsLimit(t *testing.T) {
 	export(e, 2000, strings.Repeat("k", 8<<10))
 	export(e, 1, strings.Repeat("k", 5<<20))
 	finish(t, e, Stats{Sent: Count{2000, 4000}, Rejected: Count{1, 2}})
-	if got := len(c.Spans()); got != 2000 {
+	got := len(c.Spans())
+	if got != 2000 {
 		t.Errorf("the collector has %d spans", got)
 	}
 }
@@ -118,7 +119,8 @@ func TestTheCollectorsAnswerIsCounted(t *testing.T) {
 				var told atomic.Bool
 				e := mustNew(t, WithEndpoint(endpoint), WithErrorHandler(func(error) { told.Store(true) }))
 				export(e, 10, "s")
-				if finish(t, e, c.want); told.Load() == (name == "retried") {
+				finish(t, e, c.want)
+				if told.Load() == (name == "retried") {
 					t.Errorf("the error handler was called: %v", told.Load())
 				}
 			}
@@ -160,7 +162,8 @@ func TestTLSHeadersAndCompressionComeFromTheEnvironment(t *testing.T) {
 		t.Setenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "x-via="+endpoint)
 		e := mustNew(t, WithEndpoint(endpoint))
 		export(e, 1, "s")
-		if finish(t, e, Stats{Sent: Count{1, 2}}); c.Header("x-via") != endpoint {
+		finish(t, e, Stats{Sent: Count{1, 2}})
+		if c.Header("x-via") != endpoint {
 			t.Errorf("%s got the header %q", endpoint, c.Header("x-via"))
 		}
 	}
@@ -172,7 +175,8 @@ func BenchmarkEncode(b *testing.B) {
 	var out batch
 	for b.Loop() {
 		s.Attributes = append(s.Attributes[:0], shared...).Int("cuda.launch.delay_ns", math.MaxInt32)
-		if out.add(&s, nil); out.size > batchSize {
+		out.add(&s, nil)
+		if out.size > batchSize {
 			out.reset()
 		}
 	}
@@ -185,7 +189,8 @@ func TestSpoolIsSentWithoutDecodingItsSpans(t *testing.T) {
 	}
 	encoded, _ := b.request().encode()
 	var got request
-	if n := testing.AllocsPerRun(3, func() { got, _ = wrapRequest(encoded, b.count) }); n > 10 {
+	n := testing.AllocsPerRun(3, func() { got, _ = wrapRequest(encoded, b.count) })
+	if n > 10 {
 		t.Errorf("it took %v allocations", n)
 	}
 	if again, err := got.encode(); err != nil || !slices.Equal(again, encoded) {

@@ -69,7 +69,8 @@ func TestLimitsComeFromTheVariablesAndCostNoAllocation(t *testing.T) {
 		t.Errorf("got %+v, with the warnings %q", got, warnings)
 	}
 	buffer := make([]byte, 0, 1000)
-	if n := testing.AllocsPerRun(10, func() { e.limits.appendSpan(buffer, s) }); n > 0 {
+	n := testing.AllocsPerRun(10, func() { e.limits.appendSpan(buffer, s) })
+	if n > 0 {
 		t.Errorf("a span takes %v allocations", n)
 	}
 }

@@ -65,7 +65,8 @@ func drawSpan(t *rapid.T) (*Span, *tracepb.Span) {
 		s.Parent = [8]byte(want.ParentSpanId)
 	}
 	var message string
-	if s.Error, message = drawText(t); message != "" {
+	s.Error, message = drawText(t)
+	if message != "" {
 		want.Status = &tracepb.Status{Code: tracepb.Status_STATUS_CODE_ERROR, Message: message}
 	}
 	for range rapid.IntRange(0, 2).Draw(t, "extras") {

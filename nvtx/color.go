@@ -42,7 +42,8 @@ func ParseColor(text string) (Color, error) {
 	if c, ok := presets[s]; ok {
 		return c, nil
 	}
-	if s = strings.TrimPrefix(strings.TrimPrefix(s, "#"), "0x"); len(s) == 3 {
+	s = strings.TrimPrefix(strings.TrimPrefix(s, "#"), "0x")
+	if len(s) == 3 {
 		s = string([]byte{s[0], s[0], s[1], s[1], s[2], s[2]})
 	}
 	rgb, err := strconv.ParseUint(s, 16, 24)

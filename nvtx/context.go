@@ -42,7 +42,8 @@ func (d *Domain) Do(ctx context.Context, message string, f func(context.Context)
 	defer runtime.UnlockOSThread()
 	if d.ready() {
 		var entered uint64
-		if ctx, entered = d.beginIn(ctx, client.Enter, message, options); entered != 0 {
+		ctx, entered = d.beginIn(ctx, client.Enter, message, options)
+		if entered != 0 {
 			defer leave()
 		}
 	}
@@ -68,7 +69,8 @@ func (d *Domain) beginIn(ctx context.Context, call client.Call, message string, 
 	randomize(own.SpanID[:])
 	ids := client.IDs{Span: own.SpanID}
 	var sampled bool
-	if p := policy(); parent.IsValid() {
+	p := policy()
+	if parent.IsValid() {
 		ids.Parent, sampled = parent.SpanID(), p.Child(own.TraceID, parent.IsSampled())
 	} else {
 		randomize(own.TraceID[:8])
@@ -129,7 +131,8 @@ func (p samplingPolicy) root(id trace.TraceID) bool {
 // Link ties the range that is open on this thread to the span in ctx, as a batch is tied to each
 // request that it serves. Call it inside [Do].
 func Link(ctx context.Context) {
-	if s := trace.SpanContextFromContext(ctx); client.Listening() && s.IsValid() {
+	s := trace.SpanContextFromContext(ctx)
+	if client.Listening() && s.IsValid() {
 		Mark("link=00-" + s.TraceID().String() + "-" + s.SpanID().String() + "-" + (s.TraceFlags() & trace.FlagsSampled).String())
 	}
 }

@@ -122,7 +122,8 @@ func (d *Domain) push(message string, registered *Message, options []Option) {
 	}
 	runtime.LockOSThread()
 	var e client.Event
-	if d.describe(&e, registered, options); client.Begin(client.Push, &e, message, nil, "") == 0 {
+	d.describe(&e, registered, options)
+	if client.Begin(client.Push, &e, message, nil, "") == 0 {
 		runtime.UnlockOSThread()
 	}
 }

@@ -86,7 +86,8 @@ func ProfilerStart() error { return callDriver("cuProfilerStart") }
 func ProfilerStop() error { return callDriver("cuProfilerStop") }
 
 func callDriver(function string) error {
-	if result := client.CallDriver(function); result != 0 {
+	result := client.CallDriver(function)
+	if result != 0 {
 		return fmt.Errorf("nvtx: %s failed with CUDA error %d; call it on a thread that has a current context", function, result)
 	}
 	return nil

@@ -22,7 +22,8 @@ func TestZeroValuesAreHarmless(t *testing.T) {
 	new(Message).Push(Option{})
 	d.Pop()
 	RangeEnd(RangeID{})
-	if ctx, r := Start(t.Context(), "untraced"); ctx != t.Context() || r != nil || m.RangeStart() != (RangeID{}) {
+	ctx, r := Start(t.Context(), "untraced")
+	if ctx != t.Context() || r != nil || m.RangeStart() != (RangeID{}) {
 		t.Error("a range was made with no tool")
 	}
 }
@@ -50,11 +51,12 @@ func TestLongTraceStateLosesWholeEntriesLongOnesFirst(t *testing.T) {
 }
 
 func TestNoToolNoAllocation(t *testing.T) {
-	if n := testing.AllocsPerRun(100, func() {
+	n := testing.AllocsPerRun(100, func() {
 		RangeEnd(RangeStart("a", WithColor(Red), WithPayload(1)))
 		_, r := Start(t.Context(), "b")
 		r.End()
-	}); n != 0 {
+	})
+	if n != 0 {
 		t.Errorf("got %v allocations", n)
 	}
 }

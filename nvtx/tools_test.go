@@ -45,7 +45,8 @@ pop -
 end io request
 ids: false sampled: false
 `
-	if diff := cmp.Diff(want, testkit.Run(t, cmd).Succeeded(t).Stdout); diff != "" {
+	diff := cmp.Diff(want, testkit.Run(t, cmd).Succeeded(t).Stdout)
+	if diff != "" {
 		t.Error(diff)
 	}
 }
@@ -54,7 +55,8 @@ func checkHarmlessWithoutAWorkingTool(t *testing.T, program string) {
 	for _, tool := range []string{"", "/no/such/tool.so", "libc.so.6"} {
 		cmd := testkit.Command(t, program)
 		cmd.Env = append(cmd.Env, "NVTX_INJECTION64_PATH="+tool)
-		if got := testkit.Run(t, cmd).Succeeded(t).Stdout; got != "ids: false sampled: false\n" {
+		got := testkit.Run(t, cmd).Succeeded(t).Stdout
+		if got != "ids: false sampled: false\n" {
 			t.Errorf("with %q it printed %q", tool, got)
 		}
 	}

@@ -149,7 +149,8 @@ func checkBusyTime(t *testing.T, r *report.Report, replayed testkit.Result) {
 	d := r.Devices[0]
 	busy := d.Span - d.Idle
 	replayed.Says(t, "was busy for "+display.Duration(busy), display.Share(busy, d.Span)+" from its first work to its last")
-	if got := int64(math.Round(1e9 * replayed.Metrics.Of("gpuspan.gpu.busy").Total().Value)); got != busy {
+	got := int64(math.Round(1e9 * replayed.Metrics.Of("gpuspan.gpu.busy").Total().Value))
+	if got != busy {
 		t.Errorf("the metric says %d ns, and the report %d", got, busy)
 	}
 }
@@ -191,7 +192,8 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 				checkBusyTime(t, &r, replayed)
 			}
 			checkSummaryRows(t, want, replayed.Stderr)
-			if diff := cmp.Diff(want.Work, workOfProfile(t, path)); diff != "" {
+			diff := cmp.Diff(want.Work, workOfProfile(t, path))
+			if diff != "" {
 				t.Errorf("pprof:\n%s", diff)
 			}
 			// A span lasts at least 1 ns.
@@ -207,7 +209,8 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 					return strings.HasSuffix(name, "N") || strings.HasPrefix(name, "Thunk:")
 				})
 				maps.DeleteFunc(got.Ranges, func(name string, _ figure) bool { return want.Ranges[name] == figure{} })
-				if diff := cmp.Diff(want, got, nearly); diff != "" {
+				diff := cmp.Diff(want, got, nearly)
+				if diff != "" {
 					t.Errorf("%s:\n%s", output, diff)
 				}
 			}
@@ -280,7 +283,8 @@ func TestAHoleIsNotIdleTime(t *testing.T) {
 	must(t, err)
 	clear(data[len(data)/2:][:len(data)/8])
 	must(t, os.WriteFile(path, data, 0o600))
-	if d := reportOn(t, path).Devices[0]; d.Compute > 9.5e9 || d.Compute < 6e9 || d.Idle > 0 {
+	d := reportOn(t, path).Devices[0]
+	if d.Compute > 9.5e9 || d.Compute < 6e9 || d.Idle > 0 {
 		t.Errorf("a GPU that was never idle has %+v", d)
 	}
 }
@@ -295,7 +299,8 @@ func TestMigrationsHaveALaneAndAreNoPageableCopies(t *testing.T) {
 			})
 		}
 	})
-	if r := reportOn(t, path); len(r.Findings) > 0 || r.Devices[0].Copy != 9e7 {
+	r := reportOn(t, path)
+	if len(r.Findings) > 0 || r.Devices[0].Copy != 9e7 {
 		t.Errorf("got %+v", r)
 	}
 	for _, args := range []string{"export --format=perfetto", "report --html -o-"} {

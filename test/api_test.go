@@ -22,8 +22,10 @@ func surface(t *testing.T) (lines []string) {
 	exports, public := map[string]string{}, []string(nil)
 	list := testkit.Run(t, testkit.Command(t, "go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", "../...")).Succeeded(t)
 	for line := range strings.Lines(list.Stdout) {
-		if f := strings.Fields(line); len(f) == 3 {
-			if exports[f[0]] = f[2]; strings.HasPrefix(f[0], "github.com/gpuspan/") && !strings.Contains(f[0], "/internal") && f[1] != "main" {
+		f := strings.Fields(line)
+		if len(f) == 3 {
+			exports[f[0]] = f[2]
+			if strings.HasPrefix(f[0], "github.com/gpuspan/") && !strings.Contains(f[0], "/internal") && f[1] != "main" {
 				public = append(public, f[0])
 			}
 		}
@@ -112,11 +114,13 @@ func TestPublicSurfaceIsWhatWasPromised(t *testing.T) {
 		}
 	}
 	for _, line := range slices.DeleteFunc(now, func(line string) bool { return slices.Contains(promised, line) }) {
-		if promised = append(promised, line); !*extend {
+		promised = append(promised, line)
+		if !*extend {
 			t.Errorf("this is new; hide it, or run this test with -args -promise: %s", line)
 		}
 	}
-	if slices.Sort(promised); *extend {
+	slices.Sort(promised)
+	if *extend {
 		if err := os.WriteFile(path, []byte(strings.Join(promised, "\n")+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}

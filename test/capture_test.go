@@ -48,7 +48,8 @@ func TestFinishedWorkSurvivesEveryExitButASignal(t *testing.T) {
 		"_exit", "_Exit", "quick_exit", "execv", "execvp", "execve", "execvpe", "fexecve", "execl", "execlp", "execle", library(t, "ends.c", "libends.so"),
 	} {
 		r := capture(t, nil, nil, "leave", way)
-		if got := r.Spans.Forest(); got != "step(k)" || r.State.ExitCode() != 3 {
+		got := r.Spans.Forest()
+		if got != "step(k)" || r.State.ExitCode() != 3 {
 			t.Errorf("%s: got %s, and %v\n%s", way, got, r.State, r.Stderr)
 		}
 	}
@@ -93,7 +94,8 @@ func TestGoProgramKeepsAwaitedWorkWithoutFlush(t *testing.T) {
 func TestEveryFatalErrorDrainsCUPTI(t *testing.T) {
 	t.Parallel()
 	for _, code := range []string{"226", "700", "721", "810", "911"} {
-		if r := capture(t, nil, nil, "fatal", code); r.Spans.One(t, "step").Tree() != "step(k)" {
+		r := capture(t, nil, nil, "fatal", code)
+		if r.Spans.One(t, "step").Tree() != "step(k)" {
 			t.Errorf("error %s: got %s", code, r.Spans.Forest())
 		}
 	}
@@ -180,7 +182,8 @@ func TestPersistentKernelStopsCaptureUntilItEnds(t *testing.T) {
 func TestProfilerWithScopedCallsGetsWhatItAskedFor(t *testing.T) {
 	version := []string{"CUPTI_VERSION=130300"}
 	r := capture(t, version, nil, "scoped").Succeeded(t)
-	if want := "CUPTI saw during\nfailed 0, serial 3, concurrent 0, migrations 1, timely 4, dropped 0, clock 1\nCUPTI saw after\n"; r.Stdout != want {
+	want := "CUPTI saw during\nfailed 0, serial 3, concurrent 0, migrations 1, timely 4, dropped 0, clock 1\nCUPTI saw after\n"
+	if r.Stdout != want {
 		t.Errorf("it saw\n%s", r.Stdout)
 	}
 	for name, kernels := range map[string]int{"before": 2, "during": 3, "after": 2} {

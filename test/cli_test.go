@@ -44,11 +44,13 @@ func TestBadInputNamesTheCureAndRunsNothing(t *testing.T) {
 		}
 		r := testkit.Run(t, cmd)
 		r.Lacks(t, "secret")
-		if r.Says(t, c.says); r.State.ExitCode() != 2 || r.Stdout != "" {
+		r.Says(t, c.says)
+		if r.State.ExitCode() != 2 || r.Stdout != "" {
 			t.Errorf("%s %s: %v, %q", c.flag, c.env, r.State, r.Stdout)
 		}
 	}
-	if content, _ := os.ReadFile(existing); string(content) != "precious" {
+	content, _ := os.ReadFile(existing)
+	if string(content) != "precious" {
 		t.Errorf("the file now holds %q", content)
 	}
 	cli(t, "run").Says(t, "no command")
@@ -67,7 +69,8 @@ func TestStandardVariablesConfigureTheExport(t *testing.T) {
 		t.Errorf("got resource %v, key %q and encoding %q", resource, c.Header("x-key"), c.Header("Content-Encoding"))
 	}
 	r := testkit.Trace(t, gpuspan, []string{"OTEL_SERVICE_NAME=loses"}, "--service", "wins", "false")
-	if s := r.Spans.One(t, "false"); s.Resource["service.name"] != "wins" || s.Error != "exit status 1" {
+	s := r.Spans.One(t, "false")
+	if s.Resource["service.name"] != "wins" || s.Error != "exit status 1" {
 		t.Errorf("got resource %v and status %q", s.Resource, s.Error)
 	}
 }
@@ -85,7 +88,8 @@ func TestCommandLineThatCouldBeMisreadIsRefused(t *testing.T) {
 		"--exclude-name a echo --paused -- echo ran": "put -- before the command",
 	} {
 		r := cliWith(t, []string{"GPUSPAN_ENDPOINT=none"}, append([]string{"run"}, strings.Fields(line)...)...)
-		if r.Says(t, says); r.State.ExitCode() != 2 || r.Stdout != "" {
+		r.Says(t, says)
+		if r.State.ExitCode() != 2 || r.Stdout != "" {
 			t.Errorf("%s: %v, %q", line, r.State, r.Stdout)
 		}
 	}
@@ -101,7 +105,8 @@ func TestCommandLineThatCouldBeMisreadIsRefused(t *testing.T) {
 
 func TestBadResourceAttributeCostsOnlyItself(t *testing.T) {
 	r := testkit.Trace(t, gpuspan, []string{"OTEL_RESOURCE_ATTRIBUTES=,junk,team=ml,"}, "true").Succeeded(t)
-	if r.Says(t, `ignoring "junk"`); r.Spans.One(t, "true").Resource["team"] != "ml" {
+	r.Says(t, `ignoring "junk"`)
+	if r.Spans.One(t, "true").Resource["team"] != "ml" {
 		t.Errorf("got resource %v", r.Spans.One(t, "true").Resource)
 	}
 }
@@ -111,7 +116,8 @@ func TestArgumentsAreNeitherSentNorRecorded(t *testing.T) {
 		recording := filepath.Join(t.TempDir(), "run.gpuspan")
 		r := trace(t, append([]string{"-o", recording, "--"}, argv...)...).Succeeded(t)
 		exported := cli(t, "export", "--format=otlp-json", recording).Succeeded(t).Stdout
-		if service := r.Spans.One(t, argv[0]).Resource["service.name"]; service != argv[0] || strings.Contains(exported, "hunter2") {
+		service := r.Spans.One(t, argv[0]).Resource["service.name"]
+		if service != argv[0] || strings.Contains(exported, "hunter2") {
 			t.Errorf("the service is %q, in %s", service, exported)
 		}
 	}

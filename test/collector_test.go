@@ -36,7 +36,8 @@ func silent(ctx context.Context) (*collectorpb.ExportTracePartialSuccess, error)
 func spoolOf(t *testing.T, r testkit.Result) (command, folder string) {
 	t.Helper()
 	match := regexp.MustCompile(`To send them: gpuspan (export .*?'?(/\S*\.spool)'?)\n`).FindStringSubmatch(r.Stderr)
-	if r.Lacks(t, "do not add up"); match == nil {
+	r.Lacks(t, "do not add up")
+	if match == nil {
 		t.Fatalf("no spool is named:\n%s", r.Stderr)
 	}
 	return match[1], match[2]
@@ -59,7 +60,8 @@ func TestUndeliveredSpansAreKeptWithTheCommandThatSendsThem(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			collector, flags := testkit.NewCollector(t), []string{"--protocol=grpc"}
-			if flags = append(flags, "--endpoint", collector.GRPC); c.http {
+			flags = append(flags, "--endpoint", collector.GRPC)
+			if c.http {
 				flags = []string{"--protocol=http", "--endpoint", collector.HTTP}
 			}
 			attempts.Store(0)
@@ -79,7 +81,8 @@ func TestUndeliveredSpansAreKeptWithTheCommandThatSendsThem(t *testing.T) {
 
 			collector.SetAnswer(refusing)
 			send := func() testkit.Result { return testkit.Run(t, testkit.Command(t, "sh", "-c", gpuspan+" "+command)) }
-			if again := send(); again.State.ExitCode() != 1 || !strings.Contains(again.Stderr, "NOT SENT: 2 spans") {
+			again := send()
+			if again.State.ExitCode() != 1 || !strings.Contains(again.Stderr, "NOT SENT: 2 spans") {
 				t.Errorf("%v: %s", again.State, again.Stderr)
 			}
 			collector.SetAnswer(nil)
@@ -114,7 +117,8 @@ func TestCollectorThatComesLateOrRestartsGetsEverything(t *testing.T) {
 			for _, s := range r.Spans {
 				distinct[s.ID] = true
 			}
-			if r.Lacks(t, "NOT SENT"); len(distinct) != 300_001 {
+			r.Lacks(t, "NOT SENT")
+			if len(distinct) != 300_001 {
 				t.Errorf("the collector got %d spans", len(distinct))
 			}
 		})
@@ -134,7 +138,8 @@ func TestFullSpoolAndFullDiskAreCountedAndHarmless(t *testing.T) {
 		}
 		job.order("ranges=10 sleep=300 ranges=100000 say=fine", "fine")
 		r := job.finish().Succeeded(t)
-		if r.Says(t, cause, "100,010 ranges", "neither delivered"); name == "disk" {
+		r.Says(t, cause, "100,010 ranges", "neither delivered")
+		if name == "disk" {
 			r.Says(t, "NOT WHOLE")
 			continue
 		}
@@ -166,7 +171,8 @@ func TestDamagedSpoolGivesWhatIsWhole(t *testing.T) {
 	}
 	collector := testkit.NewCollector(t)
 	r := cli(t, "export", "--endpoint", collector.GRPC, folder+"/")
-	if r.Says(t, "cut short or damaged", "LOST"); r.State.ExitCode() != 1 || len(collector.Spans()) < 10000 {
+	r.Says(t, "cut short or damaged", "LOST")
+	if r.State.ExitCode() != 1 || len(collector.Spans()) < 10000 {
 		t.Errorf("%v, and %d spans", r.State, len(collector.Spans()))
 	}
 	cli(t, "export", "--format=pprof", folder).Says(t, "is a spool")

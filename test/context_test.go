@@ -30,7 +30,8 @@ func TestTraceparentRangeMakesNoSpanAndParentsWhatItHolds(t *testing.T) {
 	r.Spans.WantForest(t, "loop(d) a(b) mark")
 	r.Says(t, "5 ranges, 1 mark", "Sampled out: 1 event", "Nothing was lost")
 	for _, name := range []string{"a", "mark"} {
-		if got := parentRef(r.Spans.One(t, name)); got != ref {
+		got := parentRef(r.Spans.One(t, name))
+		if got != ref {
 			t.Errorf("%s is under %s", name, got)
 		}
 	}
@@ -42,7 +43,8 @@ func TestLinkMarksTieABatchToItsRequests(t *testing.T) {
 	spans := play(t, nil, "+batch", "link="+first, "link="+second, "-", "link="+first).Spans
 	spans.Check(t, firstRef, secondRef)
 	spans.WantForest(t, "batch link")
-	if links := spans.One(t, "batch").Links; !slices.Equal(links[1:], []string{firstRef, secondRef}) || !slices.Contains(spans.One(t, "link").Links, firstRef) {
+	links := spans.One(t, "batch").Links
+	if !slices.Equal(links[1:], []string{firstRef, secondRef}) || !slices.Contains(spans.One(t, "link").Links, firstRef) {
 		t.Errorf("the batch links to %v", links)
 	}
 }
@@ -54,7 +56,8 @@ func TestMalformedContextIsReportedOnceAndIgnored(t *testing.T) {
 	r.Spans.Check(t)
 	r.Spans.WantForest(t, "a(b c)")
 	r.Says(t, `"traceparent=00-abc"`, `"link="`, `TRACEPARENT="nonsense"`, `OTEL_TRACES_SAMPLER="sometimes"`)
-	if n := strings.Count(r.Stderr, "ignoring"); n != 4 {
+	n := strings.Count(r.Stderr, "ignoring")
+	if n != 4 {
 		t.Errorf("there were %d reports:\n%s", n, r.Stderr)
 	}
 }
@@ -69,13 +72,15 @@ func TestRunJoinsItsCallersTraceUpToTheCapThenLinks(t *testing.T) {
 		t.Errorf("the process is under %s, with %d spans in that trace", parentRef(process), len(joined))
 	}
 	for i, step := range r.Spans.Named("step") {
-		if inside := i < len(process.Children); inside != (step.Parent == process) || inside == slices.Contains(step.Links, process.Ref()) {
+		inside := i < len(process.Children)
+		if inside != (step.Parent == process) || inside == slices.Contains(step.Links, process.Ref()) {
 			t.Fatalf("step %d has parent %q and links %v", i, step.ParentID, step.Links)
 		}
 	}
 
 	r = testkit.Trace(t, gpuspan, []string{"TRACEPARENT=" + caller}, "sh", "-c", `"$0" simple; true`, program(t, "nvtx.c"))
-	if got := r.Spans.One(t, "sh").Tree(); got != "sh(nvtx(simple))" {
+	got := r.Spans.One(t, "sh").Tree()
+	if got != "sh(nvtx(simple))" {
 		t.Errorf("with a descendant, the run is %s", got)
 	}
 }
@@ -97,12 +102,14 @@ func TestSampledFlagAndSamplerAreHonoured(t *testing.T) {
 		r.Says(t, "3 ranges", "Nothing was lost")
 
 		r = testkit.Trace(t, gpuspan, []string{env}, filepath.Join(work, "goranges"))
-		if wanted := strings.Contains(want, "root"); r.Stdout != fmt.Sprintln("ids: true sampled:", wanted) || wanted != (len(r.Spans) > 0) {
+		wanted := strings.Contains(want, "root")
+		if r.Stdout != fmt.Sprintln("ids: true sampled:", wanted) || wanted != (len(r.Spans) > 0) {
 			t.Errorf("with %s, the Go program printed %q and gave %d spans", env, r.Stdout, len(r.Spans))
 		}
 	}
 	spans := play(t, []string{"OTEL_TRACES_SAMPLER=traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.25"}, slices.Repeat([]string{"+step", "+inner", "-", "-"}, 2000)...).Spans
-	if spans.Check(t); len(spans.Named("step")) < 350 || len(spans.Named("step")) > 650 || len(spans.Named("inner")) != len(spans.Named("step")) {
+	spans.Check(t)
+	if len(spans.Named("step")) < 350 || len(spans.Named("step")) > 650 || len(spans.Named("inner")) != len(spans.Named("step")) {
 		t.Errorf("a quarter of 2000 steps gave %d spans", len(spans))
 	}
 }
@@ -125,7 +132,8 @@ func TestPythonHelperUnderThreadsAndAsyncio(t *testing.T) {
 			t.Fatalf("the work of %s is under %s", s.Name, parentRef(s))
 		}
 	}
-	if links := spans.One(t, "batch").Links; len(links) != 2 || links[1] != fmt.Sprintf("%032x/%016x", 1, 2) {
+	links := spans.One(t, "batch").Links
+	if len(links) != 2 || links[1] != fmt.Sprintf("%032x/%016x", 1, 2) {
 		t.Errorf("the batch links to %v", links)
 	}
 }
@@ -137,7 +145,8 @@ func TestPythonHelperUnderGreenlets(t *testing.T) {
 	}
 	spans := testkit.Trace(t, gpuspan, []string{"PYTHONPATH=../python"},
 		python, "-B", "-Werror", "testdata/greenlets.py", testkit.Tool(t, "headers", "nvtx-12.4/lib/libnvToolsExt.so.1")).Succeeded(t).Spans
-	if n := len(spans.OfKind("range")); n != 9 {
+	n := len(spans.OfKind("range"))
+	if n != 9 {
 		t.Errorf("got %d ranges", n)
 	}
 	for _, s := range spans.OfKind("range") {
@@ -152,7 +161,8 @@ func TestPythonHelperLeavesTheProgramAsItIs(t *testing.T) {
 	t.Setenv("PYTHONPATH", "../python")
 	alone := testkit.Run(t, testkit.Command(t, argv[0], argv[1:]...)).Succeeded(t)
 	traced := cli(t, append([]string{"run", "-q", "--endpoint=none", "--"}, argv...)...).Succeeded(t)
-	if want := strings.Replace(alone.Stdout, "attached False", "attached True", 1); traced.Stdout != want || traced.Stderr != alone.Stderr {
+	want := strings.Replace(alone.Stdout, "attached False", "attached True", 1)
+	if traced.Stdout != want || traced.Stderr != alone.Stderr {
 		t.Errorf("traced, it printed\n%s%s\nwant\n%s%s", traced.Stdout, traced.Stderr, want, alone.Stderr)
 	}
 }

@@ -33,7 +33,8 @@ func TestStatusShowsOpenRangesAndUnfinishedLaunches(t *testing.T) {
       in \\x1b\[2Jstep for .*
 (      not seen to finish: k, launched .* ago in \\x1b\[2Jstep\n){3}      and 2 launched after those
 `
-	if got := job.Ctl("status"); !regexp.MustCompile("^" + want + "$").MatchString(got) {
+	got := job.Ctl("status")
+	if !regexp.MustCompile("^" + want + "$").MatchString(got) {
 		t.Errorf("got %s", got)
 	}
 	var all []control.Status
@@ -48,7 +49,8 @@ func TestPauseLeavesOutItsTimeAndSaysSo(t *testing.T) {
 	for fault, recordsOn := range map[string]string{"": "0", "13.0": "1"} {
 		job := startScript(t, fault)
 		job.order("cuda push=before launch=0 pop push=across launch=0 flushed")
-		if got := job.Ctl("pause"); !strings.HasSuffix(got, ", paused\n") {
+		got := job.Ctl("pause")
+		if !strings.HasSuffix(got, ", paused\n") {
 			t.Errorf("got %s", got)
 		}
 		job.order("push=during launch=0 mark=m start=s end depth pop pop push=skipped flushed flushed recording", "2", recordsOn)
@@ -58,7 +60,8 @@ func TestPauseLeavesOutItsTimeAndSaysSo(t *testing.T) {
 		r.Spans.Check(t)
 		r.Spans.WantForest(t, "before(k) across(k) after(k) probe")
 		r.Says(t, "Nothing was lost", "Tracing was paused for")
-		if got := fmt.Sprint(untraced(r.Spans)); got != "[across]" {
+		got = fmt.Sprint(untraced(r.Spans))
+		if got != "[across]" {
 			t.Errorf("%s are flagged", got)
 		}
 	}
@@ -100,7 +103,8 @@ func TestPausedStartTurnsKernelRecordsOnAndOffIfThatIsSafe(t *testing.T) {
 func TestProfilerAPIIsObeyedOnlyIfAskedFor(t *testing.T) {
 	const orders = "cuda push=a launch=0 pop profile=1 push=b launch=0 pop profile=0 push=c launch=0 pop profile=1 push=d launch=0 pop"
 	r := runScript(t, "", orders, "--cuda-profiler-api")
-	if r.Spans.WantForest(t, "b(k) d(k)"); untraced(r.Spans) != nil {
+	r.Spans.WantForest(t, "b(k) d(k)")
+	if untraced(r.Spans) != nil {
 		t.Errorf("%s are flagged", untraced(r.Spans))
 	}
 	runScript(t, "", orders).Spans.WantForest(t, "a(k) b(k) c(k) d(k)")
@@ -110,7 +114,8 @@ func TestProfilerAPIIsObeyedOnlyIfAskedFor(t *testing.T) {
 func TestPauseKeepsTheRangesWhoseIDsGoHasHandedOut(t *testing.T) {
 	library := faultyCUPTI(t, t.TempDir(), 0)
 	r := trace(t, "--paused", "--cupti", library, work+"/goexit", library, "nvtx").Succeeded(t)
-	if r.Spans.WantForest(t, "step"); len(untraced(r.Spans)) != 1 {
+	r.Spans.WantForest(t, "step")
+	if len(untraced(r.Spans)) != 1 {
 		t.Error("it is not flagged")
 	}
 }
@@ -121,7 +126,8 @@ func TestCtlAsksWhichJob(t *testing.T) {
 	cli(t, "ctl", "pause", "nothing").Says(t, "not the pid of a process under gpuspan")
 	cli(t, "ctl").Says(t, "say what to do")
 	a.Ctl("pause")
-	if got := b.Ctl("status"); !strings.Contains(got, ", tracing\n") {
+	got := b.Ctl("status")
+	if !strings.Contains(got, ", tracing\n") {
 		t.Errorf("the other says %s", got)
 	}
 	a.finish()

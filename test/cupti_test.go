@@ -27,7 +27,8 @@ func faultyCUPTI(t *testing.T, folder string, refusal int, flags ...string) stri
 func drive(t *testing.T, env []string, flag string, libraries ...string) testkit.Result {
 	t.Helper()
 	r := testkit.Trace(t, gpuspan, append([]string{"FAULT="}, env...), append([]string{flag, program(t, "faulty_driver.c")}, libraries...)...)
-	if r.Spans.Check(t); r.State.ExitCode() != 7 {
+	r.Spans.Check(t)
+	if r.State.ExitCode() != 7 {
 		t.Fatalf("the program did not end as it would untraced: %v\n%s", r.State, r.Stderr)
 	}
 	return r
@@ -48,7 +49,8 @@ func TestCUPTIFaultsAreReportedAndHarmless(t *testing.T) {
 		t.Run(c.fault, func(t *testing.T) {
 			r := drive(t, []string{"FAULT=" + c.fault}, "--cupti="+filepath.Dir(library), library)
 			r.Spans.WantForest(t, c.forest)
-			if r.Says(t, c.says); strings.Count(r.Stderr, "LOST") != strings.Count(c.says, "LOST") {
+			r.Says(t, c.says)
+			if strings.Count(r.Stderr, "LOST") != strings.Count(c.says, "LOST") {
 				t.Errorf("a loss was counted twice:\n%s", r.Stderr)
 			}
 		})
@@ -72,7 +74,8 @@ func TestRefusalIsExplainedOnceAndRangesGoOn(t *testing.T) {
 		library := faultyCUPTI(t, t.TempDir(), code)
 		r := testkit.Trace(t, gpuspan, nil, "--cupti", library, "sh", "-c", `"$0" "$1"; "$0" "$1"`, program(t, "faulty_driver.c"), library)
 		r.Spans.WantForest(t, "step step")
-		if r.Says(t, library, fmt.Sprint("error ", code), cure); strings.Count(r.Stderr, "GPU work is not traced") != 1 {
+		r.Says(t, library, fmt.Sprint("error ", code), cure)
+		if strings.Count(r.Stderr, "GPU work is not traced") != 1 {
 			t.Errorf("it was not said once:\n%s", r.Stderr)
 		}
 	}

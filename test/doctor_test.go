@@ -43,7 +43,8 @@ func TestDoctorGivesTheFixForEachFailure(t *testing.T) {
 			"LD_LIBRARY_PATH=" + home, "CUDA_HOME=" + home + "/cuda", "CUDA_VISIBLE_DEVICES=9", "CUDA_FAULT=", "VIRTUAL_ENV=", "CONDA_PREFIX=", c.variable,
 		}
 		r := cliWith(t, env, strings.Fields("doctor --endpoint=none "+c.flag)...)
-		if r.Prints(t, c.shows); r.State.ExitCode() != 1 || strings.Contains(r.Stdout, "\x1b") {
+		r.Prints(t, c.shows)
+		if r.State.ExitCode() != 1 || strings.Contains(r.Stdout, "\x1b") {
 			t.Errorf("%+v: %v, %q", c, r.State, r.Stdout)
 		}
 	}
@@ -53,14 +54,16 @@ func TestDoctorGivesTheFixForEachFailure(t *testing.T) {
 func TestDoctorTriesTheCollector(t *testing.T) {
 	c := testkit.NewCollector(t)
 	cli(t, "doctor", "--endpoint", c.GRPC).Prints(t, `ok    ranges`, `ok    collector`)
-	if service := c.Spans().One(t, "gpuspan doctor").Resource["service.name"]; service != "gpuspan-doctor" {
+	service := c.Spans().One(t, "gpuspan doctor").Resource["service.name"]
+	if service != "gpuspan-doctor" {
 		t.Errorf("the service is %v", service)
 	}
 	c.SetAnswer(func(context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
 		return nil, status.Error(codes.Unauthenticated, "who is hunter2?")
 	})
 	r := cliWith(t, []string{"OTEL_EXPORTER_OTLP_HEADERS=key=hunter2"}, "doctor", "-q", "--endpoint", c.GRPC)
-	if r.Prints(t, `FAIL  collector.*\n +fix: .*HEADERS`); strings.Contains(r.Stdout, "hunter2") || strings.Contains(r.Stdout, "ok  ") {
+	r.Prints(t, `FAIL  collector.*\n +fix: .*HEADERS`)
+	if strings.Contains(r.Stdout, "hunter2") || strings.Contains(r.Stdout, "ok  ") {
 		t.Errorf("it printed\n%s", r.Stdout)
 	}
 }

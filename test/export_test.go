@@ -63,7 +63,8 @@ func TestPerfettoTraceHasNestedLanesAndWholeArrows(t *testing.T) {
 	type lane struct{ pid, tid int }
 	lanes, names, arrows, counts := map[lane][]traceEvent{}, map[lane]any{}, map[string][]traceEvent{}, map[string]int{}
 	for _, e := range trace.TraceEvents {
-		switch counts[e.Ph+" "+e.Cat]++; e.Ph {
+		counts[e.Ph+" "+e.Cat]++
+		switch e.Ph {
 		case "X":
 			lanes[lane{e.Pid, e.Tid}] = append(lanes[lane{e.Pid, e.Tid}], e)
 		case "M":
@@ -83,7 +84,8 @@ func TestPerfettoTraceHasNestedLanesAndWholeArrows(t *testing.T) {
 			}
 			ends = append(ends, e.Ts+e.Dur)
 		}
-		if name, _ := names[l].(string); name == "" || strings.HasPrefix(name, "GPU 0 stream ") != (events[0].Cat == "gpu") {
+		name, _ := names[l].(string)
+		if name == "" || strings.HasPrefix(name, "GPU 0 stream ") != (events[0].Cat == "gpu") {
 			t.Errorf("the lane of %+v is named %q", events[0], name)
 		}
 	}
@@ -94,7 +96,8 @@ func TestPerfettoTraceHasNestedLanesAndWholeArrows(t *testing.T) {
 			}
 		}
 	}
-	if e := reportOn(t, paths...).Events; counts["X gpu"] != int(e.GPUOps) || counts["X range"]+counts["b range"] != int(e.Ranges) ||
+	e := reportOn(t, paths...).Events
+	if counts["X gpu"] != int(e.GPUOps) || counts["X range"]+counts["b range"] != int(e.Ranges) ||
 		counts["b range"] != counts["e range"] || counts["b range"] == 0 || len(arrows) < int(e.GPUOps)*9/10 {
 		t.Errorf("of %+v there are %v", e, counts)
 	}
@@ -129,7 +132,8 @@ func TestJSONLinesHaveTheSpansThatACollectorGets(t *testing.T) {
 		want = append(want, fmt.Sprintln(s.Trace, s.ID, s.ParentID, s.Name, s.Start, 1))
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("got %d spans, want %d, such as %q and %q", len(got), len(want), got[0], want[0])
 	}
 }
@@ -147,7 +151,8 @@ func TestMistakenOutputsAreRefused(t *testing.T) {
 		"such as 500MB":                            {"run", "--max-output-size=12", "true"},
 	} {
 		r := cli(t, args...)
-		if r.Says(t, want); r.State.ExitCode() != 2 {
+		r.Says(t, want)
+		if r.State.ExitCode() != 2 {
 			t.Errorf("%v ended with %v", args, r.State)
 		}
 	}

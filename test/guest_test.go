@@ -24,7 +24,8 @@ func TestOwnProfilerGetsItsCallsAndRecordsOnItsOwnClock(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			session := " push=outside launches=3 pop " + c.profiler + " push=inside launches=20 pop results"
 			r := runScript(t, "", c.setUp+session+session+" push=outside launches=3 pop").Succeeded(t)
-			if want := strings.Repeat("40 calls, 20 records, 20 timely\n", 2); r.Stdout != want {
+			want := strings.Repeat("40 calls, 20 records, 20 timely\n", 2)
+			if r.Stdout != want {
 				t.Errorf("it saw %s", r.Stdout)
 			}
 			outside, inside := "outside(k k k)", " inside("+strings.Repeat("k ", 19)+"k) "
@@ -49,7 +50,8 @@ func TestOwnProfilerGetsNoMoreAndNoLessThanAlone(t *testing.T) {
 		{"", "profiler launches=10 exit=0", "", "10 GPU operations"},
 	} {
 		r := runScript(t, c.fault, "cuda "+c.orders).Succeeded(t)
-		if r.Says(t, c.says); r.Stdout != c.sees {
+		r.Says(t, c.says)
+		if r.Stdout != c.sees {
 			t.Errorf("%s: it saw %s", c.orders, r.Stdout)
 		}
 	}

@@ -37,10 +37,12 @@ func TestProgramIsUntouchedWhateverItDoes(t *testing.T) {
 			alone := testkit.Run(t, testkit.Command(t, argv[0], argv[1:]...))
 			r := testkit.Trace(t, gpuspan, []string{"FAULT=" + c.fault}, append([]string{c.flag}, argv...)...)
 			// Without a tool, NVTX keeps no depths.
-			if want := strings.ReplaceAll(alone.Stdout, "-2\n", "0\n"); r.Stdout != want || r.State.String() != alone.State.String() {
+			want := strings.ReplaceAll(alone.Stdout, "-2\n", "0\n")
+			if r.Stdout != want || r.State.String() != alone.State.String() {
 				t.Errorf("got %q and %v, want %q and %v", r.Stdout, r.State, want, alone.State)
 			}
-			if r.Says(t, strings.Split(c.says, "|")...); c.forest != "" {
+			r.Says(t, strings.Split(c.says, "|")...)
+			if c.forest != "" {
 				r.Spans.Check(t)
 				r.Spans.WantForest(t, c.forest)
 			}
@@ -55,7 +57,8 @@ func TestProgramIsUntouchedWhenThePipelineDiesOrStops(t *testing.T) {
 		kill(t, job.Child("gpuspan-agent"), signal)
 		job.order("ranges=100000 launches=100000 forks=20 threads=2 depth", "0")
 		fmt.Fprintln(job.Input, "exit=7")
-		if r := job.finish(); r.State.ExitCode() != 7 || !strings.Contains(r.Stderr, says) {
+		r := job.finish()
+		if r.State.ExitCode() != 7 || !strings.Contains(r.Stderr, says) {
 			t.Errorf("%v: %s", r.State, r.Stderr)
 		}
 	}
@@ -66,7 +69,8 @@ func TestHangThatOutlastsItsTraceStillPointsToItsRange(t *testing.T) {
 	r := runScript(t, "stuck", "cuda push=main push=step launch=0 pop sleep=11500 raise=9", "--max-trace-duration=100ms")
 	r.Says(t, `k, launched in "step"`)
 	window := r.Spans.One(t, "k (suspect)").Parent
-	if step := r.Spans.OfKind("range").One(t, "step"); window.Links[len(window.Links)-1] != step.Ref() || step.Attrs["gpuspan.incomplete"] != true {
+	step := r.Spans.OfKind("range").One(t, "step")
+	if window.Links[len(window.Links)-1] != step.Ref() || step.Attrs["gpuspan.incomplete"] != true {
 		t.Errorf("got %s", r.Spans.Forest())
 	}
 }
@@ -88,7 +92,8 @@ func TestAsAContainersFirstProcess(t *testing.T) {
 		t.Errorf("its parent is %d: %v", parent, err)
 	}
 	kill(t, cmd.Process.Pid, syscall.SIGTERM)
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 143 || !strings.Contains(stderr.String(), "2 ranges") {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 143 || !strings.Contains(stderr.String(), "2 ranges") {
 		t.Errorf("%v: %s", cmd.ProcessState, &stderr)
 	}
 }
@@ -97,7 +102,8 @@ func TestNsightIsLeftItsCommand(t *testing.T) {
 	cmd := testkit.Command(t, gpuspan, "run", "--endpoint=none", "printenv", "CUDA_INJECTION64_PATH")
 	cmd.Env = append(cmd.Env, "NSYS_PROFILING_SESSION_ID=1", "CUDA_INJECTION64_PATH=/nsys.so")
 	r := testkit.Run(t, cmd).Succeeded(t)
-	if r.Says(t, "untraced", "Nsight"); r.Stdout != "/nsys.so\n" {
+	r.Says(t, "untraced", "Nsight")
+	if r.Stdout != "/nsys.so\n" {
 		t.Errorf("got %q", r.Stdout)
 	}
 }
@@ -123,7 +129,8 @@ func TestOnlyTheSameUserReachesAJob(t *testing.T) {
 	defer os.RemoveAll(public)
 	cmd := testkit.Command(t, public+"/stranger", string(control), setting("GPUSPAN_CORE_SOCKET"))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	if got := testkit.Run(t, cmd).Succeeded(t).Stdout; got != "no answer\nno answer\n" || !strings.Contains(job.Ctl("status"), ", tracing\n") {
+	got := testkit.Run(t, cmd).Succeeded(t).Stdout
+	if got != "no answer\nno answer\n" || !strings.Contains(job.Ctl("status"), ", tracing\n") {
 		t.Errorf("the other user got %q", got)
 	}
 	for _, path := range []string{recording, setting("NVTX_INJECTION64_PATH"), filepath.Dir(setting("NVTX_INJECTION64_PATH"))} {

@@ -32,7 +32,8 @@ func TestJaeger(t *testing.T) {
 				stored[s.ID] = s
 			}
 			for _, sent := range replay(t, path).Spans {
-				if s := stored[sent.ID]; s == nil || s.Start != sent.Start/1000 || s.ParentID != sent.ParentID {
+				s := stored[sent.ID]
+				if s == nil || s.Start != sent.Start/1000 || s.ParentID != sent.ParentID {
 					t.Fatalf("%s is stored as %+v", sent.Name, s)
 				}
 			}

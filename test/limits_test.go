@@ -75,12 +75,14 @@ func TestCommandIsFoundWithoutTheGoRuntime(t *testing.T) {
 		if !strings.Contains(help, flag+"  ") { // the name of a value follows
 			flag += " x"
 		}
-		if r := shell(t, "ulimit -v 300000; $RUN "+flag+" echo ran"); r.Stdout != "ran\n" {
+		r := shell(t, "ulimit -v 300000; $RUN "+flag+" echo ran")
+		if r.Stdout != "ran\n" {
 			t.Errorf("with %s it printed %q, %s", flag, r.Stdout, r.Stderr)
 		}
 	}
 	for _, line := range []string{"--paused true -- echo ran", "--paused true echo ran", "-o -- echo ran", "--service a echo -- ran", "--help echo ran"} {
-		if r := shell(t, "ulimit -v 300000; $RUN "+line); r.State.Success() || r.Stdout != "" {
+		r := shell(t, "ulimit -v 300000; $RUN "+line)
+		if r.State.Success() || r.Stdout != "" {
 			t.Errorf("%s was run: %v, %q", line, r.State, r.Stdout)
 		}
 	}
@@ -103,7 +105,8 @@ func TestCommandStartsUnderALimitOfProcesses(t *testing.T) {
 	cmd := testkit.Command(t, "bash", "-c", `ulimit -u 2; exec ./gpuspan run --endpoint=none -- sh -c 'exit 7'`)
 	cmd.Dir, cmd.SysProcAttr = folder, &syscall.SysProcAttr{Credential: user}
 	r := testkit.Run(t, cmd)
-	if r.Says(t, "raise ulimit -u"); r.State.ExitCode() != 7 {
+	r.Says(t, "raise ulimit -u")
+	if r.State.ExitCode() != 7 {
 		t.Errorf("it ended with %v", r.State)
 	}
 }
@@ -120,7 +123,8 @@ func TestSupervisorStartsNoThreadOnceTheCommandRuns(t *testing.T) {
 		kill(t, job.Process.Pid, syscall.SIGUSR1)
 		job.Expect("10")
 	}
-	if after := threads(); after != before || before == 0 {
+	after := threads()
+	if after != before || before == 0 {
 		t.Errorf("it had %d threads, and now has %d", before, after)
 	}
 	job.Finish().Succeeded(t)
@@ -150,7 +154,8 @@ func TestFullDiskCostsOnlyTheRecording(t *testing.T) {
 	if r.Stdout != "full\n" {
 		testkit.Missing(t, "a small disk", "allow user namespaces: "+r.Stderr)
 	}
-	if r.Says(t, "no space left", "1 range"); r.State.ExitCode() != 7 {
+	r.Says(t, "no space left", "1 range")
+	if r.State.ExitCode() != 7 {
 		t.Errorf("it ended with %v", r.State)
 	}
 }
@@ -169,7 +174,8 @@ func TestDescendantThatBecomesAnotherUserIsNamed(t *testing.T) {
 }
 
 func TestTimeNamespacesLeaveTimesTrue(t *testing.T) {
-	if r := shell(t, "unshare -rT -f true"); !r.State.Success() {
+	r := shell(t, "unshare -rT -f true")
+	if !r.State.Success() {
 		testkit.Missing(t, "a time namespace", "use Linux 5.6 or later, and allow user namespaces: "+r.Stderr)
 	}
 	shifted := func(seconds string) []string { return []string{"unshare", "-rT", "--monotonic=" + seconds, "-f"} }
@@ -180,7 +186,8 @@ func TestTimeNamespacesLeaveTimesTrue(t *testing.T) {
 		began := time.Now()
 		testkit.Run(t, testkit.Command(t, argv[0], argv[1:]...)).Succeeded(t).Says(t, "Nothing was lost")
 		for _, name := range []string{"a", "k"} {
-			if s := collector.Spans().One(t, name); s.Start < began.UnixNano() || s.End > time.Now().UnixNano() || name == "a" && s.End-s.Start < 20e6 {
+			s := collector.Spans().One(t, name)
+			if s.Start < began.UnixNano() || s.End > time.Now().UnixNano() || name == "a" && s.End-s.Start < 20e6 {
 				t.Errorf("%v: %s ran from %d to %d, in a run from %d", c, name, s.Start, s.End, began.UnixNano())
 			}
 		}

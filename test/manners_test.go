@@ -33,7 +33,8 @@ func TestTyposGetASuggestion(t *testing.T) {
 		"export --max-trace=1":     "--max-trace-duration or --max-trace-spans?",
 	} {
 		r := cli(t, strings.Fields(typed)...)
-		if r.Says(t, "did you mean "+meant); r.State.ExitCode() != 2 {
+		r.Says(t, "did you mean "+meant)
+		if r.State.ExitCode() != 2 {
 			t.Errorf("%s: %v", typed, r.State)
 		}
 	}
@@ -48,13 +49,15 @@ func TestVariablesStandForFlags(t *testing.T) {
 	}
 	r := cliWith(t, env, "run", "--service=wins", program(t, "nvtx.c"), "forms").Succeeded(t)
 	c.Spans().WantForest(t, "push A(push Ex[mark A mark W mark Ex]) on the other thread alone")
-	if resource := c.Spans().One(t, "push A").Resource; resource["service.name"] != "wins" || resource["gpuspan.job.id"] != "7" || r.Stderr != "" {
+	resource := c.Spans().One(t, "push A").Resource
+	if resource["service.name"] != "wins" || resource["gpuspan.job.id"] != "7" || r.Stderr != "" {
 		t.Errorf("got resource %v, and %q on stderr", resource, r.Stderr)
 	}
 	// Other commands follow the filters, and take neither the recording for their output nor the endpoint for a conflict.
 	for _, format := range []string{"perfetto", "otlp-json"} {
 		r = cliWith(t, env, "export", "--format", format, recording).Succeeded(t)
-		if r.Prints(t, "push Ex"); strings.Contains(r.Stdout, "start W") {
+		r.Prints(t, "push Ex")
+		if strings.Contains(r.Stdout, "start W") {
 			t.Errorf("%s has what was filtered out", format)
 		}
 	}
@@ -106,7 +109,8 @@ func TestColourIsOnlyForATerminalThatWantsIt(t *testing.T) {
 		cmd.Env, cmd.Stdout = append(cmd.Env, "TERM=xterm", variable), terminal
 		_ = cmd.Run()
 		terminal.Close()
-		if shown, _ := io.ReadAll(master); strings.Contains(string(shown), "\x1b") != want || !strings.Contains(string(shown), "ranges") {
+		shown, _ := io.ReadAll(master)
+		if strings.Contains(string(shown), "\x1b") != want || !strings.Contains(string(shown), "ranges") {
 			t.Errorf("with %s it showed %q", variable, shown)
 		}
 	}

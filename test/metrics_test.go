@@ -31,7 +31,8 @@ func TestCollector(t *testing.T) {
 			workload.Verify(t, r)
 
 			cli(t, "run", "--endpoint", a[port], "--protocol", protocol, program(t, "steps.c"), "3", "0").Succeeded(t)
-			if spans, total := backend.Spans().Named("step"), backend.Metrics().Of("gpuspan.range.duration", "gpuspan.name", "step").Total(); len(spans) != 3 || total.Count != 3 {
+			spans, total := backend.Spans().Named("step"), backend.Metrics().Of("gpuspan.range.duration", "gpuspan.name", "step").Total()
+			if len(spans) != 3 || total.Count != 3 {
 				t.Errorf("of a live run's 3 steps, %d came as spans and %d in the metric", len(spans), total.Count)
 			}
 		})
@@ -55,7 +56,8 @@ func TestMetricsHaveBoundedCardinality(t *testing.T) {
 		args = append(args, fmt.Sprint("+request ", i), "-", fmt.Sprintf("+user%d", i), "-")
 	}
 	series := scenario(t, args...).Metrics.Of("gpuspan.range.duration")
-	if numbered, rest := series.Of("gpuspan.range.duration", "gpuspan.name", "request N"), series.Of("gpuspan.range.duration", "otel.metric.overflow", true); len(series) != 1000 ||
+	numbered, rest := series.Of("gpuspan.range.duration", "gpuspan.name", "request N"), series.Of("gpuspan.range.duration", "otel.metric.overflow", true)
+	if len(series) != 1000 ||
 		series.Total().Count != 3000 || numbered.Total().Count != 1500 || rest.Total().Count != 502 {
 		t.Errorf("%d series count %d ranges, %d of them in the overflow", len(series), series.Total().Count, rest.Total().Count)
 	}
@@ -70,7 +72,8 @@ func TestALossOfSpansReachesAnotherBackendForMetrics(t *testing.T) {
 	cmd := testkit.Command(t, gpuspan, "run", "--endpoint", hanging.GRPC, "--exit-timeout=2s", "--spool-size=0", program(t, "steps.c"), "3", "0")
 	cmd.Env = append(cmd.Env, "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT="+backend.GRPC, "OTEL_METRIC_EXPORT_INTERVAL=soon")
 	testkit.Run(t, cmd).Succeeded(t).Says(t, "ignoring OTEL_METRIC_EXPORT_INTERVAL")
-	if lost := backend.Metrics().Of("gpuspan.events", "gpuspan.reason", "undelivered").Total().Value; lost != 4 {
+	lost := backend.Metrics().Of("gpuspan.events", "gpuspan.reason", "undelivered").Total().Value
+	if lost != 4 {
 		t.Errorf("the metric has %v undelivered events", lost)
 	}
 }
@@ -97,7 +100,8 @@ func TestWhereMetricsGo(t *testing.T) {
 		r := testkit.Run(t, cmd).Succeeded(t)
 		r.Says(t, "Sent 102 spans", c.says)
 		warnings := strings.Count(r.Stderr, "turns metrics off")
-		if got := [2]bool{len(first.Metrics()) > 0, len(second.Metrics()) > 0}; got != c.received || warnings != min(len(c.says), 1) {
+		got := [2]bool{len(first.Metrics()) > 0, len(second.Metrics()) > 0}
+		if got != c.received || warnings != min(len(c.says), 1) {
 			t.Errorf("%s: received %v\n%s", name, got, r.Stderr)
 		}
 	}

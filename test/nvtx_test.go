@@ -76,7 +76,8 @@ func TestMessagesAreWholeUpToTheLimitAndCutAtACharacter(t *testing.T) {
 			if len(want) > 4096 {
 				want, truncated = strings.Repeat("x", min(n, 4096)), true
 			}
-			if r.Want(t, map[string]any{"gpuspan.truncated": truncated}); r.Name != want {
+			r.Want(t, map[string]any{"gpuspan.truncated": truncated})
+			if r.Name != want {
 				t.Errorf("form %d of %d x and %q has %d bytes, want %d", i%3, n, tail, len(r.Name), len(want))
 			}
 		}
@@ -110,7 +111,8 @@ func TestForkedChildrenAreProcessesOfTheirOwn(t *testing.T) {
 		s.Want(t, map[string]any{"nvtx.domain": "inherited", "nvtx.category": "three", "thread.id": s.Resource["process.pid"], "gpuspan.unfinished": nil})
 		pids[s.Resource["process.pid"]] = true
 	}
-	if processes := len(r.Spans.OfKind("process")); len(pids) != 201 || processes != 201 {
+	processes := len(r.Spans.OfKind("process"))
+	if len(pids) != 201 || processes != 201 {
 		t.Errorf("got %d pids and %d process spans, want 201", len(pids), processes)
 	}
 }
@@ -130,7 +132,8 @@ func TestRangesOutliveSIGKILL(t *testing.T) {
 	spans := trace(t, program(t, "nvtx.c"), "killed").Spans
 	spans.WantForest(t, "open!(closed)")
 	process := spans.One(t, "nvtx")
-	if process.Want(t, map[string]any{"process.exit.code": 137, "error.type": "SIGKILL"}); process.Error != "killed by SIGKILL" {
+	process.Want(t, map[string]any{"process.exit.code": 137, "error.type": "SIGKILL"})
+	if process.Error != "killed by SIGKILL" {
 		t.Errorf("the status is %q", process.Error)
 	}
 }
@@ -150,7 +153,8 @@ func TestSpansLeaveWhileTheProgramRuns(t *testing.T) {
 	r.Finish().Succeeded(t)
 	spans := c.Spans()
 	spans.Check(t)
-	if links := spans.Named("step")[1].Links; len(links) != 2 || links[1] != spans.One(t, "main").Ref() {
+	links := spans.Named("step")[1].Links
+	if len(links) != 2 || links[1] != spans.One(t, "main").Ref() {
 		t.Errorf("a step links to %v", links)
 	}
 }
@@ -172,7 +176,8 @@ func TestFullBufferIsCountedAndLeavesNoWrongParent(t *testing.T) {
 
 	spans := c.Spans()
 	spans.Check(t)
-	if got, lost := len(spans.OfKind("range")), spans.One(t, "nvtx").Int("gpuspan.lost.buffer_full"); lost == 0 || got+lost != 100006 {
+	got, lost := len(spans.OfKind("range")), spans.One(t, "nvtx").Int("gpuspan.lost.buffer_full")
+	if lost == 0 || got+lost != 100006 {
 		t.Errorf("%d ranges were exported and %d lost, of 100006", got, lost)
 	}
 	outer := spans.One(t, "outer")
@@ -181,7 +186,8 @@ func TestFullBufferIsCountedAndLeavesNoWrongParent(t *testing.T) {
 		spans.One(t, name).Want(t, map[string]any{"gpuspan.unfinished": true})
 	}
 	for _, name := range []string{"after", "last"} {
-		if links := spans.One(t, name).Links; links[len(links)-1] != outer.Ref() {
+		links := spans.One(t, name).Links
+		if links[len(links)-1] != outer.Ref() {
 			t.Errorf("%s is not directly in outer", name)
 		}
 	}
@@ -194,7 +200,8 @@ func TestTimesAreThoseOfTheCalendar(t *testing.T) {
 		t.Fatal(err)
 	}
 	const tolerance = int64(100 * time.Microsecond)
-	if s := r.Spans.One(t, "timed"); s.Start < before-tolerance || s.End > after+tolerance {
+	s := r.Spans.One(t, "timed")
+	if s.Start < before-tolerance || s.End > after+tolerance {
 		t.Errorf("the range is from %d to %d, but happened between %d and %d", s.Start, s.End, before, after)
 	}
 }

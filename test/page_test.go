@@ -99,7 +99,8 @@ func (b browser) view() (from, length int) {
 func (b browser) wantText(id string, texts ...string) {
 	b.Helper()
 	for _, want := range texts {
-		if got := b.text(id); !strings.Contains(got, want) {
+		got := b.text(id)
+		if !strings.Contains(got, want) {
 			b.Fatalf("#%s lacks %q: %s", id, want, got)
 		}
 	}
@@ -141,7 +142,8 @@ func TestPage(t *testing.T) {
 		}
 		testkit.Eventually(t, "the zoom", func() bool { zoomedFrom, zoomed := b.view(); return zoomed < backward/2 && zoomedFrom > from })
 		b.do(chromedp.Click(chromedp.CSS("#reset")))
-		if _, again := b.view(); kernel > backward || backward > whole/100 || again != whole {
+		_, again := b.view()
+		if kernel > backward || backward > whole/100 || again != whole {
 			t.Errorf("the views were of %d, %d, %d and %d ns", whole, kernel, backward, again)
 		}
 
@@ -156,7 +158,8 @@ func TestPage(t *testing.T) {
 		b := browser{t, tab.ctx}
 		page, _ := writePage(t, "testdata/cupy.gpuspan")
 		b.open(page)
-		if n := eval[int](b, `new Uint32Array(timeline.getContext("2d").getImageData(0, 0, timeline.width, timeline.height).data.buffer).filter((p) => p === 0xFF00B976).length`); n < 5000 {
+		n := eval[int](b, `new Uint32Array(timeline.getContext("2d").getImageData(0, 0, timeline.width, timeline.height).data.buffer).filter((p) => p === 0xFF00B976).length`)
+		if n < 5000 {
 			t.Errorf("%d pixels are #76B900", n)
 		}
 	})
@@ -178,7 +181,8 @@ func TestPage(t *testing.T) {
 		page, r := writePage(t, "--exclude-name=main", path)
 		r.Says(t, "leaves out 100,000 events")
 		b.open(page)
-		if text := eval[string](b, "document.body.innerText"); !strings.Contains(text, "leaves out 100,000 events") || !strings.Contains(text, "1,098,900") {
+		text := eval[string](b, "document.body.innerText")
+		if !strings.Contains(text, "leaves out 100,000 events") || !strings.Contains(text, "1,098,900") {
 			t.Errorf("the page says %s", text)
 		}
 		_, r = writePage(t, "--exclude-name=main", "--timeline-from=1h", path)

@@ -28,7 +28,8 @@ func TestPayloadSchemasAreDecoded(t *testing.T) {
 				got[field] = value
 			}
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
+		diff := cmp.Diff(want, got)
+		if diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 	}

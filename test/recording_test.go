@@ -43,7 +43,8 @@ func TestSizeLimitKeepsTheEndAndSaysSo(t *testing.T) {
 			Says(t, "51,001 ranges", "within 97.7 KiB", "NOT WHOLE", "beginning was deleted")
 		r := replay(t, "--max-trace-spans=0", path)
 		r.Says(t, "was rotated")
-		if diff := cli(t, "diff", "--fail-above=10", path, path); diff.State.ExitCode() != 2 {
+		diff := cli(t, "diff", "--fail-above=10", path, path)
+		if diff.State.ExitCode() != 2 {
 			t.Errorf("diff vouches for a run without its beginning: %v", diff.State)
 		}
 		main, ops := r.Spans.One(t, "main"), r.Spans.Named("aten::mm")
@@ -63,7 +64,8 @@ func TestAKernelThatHungInADeletedPartIsStillSuspected(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run")
 	testkit.Trace(t, gpuspan, []string{"FAULT=stuck"}, "-o", path, "--max-output-size=16KiB", script(t), "cuda", "launch=0", "ranges=50000", "raise=9").
 		Says(t, "beginning was deleted")
-	if run := reportOn(t, path).Runs[0]; len(run.Suspects) != 1 {
+	run := reportOn(t, path).Runs[0]
+	if len(run.Suspects) != 1 {
 		t.Errorf("got %+v", run)
 	}
 }
@@ -84,7 +86,8 @@ func TestEveryCommandGivesWhatIsWholeOfADamagedRecording(t *testing.T) {
 			cli(t, append(strings.Fields(args), path)...).Succeeded(t).Says(t, "cut short or damaged")
 		}
 		r, spans := reportOn(t, path), replay(t, path).Spans
-		if some := len(damaged) > 16; (len(spans) > 0) != some || (r.Events.GPUOps > 0) != some || r.Events.GPUOps > all || len(r.Warnings) == 0 {
+		some := len(damaged) > 16
+		if (len(spans) > 0) != some || (r.Events.GPUOps > 0) != some || r.Events.GPUOps > all || len(r.Warnings) == 0 {
 			t.Errorf("%s gave %d spans and %+v", name, len(spans), r.Events)
 		}
 		if name == "a hole" && (r.Runs[0].ExitCode == nil || r.Events.Ranges == reportOn(t, whole).Events.Ranges) {
@@ -93,7 +96,8 @@ func TestEveryCommandGivesWhatIsWholeOfADamagedRecording(t *testing.T) {
 	}
 	for _, command := range []string{"report", "export"} {
 		r := cli(t, command, "testdata/nvtx.c")
-		if r.Says(t, "not a gpuspan recording"); r.State.ExitCode() != 2 {
+		r.Says(t, "not a gpuspan recording")
+		if r.State.ExitCode() != 2 {
 			t.Errorf("it ended with %v", r.State)
 		}
 	}
@@ -101,10 +105,12 @@ func TestEveryCommandGivesWhatIsWholeOfADamagedRecording(t *testing.T) {
 
 // A released format must open for good, so these files are never made anew.
 func TestEveryFormatVersionOpens(t *testing.T) {
-	if r := reportOn(t, "testdata/formats/1.gpuspan"); r.Events.GPUOps != 14 || r.Events.Ranges != 13 || len(r.Failures) != 2 || len(r.Warnings) > 0 {
+	r := reportOn(t, "testdata/formats/1.gpuspan")
+	if r.Events.GPUOps != 14 || r.Events.Ranges != 13 || len(r.Failures) != 2 || len(r.Warnings) > 0 {
 		t.Errorf("version 1 gives %+v", r)
 	}
-	if r := reportOn(t, "testdata/formats/2.gpuspan"); r.Events.GPUOps != 16 || r.Events.Ranges != 16 || len(r.Failures) != 2 || len(r.Warnings) > 0 {
+	r = reportOn(t, "testdata/formats/2.gpuspan")
+	if r.Events.GPUOps != 16 || r.Events.Ranges != 16 || len(r.Failures) != 2 || len(r.Warnings) > 0 {
 		t.Errorf("version 2 gives %+v", r)
 	}
 }
@@ -115,7 +121,8 @@ func TestSlowInputShowsProgressOnATerminal(t *testing.T) {
 	cmd := testkit.Command(t, gpuspan, "report", "-")
 	cmd.Env = append(cmd.Env, "TERM=xterm")
 	stdin, _ := cmd.StdinPipe()
-	if cmd.Stderr = screen; cmd.Start() != nil {
+	cmd.Stderr = screen
+	if cmd.Start() != nil {
 		t.Fatal("it did not start")
 	}
 	screen.Close()

@@ -44,7 +44,8 @@ func TestRecordedTrainingAgreesWithTorchProfiler(t *testing.T) {
 		"setup: memcpy": 15, "load: memcpy": 10, "forward: kernel": 170, "forward: memset": 62, "backward: kernel": 580,
 		"backward: memcpy": 30, "backward: memset": 212, "optimizer: kernel": 75, "read loss: memcpy": 10,
 	}
-	if diff := cmp.Diff(profiled, testkit.WorkByRange(spans)); diff != "" {
+	diff := cmp.Diff(profiled, testkit.WorkByRange(spans))
+	if diff != "" {
 		t.Error(diff)
 	}
 }
@@ -67,7 +68,8 @@ func TestReplayGivesTheSpansOfTheLiveRun(t *testing.T) {
 	live := testkit.Trace(t, gpuspan, []string{"RANK=3"}, "--output", folder+"/it's %r%%", "sh", "-c", `"$0" forms; "$0" attributes; exit 3`, program(t, "nvtx.c"))
 	live.Says(t, `gpuspan export '`+folder+`/it'\''s 3%'`)
 	replayed := replay(t, folder+"/it's 3%")
-	if diff := cmp.Diff(live.Spans, replayed.Spans, cmpopts.IgnoreFields(testkit.Span{}, "Parent", "Children")); diff != "" || len(live.Spans) < 10 {
+	diff := cmp.Diff(live.Spans, replayed.Spans, cmpopts.IgnoreFields(testkit.Span{}, "Parent", "Children"))
+	if diff != "" || len(live.Spans) < 10 {
 		t.Errorf("of %d spans:\n%s", len(live.Spans), diff)
 	}
 	if info, err := os.Stat(folder + "/it's 3%"); err != nil || info.Mode().Perm() != 0o600 {
@@ -81,7 +83,8 @@ func TestRecordedCrashesAndPauses(t *testing.T) {
 	testkit.CheckProfilerAPI(t, replay(t, "testdata/profiler-api.gpuspan"))
 
 	r := reportOn(t, "testdata/profiler-api.gpuspan")
-	if d := r.Devices[0]; d.Span > 100e6 || len(r.Warnings) != 1 {
+	d := r.Devices[0]
+	if d.Span > 100e6 || len(r.Warnings) != 1 {
 		t.Errorf("400 ms of pauses count as idle: %+v, %q", d, r.Warnings)
 	}
 	cli(t, "report", "testdata/hang.gpuspan").Says(t, "SUSPECT")
@@ -97,7 +100,8 @@ func TestRecordedTracesAreSmallEnoughForAnyBackend(t *testing.T) {
 				sizes[string(s.TraceId)] += proto.Size(s)
 			}
 		}
-		if largest := slices.Max(slices.Collect(maps.Values(sizes))); largest > 2<<20 {
+		largest := slices.Max(slices.Collect(maps.Values(sizes)))
+		if largest > 2<<20 {
 			t.Errorf("%s has a trace of %d bytes", name, largest)
 		}
 	}

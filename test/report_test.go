@@ -97,14 +97,16 @@ func TestReportAgreesWithTheSpans(t *testing.T) {
 			longest = max(longest, work[i].Start-work[i-1].End)
 		}
 		d := r.Devices[0]
-		if got, want := [...]int64{d.Span, d.Compute, d.Communication, d.Copy, d.Idle, r.Gaps[0].Duration}, [...]int64{span, compute, kernels - compute, busy - kernels, span - busy, longest}; got != want {
+		got, want := [...]int64{d.Span, d.Compute, d.Communication, d.Copy, d.Idle, r.Gaps[0].Duration}, [...]int64{span, compute, kernels - compute, busy - kernels, span - busy, longest}
+		if got != want {
 			t.Errorf("%s: the device's times and longest gap are %v, want %v", name, got, want)
 		}
 	}
 }
 
 func TestReportSaysWhatItFilteredOut(t *testing.T) {
-	if r := reportOn(t, "--exclude-name=generate", "testdata/generate.gpuspan"); !slices.Contains(r.Warnings, "Filtered out: 1 event, by domain or name") {
+	r := reportOn(t, "--exclude-name=generate", "testdata/generate.gpuspan")
+	if !slices.Contains(r.Warnings, "Filtered out: 1 event, by domain or name") {
 		t.Errorf("the warnings are %q", r.Warnings)
 	}
 }
@@ -143,7 +145,8 @@ func TestRanksInFilesOfTheirOwnAreOneJob(t *testing.T) {
 	slow := record(t, []string{"RANK=1"}, program(t, "steps.c"), "30", "10000")
 	testkit.CheckFirstFinding(t, gpuspan, "slow-rank", fast, slow)
 	r := reportOn(t, fast, slow, fast)
-	if i := slices.IndexFunc(r.Ranges, func(row report.Row) bool { return row.Name == "step" }); len(r.Runs) != 2 || r.Ranges[i].Count != 60 {
+	i := slices.IndexFunc(r.Ranges, func(row report.Row) bool { return row.Name == "step" })
+	if len(r.Runs) != 2 || r.Ranges[i].Count != 60 {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -166,7 +169,8 @@ func TestUsersTextStaysText(t *testing.T) {
 		{"diff", other, path}, {"diff", "--json", other, path}, {"export", "--format=perfetto", path}, {"export", "--format=otlp-json", path},
 	} {
 		r := cli(t, args...).Succeeded(t)
-		if out := r.Stdout + r.Stderr; strings.ContainsFunc(out, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) || !strings.Contains(out, "31mred") {
+		out := r.Stdout + r.Stderr
+		if strings.ContainsFunc(out, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) || !strings.Contains(out, "31mred") {
 			t.Errorf("%v wrote %.2000q", args, out)
 		}
 	}
@@ -195,7 +199,8 @@ func TestTextAndCSVHaveEveryTable(t *testing.T) {
 		n, _ := strconv.ParseInt(row[3], 10, 64)
 		totals[row[0]] += n
 	}
-	if r := reportOn(t, path); err != nil || totals["kernel"] != r.GPUTime || totals["device"] != r.Devices[0].Span || len(totals) < 7 {
+	r := reportOn(t, path)
+	if err != nil || totals["kernel"] != r.GPUTime || totals["device"] != r.Devices[0].Span || len(totals) < 7 {
 		t.Errorf("got %v, %v", totals, err)
 	}
 }
@@ -210,7 +215,8 @@ func TestARunThatDiesOfASignalSaysWhatItWasDoing(t *testing.T) {
 			}
 		}
 	}
-	if run := reportOn(t, path).Runs[0]; run.Signal != "SIGKILL" || !slices.Equal(run.Suspects, []string{"spin"}) || run.LastActivity == "" {
+	run := reportOn(t, path).Runs[0]
+	if run.Signal != "SIGKILL" || !slices.Equal(run.Suspects, []string{"spin"}) || run.LastActivity == "" {
 		t.Errorf("got %+v", run)
 	}
 	cli(t, "run", "-q", "--endpoint=none", "sh", "-c", `ulimit -c 0; "$0" push=outer push=inner pop abort; exit $?`, script(t)).
@@ -226,7 +232,8 @@ func TestFailAboveRefusesACutRecordingAndAFailedRun(t *testing.T) {
 	for path, want := range map[string]string{cut: "lacks part of its run", "testdata/hang.gpuspan": "was killed by SIGKILL"} {
 		cli(t, "diff", whole, path).Succeeded(t).Says(t, want)
 		for _, r := range []testkit.Result{cli(t, "diff", "--fail-above=1000", whole, path), cli(t, "diff", "--fail-above=1000", path, whole)} {
-			if r.Says(t, want); r.State.ExitCode() != 2 {
+			r.Says(t, want)
+			if r.State.ExitCode() != 2 {
 				t.Errorf("it ended with %v", r.State)
 			}
 		}

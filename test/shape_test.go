@@ -27,7 +27,8 @@ func TestALargeTraceIsFoldedUnlessThatIsTurnedOff(t *testing.T) {
 	r.Says(t, "20,002 ranges", "Folded: ", "Nothing was lost")
 	ops := r.Spans.Named("aten::mm")
 	fold := slices.MaxFunc(ops, func(a, b *testkit.Span) int { return a.Int("gpuspan.fold.count") - b.Int("gpuspan.fold.count") })
-	if fold.Want(t, map[string]any{"nvtx.domain": "ops", "pytorch.op_id": nil}); ops.Count() != 20_000 || len(ops) > 20 || fold.Parent.Name != "step" {
+	fold.Want(t, map[string]any{"nvtx.domain": "ops", "pytorch.op_id": nil})
+	if ops.Count() != 20_000 || len(ops) > 20 || fold.Parent.Name != "step" {
 		t.Errorf("%d spans stand for %d", len(ops), ops.Count())
 	}
 	if int(fold.End-fold.Start) != fold.Int("gpuspan.fold.sum_ns") || fold.Int("gpuspan.fold.extent_ns") <= fold.Int("gpuspan.fold.sum_ns") {
@@ -35,7 +36,8 @@ func TestALargeTraceIsFoldedUnlessThatIsTurnedOff(t *testing.T) {
 	}
 
 	r = steps(t, nil, []string{"--max-trace-spans=0"}, "1", "20000")
-	if ops = r.Spans.Named("aten::mm"); len(ops) != 20_000 {
+	ops = r.Spans.Named("aten::mm")
+	if len(ops) != 20_000 {
 		t.Fatalf("got %d spans", len(ops))
 	}
 	ops[4].Want(t, map[string]any{"nvtx.message": "aten::mm, seq = 4, op_id = 5", "pytorch.seq": 4, "pytorch.op_id": 5})
@@ -57,12 +59,14 @@ func TestFilters(t *testing.T) {
 func TestSamplingKeepsTheSlowStepAndMetricsCountAll(t *testing.T) {
 	r := steps(t, nil, []string{"--exclude-name=main", "--max-spans-per-second=20"}, "10000", "9", "7777")
 	r.Says(t, "to keep to --max-spans-per-second", "Nothing was lost")
-	if kept := sequences(r.Spans); !slices.Contains(kept, 7777) || len(kept) > 250 {
+	kept := sequences(r.Spans)
+	if !slices.Contains(kept, 7777) || len(kept) > 250 {
 		t.Errorf("kept %d steps, ending with %v", len(kept), kept[len(kept)-20:])
 	}
 	series := r.Metrics.Of("gpuspan.range.duration")
 	slow := r.Spans.Named("step").Where(func(s *testkit.Span) bool { return s.Int("gpuspan.sequence") == 7777 })
-	if total := series.Total(); len(series) != 2 || total.Count != 100_000 || len(slow) > 0 && !slices.Contains(total.Exemplars, slow[0].Ref()) {
+	total := series.Total()
+	if len(series) != 2 || total.Count != 100_000 || len(slow) > 0 && !slices.Contains(total.Exemplars, slow[0].Ref()) {
 		t.Errorf("%d series count %d ranges, or the slow step is no exemplar", len(series), total.Count)
 	}
 }
@@ -70,7 +74,8 @@ func TestSamplingKeepsTheSlowStepAndMetricsCountAll(t *testing.T) {
 func TestLimitsMustBeWholeNumbers(t *testing.T) {
 	for _, flag := range []string{"--max-trace-spans=-1", "--max-spans-per-second=1.5", "--max-trace-spans=99999999999"} {
 		r := cli(t, "run", flag, "true")
-		if r.Says(t, "give a whole number", "0 for no limit"); r.State.ExitCode() != 2 {
+		r.Says(t, "give a whole number", "0 for no limit")
+		if r.State.ExitCode() != 2 {
 			t.Errorf("%s gave %v", flag, r.State)
 		}
 	}
@@ -93,7 +98,8 @@ func TestRanksAreNamedAndKeepTheSameStepsUnderARatio(t *testing.T) {
 			"gpuspan.job.id": "4711", "gpuspan.rank": rank, "gpuspan.world_size": 2, "gpuspan.local_rank": nil,
 			"k8s.pod.name": "trainer-0", "k8s.namespace.name": "ml",
 		})
-		if got := r.Metrics.Of("gpuspan.range.duration", "gpuspan.rank", rank); len(got) != 1 || got[0].Resource["gpuspan.job.id"] != "4711" {
+		got := r.Metrics.Of("gpuspan.range.duration", "gpuspan.rank", rank)
+		if len(got) != 1 || got[0].Resource["gpuspan.job.id"] != "4711" {
 			t.Errorf("the rank's metrics are %v", got)
 		}
 	}
@@ -110,7 +116,8 @@ func TestALauncherInsideAnotherHasNoRankOfItsOwn(t *testing.T) {
 	slurm := []string{"SLURM_JOB_ID=7", "SLURM_PROCID=1", "SLURM_NTASKS=2"}
 	for variables, want := range map[string]any{"RANK=3 WORLD_SIZE=4": nil, "": 1} {
 		spans := testkit.Trace(t, gpuspan, slurm, "sh", "-c", variables+` "$0" forms; true`, program(t, "nvtx.c")).Spans
-		if r := spans.One(t, "sh").Resource; r["gpuspan.rank"] != want || r["gpuspan.job.id"] != "7" {
+		r := spans.One(t, "sh").Resource
+		if r["gpuspan.rank"] != want || r["gpuspan.job.id"] != "7" {
 			t.Errorf("with %q inside, the launcher has %v", variables, r)
 		}
 	}

@@ -51,7 +51,8 @@ func TestCommandBehavesAsWithoutGpuspan(t *testing.T) {
 				r := testkit.Run(t, cmd)
 				return fmt.Sprintf("%v: %q", r.State, r.Stdout)
 			}
-			if got, want := run(gpuspan+" run --endpoint=none"), run(""); got != want {
+			got, want := run(gpuspan+" run --endpoint=none"), run("")
+			if got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
 		})
@@ -81,7 +82,8 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 			}
 		}
 	}
-	if result := r.Finish().Succeeded(t); result.Stdout != "" {
+	result := r.Finish().Succeeded(t)
+	if result.Stdout != "" {
 		t.Errorf("more signals came: %s", result.Stdout)
 	}
 }
@@ -118,7 +120,8 @@ func TestCommandHasTheTerminal(t *testing.T) {
 		fmt.Fprint(master, keys)
 		for chunk := make([]byte, 4096); !strings.Contains(string(screen), text); {
 			n, err := master.Read(chunk)
-			if screen = append(screen, chunk[:n]...); err != nil {
+			screen = append(screen, chunk[:n]...)
+			if err != nil {
 				t.Fatalf("the terminal never showed %q: %s", text, screen)
 			}
 		}
@@ -126,7 +129,8 @@ func TestCommandHasTheTerminal(t *testing.T) {
 	typeAndAwait("hello\n", "got hello")
 	typeAndAwait("again\n", "again\r\nagain")
 	typeAndAwait("\x03", "sh ran for")
-	if _ = cmd.Wait(); cmd.ProcessState.String() != "signal: interrupt" {
+	_ = cmd.Wait()
+	if cmd.ProcessState.String() != "signal: interrupt" {
 		t.Errorf("Ctrl-C ended it with %v", cmd.ProcessState)
 	}
 }
@@ -239,7 +243,8 @@ func TestCommandRunsUntracedIfTheLibraryCannotBeBuilt(t *testing.T) {
 	cmd := testkit.Command(t, gpuspan, "run", "--endpoint=none", "echo", "ran")
 	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+t.TempDir(), "CC=no-such-compiler")
 	r := testkit.Run(t, cmd).Succeeded(t)
-	if r.Says(t, "untraced", "install a C compiler"); r.Stdout != "ran\n" {
+	r.Says(t, "untraced", "install a C compiler")
+	if r.Stdout != "ran\n" {
 		t.Errorf("stdout is %q", r.Stdout)
 	}
 }

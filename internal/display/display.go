@@ -30,7 +30,8 @@ func Label(s string) string { return Cut(Printable(s), 60) }
 
 // Cut shortens s to at most width characters.
 func Cut(s string, width int) string {
-	if runes := []rune(s); len(runes) > width {
+	runes := []rune(s)
+	if len(runes) > width {
 		return string(runes[:width-3]) + "..."
 	}
 	return s

@@ -57,7 +57,8 @@ func checkCollector(ctx context.Context, c Config, report func(Check)) Check {
 		return failure("collector", err.Error(), "correct that setting")
 	}
 	e.Export(slices.Values([]*exporter.Span{greeting()}))
-	if _ = e.Shutdown(sending); e.Stats().Sent.Spans > 0 {
+	_ = e.Shutdown(sending)
+	if e.Stats().Sent.Spans > 0 {
 		return Check{Subject: "collector", Found: e.String() + " took a span of the service gpuspan-doctor"}
 	}
 	check := Check{"collector", Failed, e.String() + " did not answer within " + collectorTimeout.String(), "check that it runs, and that this host can reach that name and port"}

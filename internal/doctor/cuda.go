@@ -65,7 +65,8 @@ func checkCUDA(ctx context.Context, report func(Check)) bool {
 	case p.Version < oldestDriver:
 		driver.Verdict, driver.Fix = Failed, "update it to one for CUDA 12 or later"
 	}
-	switch report(driver); {
+	report(driver)
+	switch {
 	case driver.Verdict == Failed:
 		report(Check{Subject: "devices", Verdict: Skipped, Found: "they need the driver"})
 	case p.Failed != "":

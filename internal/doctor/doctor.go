@@ -77,7 +77,8 @@ func canCreateIn(folder string) error {
 
 // failure splits one of gpuspan's messages, which end with their cure.
 func failure(subject, message, otherwise string) Check {
-	if i := strings.LastIndex(message, "; "); i >= 0 {
+	i := strings.LastIndex(message, "; ")
+	if i >= 0 {
 		return Check{subject, Failed, message[:i], message[i+2:]}
 	}
 	return Check{subject, Failed, message, otherwise}

@@ -92,7 +92,8 @@ func checkTracing(ctx context.Context, chosen string, cudaWorks bool, report fun
 	case !off:
 		library.Found = "it could not be tried; " + candidates(chosen)
 	}
-	if report(library); library.Verdict == OK {
+	report(library)
+	if library.Verdict == OK {
 		report(s.checkKernel())
 	} else {
 		report(Check{Subject: "kernel", Verdict: Skipped, Found: "it needs CUPTI"})
@@ -113,7 +114,8 @@ func candidates(chosen string) string {
 	if chosen != "" {
 		return "--cupti names " + chosen
 	}
-	if found := find.Search(os.Getenv); len(found) > 0 {
+	found := find.Search(os.Getenv)
+	if len(found) > 0 {
 		return fmt.Sprintf("the first choice is in %s, by way of %s", found[0].Path, found[0].Why)
 	}
 	return "none was found in the usual places"

@@ -68,7 +68,8 @@ func place(getenv func(string) string) Place {
 	}
 	p := Place{LocalRank: -1}
 	for _, l := range launchers {
-		if rank := number(l.rank); rank >= 0 {
+		rank := number(l.rank)
+		if rank >= 0 {
 			p.Ranked, p.Rank, p.LocalRank, p.Size = true, rank, number(l.localRank), max(number(l.size), 0)
 			break
 		}

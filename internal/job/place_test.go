@@ -17,7 +17,8 @@ func TestPlaces(t *testing.T) {
 		"OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=4 PMIX_NAMESPACE=prterun@1":  {"prterun@1", true, 2, -1, 4, false},
 		"RANK=captain PMI_RANK=1 PMI_SIZE=2 MPI_LOCALRANKID=0 PBS_JOBID=12.sched": {"12.sched", true, 1, 0, 2, false},
 	} {
-		if got := PlaceOf(strings.Fields(variables)); got != want {
+		got := PlaceOf(strings.Fields(variables))
+		if got != want {
 			t.Errorf("%s gives %+v, want %+v", variables, got, want)
 		}
 	}
@@ -59,7 +60,8 @@ func TestJobsNeverShareAnID(t *testing.T) {
 		{run, "LSB_JOBID=77 LSB_JOBINDEX=0", "77"},
 		{run, "LSB_JOBID=77 LSB_JOBINDEX=10", "77[10]"},
 	} {
-		if got := c.start.ID(PlaceOf(strings.Fields(c.variables))); got != c.want {
+		got := c.start.ID(PlaceOf(strings.Fields(c.variables)))
+		if got != c.want {
 			t.Errorf("%s gives %q, want %q", c.variables, got, c.want)
 		}
 	}

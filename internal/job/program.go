@@ -113,7 +113,8 @@ func isLauncher(name string) bool {
 // programName looks past interpreters and launchers to the script or module that they run.
 func programName(argv []string) string {
 	name := filepath.Base(argv[0])
-	if found := launchedBy(name, argv[1:]); found != "" {
+	found := launchedBy(name, argv[1:])
+	if found != "" {
 		return found
 	}
 	return name

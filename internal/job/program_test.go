@@ -24,7 +24,8 @@ func TestProgramIsNamedForWhatItRuns(t *testing.T) {
 		},
 	} {
 		for _, command := range commands {
-			if got := programName(strings.Fields(command)); got != want {
+			got := programName(strings.Fields(command))
+			if got != want {
 				t.Errorf("%s is named %s, want %s", command, got, want)
 			}
 		}
@@ -51,7 +52,8 @@ func TestNoArgumentNamesTheProgram(t *testing.T) {
 	for _, wrapper := range wrappers {
 		for _, command := range commands {
 			argv := strings.Fields(wrapper + " " + command)
-			if got := programName(argv); got != argv[0] && got != "app" {
+			got := programName(argv)
+			if got != argv[0] && got != "app" {
 				t.Errorf("%s is named %s", argv, got)
 			}
 		}
@@ -67,7 +69,8 @@ func FuzzNothingAfterTheProgramIsRead(f *testing.F) {
 		programName(argv)
 		// At most two words are an option's values, so one of these is the program.
 		argv = append(argv, "./app", "./app", "./app", "secret.py")
-		if got := programName(argv); got == "secret.py" && !strings.Contains(line, "secret") {
+		got := programName(argv)
+		if got == "secret.py" && !strings.Contains(line, "secret") {
 			t.Errorf("%q is named %s, and not %s", argv, got, filepath.Base(argv[0]))
 		}
 	})
@@ -78,7 +81,8 @@ func TestScriptIsFoundBehindALaunchersWrappers(t *testing.T) {
 		"srun singularity exec --nv image.sif python", "srun conda run -n e python", "mpirun -np 4 numactl -N 0 python",
 		"env A=1 timeout 10 nice python", "srun -n8", "uv run --no-cache", "srun taskset -c 0-3 python -u",
 	} {
-		if got := programName(strings.Fields(line + " train_(v2).py --token secret.py")); got != "train_(v2).py" {
+		got := programName(strings.Fields(line + " train_(v2).py --token secret.py"))
+		if got != "train_(v2).py" {
 			t.Errorf("%s is named %s", line, got)
 		}
 	}

@@ -138,10 +138,12 @@ func (c *Client) call(ctx context.Context, request, answer proto.Message) error 
 // describe gives a failure its text, with the cure if the protocol does not suit the port.
 func (c *Client) describe(ctx context.Context, f *Failure) {
 	f.text = c.settings.excerpt(f.cause.Error())
-	if wait := time.Until(f.NotBefore).Round(time.Second); wait > 0 {
+	wait := time.Until(f.NotBefore).Round(time.Second)
+	if wait > 0 {
 		f.text = fmt.Sprintf("it asks for a wait of %v (%s)", wait, f.text)
 	}
-	if cure := c.target.mixUp(ctx, f.cause); cure != "" {
+	cure := c.target.mixUp(ctx, f.cause)
+	if cure != "" {
 		f.text, f.Lasting = fmt.Sprintf("%s (%s)", cure, f.text), true
 	}
 }

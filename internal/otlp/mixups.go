@@ -104,7 +104,8 @@ func (t target) probe(ctx context.Context) speech {
 		return speaksGRPC
 	}
 	op, ok := errors.AsType[*net.OpError](err)
-	if alert := ok && op.Op == "remote error"; alert || errors.As(err, new(*tls.CertificateVerificationError)) {
+	alert := ok && op.Op == "remote error"
+	if alert || errors.As(err, new(*tls.CertificateVerificationError)) {
 		return speaksTLS
 	}
 	return speaksUnknown

@@ -66,7 +66,8 @@ func TestAnyWayOfBreakingOffIsExplained(t *testing.T) {
 		&net.OpError{Op: "read", Err: syscall.ECONNRESET}, // in the answer's body
 	} {
 		for address, want := range map[string]speech{plainGRPC: speaksGRPC, plainHTTP: speaksUnknown, secureGRPC: speaksTLS, secureHTTP: speaksTLS} {
-			if got := plainTarget(address).speech(t.Context(), cause); got != want {
+			got := plainTarget(address).speech(t.Context(), cause)
+			if got != want {
 				t.Errorf("after %q, %s speaks %d; want %d", cause, address, got, want)
 			}
 		}
@@ -98,7 +99,8 @@ func TestOtherFailuresLeaveTheCollectorAlone(t *testing.T) {
 		{&url.Error{Err: io.EOF}, 1},
 	} {
 		explained := plainTarget(listener.Addr().String()).mixUp(t.Context(), c.err)
-		if got := connections.Swap(0); explained != "" || got != c.probes {
+		got := connections.Swap(0)
+		if explained != "" || got != c.probes {
 			t.Errorf("%q led to %d probes and %v; want %d and no explanation", c.err, got, explained, c.probes)
 		}
 	}

@@ -85,11 +85,12 @@ func TestACheckpointIsBoundedByBytesAndSaysWhatItForgot(t *testing.T) {
 func TestRangesCostACheckpointNoAllocation(t *testing.T) {
 	c, h := newCheckpoint(maxOpenBytes), event.Header{Process: 1}
 	events := []event.Event{&event.Push{Header: h}, &event.RangeStart{Header: h, ID: 1}, &event.Pop{Header: h}, &event.RangeEnd{Header: h, ID: 1}}
-	if n := testing.AllocsPerRun(100, func() {
+	n := testing.AllocsPerRun(100, func() {
 		for _, e := range events {
 			c.note(e)
 		}
-	}); n != 0 {
+	})
+	if n != 0 {
 		t.Errorf("got %v allocations", n)
 	}
 }
@@ -103,7 +104,8 @@ func TestManyOpenRangesLeaveRoomForNewEvents(t *testing.T) {
 	events = slices.Insert(events, 6, open...)
 	path, _ := record(t, events, Limit{Bytes: MinLimit, Rotate: true})
 	got, warnings := read(t, path)
-	if diff := cmp.Diff(events[len(events)-200:], got[len(got)-200:]); diff != "" || sizeOf(t, path) > MinLimit || !strings.Contains(warnings, partlyRestatedNotice) {
+	diff := cmp.Diff(events[len(events)-200:], got[len(got)-200:])
+	if diff != "" || sizeOf(t, path) > MinLimit || !strings.Contains(warnings, partlyRestatedNotice) {
 		t.Errorf("it has %d bytes, and the warnings %q\n%s", sizeOf(t, path), warnings, diff)
 	}
 }
@@ -182,7 +184,8 @@ func TestARotatedRecordingKeepsItsGraphsRanges(t *testing.T) {
 
 func TestARotatedRecordingKeepsItsHungKernel(t *testing.T) {
 	events, _ := read(t, "../../test/testdata/hang.gpuspan")
-	if _, suspects := nodesAndSuspects(newestPart(t, events, len(events)-3)); !slices.Equal(suspects, []string{"spin"}) {
+	_, suspects := nodesAndSuspects(newestPart(t, events, len(events)-3))
+	if !slices.Equal(suspects, []string{"spin"}) {
 		t.Errorf("the suspects are %q", suspects)
 	}
 }

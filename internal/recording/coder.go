@@ -75,9 +75,11 @@ func (c *column) rest() []byte { return c.bytes[c.offset:] }
 // read takes up to eight bytes at once, without a branch on their number: that of a time cannot be predicted.
 func (c *column) read() uint64 {
 	const more = 0x8080808080808080
-	if rest := c.rest(); len(rest) >= 8 {
+	rest := c.rest()
+	if len(rest) >= 8 {
 		x := binary.LittleEndian.Uint64(rest)
-		if last := ^x & more; last != 0 {
+		last := ^x & more
+		if last != 0 {
 			c.offset += bits.TrailingZeros64(last)/8 + 1
 			x &= (last - 1) ^ last
 			x = x&0x007F007F007F007F | x&0x7F007F007F007F00>>1
@@ -95,7 +97,8 @@ func (c *column) read() uint64 {
 
 // short reads a value of one byte, as nearly all data is, or else reads nothing.
 func (c *column) short() (v uint64, ok bool) {
-	if i := c.offset; uint(i) < uint(len(c.bytes)) && c.bytes[i] < 0x80 {
+	i := c.offset
+	if uint(i) < uint(len(c.bytes)) && c.bytes[i] < 0x80 {
 		c.offset++
 		return uint64(c.bytes[i]), true
 	}
@@ -181,8 +184,10 @@ func list[T any](c *coder, s *[]T, element func(*coder, *T)) {
 	if !c.reading && *s != nil {
 		n = uint64(len(*s)) + 1
 	}
-	if number(c, &n); c.reading {
-		if *s = nil; n > uint64(len(c.data.rest()))+1 {
+	number(c, &n)
+	if c.reading {
+		*s = nil
+		if n > uint64(len(c.data.rest()))+1 {
 			c.data.failed = true
 		} else if n > 0 {
 			*s = make([]T, n-1)
@@ -203,7 +208,8 @@ func shared[T comparable](c *coder, id uint64, d *dictionary[T], v *T, entry fun
 			n = d.add(*v)
 		}
 	}
-	switch number(c, &n); {
+	number(c, &n)
+	switch {
 	case n == 0 && c.inSized:
 		c.data.failed = true
 	case n == 0:
@@ -225,7 +231,8 @@ func (c *coder) text(s *string) { shared(c, textDictionary, &c.texts, s, (*coder
 
 func (c *coder) newText(s *string) {
 	length := uint64(len(*s))
-	switch number(c, &length); {
+	number(c, &length)
+	switch {
 	case !c.reading:
 		c.data.bytes = append(c.data.bytes, *s...)
 	case length <= uint64(len(c.data.rest())) && utf8.Valid(c.data.rest()[:length]):

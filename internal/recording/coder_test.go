@@ -16,11 +16,13 @@ func TestColumnReadsVarintsOfEveryLength(t *testing.T) {
 	}
 	c.bytes = append(c.bytes, 0x80)
 	for _, want := range values {
-		if got := c.read(); got != want || c.failed {
+		got := c.read()
+		if got != want || c.failed {
 			t.Fatalf("got %#x, want %#x", got, want)
 		}
 	}
-	if c.read(); !c.failed {
+	c.read()
+	if !c.failed {
 		t.Error("half a number was read")
 	}
 }

@@ -39,7 +39,8 @@ type decoder struct {
 
 func newDecoder(parts []*part) *decoder {
 	d := &decoder{parts: parts, path: parts[len(parts)-1].path, coder: coder{reading: true}, first: parts[0].head.part}
-	if d.expected = d.first; d.first > 0 {
+	d.expected = d.first
+	if d.first > 0 {
 		d.warn("the beginning of the run is not in this recording, which was rotated")
 	}
 	return d
@@ -148,7 +149,8 @@ func (d *decoder) advance() error {
 	case p.skipped > 0:
 		d.broken("%s before byte %d could not be read", display.Bytes(p.skipped), p.offset)
 	}
-	if clock := p.head.clock; clock.Unix != d.clock.Unix && clock.Unix != 0 {
+	clock := p.head.clock
+	if clock.Unix != d.clock.Unix && clock.Unix != 0 {
 		d.clock, d.pending = clock, append(d.pending, &clock)
 	}
 	if !p.head.restates || p.head.part == d.first {

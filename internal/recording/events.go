@@ -201,7 +201,8 @@ func (c *coder) annotation(a *event.Annotation) {
 
 func (c *coder) context(s *event.SpanContext) {
 	present := *s != event.SpanContext{}
-	if c.flags(&present, &s.Sampled); present {
+	c.flags(&present, &s.Sampled)
+	if present {
 		c.fixed(s.TraceID[:])
 		c.fixed(s.SpanID[:])
 		c.fixed(s.Parent[:])
@@ -213,7 +214,8 @@ func (c *coder) context(s *event.SpanContext) {
 
 func (c *coder) target(e *event.Call) {
 	present := e.Context != 0 || e.Stream != 0 || e.Kernel != ""
-	if c.flags(&e.Capturing, &e.Synchronous, &present); present {
+	c.flags(&e.Capturing, &e.Synchronous, &present)
+	if present {
 		number(c, &e.Context)
 		number(c, &e.Stream)
 		c.text(&e.Kernel)
@@ -230,12 +232,14 @@ func (c *coder) ran(e *event.Work) {
 	number(c, &e.Device)
 	number(c, &e.Context)
 	number(c, &e.Stream)
-	if number(c, &e.Graph); e.Graph != 0 {
+	number(c, &e.Graph)
+	if e.Graph != 0 {
 		follow(c, &e.Node, &c.work.Node)
 	} else if c.reading {
 		e.Node = 0
 	}
-	if number(c, &e.Op); c.reading {
+	number(c, &e.Op)
+	if c.reading {
 		e.Kernel, e.Bytes, e.Copy, e.Batch, e.Migration = event.Kernel{}, 0, event.Copy{}, 0, 0
 	}
 	if e.Op == event.OpKernel {

@@ -49,10 +49,12 @@ func TestJoinedFilesAreSeparateRuns(t *testing.T) {
 			t.Fatalf("got %d runs: %v", len(readers), err)
 		}
 		got, warnings := readAll(t, readers[0])
-		if whole := kept == len(a); reflect.DeepEqual(got, first) != whole || (warnings == "") != whole {
+		whole := kept == len(a)
+		if reflect.DeepEqual(got, first) != whole || (warnings == "") != whole {
 			t.Errorf("%d bytes of the first gave %d events and %q", kept, len(got), warnings)
 		}
-		if got, warnings = readAll(t, readers[1]); !reflect.DeepEqual(got, second) || warnings != "" {
+		got, warnings = readAll(t, readers[1])
+		if !reflect.DeepEqual(got, second) || warnings != "" {
 			t.Errorf("the second gave %d events and %q", len(got), warnings)
 		}
 	}
@@ -78,7 +80,8 @@ func TestAPipeTakesTheJoinedPartsOfOneRunOnly(t *testing.T) {
 		joined = append(joined, file...)
 	}
 	want, _ := read(t, path)
-	if got, warnings := readAll(t, newReader([]*part{partOf(joined)}, 1)); !reflect.DeepEqual(got, want) || strings.Contains(warnings, "damaged") {
+	got, warnings := readAll(t, newReader([]*part{partOf(joined)}, 1))
+	if !reflect.DeepEqual(got, want) || strings.Contains(warnings, "damaged") {
 		t.Errorf("the parts gave %d of %d events, and %q", len(got), len(want), warnings)
 	}
 }
@@ -100,7 +103,8 @@ func TestMoreRecordingsThanOpenFilesAreRead(t *testing.T) {
 		t.Fatalf("got %d runs: %v", len(readers), err)
 	}
 	for i, r := range readers {
-		if got, _ := readAll(t, r); !reflect.DeepEqual(got, stepsOfRun(uint64(i+1), 20)) {
+		got, _ := readAll(t, r)
+		if !reflect.DeepEqual(got, stepsOfRun(uint64(i+1), 20)) {
 			t.Fatalf("run %d gave %d events", i, len(got))
 		}
 	}
@@ -146,7 +150,8 @@ func TestARecordingThatIsDeletedOrMovedMeanwhile(t *testing.T) {
 				}
 				return
 			}
-			if got, _ := read(t, w.Path()); w.Path() != filepath.Join(root, c.at) || !reflect.DeepEqual(got, events) || w.Shortfall() != "" {
+			got, _ := read(t, w.Path())
+			if w.Path() != filepath.Join(root, c.at) || !reflect.DeepEqual(got, events) || w.Shortfall() != "" {
 				t.Errorf("%s has %d events, and is said to lack %q", w.Path(), len(got), w.Shortfall())
 			}
 		})
@@ -160,7 +165,8 @@ func TestARelativeNameOutlastsAChangeOfFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(w, events)
 	w.Close()
-	if got, _ := read(t, folder+"/run"); !reflect.DeepEqual(got, events) {
+	got, _ := read(t, folder+"/run")
+	if !reflect.DeepEqual(got, events) {
 		t.Errorf("got %d of %d events", len(got), len(events))
 	}
 }

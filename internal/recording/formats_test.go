@@ -106,7 +106,8 @@ func TestTheFileOfFormat2HasWhatWasPutIn(t *testing.T) {
 		},
 	}...)
 	got, warnings := read(t, "../../test/testdata/formats/2.gpuspan")
-	if diff := cmp.Diff(want, got); diff != "" || warnings != "" {
+	diff := cmp.Diff(want, got)
+	if diff != "" || warnings != "" {
 		t.Errorf("%s%s", warnings, diff)
 	}
 }

@@ -70,7 +70,8 @@ func FuzzReader(f *testing.F) {
 		c.Close()
 		totals.Ledger = c.Ledger()
 		totals.Ledger.Exported, totals.Ledger.OverRate = exported, shaper.OverRate
-		if text := totals.String(); !totals.Ledger.Balanced() {
+		text := totals.String()
+		if !totals.Ledger.Balanced() {
 			t.Fatal(text)
 		}
 	})

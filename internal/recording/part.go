@@ -48,7 +48,8 @@ func (p *part) readHeader() error {
 	case !strings.HasPrefix(magic, string(header[:min(len(header), len(magic))])):
 		return errors.New("this is not a gpuspan recording; make one with gpuspan run --output FILE")
 	case len(header) == headerSize:
-		if v := binary.LittleEndian.Uint32(header[len(magic):]); v > version {
+		v := binary.LittleEndian.Uint32(header[len(magic):])
+		if v > version {
 			return fmt.Errorf("this recording has format version %d, and this gpuspan reads up to version %d; %w", v, version, errLaterFormat)
 		}
 	}
@@ -66,7 +67,8 @@ func (p *part) fill(n int) bool {
 		}
 		var got int
 		got, p.err = io.ReadAtLeast(p.in, p.window[len(p.window):n], n-len(p.window))
-		if p.window = p.window[:len(p.window)+got]; errors.Is(p.err, io.ErrUnexpectedEOF) {
+		p.window = p.window[:len(p.window)+got]
+		if errors.Is(p.err, io.ErrUnexpectedEOF) {
 			p.err = io.EOF
 		}
 	}
@@ -97,7 +99,8 @@ func (p *part) nextBlock() {
 			return
 		}
 		p.fill(64 << 10)
-		if i := bytes.Index(p.window[5:], []byte(zstdMagic)); i >= 0 {
+		i := bytes.Index(p.window[5:], []byte(zstdMagic))
+		if i >= 0 {
 			p.consume(i + 1)
 		} else {
 			p.consume(len(p.window) - framing + 1)
@@ -118,7 +121,8 @@ func (p *part) unpack(packed []byte) bool {
 	}
 	c := coder{reading: true, data: column{bytes: p.plain}}
 	var head blockHead
-	if c.blockHead(&head); c.failed() || head.dataSize > uint64(len(c.data.rest())) {
+	c.blockHead(&head)
+	if c.failed() || head.dataSize > uint64(len(c.data.rest())) {
 		return false
 	}
 	p.head, p.data, p.times = head, c.data.rest()[:head.dataSize], c.data.rest()[head.dataSize:]

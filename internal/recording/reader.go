@@ -50,7 +50,8 @@ func newReader(parts []*part, readers int) *Reader {
 		defer d.close()
 		for b := range r.spare {
 			err := b.fill(d, max(maxBatch/readers, minBatch))
-			if r.full <- b; err != nil {
+			r.full <- b
+			if err != nil {
 				return
 			}
 		}
@@ -66,7 +67,8 @@ func (b *batch) fill(d *decoder, size int) error {
 	}
 	for len(b.events) == 0 || len(b.events) < size && d.ready() {
 		ev, err := d.next(b)
-		if b.err = err; err != nil {
+		b.err = err
+		if err != nil {
 			break
 		}
 		b.events = append(b.events, ev)

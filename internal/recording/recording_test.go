@@ -195,7 +195,8 @@ func TestARecordingKeepsItsEndByDefault(t *testing.T) {
 		if sizeOf(t, path) > MinLimit || strings.Contains(warnings, "damaged") || !reflect.DeepEqual(got[len(got)-last:], events[len(events)-last:]) {
 			t.Errorf("%d steps gave %d bytes and %d events, with the warnings %q", n, sizeOf(t, path), len(got), warnings)
 		}
-		if whole := reflect.DeepEqual(got, events); (len(files) == 1 && whole) != (len(said) == 0) || whole == strings.Contains(warnings, "rotated") || n == 500 && len(said) > 0 {
+		whole := reflect.DeepEqual(got, events)
+		if (len(files) == 1 && whole) != (len(said) == 0) || whole == strings.Contains(warnings, "rotated") || n == 500 && len(said) > 0 {
 			t.Errorf("%d steps gave the files %v, and the warnings %q and %q", n, files, said, warnings)
 		}
 	}
@@ -205,11 +206,13 @@ func TestARotatedRecordingHasTheNewestEventsAndWhatTheyDependOn(t *testing.T) {
 	events := steps(5000)
 	path, said := record(t, events, Limit{Bytes: MinLimit, Rotate: true})
 	got, warnings := read(t, path)
-	if size := sizeOf(t, path); size > MinLimit || size < MinLimit/2 || len(said) != 1 || !strings.Contains(warnings, "rotated") || strings.Contains(warnings, "damaged") {
+	size := sizeOf(t, path)
+	if size > MinLimit || size < MinLimit/2 || len(said) != 1 || !strings.Contains(warnings, "rotated") || strings.Contains(warnings, "damaged") {
 		t.Errorf("it has %d bytes, and the warnings were %q and %q", size, said, warnings)
 	}
 	gap := slices.IndexFunc(got, func(e event.Event) bool { return reflect.TypeOf(e) == reflect.TypeFor[*event.Gap]() })
-	if newest := got[gap+1:]; !reflect.DeepEqual(newest, events[len(events)-len(newest):]) || len(newest) < 500 {
+	newest := got[gap+1:]
+	if !reflect.DeepEqual(newest, events[len(events)-len(newest):]) || len(newest) < 500 {
 		t.Errorf("its %d events are not the last", len(newest))
 	}
 	for _, want := range events[:6] {
@@ -219,13 +222,15 @@ func TestARotatedRecordingHasTheNewestEventsAndWhatTheyDependOn(t *testing.T) {
 	}
 
 	parts, _ := filepath.Glob(path + "*")
-	if again, _ := read(t, append(parts, path)...); !reflect.DeepEqual(got, again) {
+	again, _ := read(t, append(parts, path)...)
+	if !reflect.DeepEqual(got, again) {
 		t.Error("naming every part gives other events")
 	}
 	if err := os.Remove(parts[2]); err != nil {
 		t.Fatal(err)
 	}
-	if _, warnings := read(t, path); !strings.Contains(warnings, parts[2]+" is missing") {
+	_, warnings = read(t, path)
+	if !strings.Contains(warnings, parts[2]+" is missing") {
 		t.Errorf("without a part, the warnings are %q", warnings)
 	}
 }

@@ -52,7 +52,8 @@ func TestWhatALaterReleaseAddsIsSkippedAndCounted(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, warnings := read(t, path)
-	if diff := cmp.Diff(events, got); diff != "" || !strings.Contains(warnings, "skipped 4 events and 4 fields") || strings.Contains(warnings, "damaged") {
+	diff := cmp.Diff(events, got)
+	if diff != "" || !strings.Contains(warnings, "skipped 4 events and 4 fields") || strings.Contains(warnings, "damaged") {
 		t.Errorf("%s%s", warnings, diff)
 	}
 }
@@ -79,7 +80,8 @@ func TestEveryTypeOfEventHasATag(t *testing.T) {
 	slices.Sort(declared)
 	slices.Sort(tagged)
 	declared = slices.DeleteFunc(declared, func(name string) bool { return name == reflect.TypeFor[*job.Break]().String() })
-	if diff := cmp.Diff(declared, tagged); diff != "" {
+	diff := cmp.Diff(declared, tagged)
+	if diff != "" {
 		t.Errorf("add the type to the table in events.go:\n%s", diff)
 	}
 }
@@ -100,7 +102,8 @@ func TestAnEventWithoutATagCostsOnlyItselfAndIsSaid(t *testing.T) {
 	events := steps(3)
 	path, _ := record(t, slices.Insert(slices.Clone(events), 4, event.Event(&untagged{})), Limit{})
 	got, warnings := read(t, path)
-	if diff := cmp.Diff(events, got); diff != "" || !strings.Contains(warnings, "recording.untagged, which has no tag") {
+	diff := cmp.Diff(events, got)
+	if diff != "" || !strings.Contains(warnings, "recording.untagged, which has no tag") {
 		t.Errorf("%s%s", warnings, diff)
 	}
 }

@@ -46,7 +46,8 @@ func describe(paths []string) string {
 
 // Latest returns the recording in the state folder that was written last.
 func Latest() (string, error) {
-	if path := state.Latest(ending); path != "" {
+	path := state.Latest(ending)
+	if path != "" {
 		return path, nil
 	}
 	return "", errors.New("name a recording; gpuspan run makes one with --output FILE, or when there is no collector")

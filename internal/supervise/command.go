@@ -24,7 +24,8 @@ type command struct {
 // wait passes on signals until the command ends.
 func (c *command) wait(signals <-chan caught) job.Exit {
 	for {
-		if exit := c.reap(); exit.Known {
+		exit := c.reap()
+		if exit.Known {
 			return exit
 		}
 		// The shell watches the supervisor, which must stop only if the command does.
@@ -52,7 +53,8 @@ func (c *command) relay(got caught) {
 	group, _ := unix.Getpgid(c.pid)
 	switch toGroup := c.witness.saw(s); {
 	case !toGroup && got.sender == c.pid: // meant for its parent, who would have been ours
-		if parent := os.Getppid(); parent > 1 {
+		parent := os.Getppid()
+		if parent > 1 {
 			_ = unix.Kill(parent, s)
 		}
 	case !toGroup || group != unix.Getpgrp():
@@ -73,7 +75,8 @@ func (c *command) reap() job.Exit {
 			return job.ExitOf(syscall.WaitStatus(status))
 		default:
 			// If it stopped of its own accord, the shell must get the terminal back.
-			if c.stopped = status.Stopped(); c.stopped && c.stopWith == 0 && inForeground() {
+			c.stopped = status.Stopped()
+			if c.stopped && c.stopWith == 0 && inForeground() {
 				c.stopWith = status.StopSignal()
 			}
 		}

@@ -14,7 +14,8 @@ func mostCores(protocol string) int {
 	for _, name := range []string{"PROTOCOL", "COMPRESSION", "TRACES_PROTOCOL", "TRACES_COMPRESSION"} {
 		settings += " " + os.Getenv("OTEL_EXPORTER_OTLP_"+name)
 	}
-	if settings = strings.ToLower(settings); strings.Contains(settings, "gzip") || strings.Contains(settings, "json") || os.Getenv("GOMAXPROCS") != "" {
+	settings = strings.ToLower(settings)
+	if strings.Contains(settings, "gzip") || strings.Contains(settings, "json") || os.Getenv("GOMAXPROCS") != "" {
 		return math.MaxInt
 	}
 	return 2

@@ -21,7 +21,8 @@ func TestPipelineKeepsToTwoCoresUnlessSendingNeedsMore(t *testing.T) {
 		{"", "GOMAXPROCS", "8", false},
 	} {
 		t.Setenv(c.name, c.value)
-		if got := mostCores(c.protocol); (got == 2) != c.limited {
+		got := mostCores(c.protocol)
+		if (got == 2) != c.limited {
 			t.Errorf("%+v: got %d", c, got)
 		}
 		t.Setenv(c.name, "")

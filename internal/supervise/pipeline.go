@@ -123,7 +123,8 @@ func (p *pipeline) dismiss(timeout time.Duration) {
 func (p *pipeline) reap() {
 	_ = p.process.Kill()
 	for range 1000 {
-		if pid, _ := unix.Wait4(p.process.Pid, nil, unix.WNOHANG, nil); pid != 0 {
+		pid, _ := unix.Wait4(p.process.Pid, nil, unix.WNOHANG, nil)
+		if pid != 0 {
 			return
 		}
 		time.Sleep(time.Millisecond)
@@ -179,7 +180,8 @@ func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan ca
 		case <-ticker.C:
 			w.ticked(cpuTime(p.process.Pid))
 		case got := <-signals:
-			if s := got.signal; (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
+			s := got.signal
+			if (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
 				if last.Abort {
 					p.abandon("interrupted")
 					return

@@ -50,7 +50,8 @@ func ServePipeline() error {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	go func() {
-		if r := (request{}); in.Decode(&r) == nil {
+		var abort request
+		if in.Decode(&abort) == nil {
 			giveUp()
 		}
 	}()

@@ -16,7 +16,8 @@ func TestFreeAddressesAreGivenToNoOtherListener(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if l.Close(); reserved[l.Addr().String()] {
+		l.Close()
+		if reserved[l.Addr().String()] {
 			t.Fatalf("%s was given away", l.Addr())
 		}
 	}

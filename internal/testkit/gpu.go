@@ -38,7 +38,8 @@ func CheckEveryKind(t *testing.T, spans Spans) {
 	for name, tree := range want {
 		r := spans.One(t, name)
 		r.Want(t, map[string]any{"gpuspan.incomplete": nil})
-		if got := r.Tree(); got != tree {
+		got := r.Tree()
+		if got != tree {
 			t.Fatalf("got %s, want %s", got, tree)
 		}
 	}
@@ -48,7 +49,8 @@ func CheckEveryKind(t *testing.T, spans Spans) {
 
 	spin := spans.One(t, "block").Children[0]
 	off := float64(spin.End-spin.Start)/50e6 - 1
-	if t.Logf("the 50 ms kernel took %d ns: %+.4f%%", spin.End-spin.Start, 100*off); math.Abs(off) > 0.01 {
+	t.Logf("the 50 ms kernel took %d ns: %+.4f%%", spin.End-spin.Start, 100*off)
+	if math.Abs(off) > 0.01 {
 		t.Error("that is more than 1% off")
 	}
 
@@ -64,11 +66,13 @@ func CheckEveryKind(t *testing.T, spans Spans) {
 			}
 		}
 	}
-	if got := spans.OfKind("window").Forest(); got != "<known>(empty)" {
+	got := spans.OfKind("window").Forest()
+	if got != "<known>(empty)" {
 		t.Errorf("the windows are %s", got)
 	}
-	if got, want := len(spans.OfKind("kernel")), 1+55+3+3*2+8*20+1; got != want {
-		t.Errorf("got %d kernels, want %d", got, want)
+	kernels, wantKernels := len(spans.OfKind("kernel")), 1+55+3+3*2+8*20+1
+	if kernels != wantKernels {
+		t.Errorf("got %d kernels, want %d", kernels, wantKernels)
 	}
 }
 

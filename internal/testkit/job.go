@@ -46,7 +46,8 @@ func (j *Job) Line() string {
 // Expect stops the test unless that is the command's next line.
 func (j *Job) Expect(line string) {
 	j.t.Helper()
-	if got := j.Line(); got != line {
+	got := j.Line()
+	if got != line {
 		j.t.Fatalf("the command printed %q, want %q\n%s", got, line, j.Finish().Stderr)
 	}
 }
@@ -68,7 +69,8 @@ func (j *Job) Child(name string) int {
 	files, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, file := range files {
 		stat, _ := os.ReadFile(file)
-		if f := strings.Fields(string(stat)); len(f) > 3 && f[1] == "("+name+")" && f[3] == strconv.Itoa(j.Process.Pid) {
+		f := strings.Fields(string(stat))
+		if len(f) > 3 && f[1] == "("+name+")" && f[3] == strconv.Itoa(j.Process.Pid) {
 			pid, _ := strconv.Atoi(f[0])
 			return pid
 		}

@@ -42,12 +42,14 @@ func CheckFirstFinding(t *testing.T, gpuspan, fault string, recordings ...string
 func CheckDiff(t *testing.T, gpuspan, healthy, again, slower string) {
 	t.Helper()
 	diff := func(args ...string) Result { return Run(t, Command(t, gpuspan, append([]string{"diff"}, args...)...)) }
-	if r := diff("--fail-above=5", healthy, again).Succeeded(t); strings.Contains(r.Stdout, "slower") {
+	r := diff("--fail-above=5", healthy, again).Succeeded(t)
+	if strings.Contains(r.Stdout, "slower") {
 		t.Errorf("two runs of the same code differ:\n%s", r.Stdout)
 	}
-	r := diff("--fail-above=5%", healthy, slower)
+	r = diff("--fail-above=5%", healthy, slower)
 	t.Log("\n" + r.Stdout + r.Stderr)
-	if first := strings.Split(r.Stdout, "\n")[2]; r.State.ExitCode() != 1 || !strings.HasSuffix(first, "FAILS  feed_forward") || strings.Contains(r.Stdout, "attention") {
+	first := strings.Split(r.Stdout, "\n")[2]
+	if r.State.ExitCode() != 1 || !strings.HasSuffix(first, "FAILS  feed_forward") || strings.Contains(r.Stdout, "attention") {
 		t.Errorf("it ended with %v", r.State)
 	}
 	if !strings.Contains(r.Stderr, "feed_forward is 19.") && !strings.Contains(r.Stderr, "feed_forward is 20.") {

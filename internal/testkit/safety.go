@@ -23,7 +23,8 @@ func CheckHang(t testing.TB, r Result) {
 func CheckIllegalAccess(t testing.TB, r Result) {
 	t.Helper()
 	r.Says(t, `SUSPECT, if the GPU hung or faulted: stray, launched in "faulty"`, "CUDA_ERROR_ILLEGAL_ADDRESS")
-	if got := strings.ReplaceAll(r.Spans.WithoutStalls().Forest(), " (untimed)", ""); got != "before(empty empty empty) innocent(empty empty) faulty![cuLaunchKernel failed cuStreamSynchronize failed](stray (suspect))" {
+	got := strings.ReplaceAll(r.Spans.WithoutStalls().Forest(), " (untimed)", "")
+	if got != "before(empty empty empty) innocent(empty empty) faulty![cuLaunchKernel failed cuStreamSynchronize failed](stray (suspect))" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -34,7 +35,8 @@ func CheckProfilerAPI(t testing.TB, r Result) {
 	r.Says(t, "Nothing was lost", "Tracing was paused")
 	round := "inside(" + strings.Repeat("empty ", 49) + "empty) replay(graph launch(empty empty empty memset memcpy DtoD)) "
 	r.Spans.WithoutStalls().WantForest(t, strings.TrimSpace(strings.Repeat(round, 20)))
-	if flagged := r.Spans.Where(func(s *Span) bool { return s.Attrs["gpuspan.gpu.untraced"] != nil }); len(flagged) > 0 {
+	flagged := r.Spans.Where(func(s *Span) bool { return s.Attrs["gpuspan.gpu.untraced"] != nil })
+	if len(flagged) > 0 {
 		t.Errorf("%d ranges are flagged", len(flagged))
 	}
 }
@@ -47,7 +49,8 @@ func CheckWindows(t testing.TB, r Result, count int) {
 	steps, windows, flagged := r.Spans.Named("step"), 0, true
 	for _, s := range steps {
 		was := flagged
-		if flagged = s.Attrs["gpuspan.gpu.untraced"] == true; !flagged && was {
+		flagged = s.Attrs["gpuspan.gpu.untraced"] == true
+		if !flagged && was {
 			windows++
 		}
 		if !flagged && s.Int("gpuspan.gpu.ops") != 200 || flagged && s.Attrs["gpuspan.gpu.busy_ns"] != nil {

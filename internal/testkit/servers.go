@@ -110,7 +110,8 @@ func (j Jaeger) Spans(t testing.TB, service string, tags ...string) (spans Spans
 	}
 	for _, trace := range body.Data {
 		for _, from := range trace.Spans {
-			if warnings := slices.Concat(trace.Warnings, from.Warnings); len(warnings) > 0 {
+			warnings := slices.Concat(trace.Warnings, from.Warnings)
+			if len(warnings) > 0 {
 				t.Errorf("Jaeger warns about %s: %q", from.OperationName, warnings)
 			}
 			s := &Span{Trace: from.TraceID, ID: from.SpanID, Name: from.OperationName, Start: from.StartTime, End: from.StartTime + from.Duration, Attrs: map[string]any{}, Resource: map[string]any{}}

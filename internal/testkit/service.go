@@ -41,7 +41,8 @@ func Serve(t *testing.T, cmd *exec.Cmd, n int) Result {
 	for first := 1; first <= 32; first++ {
 		clients.Go(func() {
 			for tokens := first; tokens <= n; tokens += 32 {
-				if answer, err := ask(client, url, tokens); answer != "1.5\n" {
+				answer, err := ask(client, url, tokens)
+				if answer != "1.5\n" {
 					t.Errorf("request %d gave %q, %v", tokens, answer, err)
 				}
 			}

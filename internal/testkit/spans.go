@@ -64,7 +64,8 @@ func (spans Spans) Link() Spans {
 	}
 	slices.SortStableFunc(spans, func(a, b *Span) int { return cmp.Compare(a.Start, b.Start) })
 	for _, s := range spans {
-		if s.Parent = byRef[s.Trace+"/"+s.ParentID]; s.Parent != nil {
+		s.Parent = byRef[s.Trace+"/"+s.ParentID]
+		if s.Parent != nil {
 			s.Parent.Children = append(s.Parent.Children, s)
 		}
 	}
@@ -135,7 +136,8 @@ func (s *Span) Tree() string {
 			text += flag[1]
 		}
 	}
-	if n := s.Int("gpuspan.fold.count"); n > 0 {
+	n := s.Int("gpuspan.fold.count")
+	if n > 0 {
 		text += "×" + strconv.Itoa(n)
 	}
 	if len(s.Events) > 0 {
@@ -218,7 +220,8 @@ func (spans Spans) Forest() string {
 // WantForest checks what Forest gives.
 func (spans Spans) WantForest(t testing.TB, want string) {
 	t.Helper()
-	if got := spans.Forest(); got != want {
+	got := spans.Forest()
+	if got != want {
 		t.Errorf("\ngot  %.2000s\nwant %.2000s", got, want)
 	}
 }
@@ -229,7 +232,8 @@ func (s *Span) Want(t testing.TB, attrs map[string]any) {
 	for key, want := range attrs {
 		got := s.Attrs[key]
 		list, isList := want.([]any)
-		if gotList, _ := got.([]any); isList && !slices.Equal(list, gotList) || !isList && got != want {
+		gotList, _ := got.([]any)
+		if isList && !slices.Equal(list, gotList) || !isList && got != want {
 			t.Errorf("%.80s: %s is %#v, want %#v", s.Name, key, got, want)
 		}
 	}
@@ -264,7 +268,8 @@ func (spans Spans) Check(t testing.TB, callers ...string) {
 			t.Errorf("%s is not inside its parent %s", s.Name, p.Name)
 		}
 		if delay, launched := s.Attrs["cuda.launch.delay_ns"].(int); launched && p != nil && p.Kind() == "range" && p.Attrs["gpuspan.replayed"] == nil {
-			if at := s.Start - int64(delay); at < p.Start || at > p.End {
+			at := s.Start - int64(delay)
+			if at < p.Start || at > p.End {
 				t.Errorf("%s was not launched while its parent %s was open", s.Name, p.Name)
 			}
 		}

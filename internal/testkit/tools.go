@@ -21,7 +21,8 @@ func Missing(t testing.TB, what, cure string) {
 
 // ToolsFolder returns where tools/install puts its tools.
 func ToolsFolder() string {
-	if folder := os.Getenv("GPUSPAN_TOOLS"); folder != "" {
+	folder := os.Getenv("GPUSPAN_TOOLS")
+	if folder != "" {
 		return folder
 	}
 	cache, _ := os.UserCacheDir()

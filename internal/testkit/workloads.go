@@ -43,7 +43,8 @@ func (w Workload) Verify(t *testing.T, r Result) {
 	sizes, refs := map[string]int{}, map[string]bool{}
 	var ops, kernelTime int
 	for _, s := range r.Spans {
-		if sizes[s.Trace]++; sizes[s.Trace] == 2001 {
+		sizes[s.Trace]++
+		if sizes[s.Trace] == 2001 {
 			t.Errorf("the trace of %s is over the cap", s.Name)
 		}
 		refs[s.Ref()] = true
@@ -55,7 +56,8 @@ func (w Workload) Verify(t *testing.T, r Result) {
 		}
 	}
 	command := slices.MaxFunc(r.Spans.OfKind("process"), func(a, b *Span) int { return int(b.Start - a.Start) })
-	if want := command.Int("gpuspan.gpu.ops"); ops != want || ops == 0 {
+	want := command.Int("gpuspan.gpu.ops")
+	if ops != want || ops == 0 {
 		t.Errorf("the spans stand for %d GPU operations, of %d", ops, want)
 	}
 	kernels := r.Metrics.Of("gpuspan.kernel.duration").Total()
@@ -63,12 +65,14 @@ func (w Workload) Verify(t *testing.T, r Result) {
 		t.Errorf("kernels took %d ns by their spans and %v s by the metric, which has %d exemplars", kernelTime, kernels.Value, len(kernels.Exemplars))
 	}
 	for _, p := range r.Metrics {
-		if i := slices.IndexFunc(p.Exemplars, func(ref string) bool { return !refs[ref] }); i >= 0 {
+		i := slices.IndexFunc(p.Exemplars, func(ref string) bool { return !refs[ref] })
+		if i >= 0 {
 			t.Errorf("an exemplar of %s %v is of no span", p.Name, p.Attrs)
 		}
 	}
 	events := command.Int("gpuspan.ranges") + command.Int("gpuspan.marks") + command.Int("gpuspan.gpu.ops") + command.Int("gpuspan.calls")
-	if got := r.Metrics.Of("gpuspan.events", "gpuspan.outcome", "exported").Total().Value; int(got) != events {
+	got := r.Metrics.Of("gpuspan.events", "gpuspan.outcome", "exported").Total().Value
+	if int(got) != events {
 		t.Errorf("the ledger's metric has %v events, of %d", got, events)
 	}
 	w.check(t, r)
@@ -89,7 +93,8 @@ func wantTrees(t *testing.T, spans Spans, n int, tree string) {
 		t.Fatalf("got %d spans, want %d like %s", len(spans), n, tree)
 	}
 	for _, s := range spans {
-		if got := s.Tree(); got != tree {
+		got := s.Tree()
+		if got != tree {
 			t.Fatalf("got %.1000s, want %s", got, tree)
 		}
 	}
@@ -98,7 +103,8 @@ func wantTrees(t *testing.T, spans Spans, n int, tree string) {
 // wantCount checks how many spans these stand for.
 func wantCount(t *testing.T, what string, spans Spans, n int) {
 	t.Helper()
-	if got := spans.Count(); got != n {
+	got := spans.Count()
+	if got != n {
 		t.Fatalf("got %d %s, want %d", got, what, n)
 	}
 }

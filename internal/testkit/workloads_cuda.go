@@ -20,7 +20,8 @@ func checkGraphs(t *testing.T, r Result) {
 		layer := launch.Children[1]
 		layer.Want(t, map[string]any{"gpuspan.kind": "range", "gpuspan.replayed": true, "gpuspan.gpu.ops": 2})
 		attend, spin := layer.Children[0].Children[0], layer.Children[1]
-		if attend.Want(t, map[string]any{"cuda.kernel.param_sizes": []any{0x140, 4}}); layer.Start != attend.Start || layer.End != spin.End {
+		attend.Want(t, map[string]any{"cuda.kernel.param_sizes": []any{0x140, 4}})
+		if layer.Start != attend.Start || layer.End != spin.End {
 			t.Errorf("a replayed range does not have the times of its work")
 		}
 	}
@@ -39,11 +40,13 @@ func checkWholeGraphs(t *testing.T, r Result) {
 func checkSlow(t *testing.T, r Result) {
 	for name, wait := range map[string]string{"stream": "stream sync", "device": "device sync", "event": "event sync", "copy": "blocking copy", "free": "blocking free"} {
 		s := r.Spans.One(t, "wait for "+name).Children.One(t, wait)
-		if s.Want(t, map[string]any{"gpuspan.kind": "sync"}); s.End < s.Parent.Children.One(t, "spin").End || s.End > s.Parent.End {
+		s.Want(t, map[string]any{"gpuspan.kind": "sync"})
+		if s.End < s.Parent.Children.One(t, "spin").End || s.End > s.Parent.End {
 			t.Errorf("%s does not last until the kernel's end", wait)
 		}
 	}
-	if loads := r.Spans.One(t, "first launch").Children.Named("module load").OfKind("compile"); len(loads) == 0 {
+	loads := r.Spans.One(t, "first launch").Children.Named("module load").OfKind("compile")
+	if len(loads) == 0 {
 		t.Error("the first launch loaded no module")
 	}
 	for name, size := range map[string]int{"compile": 0x140, "compile again": 4} {
@@ -63,13 +66,15 @@ func checkSlow(t *testing.T, r Result) {
 		work := r.Spans.One(t, memory).Children
 		s := work.One(t, "memcpy HtoD")
 		s.Want(t, map[string]any{"cuda.memcpy.host_memory": memory, "cuda.memcpy.bytes_per_second": int(float64(64<<20) * 1e9 / float64(s.Time()))})
-		if blocked := len(work.Named("blocking copy")) > 0; blocked != (memory == "pageable") {
+		blocked := len(work.Named("blocking copy")) > 0
+		if blocked != (memory == "pageable") {
 			t.Errorf("the %s copy is %s", memory, work.join())
 		}
 		rates[memory] = s.Int("cuda.memcpy.bytes_per_second")
 	}
 	t.Logf("bytes a second: %v", rates)
-	if got := r.Metrics.Of("gpuspan.memcpy.bytes", "cuda.memcpy.kind", "HtoD").Total().Value; got != 2*64<<20 {
+	got := r.Metrics.Of("gpuspan.memcpy.bytes", "cuda.memcpy.kind", "HtoD").Total().Value
+	if got != 2*64<<20 {
 		t.Errorf("the metric has %v bytes", got)
 	}
 
@@ -91,14 +96,16 @@ func checkTwoProcesses(t *testing.T, r Result) {
 	pids, first := map[any]any{}, r.Spans.OfKind("kernel")[0]
 	for _, k := range r.Spans.OfKind("kernel") {
 		k.Want(t, map[string]any{"cuda.device.index": 0, "cuda.device.uuid": first.Attrs["cuda.device.uuid"]})
-		if pids[k.Resource["gpuspan.rank"]] = k.Resource["process.pid"]; k.Resource["gpuspan.job.id"] != "4711" || k.Resource["gpuspan.world_size"] != 2 {
+		pids[k.Resource["gpuspan.rank"]] = k.Resource["process.pid"]
+		if k.Resource["gpuspan.job.id"] != "4711" || k.Resource["gpuspan.world_size"] != 2 {
 			t.Fatalf("a kernel's resource is %v", k.Resource)
 		}
 	}
 	if pids[0] == nil || pids[1] == nil || pids[0] == pids[1] {
 		t.Errorf("the ranks' pids are %v", pids)
 	}
-	if busy := r.Metrics.Of("gpuspan.gpu.busy"); len(busy) != 1 || busy[0].Value <= 0 || strings.Count(r.Stderr, "was busy") != 1 {
+	busy := r.Metrics.Of("gpuspan.gpu.busy")
+	if len(busy) != 1 || busy[0].Value <= 0 || strings.Count(r.Stderr, "was busy") != 1 {
 		t.Errorf("they do not share one GPU: %v", busy)
 	}
 }

@@ -14,7 +14,8 @@ func checkGenerate(t *testing.T, r Result) {
 	// Four blocks with two each, and a last one, for each of 40 tokens.
 	wantCount(t, "layer norms", below.Named("vectorized_layer_norm_kernel"), 9*40)
 	wantCount(t, "activations", below.Named("tanh (elementwise)"), 4*40)
-	if syncs := below.Named("stream sync").Count(); len(below) > 500 || s.Int("gpuspan.gpu.ops") < 4000 || syncs < 40 {
+	syncs := below.Named("stream sync").Count()
+	if len(below) > 500 || s.Int("gpuspan.gpu.ops") < 4000 || syncs < 40 {
 		t.Errorf("%d spans stand for %d operations and %d waits", len(below), s.Int("gpuspan.gpu.ops"), syncs)
 	}
 	for _, k := range r.Spans.OfKind("kernel") {
@@ -29,7 +30,8 @@ func checkCompiled(t *testing.T, r Result) {
 	wantCount(t, "steps", steps, 10)
 	for _, step := range steps {
 		nodes := step.Children.One(t, "graph launch").Children
-		if triton := nodes.Where(func(s *Span) bool { return strings.HasPrefix(s.Name, "triton_") }); len(triton) < 2 || len(nodes) < 4 {
+		triton := nodes.Where(func(s *Span) bool { return strings.HasPrefix(s.Name, "triton_") })
+		if len(triton) < 2 || len(nodes) < 4 {
 			t.Errorf("a step is %s", step.Tree())
 		}
 		step.Children.One(t, "sum (reduce)")
@@ -42,13 +44,15 @@ func checkOperators(t *testing.T, r Result) {
 	for _, step := range steps {
 		linear := step.Children.One(t, "forward").Children.One(t, "aten::linear")
 		linear.Want(t, map[string]any{"pytorch.sizes": "[[32, 64], [64, 64], [64]]", "gpuspan.parent.inferred": nil})
-		if message, _ := linear.Attrs["nvtx.message"].(string); !strings.HasPrefix(message, fmt.Sprintf("aten::linear, seq = %d, op_id = %d,", linear.Int("pytorch.seq"), linear.Int("pytorch.op_id"))) {
+		message, _ := linear.Attrs["nvtx.message"].(string)
+		if !strings.HasPrefix(message, fmt.Sprintf("aten::linear, seq = %d, op_id = %d,", linear.Int("pytorch.seq"), linear.Int("pytorch.op_id"))) {
 			t.Errorf("its attributes are %v", linear.Attrs)
 		}
 		backward := step.Children.One(t, "backward")
 		gelu := backward.Children.One(t, "autograd::engine::evaluate_function: GeluBackward0")
 		gelu.Want(t, map[string]any{"gpuspan.parent.inferred": true})
-		if k := gelu.Below().One(t, "gelu_backward (elementwise)"); k.Int("thread.id") == backward.Int("thread.id") {
+		k := gelu.Below().One(t, "gelu_backward (elementwise)")
+		if k.Int("thread.id") == backward.Int("thread.id") {
 			t.Error("backward ran on the main thread")
 		}
 	}
@@ -63,7 +67,8 @@ func checkOperators(t *testing.T, r Result) {
 			t.Fatalf("%s has ids in its name, or is a trace", s.Name)
 		}
 	}
-	if names := r.Metrics.Of("gpuspan.range.duration"); len(names) > 100 {
+	names := r.Metrics.Of("gpuspan.range.duration")
+	if len(names) > 100 {
 		t.Errorf("ranges have %d series", len(names))
 	}
 }
@@ -82,7 +87,8 @@ func checkJAX(t *testing.T, r Result) {
 	}
 	passes := r.Spans.Where(func(s *Span) bool { return strings.HasPrefix(s.Name, "XlaPass") })
 	traces := r.Spans.Where(func(s *Span) bool { return s.Parent == nil })
-	if t.Logf("%d spans stand for %d passes, and there are %d traces", len(passes), passes.Count(), len(traces)); len(passes) > passes.Count()/20 || len(traces) > 30 {
+	t.Logf("%d spans stand for %d passes, and there are %d traces", len(passes), passes.Count(), len(traces))
+	if len(passes) > passes.Count()/20 || len(traces) > 30 {
 		t.Error("the compiler drowns the steps")
 	}
 }
@@ -92,7 +98,8 @@ func checkCuPy(t *testing.T, r Result) {
 	again.Want(t, map[string]any{"nvtx.color": "#76B900"})
 	again.Children.One(t, "scale").Want(t, map[string]any{"cuda.kernel.block": []any{256, 1, 1}})
 	wantCount(t, "loads the second time", again.Below().OfKind("compile"), 0)
-	if loads := r.Spans.OfKind("compile"); len(loads) < 3 {
+	loads := r.Spans.OfKind("compile")
+	if len(loads) < 3 {
 		t.Errorf("three kernels were compiled, but %d modules loaded", len(loads))
 	}
 }
@@ -101,7 +108,8 @@ func checkTriton(t *testing.T, r Result) {
 	wantTrees(t, r.Spans.Named("again"), 1, "again(double_kernel)")
 	for _, k := range r.Spans.Named("double_kernel") {
 		k.Want(t, map[string]any{"cuda.kernel.grid": []any{16, 1, 1}})
-		if sizes, _ := k.Attrs["cuda.kernel.param_sizes"].([]any); len(sizes) < 2 || sizes[0] != 8 || sizes[1] != 4 {
+		sizes, _ := k.Attrs["cuda.kernel.param_sizes"].([]any)
+		if len(sizes) < 2 || sizes[0] != 8 || sizes[1] != 4 {
 			t.Errorf("a pointer and an int have the sizes %v", sizes)
 		}
 	}
@@ -121,7 +129,8 @@ func checkNCCL(t *testing.T, r Result) {
 		ranks[step.Resource["gpuspan.rank"]]++
 		s := step.Children.One(t, "ncclAllReduce")
 		s.Want(t, map[string]any{"nvtx.payload.Message size [bytes]": 4 << 16, "nvtx.payload.Reduction operation": "Sum", communicator: inits[0].Attrs[communicator]})
-		if k := s.Children.OfKind("kernel"); len(k) != 1 || !strings.HasPrefix(k[0].Name, "ncclDevKernel_AllReduce") || s.Attrs[communicator] == nil {
+		k := s.Children.OfKind("kernel")
+		if len(k) != 1 || !strings.HasPrefix(k[0].Name, "ncclDevKernel_AllReduce") || s.Attrs[communicator] == nil {
 			t.Fatalf("a collective is %s, with %v", s.Tree(), s.Attrs)
 		}
 	}
@@ -129,7 +138,8 @@ func checkNCCL(t *testing.T, r Result) {
 		t.Errorf("the ranks have these steps: %v", ranks)
 	}
 	id := inits[0].Resource["gpuspan.job.id"]
-	if launcher := r.Spans.One(t, "torchrun"); id == nil || inits[1].Resource["gpuspan.job.id"] != id || launcher.Resource["gpuspan.job.id"] != id {
+	launcher := r.Spans.One(t, "torchrun")
+	if id == nil || inits[1].Resource["gpuspan.job.id"] != id || launcher.Resource["gpuspan.job.id"] != id {
 		t.Errorf("the job's ids differ: %v, %v and %v", inits[0].Resource, inits[1].Resource, launcher.Resource)
 	}
 }
@@ -164,7 +174,8 @@ func checkNoRanges(t *testing.T, r Result) {
 			len(w.Children.Named("sqrt (foreach)")) == 1 && len(w.Children.Named("stream sync")) == 1
 	})
 	// The first is broken up by loading.
-	if t.Logf("%d windows are one whole step each", len(steps)); len(steps) < 47 {
+	t.Logf("%d windows are one whole step each", len(steps))
+	if len(steps) < 47 {
 		t.Error("want nearly all 50")
 	}
 }

@@ -81,7 +81,8 @@ func TestComposeNamesTheVersionsThatAreTested(t *testing.T) {
 		"gateway": find(`/otelcol v(\S+)`, read(t, root+"tools/collector/go.mod")),
 		"jaeger":  find(`jaegertracing/jaeger:(\S+)`, read(t, root+"tools/jaeger")),
 	} {
-		if image := services[name].Image; !strings.HasSuffix(image, ":"+version) {
+		image := services[name].Image
+		if !strings.HasSuffix(image, ":"+version) {
 			t.Errorf("the image is %s, but the version in tools/ is %s", image, version)
 		}
 	}

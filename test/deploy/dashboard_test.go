@@ -120,7 +120,8 @@ func TestDashboard(t *testing.T) {
 						value, _ := strconv.ParseFloat(s.Value[1].(string), 64)
 						return value > 0
 					})
-					if zeros := strings.Contains(expression, "(hw_") || strings.Contains(expression, `"lost"`); len(samples) == 0 || positive == zeros {
+					zeros := strings.Contains(expression, "(hw_") || strings.Contains(expression, `"lost"`)
+					if len(samples) == 0 || positive == zeros {
 						t.Errorf("%s gives %v", expression, samples)
 					}
 					for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
@@ -144,7 +145,8 @@ func checkExemplars(t *testing.T, prometheus, expression string, spans testkit.S
 	var series []struct {
 		Exemplars []struct{ Labels map[string]string }
 	}
-	if ask(t, prometheus, "query_exemplars", url.Values{"query": {expression}}, &series); len(series) == 0 || label == nil {
+	ask(t, prometheus, "query_exemplars", url.Values{"query": {expression}}, &series)
+	if len(series) == 0 || label == nil {
 		t.Fatalf("%s has %d series with exemplars, linked by %q", expression, len(series), label)
 	}
 	for _, s := range series {

@@ -62,7 +62,8 @@ func TestRanksOfAllHostsAreFoundByTheirJob(t *testing.T) {
 		counts := map[string]int{}
 		for _, s := range jaeger.Spans(t, "train", "gpuspan.job.id:"+job).Named("step") {
 			counts[fmt.Sprintf("rank %v on %v", s.Resource["gpuspan.rank"], s.Resource["host.name"])]++
-			if got := s.Resource["gpuspan.world_size"]; got != float64(size) {
+			got := s.Resource["gpuspan.world_size"]
+			if got != float64(size) {
 				t.Fatalf("job %s has a step of a world of %v", job, got)
 			}
 		}
@@ -92,7 +93,8 @@ func TestAnOutageBehindTheGatewayEndsInTheAgentsSpool(t *testing.T) {
 	}
 	door.Open()
 	run(t, env, gpuspan, "export", "--endpoint", g.grpc, spools[0]).Succeeded(t)
-	if n := len(backend.Spans().Named("step")); n != 5 {
+	n := len(backend.Spans().Named("step"))
+	if n != 5 {
 		t.Errorf("%d of 5 steps arrived", n)
 	}
 }
@@ -109,7 +111,8 @@ func TestScriptsRefuseToStartHalfSetUp(t *testing.T) {
 		{"none", "slurm.sbatch", nil, "name the script"},
 	} {
 		r := run(t, []string{"GPUSPAN_ENDPOINT=" + c.endpoint}, deploy+c.script, c.args...)
-		if r.Says(t, c.says); r.State.Success() {
+		r.Says(t, c.says)
+		if r.State.Success() {
 			t.Errorf("%s %q succeeded", c.script, c.args)
 		}
 	}

@@ -130,7 +130,8 @@ func TestInitContainerAddsGpuspanToAJob(t *testing.T) {
 	for key, want := range map[string]string{
 		"gpuspan.job.id": "train", "k8s.pod.name": "train-x7", "k8s.namespace.name": "default", "k8s.pod.uid": "1234", "k8s.node.name": "node0",
 	} {
-		if got := spans[0].Resource[key]; got != want {
+		got := spans[0].Resource[key]
+		if got != want {
 			t.Errorf("%s is %v, want %s", key, got, want)
 		}
 	}

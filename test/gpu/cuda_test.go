@@ -33,7 +33,8 @@ func TestEveryKindOfWorkIsUnderItsRange(t *testing.T) {
 	}
 	t.Logf("least time from launch to start: %v", least)
 	// CUPTI gives what is allocated, which comes in eights and is at least 16.
-	if got := r.Spans.Named("saxpy")[0].Int("cuda.kernel.registers"); got < registers || got > max(16, registers+7) {
+	got := r.Spans.Named("saxpy")[0].Int("cuda.kernel.registers")
+	if got < registers || got > max(16, registers+7) {
 		t.Errorf("got %d registers for a kernel that uses %d", got, registers)
 	}
 }
@@ -52,7 +53,8 @@ func TestTrainingAgreesWithTorchProfiler(t *testing.T) {
 	r := trace(t, recordAs("pytorch-train"), "--max-trace-duration=1m", "--", "python3", script).Succeeded(t)
 	r.Says(t, "Nothing was lost")
 	testkit.CheckTraining(t, r.Spans)
-	if diff := cmp.Diff(want, testkit.WorkByRange(r.Spans)); diff != "" {
+	diff := cmp.Diff(want, testkit.WorkByRange(r.Spans))
+	if diff != "" {
 		t.Errorf("GPU work by range (-torch.profiler +gpuspan):\n%s", diff)
 	}
 }
@@ -107,7 +109,8 @@ func TestSpansLeaveWhileTheGPUIsNeverIdle(t *testing.T) {
 func TestVeryLateWorkGoesInALinkedTrace(t *testing.T) {
 	r := trace(t, known(t), "late").Succeeded(t)
 	r.Spans.WantForest(t, "long <long>(spin)")
-	if links := r.Spans.OfKind("window")[0].Links; links[len(links)-1] != r.Spans.OfKind("range")[0].Ref() {
+	links := r.Spans.OfKind("window")[0].Links
+	if links[len(links)-1] != r.Spans.OfKind("range")[0].Ref() {
 		t.Errorf("the window links to %v", links)
 	}
 }
@@ -116,7 +119,8 @@ func TestRangesGoOnWithoutCUPTI(t *testing.T) {
 	for _, choice := range []string{"off", filepath.Join(work, "programs/known.cu")} {
 		r := trace(t, "--cupti", choice, known(t), "reset").Succeeded(t)
 		r.Spans.WantForest(t, "before after")
-		if said := strings.Count(r.Stderr, "GPU work is not traced"); said != 1 && choice != "off" {
+		said := strings.Count(r.Stderr, "GPU work is not traced")
+		if said != 1 && choice != "off" {
 			t.Errorf("said why %d times, want once", said)
 		}
 	}

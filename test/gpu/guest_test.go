@@ -13,7 +13,8 @@ func TestOwnProfilerGetsItsKindsAndRangesOnItsOwnClock(t *testing.T) {
 		{"classic", all[0].library}, {"classic", newestRelease(t).library}, {"scoped", newestRelease(t).library},
 	} {
 		r := trace(t, nvcc(t, "programs/guest.cu"), c.calls, c.library).Succeeded(t)
-		if want := "kind 12: 1\nkind 12 during: 1\nkind 25: 1\nkind 3: 10\nkind 50: 1\n"; r.Stdout != want {
+		want := "kind 12: 1\nkind 12 during: 1\nkind 25: 1\nkind 3: 10\nkind 50: 1\n"
+		if r.Stdout != want {
 			t.Errorf("%v: it saw\n%s", c, r.Stdout)
 		}
 		r.Says(t, "Nothing was lost")

@@ -27,7 +27,8 @@ func TestDoctorFindsNothingWrong(t *testing.T) {
 }
 
 func TestArchiveTracesPyTorchAsAnOrdinaryUser(t *testing.T) {
-	if needGPU(t); *archive == "" {
+	needGPU(t)
+	if *archive == "" {
 		t.Skip("no -archive")
 	}
 	home, err := os.MkdirTemp("", "gpuspan-user-") //nolint:usetesting // t's is closed to others

@@ -113,7 +113,8 @@ func TestTrainingUnderTheNewestRelease(t *testing.T) {
 	wantAttached(t, path, library)
 	r.Says(t, "Nothing was lost")
 	testkit.CheckTraining(t, r.Spans)
-	if diff := cmp.Diff(testkit.WorkByRange(own.Spans), testkit.WorkByRange(r.Spans)); diff != "" {
+	diff := cmp.Diff(testkit.WorkByRange(own.Spans), testkit.WorkByRange(r.Spans))
+	if diff != "" {
 		t.Errorf("GPU work by range (-PyTorch's CUPTI +the newest):\n%s", diff)
 	}
 }

@@ -27,7 +27,8 @@ func TestHangPointsToItsKernelAndRange(t *testing.T) {
 	job.Expect("ready")
 	time.Sleep(time.Second)
 	status := job.Ctl("status")
-	if t.Log("\n" + status); !strings.Contains(status, "stream sync\n      not seen to finish: spin, launched") {
+	t.Log("\n" + status)
+	if !strings.Contains(status, "stream sync\n      not seen to finish: spin, launched") {
 		t.Error("the status does not begin with the hung kernel")
 	}
 	_ = syscall.Kill(job.Child("safety"), syscall.SIGKILL)
@@ -40,7 +41,8 @@ func TestHangPointsToItsKernelAndRange(t *testing.T) {
 func TestIllegalAccessPointsToItsKernelAndRange(t *testing.T) {
 	r := traceAll(t, safety(t), "illegal-access")
 	// The fault takes the times of all work since the last flush with it.
-	if r.Says(t, "SUSPECT", "CUDA_ERROR_ILLEGAL_ADDRESS"); r.Spans.One(t, "faulty").Error == "" ||
+	r.Says(t, "SUSPECT", "CUDA_ERROR_ILLEGAL_ADDRESS")
+	if r.Spans.One(t, "faulty").Error == "" ||
 		!strings.Contains(r.Spans.WithoutStalls().Forest(), "failed](stray (") || r.Spans.One(t, "before").Children[0].Attrs["gpuspan.outcome"] == "unknown" {
 		t.Errorf("got %s", r.Spans.Forest())
 	}
@@ -54,14 +56,16 @@ func TestIllegalAccessPointsToItsKernelAndRange(t *testing.T) {
 func TestLongKernelAmongShortOnesKeepsItsTimes(t *testing.T) {
 	r := trace(t, safety(t), "long-and-short").Succeeded(t)
 	r.Spans.WantForest(t, "long(spin)"+strings.Repeat(" short(empty)", 10))
-	if got := time.Duration(r.Spans.One(t, "spin").Time()); (got - 1500*time.Millisecond).Abs() > time.Millisecond {
+	got := time.Duration(r.Spans.One(t, "spin").Time())
+	if (got - 1500*time.Millisecond).Abs() > time.Millisecond {
 		t.Errorf("it took %v", got)
 	}
 }
 
 func TestKernelsHaveTheirThreadsIDs(t *testing.T) {
 	kernels := trace(t, safety(t), "threads").Succeeded(t).Spans.OfKind("kernel")
-	if right := kernels.Where(func(s *testkit.Span) bool { return fmt.Sprint(s.Int("thread.id")) == s.Parent.Name }); len(right) != 200 {
+	right := kernels.Where(func(s *testkit.Span) bool { return fmt.Sprint(s.Int("thread.id")) == s.Parent.Name })
+	if len(right) != 200 {
 		t.Errorf("%d of %d are right", len(right), len(kernels))
 	}
 }
@@ -81,7 +85,8 @@ func TestGraphsBuiltBeforeCaptureRunAsUntraced(t *testing.T) {
 		for _, s := range r.Spans.Named("memcpy DtoD") {
 			bytes += s.Int("cuda.bytes")
 		}
-		if t.Log(r.Spans.Forest()); r.Stdout != "-1\n" || bytes != rounds*64<<20 || len(r.Spans.Named("count_down")) != 5*rounds-4 {
+		t.Log(r.Spans.Forest())
+		if r.Stdout != "-1\n" || bytes != rounds*64<<20 || len(r.Spans.Named("count_down")) != 5*rounds-4 {
 			t.Errorf("%s: it printed %q, and copied %d bytes", flag, r.Stdout, bytes)
 		}
 	}
@@ -150,7 +155,8 @@ func TestFortyMillionGraphKernelsLeaveMemoryFlat(t *testing.T) {
 	t.Log("\n" + r.Stderr)
 	r.Says(t, "40,080,000 GPU operations", "Nothing was lost")
 	for name, sizes := range map[string][]int{"GPU": gpu, "program": program, "agent": agent} {
-		if t.Logf("%s, MiB: %v", name, sizes); slices.Max(sizes[10:]) > slices.Max(sizes[:10])+16 {
+		t.Logf("%s, MiB: %v", name, sizes)
+		if slices.Max(sizes[10:]) > slices.Max(sizes[:10])+16 {
 			t.Errorf("the %s's memory grew", name)
 		}
 	}
@@ -173,18 +179,21 @@ func TestProgramsOwnProfilerSeesWhatItWouldAndSoDoWe(t *testing.T) {
 			go func() { alone <- testkit.Run(t, testkit.Command(t, "python3", script, c.profiler)) }()
 			r := testkit.Trace(t, filepath.Join(binaries, "gpuspan"), []string{c.env}, c.flag, "python3", script, c.profiler)
 			want := (<-alone).Succeeded(t).Stdout
-			if t.Log(want); r.Succeeded(t).Stdout != want || strings.Count(want, `"kernels": 100`) != 2 {
+			t.Log(want)
+			if r.Succeeded(t).Stdout != want || strings.Count(want, `"kernels": 100`) != 2 {
 				t.Errorf("under gpuspan it saw\n%s%s", r.Stdout, r.Stderr)
 			}
 			r.Spans.Check(t)
 			// A session ends with a forced flush, which takes the times of a kernel that is running.
 			beside := r.Spans.Named("beside")
-			if odd := beside.Where(func(s *testkit.Span) bool { return s.Int("gpuspan.gpu.ops") != 1 }); beside == nil {
+			odd := beside.Where(func(s *testkit.Span) bool { return s.Int("gpuspan.gpu.ops") != 1 })
+			if beside == nil {
 				r.Says(t, "Nothing was lost")
 			} else if strings.Count(odd.Forest(), "(untimed)") != len(odd) || len(odd) > 2 {
 				t.Errorf("the other thread has %s", odd.Forest())
 			}
-			if got := r.Spans.OfKind("kernel").Where(func(s *testkit.Span) bool { return strings.Contains(s.Name, "neg") }).Count(); got != c.kernels {
+			got := r.Spans.OfKind("kernel").Where(func(s *testkit.Span) bool { return strings.Contains(s.Name, "neg") }).Count()
+			if got != c.kernels {
 				t.Errorf("gpuspan saw %d kernels\n%s", got, r.Stderr)
 			}
 		})
@@ -199,7 +208,8 @@ func TestUnderNsysGpuspanStandsAside(t *testing.T) {
 	}
 	nsys := []string{found[0], "profile", "-t", "cuda,nvtx", "-s", "none", "-o", filepath.Join(t.TempDir(), "out")}
 	r := testkit.Run(t, testkit.Command(t, nsys[0], append(nsys[1:], filepath.Join(binaries, "gpuspan"), "run", "--endpoint=none", program, "steps")...))
-	if text := r.Stdout + r.Stderr; !strings.Contains(text, "Nsight") || !strings.Contains(text, "registers=") {
+	text := r.Stdout + r.Stderr
+	if !strings.Contains(text, "Nsight") || !strings.Contains(text, "registers=") {
 		t.Errorf("got %s", text)
 	}
 }

@@ -90,7 +90,8 @@ func TestAgentStartsAndStopsRepeatedlyInProcess(t *testing.T) {
 	}
 	launch := native.Load(os.Getenv(ownProcess), "launch")
 	for range 20 {
-		if result := launch(0); result != 0 {
+		result := launch(0)
+		if result != 0 {
 			t.Fatalf("CUDA error %d", result)
 		}
 		c := testkit.NewCollector(t)
@@ -109,7 +110,8 @@ func TestAgentStartsAndStopsRepeatedlyInProcess(t *testing.T) {
 		}
 		spans := c.Spans().WithoutStalls()
 		spans.WantForest(t, "from Go(from C(empty empty empty))")
-		if spans.Check(t); t.Failed() || spans.OfKind("kernel")[0].Attrs["cuda.device.uuid"] == nil {
+		spans.Check(t)
+		if t.Failed() || spans.OfKind("kernel")[0].Attrs["cuda.device.uuid"] == nil {
 			t.Fatalf("%+v", spans.OfKind("kernel"))
 		}
 	}

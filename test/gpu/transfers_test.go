@@ -35,7 +35,8 @@ func TestBatchedCopyHasItsCount(t *testing.T) {
 func TestLookingUpAndLoadingAFunctionAreSeen(t *testing.T) {
 	spans := traceAll(t, nvcc(t, "programs/transfers.cu"), "lookup").Succeeded(t).Spans
 	for name, want := range map[string]string{"missing": "missing[cuModuleGetFunction failed]", "load": "load(module load)"} {
-		if got := spans.One(t, name).Tree(); got != want {
+		got := spans.One(t, name).Tree()
+		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

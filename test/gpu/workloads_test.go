@@ -18,8 +18,11 @@ func TestWorkloads(t *testing.T) {
 			wrapper, program := w.Wrapper, filepath.Join(work, "programs", w.Program)
 			if strings.HasSuffix(program, ".cu") {
 				program = nvcc(t, "programs/"+w.Program)
-			} else if t.Parallel(); wrapper == nil { // most of their time goes in imports
-				wrapper = []string{"python3"}
+			} else {
+				t.Parallel() // Python programs spend most of their time in imports
+				if wrapper == nil {
+					wrapper = []string{"python3"}
+				}
 			}
 			w.Verify(t, traceAll(t, slices.Concat(w.Flags, []string{recordAs(w.Name), "--"}, wrapper, []string{program})...).Succeeded(t))
 		})
@@ -47,10 +50,12 @@ func TestLaunchBoundJobIsSampledAndKeepsItsSlowStep(t *testing.T) {
 	r.Says(t, "10,000 ranges", "Nothing was lost", "to keep to --max-spans-per-second")
 	steps := r.Spans.Named("step")
 	slow := steps.Where(func(s *testkit.Span) bool { return s.Int("gpuspan.sequence") == 7777 })
-	if t.Logf("%d steps were exported", len(steps)); len(slow) != 1 || len(steps) > 200 {
+	t.Logf("%d steps were exported", len(steps))
+	if len(slow) != 1 || len(steps) > 200 {
 		t.Errorf("the slow step was exported %d times", len(slow))
 	}
-	if got := r.Metrics.Of("gpuspan.kernel.duration").Total().Count; got != 10_000*98 {
+	got := r.Metrics.Of("gpuspan.kernel.duration").Total().Count
+	if got != 10_000*98 {
 		t.Errorf("the metric has %d kernels", got)
 	}
 }

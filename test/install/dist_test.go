@@ -58,7 +58,8 @@ func checkPortable(t *testing.T, gpuspan, cache string) {
 			}
 		}
 		rpath, _ := f.DynString(elf.DT_RPATH)
-		if runpath, _ := f.DynString(elf.DT_RUNPATH); len(rpath)+len(runpath) > 0 || len(symbols) == 0 {
+		runpath, _ := f.DynString(elf.DT_RUNPATH)
+		if len(rpath)+len(runpath) > 0 || len(symbols) == 0 {
 			t.Errorf("%s has %d symbols, and looks for libraries in %q and %q", path, len(symbols), rpath, runpath)
 		}
 	}
@@ -113,7 +114,8 @@ func TestReadOnlyHomeAndNoexecTmp(t *testing.T) {
 		// In its namespace gpuspan is root, whose state folder would be the real /var/lib. It gets an ordinary user's instead.
 		home := t.TempDir()
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "XDG_STATE_HOME=" + home + "/.local/state", "TMPDIR=" + t.TempDir()}
-		if testkit.Run(t, cmd).Succeeded(t).Says(t, c.says); strings.Contains(c.says, "lost") {
+		testkit.Run(t, cmd).Succeeded(t).Says(t, c.says)
+		if strings.Contains(c.says, "lost") {
 			collector.Spans().WantForest(t, forest)
 		}
 	}

@@ -39,7 +39,8 @@ func TestREADMECommands(t *testing.T) {
 			line = "make -n test"
 		}
 		cmd := shell(t, line)
-		switch cmd.Env = append(cmd.Env, env...); {
+		cmd.Env = append(cmd.Env, env...)
+		switch {
 		case background:
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -41,7 +41,8 @@ func Search(getenv func(string) string) (found []Folder) {
 	for _, prefix := range append([]string{"/usr/local/cuda", "/opt/cuda"}, toolkits...) {
 		try("a usual place for the CUDA toolkit", below(prefix)...)
 	}
-	if home := getenv("HOME"); home != "" {
+	home := getenv("HOME")
+	if home != "" {
 		try("~/.local", below(filepath.Join(home, ".local"))...)
 	}
 	return found
@@ -66,7 +67,8 @@ func Resolve(path string) (string, error) {
 		return filepath.Abs(path)
 	}
 	for _, folder := range append([]string{path}, below(path)...) {
-		if file := libraryIn(folder, append(versioned, "libcupti.so")); file != "" {
+		file := libraryIn(folder, append(versioned, "libcupti.so"))
+		if file != "" {
 			return filepath.Abs(file)
 		}
 	}

@@ -22,7 +22,8 @@ const (
 
 // Folder returns the path of the folder, which may not exist yet.
 func Folder() (string, error) {
-	if folder := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(folder) {
+	folder := os.Getenv("XDG_STATE_HOME")
+	if filepath.IsAbs(folder) {
 		return filepath.Join(folder, "gpuspan"), nil
 	}
 	home, err := os.UserHomeDir()
@@ -41,7 +42,8 @@ func NewPath(program string, pid int, ending string) (string, error) {
 
 // Latest returns the path with that ending that was written last, or "".
 func Latest(ending string) string {
-	if runs := runsWith(ending); len(runs) > 0 {
+	runs := runsWith(ending)
+	if len(runs) > 0 {
 		return runs[0].path
 	}
 	return ""

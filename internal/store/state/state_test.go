@@ -42,7 +42,8 @@ func TestPruningKeepsSpoolsTheNewestAndWhatIsNotOurs(t *testing.T) {
 
 	deleted := append(Prune(".gpuspan"), Prune(".spool")...)
 	left, _ := os.ReadDir(home)
-	if want := []string{filepath.Join(home, name(3, ".gpuspan"))}; !slices.Equal(deleted, want) || len(left) != 6 || Latest(".gpuspan") != newest {
+	want := []string{filepath.Join(home, name(3, ".gpuspan"))}
+	if !slices.Equal(deleted, want) || len(left) != 6 || Latest(".gpuspan") != newest {
 		t.Errorf("it deleted %v, and left %v", deleted, left)
 	}
 }
