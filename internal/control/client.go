@@ -20,7 +20,7 @@ type Job struct {
 	local bool // PID is of this namespace
 }
 
-// Jobs returns this user's, by pid.
+// Jobs returns this user's running jobs, in the order of their pids.
 func Jobs() ([]Job, error) {
 	sockets, err := os.ReadFile("/proc/net/unix")
 	if err != nil {
@@ -29,7 +29,8 @@ func Jobs() ([]Job, error) {
 	var jobs []Job
 	for _, match := range regexp.MustCompile(fmt.Sprintf(`%s%d-(\d+)-(\d+)-\w+`, namePrefix, os.Geteuid())).FindAllSubmatch(sockets, -1) {
 		pid, _ := strconv.Atoi(string(match[2]))
-		if job := (Job{pid, string(match[0]), string(match[1]) == strconv.FormatUint(pidNamespace(), 10)}); !slices.Contains(jobs, job) {
+		job := Job{pid, string(match[0]), string(match[1]) == strconv.FormatUint(pidNamespace(), 10)}
+		if !slices.Contains(jobs, job) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -40,7 +41,8 @@ func Jobs() ([]Job, error) {
 // Around returns the innermost of jobs that the process is, or descends from.
 func Around(jobs []Job, pid int) []Job {
 	for pid > 0 {
-		if found := slices.DeleteFunc(slices.Clone(jobs), func(j Job) bool { return j.PID != pid || !j.local }); len(found) > 0 {
+		found := slices.DeleteFunc(slices.Clone(jobs), func(j Job) bool { return j.PID != pid || !j.local })
+		if len(found) > 0 {
 			return found
 		}
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
@@ -51,7 +53,7 @@ func Around(jobs []Job, pid int) []Job {
 	return nil
 }
 
-// Ask gives j a command.
+// Ask gives j a command, and waits for the answer for at most ten seconds.
 func (j Job) Ask(command Command) (s Status, err error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: j.name})
 	if err == nil {

@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/gpuspan/gpuspan/internal/correlate"
 )
 
-// An abstract name leaves no file behind. It goes on with the user's id, the job's namespace
-// of pids, its pid there, and a nonce.
+// namePrefix begins the name of a job's socket, which is abstract and so leaves no file behind. The name
+// goes on with the user's id, the job's pid namespace, its pid there, and a nonce.
 const namePrefix = "@gpuspan-control-"
 
 // patience bounds one exchange, of a Command and then a Status, both in JSON.
@@ -29,22 +27,6 @@ const (
 	Pause  Command = "pause"
 	Resume Command = "resume"
 )
-
-// A Status is what a job is doing. Its JSON is what `gpuspan ctl status --json` prints.
-type Status struct {
-	PID       int                       `json:"pid"` // of gpuspan run
-	Program   string                    `json:"program"`
-	Age       int64                     `json:"age_ns"`
-	Paused    bool                      `json:"paused"`
-	Collector string                    `json:"collector,omitempty"`
-	Recording string                    `json:"recording,omitempty"`
-	Events    uint64                    `json:"events"`
-	Lost      uint64                    `json:"lost"`
-	Spans     uint64                    `json:"spans_sent"`
-	Spooled   uint64                    `json:"spans_spooled"`
-	Processes []correlate.ProcessStatus `json:"processes"`
-	Error     string                    `json:"error,omitempty"`
-}
 
 func pidNamespace() uint64 {
 	var st unix.Stat_t

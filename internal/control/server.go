@@ -24,7 +24,8 @@ func Serve(pid int, answer func(context.Context, Command) Status) (stop func(), 
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for {
-			switch conn, err := listener.AcceptUnix(); {
+			conn, err := listener.AcceptUnix()
+			switch {
 			case errors.Is(err, net.ErrClosed):
 				return
 			case err != nil: // out of descriptors

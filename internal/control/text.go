@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
 )
 
@@ -38,8 +37,8 @@ func (s *Status) String() string {
 			for _, r := range t.Ranges {
 				line(3, "in %s for %s", display.Label(r.Name), display.Duration(r.Age))
 			}
-			if more := t.Open - len(t.Ranges); more > 0 {
-				line(3, "and in %s more", display.Count(uint64(more)))
+			if t.Open > len(t.Ranges) {
+				line(3, "and in %s more", display.Count(uint64(t.Open-len(t.Ranges))))
 			}
 			if t.Call != nil {
 				line(3, "in a call for %s: %s", display.Duration(t.Call.Age), t.Call.Name)
@@ -51,15 +50,15 @@ func (s *Status) String() string {
 				}
 				line(3, "not seen to finish: %s, launched %s ago%s", display.Label(l.Name), display.Duration(l.Age), where)
 			}
-			if more := t.Unfinished - len(t.Launches); more > 0 {
-				line(3, "and %s launched after those", display.Count(uint64(more)))
+			if t.Unfinished > len(t.Launches) {
+				line(3, "and %s launched after those", display.Count(uint64(t.Unfinished-len(t.Launches))))
 			}
 		}
 	}
 	return b.String()
 }
 
-func captured(p *correlate.ProcessStatus) string {
+func captured(p *ProcessStatus) string {
 	switch {
 	case p.Paused:
 		return ", paused"

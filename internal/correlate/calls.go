@@ -33,11 +33,10 @@ func isSync(op event.Op) bool { return op >= event.OpStreamSync && op <= event.O
 // they return, if they turn out to matter.
 func (p *process) call(t *thread, e *event.Call) {
 	p.hangUp(t, e.Time)
-	if p.correlation = p.unwrap(e.Correlation); p.blind() {
+	if p.correlation = p.unwrap(e.Correlation); p.capture.Off() {
 		return
 	}
-	p.seeAgain(p.correlation)
-	p.estimator.call(p.correlation, e.Time)
+	p.capture.Called(p.correlation, e.Time)
 	t.call = call{op: e.Op, time: e.Time, correlation: p.correlation, queue: queueKey{e.Context, e.Stream}}
 	if isSync(e.Op) {
 		p.waiters++
@@ -173,7 +172,7 @@ func (p *process) compiled(e *event.Compile) {
 			return
 		}
 	}
-	if p.launchedBlind(e.Correlation, e.Start) {
+	if p.launchedWhileOff(e.Correlation, e.Start) {
 		return
 	}
 	l := p.c.pool.newLaunch()

@@ -84,7 +84,7 @@ func (p *process) finish(r *rangeNode) {
 	case r.Source != naming.Program && !r.context.valid():
 		p.rangeInWindow(h, r) // there are too many of those for a trace each
 	default:
-		p.sealedStep(r)
+		p.capture.StepEnded(&r.Range)
 		p.seal(r, h)
 	}
 }

@@ -67,25 +67,25 @@ type Correlator struct {
 	warn    func(string)
 	warned  map[string]bool
 
-	command        *model.Process // its ledger is the whole run's
-	ref            model.Ref      // of the command's span
-	caller         context        // of the command's span; its trace is zero if the run has no caller
-	joined         int            // spans that have joined the caller's trace
-	begun, running bool
-	processes      map[uint32]*process
-	ended          []*process // those whose last traces wait for the command's exit status
-	latest         *process
-	epoch          int64
-	now            int64
-	filter         filter
-	labels         naming.Labels
-	recentLabels   memo.Cache[labelKey, naming.Label]
-	patterns       naming.Patterns
-	kernels        memo.Table[event.Kernel, *model.Kernel]
-	recentKernels  memo.Cache[event.Kernel, *model.Kernel]
-	kernelNames    memo.Table[string, *model.KernelNames]
-	pool           pool
-	stall          model.Stall // what the Observer is given
+	command       *model.Process // its ledger is the whole run's
+	ref           model.Ref      // of the command's span
+	caller        context        // of the command's span; its trace is zero if the run has no caller
+	joined        int            // spans that have joined the caller's trace
+	begun, active bool
+	processes     map[uint32]*process
+	ended         []*process // those whose last traces wait for the command's exit status
+	latest        *process
+	epoch         int64
+	now           int64
+	filter        filter
+	labels        naming.Labels
+	recentLabels  memo.Cache[labelKey, naming.Label]
+	patterns      naming.Patterns
+	kernels       memo.Table[event.Kernel, *model.Kernel]
+	recentKernels memo.Cache[event.Kernel, *model.Kernel]
+	kernelNames   memo.Table[string, *model.KernelNames]
+	pool          pool
+	stall         model.Stall // what the Observer is given
 }
 
 // New returns a Correlator that passes each finished trace to emit, and to warn what the
@@ -112,7 +112,7 @@ func (c *Correlator) Handle(ev event.Event) {
 	case *job.Start:
 		if !c.begun {
 			c.begin(e)
-			c.begun, c.running = true, true
+			c.begun, c.active = true, true
 		}
 	case *job.End:
 		c.end(e.Time, e.Exit)
@@ -128,7 +128,7 @@ func (c *Correlator) Handle(ev event.Event) {
 			old.end(e.Time)
 		}
 		c.processes[h.Process] = c.newProcess(e)
-		c.latest, c.begun, c.running = nil, true, true
+		c.latest, c.begun, c.active = nil, true, true
 	case *event.ProcessEnd:
 		c.process(h).end(e.Time)
 	default:
@@ -138,7 +138,7 @@ func (c *Correlator) Handle(ev event.Event) {
 
 // Close finishes whatever is open in a stream that was cut short.
 func (c *Correlator) Close() {
-	if c.running {
+	if c.active {
 		c.end(c.now, job.Exit{})
 	}
 }
@@ -179,7 +179,7 @@ func (c *Correlator) end(at int64, exit job.Exit) {
 	}
 	c.command.Exit, c.ended = exit, nil
 	c.emitProcess(c.command, c.ref, c.command.Job.Time, at)
-	c.running = false
+	c.active = false
 }
 
 func (c *Correlator) emitProcess(p *model.Process, ref model.Ref, start, end int64) {
@@ -202,7 +202,7 @@ func (c *Correlator) process(h *event.Header) *process {
 	if c.latest == nil || c.latest.number != h.Process {
 		if c.latest = c.processes[h.Process]; c.latest == nil {
 			c.latest = c.newProcess(&event.ProcessStart{Header: *h, Executable: unknown})
-			c.processes[h.Process], c.begun, c.running = c.latest, true, true
+			c.processes[h.Process], c.begun, c.active = c.latest, true, true
 		}
 	}
 	return c.latest
@@ -240,4 +240,9 @@ func (c *Correlator) namesOf(symbol string) *model.KernelNames {
 		c.kernelNames.Put(symbol, names, len(symbol)+len(names.Short)+len(names.Full), maxKernelText)
 	}
 	return names
+}
+
+// running returns the processes that have not ended, in the order of their numbers.
+func (c *Correlator) running() []*process {
+	return slices.SortedFunc(maps.Values(c.processes), func(a, b *process) int { return cmp.Compare(a.number, b.number) })
 }

@@ -52,41 +52,22 @@ func estimateOf(words string) model.Estimate {
 	return c.Command().Estimate
 }
 
-func TestEstimateCountsTheCallsBetweenWindows(t *testing.T) {
+func TestEstimateCountsTheCallsBetweenCapturePeriods(t *testing.T) {
 	for _, c := range []struct {
 		name, words string
 		want        uint64
 	}{
 		{"steady", "10 off 90 on 10 off 90 on 10", 210},
-		{"idle in windows", "10 5s 10 off 900 on 1 5s 9 off 900 on 10", 1840},
+		{"idle in capture periods", "10 5s 10 off 900 on 1 5s 9 off 900 on 10", 1840},
 		{"idle between them", "10 off 5s on 10", 20},
-		{"an empty window", "10 off 90 on 1s off 90 on 10", 200},
+		{"an empty period", "10 off 90 on 1s off 90 on 10", 200},
 		{"launches, then graphs", "10 off 90 on g10 off g90 on g1", 1110},
 		{"the end goes by the latest rate", "10 1s 10 off 100 on 10 off 200", 330},
-		{"or by the only window's", "10 off 90", 100},
+		{"or by the only period's", "10 off 90", 100},
 		{"a pause is left out", "10 off 90 on 10 pause 500 resume 10", 120},
 	} {
 		if got := estimateOf(c.words); got.Ops != c.want || got.Time != 7*int64(c.want) {
 			t.Errorf("%s: got %+v, want %d operations", c.name, got, c.want)
-		}
-	}
-}
-
-func TestEstimateHasNoMoreWorkThanFitsBetweenWindows(t *testing.T) {
-	const ms = int64(time.Millisecond)
-	for streams := int64(1); streams <= 2; streams++ {
-		// Graphs fill a window of 10 ms. Then come 20,000 calls, in 100 ms.
-		var e estimator
-		for i := range int64(11) {
-			if e.call(uint64(1+i), i*ms); i < 10 {
-				e.ran(i*ms, streams*ms)
-			}
-		}
-		e.skip(100*ms, true)
-		e.call(20_012, 110*ms)
-		var got model.Estimate
-		if e.addTo(&got); got.Ops != 110 || got.Time != 110*streams*ms {
-			t.Errorf("%d streams: got %+v", streams, got)
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (p *process) ran(e *event.Work) {
 
 // join adds work to its launch, which is nil if that was not seen.
 func (p *process) join(l *callNode, e *event.Work) {
-	if l == nil && p.launchedBlind(e.Correlation, e.Start) {
+	if l == nil && p.launchedWhileOff(e.Correlation, e.Start) {
 		return
 	}
 	if p.Ledger.Work++; l != nil {
@@ -115,7 +115,7 @@ func (p *process) addWork(l *callNode, e *event.Work) {
 	if e.Graph != 0 {
 		w.Node = p.nodeAt(e.Node, l.Time)
 	}
-	p.estimator.ran(l.Time, e.End-e.Start)
+	p.capture.Ran(l.Time, e.End-e.Start)
 	if p.c.Observer != nil {
 		p.c.Observer.Ran(p.Process, &l.Launch, w)
 	}

@@ -25,7 +25,7 @@ func (p *process) placeMigrations() {
 	})
 	for i := range p.migrated {
 		e := &p.migrated[i]
-		if p.launchedBlind(0, e.Start) {
+		if p.launchedWhileOff(0, e.Start) {
 			continue
 		}
 		p.Ledger.Work++

@@ -16,6 +16,8 @@ type openRanges struct {
 	young     *rangeNode // the first of all that is no container; those before it all are
 	opened    uint64     // how many have ever been
 	openBytes int
+	// The order of the latest range at the latest switch that left capture off, or paused.
+	openWhenOff, openWhenPaused uint64
 
 	started         map[uint64]*rangeNode
 	startedByDomain domainLists

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/policy"
 )
 
 // A process holds what is still open in one traced process.
@@ -32,7 +33,7 @@ type process struct {
 	helpers
 	launches
 	outcomes
-	switches
+	capture policy.Capture
 	graphs
 	migrations
 	compilers  int     // open ranges of a compiler
@@ -108,7 +109,7 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	case *event.Return:
 		p.returned(p.thread(h), e)
 	case *event.Failure:
-		if !p.blind() {
+		if !p.capture.Off() {
 			p.failed(p.thread(h), e)
 		}
 	case *event.Graph:
@@ -205,7 +206,7 @@ func (p *process) lose(e *event.Loss) {
 	case event.LostBehindKernel:
 		reason = ledger.BehindLongKernel
 		p.Ledger.Work += e.Count
-		p.stoppedBehindKernel()
+		p.capture.StoppedBehindKernel()
 	case event.LostInCUPTI:
 		reason = ledger.DroppedByCUPTI
 		fallthrough
@@ -283,10 +284,8 @@ func (p *process) conclude(ranOutOfMemory bool) {
 
 	c := p.c
 	c.command.Ledger.Add(&p.Ledger)
-	if p.blind() {
-		p.endBlindness()
-	}
-	p.estimator.addTo(&c.command.Estimate)
+	p.capture.Finish(p.now, &c.command.Estimate)
+	p.Untraced, p.Paused = p.capture.OffTime()
 	c.command.Untraced, c.command.Paused = max(c.command.Untraced, p.Untraced), max(c.command.Paused, p.Paused)
 	if p.ref != c.ref {
 		c.emitProcess(p.Process, p.ref, p.start, p.now)

@@ -30,7 +30,7 @@ func (p *process) open(t *thread, kind model.Kind, key uint64, at int64, a *even
 	r.Annotation, r.Thread = *a, &t.Thread
 	r.open, r.key, r.order, r.under = true, key, p.opened, t.pushed()
 	r.roams, r.loose = roams, roams && r.under == nil
-	r.Untraced, r.Incomplete = p.blind(), p.paused
+	r.Untraced, r.Incomplete = p.capture.Off(), p.capture.Paused()
 	switch {
 	case caller.SpanID != [8]byte{}:
 		r.context, r.Proxy = p.c.under(&caller), true
@@ -162,7 +162,7 @@ func (p *process) close(r *rangeNode, at int64, unfinished bool) {
 // flagAtEnd sets the flags for what befell all the open ranges of r's thread or process at once.
 func (p *process) flagAtEnd(r *rangeNode) {
 	t := r.thread
-	r.Untraced = r.Untraced || r.order <= p.openWhenBlind
+	r.Untraced = r.Untraced || r.order <= p.openWhenOff
 	r.Incomplete = r.Incomplete || r.order <= p.openWhenPaused || r.order <= t.openAtGap || t.callers.cutOff(r)
 	if r.lifted && !r.Crosses && r.below() != nil && r.below() != r.parent {
 		p.nestedTooDeeply(r.below())

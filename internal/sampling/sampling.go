@@ -13,7 +13,7 @@ import (
 // A Sampler decides which traces are wanted. The zero value is parentbased_always_on.
 type Sampler struct {
 	ignoresParent bool
-	shed          uint64 // out of 1<<63 trace ids
+	shed          uint64 // how many of 1<<63 trace ids are not wanted
 }
 
 // FromEnvironment returns a usable Sampler even with an error, which says what it ignored.
@@ -27,7 +27,8 @@ func FromEnvironment() (Sampler, error) {
 		s.shed = 1 << 63
 	case name == "traceidratio":
 		arg := strings.TrimSpace(os.Getenv("OTEL_TRACES_SAMPLER_ARG"))
-		if ratio, err := strconv.ParseFloat(arg, 64); err == nil && ratio >= 0 && ratio <= 1 {
+		ratio, err := strconv.ParseFloat(arg, 64)
+		if err == nil && ratio >= 0 && ratio <= 1 {
 			s.shed = 1<<63 - uint64(ratio*(1<<63))
 		} else if arg != "" {
 			return s, fmt.Errorf("ignoring OTEL_TRACES_SAMPLER_ARG=%.80q: give a number from 0 to 1", arg)
@@ -38,7 +39,7 @@ func FromEnvironment() (Sampler, error) {
 	return s, nil
 }
 
-// Root decides about a span with no parent. The zero id is wanted unless none is.
+// Root decides about a span with no parent. The zero id is wanted unless no trace is.
 func (s Sampler) Root(trace [16]byte) bool {
 	return binary.BigEndian.Uint64(trace[8:])>>1 < 1<<63-s.shed
 }

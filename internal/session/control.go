@@ -8,10 +8,9 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/internal/control"
-	"github.com/gpuspan/gpuspan/internal/correlate"
 )
 
-// switchTime is how long a pause or its end waits for the processes' GPU capture to follow.
+// switchTime is how long a pause or a resume waits for the processes to switch their GPU capture.
 const switchTime = 2 * time.Second
 
 func (s *Session) answer(ctx context.Context, command control.Command) (status control.Status) {
@@ -25,7 +24,7 @@ func (s *Session) answer(ctx context.Context, command control.Command) (status c
 		}
 		status = s.status()
 	})
-	lags := func(p correlate.ProcessStatus) bool {
+	lags := func(p control.ProcessStatus) bool {
 		return p.UsesGPU && p.GPU == p.Paused && (p.Paused || s.config.MaxOverhead <= 0)
 	}
 	for deadline := time.Now().Add(switchTime); err == nil && command != control.Report &&
@@ -44,7 +43,7 @@ func (s *Session) status() control.Status {
 	counts := p.ledger()
 	status := control.Status{
 		PID: s.config.PID, Program: s.start.Program, Age: now - s.start.Time, Paused: s.paused,
-		Events: counts.Events(), Lost: counts.TotalLost(), Processes: p.correlator.Status(now),
+		Events: counts.Events(), Lost: counts.TotalLost(), Processes: control.Describe(p.correlator.Activities(), now),
 	}
 	if p.exporter != nil {
 		stats := p.exporter.Stats()

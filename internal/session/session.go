@@ -18,6 +18,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/control"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/policy"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/summary"
 	"github.com/gpuspan/gpuspan/internal/tracecontext"
@@ -61,8 +62,8 @@ type Session struct {
 	pipeline *pipeline
 	recorder *recording.Writer // nil if there is none
 
-	spool string
-	budgets
+	spool       string
+	budget      *policy.Budget
 	paused      bool
 	stopControl func()
 	stop        context.CancelFunc
@@ -74,7 +75,12 @@ type Session struct {
 // New checks the configuration and prepares to trace. Warnings go to log.
 // The run is part of the span in ctx, or else of that in TRACEPARENT.
 func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option) (_ *Session, err error) {
-	s := &Session{config: c, budgets: budgets{accounts: map[uint32]*account{}}}
+	s := &Session{config: c}
+	s.budget = policy.NewBudget(c.MaxOverhead, policy.Controls{
+		MidStep: func(process uint32) bool { return s.pipeline.correlator.MidStep(process) },
+		SetGPU:  func(process uint32, on bool) { s.listener.SetGPU(process, on) },
+		Warn:    func(format string, args ...any) { s.pipeline.log.warn(format, args...) },
+	})
 	defer func() {
 		if err != nil {
 			s.Abort()
@@ -200,7 +206,7 @@ func (s *Session) handle(e event.Event) {
 		s.recorder.Write(e)
 	}
 	if s.pipeline.handle(e); s.config.MaxOverhead > 0 {
-		s.keepToBudget(e)
+		s.budget.Handle(e)
 	}
 	// An atomic write waits for all earlier ones, which would serialise the pipeline's cache misses.
 	if s.handled++; s.handled%256 == 0 {

@@ -1,4 +1,4 @@
-package budget
+package policy
 
 import (
 	"testing"
@@ -11,11 +11,11 @@ const late, buffered = 150 * time.Millisecond, 4096
 
 // simulate runs a minute of one launch every period, and returns the share of time for which
 // capture was on, the slowdown by the package's own prices, and whether there was a warning.
-// Records come that long after their launches, and go on being made after a window: for as long,
+// Records come that long after their launches, and go on being made after a capture period: for as long,
 // or until a buffer is full.
 func simulate(percent float64, period time.Duration, queued bool, nodes int, delay time.Duration) (traced, cost float64, warned bool) {
 	const tick, length = int64(5 * time.Millisecond), int64(time.Minute)
-	a, on := New(percent, 0), true
+	a, on := newAccount(percent, 0), true
 	var due []event.Work
 	var drained int64
 	for now, next := tick, int64(1); now <= length; now += tick {
@@ -30,7 +30,7 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int, del
 				call.Op, work.Graph, price, idle = event.OpGraph, 1, nodes*nodeCost, nodes*idleNodeCost
 			}
 			if on {
-				a.Note(&call)
+				a.note(&call)
 				traced += float64(period)
 			} else if next >= drained {
 				cost += float64(idle)
@@ -40,19 +40,19 @@ func simulate(percent float64, period time.Duration, queued bool, nodes int, del
 		}
 		for ; len(due) > 0 && due[0].Start < now-int64(delay); due = due[1:] {
 			for range max(nodes, 1) {
-				a.Note(&due[0])
+				a.note(&due[0])
 			}
 		}
-		if a.Decide(now, false) != on {
+		if a.decide(now, false) != on {
 			on, drained = !on, now+int64(min(delay, buffered*period/time.Duration(max(nodes, 1))))
-			a.Note(&event.Switch{Header: event.Header{Time: now}, GPU: true, On: on})
+			a.note(&event.Switch{Header: event.Header{Time: now}, GPU: true, On: on})
 		}
-		warned = warned || a.Exceeded() > 0
+		warned = warned || a.exceeded() > 0
 	}
 	return traced / float64(length), cost / (float64(length) - cost), warned
 }
 
-func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
+func TestCapturePeriodsSpendTheBudgetAndNoMore(t *testing.T) {
 	for _, c := range []struct {
 		percent float64
 		period  time.Duration
@@ -60,7 +60,8 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 		nodes   int
 	}{{15, 25 * time.Microsecond, false, 0}, {13.5, 25 * time.Microsecond, false, 0}, {1, 400 * time.Microsecond, false, 0}, {1, 10 * time.Microsecond, true, 0}, {4, 2 * time.Millisecond, false, 500}} {
 		traced, cost, warned := simulate(c.percent, c.period, c.queued, c.nodes, late)
-		if percent := 100 * cost; percent > 1.03*c.percent || percent < 0.8*c.percent || traced == 0 || warned {
+		percent := 100 * cost
+		if percent > 1.03*c.percent || percent < 0.8*c.percent || traced == 0 || warned {
 			t.Errorf("%+v: it traced %.3f, at a cost of %.2f%%; warned: %v", c, traced, percent, warned)
 		}
 	}
@@ -69,45 +70,48 @@ func TestWindowsSpendTheBudgetAndNoMore(t *testing.T) {
 func TestCheapProgramIsTracedThroughout(t *testing.T) {
 	// It is charged in full until its first records come, which costs it one gap if they are late.
 	for delay, least := range map[time.Duration]float64{0: 0.999, late: 0.99} {
-		if traced, _, warned := simulate(1, 130*time.Microsecond, true, 0, delay); traced < least || warned {
+		traced, _, warned := simulate(1, 130*time.Microsecond, true, 0, delay)
+		if traced < least || warned {
 			t.Errorf("with records %v late, it traced %.4f; warned: %v", delay, traced, warned)
 		}
 	}
 }
 
-func TestBudgetThatCannotBeMetIsSaidAndStillGivesWindows(t *testing.T) {
-	if traced, _, warned := simulate(1, 5*time.Microsecond, false, 0, late); !warned || traced < 0.001 || traced > 0.01 {
+func TestBudgetThatCannotBeMetIsSaidAndStillGivesCapturePeriods(t *testing.T) {
+	traced, _, warned := simulate(1, 5*time.Microsecond, false, 0, late)
+	if !warned || traced < 0.001 || traced > 0.01 {
 		t.Errorf("it traced %.4f; warned: %v", traced, warned)
 	}
 }
 
 func TestBudgetThatGraphsAloneExceedIsSaid(t *testing.T) {
-	if _, _, warned := simulate(1, 1600*time.Microsecond, false, 500, late); !warned {
+	_, _, warned := simulate(1, 1600*time.Microsecond, false, 500, late)
+	if !warned {
 		t.Error("there was no warning")
 	}
 }
 
-func TestWindowWaitsForItsFirstStep(t *testing.T) {
-	a := New(1, 0)
+func TestCapturePeriodWaitsForItsFirstStep(t *testing.T) {
+	a := newAccount(1, 0)
 	for range 10000 {
-		a.Note(&event.Call{Op: event.OpKernel})
+		a.note(&event.Call{Op: event.OpKernel})
 	}
-	if !a.Decide(2*shortestWindow, true) || a.Decide(3*shortestWindow, false) {
+	if !a.decide(2*shortestPeriod, true) || a.decide(3*shortestPeriod, false) {
 		t.Error("it did not close just after the step")
 	}
 }
 
 func TestBudgetWaitsWhileTheCoreHasStoppedCaptureItself(t *testing.T) {
-	a := New(1, 0)
+	a := newAccount(1, 0)
 	for range 10000 {
-		a.Note(&event.Call{Op: event.OpKernel})
+		a.note(&event.Call{Op: event.OpKernel})
 	}
-	a.Note(&event.Switch{GPU: true})
-	if !a.Decide(2*shortestWindow, false) {
+	a.note(&event.Switch{GPU: true})
+	if !a.decide(2*shortestPeriod, false) {
 		t.Error("it asked for a switch that would never be confirmed")
 	}
-	a.Note(&event.Switch{GPU: true, On: true})
-	if a.Decide(3*shortestWindow, false) {
+	a.note(&event.Switch{GPU: true, On: true})
+	if a.decide(3*shortestPeriod, false) {
 		t.Error("it did not go on afterwards")
 	}
 }

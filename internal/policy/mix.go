@@ -1,4 +1,4 @@
-package budget
+package policy
 
 import (
 	"time"
@@ -12,20 +12,21 @@ const (
 )
 
 // A mix is what a process's recent work was like. Records come long after their launches, so a
-// launch is priced by those before it.
+// launch is priced by the kernels before it.
 type mix struct {
-	kernels  float64
+	kernels  float64 // how many have been seen outside graphs, up to recentKernels
 	queued   float64 // the share of those that had to wait for the one before
-	previous int64   // when the latest ended
+	previous int64   // when the latest kernel ended
 
-	graphs, nodes float64
-	newest        uint32 // the correlation id of the latest graph
+	graphs, nodes float64 // counts that decay, so their ratio follows the recent graphs
+	newest        uint32  // the correlation id of the latest graph
 }
 
 func (m *mix) note(kernel *event.Work) {
 	if kernel.Graph == 0 {
 		m.kernels = min(m.kernels+1, recentKernels)
-		if m.queued -= m.queued / m.kernels; kernel.Start-m.previous < backToBack {
+		m.queued -= m.queued / m.kernels
+		if kernel.Start-m.previous < backToBack {
 			m.queued += 1 / m.kernels
 		}
 	} else {

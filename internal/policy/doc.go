@@ -1,0 +1,6 @@
+// Package policy decides when GPU work is captured, and accounts for the time in which it is not.
+//
+// A [Budget] keeps a live run's overhead to a percentage, by capturing each process's GPU work only in
+// capture periods. A [Capture] follows the switches in one process's events, live or replayed. It knows
+// why capture is off, and estimates the work that ran between the periods.
+package policy
