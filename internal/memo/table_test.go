@@ -149,3 +149,15 @@ func BenchmarkHit(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkMiss is of a program whose names are all different, so that each one evicts another.
+func BenchmarkMiss(b *testing.B) {
+	names := namesOfLength(1<<18, 16)
+	var table Table[string, string]
+	for i := 0; b.Loop(); i++ {
+		name := names[i%len(names)]
+		if _, ok := table.Get(name); !ok {
+			table.Put(name, name, len(name), 4<<20)
+		}
+	}
+}
