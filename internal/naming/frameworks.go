@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+// This file parses the messages that frameworks write.
+
 // PyTorch's emit_nvtx writes: aten::mm, seq = 4, op_id = 5, sizes = [[2, 3]], input_op_ids = [(0,-1)]
 
 var pytorchKeys = []string{"seq", "op_id", "sizes", "input_op_ids"}
@@ -29,7 +31,8 @@ func pytorchDetails(message string, yield func(Detail) bool) {
 	for at := pytorchSuffix(message); at >= 0; {
 		key, value, _ := strings.Cut(message[at+len(", "):], " = ")
 		message = value
-		if at = pytorchSuffix(message); at >= 0 {
+		at = pytorchSuffix(message)
+		if at >= 0 {
 			value = message[:at]
 		}
 		if !yield(Detail{"pytorch", key, value}) {
@@ -40,13 +43,13 @@ func pytorchDetails(message string, yield func(Detail) bool) {
 
 // XLA writes: Thunk:#name=jit(f)/dot_general,hlo_op=gemm_fusion_dot#
 
-// XLADomain is that of the ranges that XLA makes.
+// XLADomain is the NVTX domain of XLA's ranges.
 const XLADomain = "TSL"
 
 // IsCompilation reports whether a range's name is that of XLA compiling one whole function.
 func IsCompilation(name string) bool { return strings.HasPrefix(name, "XlaCompile:") }
 
-// IsStep reports whether a library's range is the run of one of the program's functions.
+// IsStep reports whether a range is XLA running one of the program's compiled functions.
 func IsStep(l Label) bool { return l.Source == Library && strings.HasPrefix(l.Name, "XlaModule:") }
 
 func isXLA(message string) bool {
@@ -68,7 +71,8 @@ func xlaDetails(message string, yield func(Detail) bool) {
 	}
 }
 
-// itemEnd finds the next comma, past those in brackets such as in jit(f)/slice[start=(0, 1), end=2].
+// itemEnd returns the index of the first comma outside brackets, or len(s). It skips both commas
+// in jit(f)/slice[start=(0, 1), end=2].
 func itemEnd(s string) int {
 	depth := 0
 	for i := range len(s) {
@@ -86,6 +90,7 @@ func itemEnd(s string) int {
 	return len(s)
 }
 
+// xlaLabel labels an XLA message by its head and the operation, module or pass that it concerns.
 func xlaLabel(message string) Label {
 	head, _, _ := strings.Cut(message, ":#")
 	values := map[string]string{}
@@ -94,7 +99,8 @@ func xlaLabel(message string) Label {
 		return true
 	})
 	label := Label{head, Library}
-	if subject := cmp.Or(values["hlo_op"], values["hlo_module"], values["name"], values["module"]); subject != "" {
+	subject := cmp.Or(values["hlo_op"], values["hlo_module"], values["name"], values["module"])
+	if subject != "" {
 		label.Name += ":" + subject
 	}
 	// A module without an id is a candidate that the compiler is timing.
@@ -115,7 +121,8 @@ func layerDetails(message string, yield func(Detail) bool) {
 	for rest := strings.TrimSuffix(message[1:], "}"); rest != ""; {
 		end := itemEnd(rest)
 		key, value, _ := strings.Cut(rest[:end], ": ")
-		if key = layerKeys[strings.Trim(key, " '")]; key != "" && !yield(Detail{"layer", key, value}) {
+		key = layerKeys[strings.Trim(key, " '")]
+		if key != "" && !yield(Detail{"layer", key, value}) {
 			return
 		}
 		rest = rest[min(end+1, len(rest)):]

@@ -9,11 +9,11 @@ import (
 // MinSeries is how many names must differ only in their numbers to share a row of a table.
 const MinSeries = 20
 
-// Weight returns how many entries a name counts for in a bounded table: one, and one more for each
+// Weight returns how many entries a name counts as in a bounded table: one, and one more for each
 // KiB. A limit on the sum of weights then bounds the table's bytes too.
 func Weight(name string) int { return 1 + len(name)>>10 }
 
-// Patterns finds the series that labels belong to. The zero value is ready to use.
+// Patterns groups labels into series, whose names differ only in their numbers. The zero value is ready to use.
 type Patterns struct {
 	known memo.Table[string, string]
 }
@@ -30,7 +30,7 @@ func (p *Patterns) Of(l Label) string {
 	}
 	pattern, known := p.known.Get(l.Name)
 	if !known {
-		name := strings.Clone(l.Name) // it may be part of a long message
+		name := strings.Clone(l.Name) // The name may be part of a long message, which the cache must not keep alive.
 		pattern = withoutNumbers(name)
 		p.known.Put(name, pattern, len(name)+len(pattern), maxCachedText)
 	}

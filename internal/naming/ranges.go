@@ -21,9 +21,9 @@ type Source uint8
 
 // The sources of ranges.
 const (
-	Program  Source = iota
-	Library         // unasked, for each of its operations
-	Compiler        // likewise, for each of its passes
+	Program  Source = iota // the traced program's own code
+	Library                // a library that makes a range for each of its operations
+	Compiler               // a compiler that makes a range for each of its passes
 )
 
 // A Label is what a range or mark is called: its message, without ids and shapes.
@@ -32,7 +32,7 @@ type Label struct {
 	Source Source
 }
 
-// Labels labels messages. The zero value is ready to use.
+// Labels derives labels from messages. The zero value is ready to use.
 type Labels struct {
 	xla memo.Table[string, Label]
 }
@@ -52,7 +52,7 @@ func (l *Labels) Of(domain, message string) Label {
 	}
 	name, _ := split(message)
 	label := Label{Name: cmp.Or(name, unnamed)}
-	// PyTorch adds ids to a program's own record_function too.
+	// PyTorch adds ids to the program's own record_function ranges too, so ids alone do not mark an operator.
 	operator := strings.HasPrefix(name, "aten::") || len(name) < len(message) && (strings.Contains(name, "::") || strings.HasPrefix(name, "nccl:"))
 	if operator || domain == "NCCL" || domain == "CCCL" || domain == XLADomain {
 		label.Source = Library
@@ -60,12 +60,15 @@ func (l *Labels) Of(domain, message string) Label {
 	return label
 }
 
-// Details returns what the label of a message leaves out.
+// Details returns the ids and shapes that the label of a message leaves out.
 func Details(message string) iter.Seq[Detail] {
 	return func(yield func(Detail) bool) {
 		if isXLA(message) {
 			xlaDetails(message, yield)
-		} else if _, details := split(message); details != nil {
+			return
+		}
+		_, details := split(message)
+		if details != nil {
 			details(message, yield)
 		}
 	}
@@ -74,21 +77,24 @@ func Details(message string) iter.Seq[Detail] {
 // A Detail is an id or a shape that a framework put in a message.
 type Detail struct{ Framework, Key, Value string }
 
-type detailer func(message string, yield func(Detail) bool)
+// A detailParser yields the details of a message, until yield returns false.
+type detailParser func(message string, yield func(Detail) bool)
 
 var (
 	vllmStep      = lazy.Regexp(`^execute_context_(?P<context_requests>\d+)\((?P<context_tokens>\d+)\)_generation_(?P<generation_requests>\d+)\((?P<generation_tokens>\d+)\)$`)
 	denoisingStep = lazy.Regexp(`^denoising_step_(?P<step>\d+)_t(?P<timestep>[\d.]+)$`)
 )
 
-// split recognises the forms whose name is a part of the message.
-func split(message string) (name string, details detailer) {
+// split returns the part of a message that is its name, and the parser for the other parts.
+// If no framework's format matches, the name is the whole message and the parser is nil.
+func split(message string) (name string, details detailParser) {
 	if rest, ok := strings.CutPrefix(message, layerPrefix); ok {
 		if name, _, ok := strings.Cut(rest, "'"); ok {
 			return name, layerDetails
 		}
 	}
-	if at := pytorchSuffix(message); at > 0 {
+	at := pytorchSuffix(message)
+	if at > 0 {
 		return message[:at], pytorchDetails
 	}
 	if strings.HasSuffix(message, "]") {
@@ -105,7 +111,8 @@ func split(message string) (name string, details detailer) {
 	return message, nil
 }
 
-func groups(framework string, form *regexp.Regexp) detailer {
+// groups returns a parser that yields a detail for each named group of a regular expression.
+func groups(framework string, form *regexp.Regexp) detailParser {
 	return func(message string, yield func(Detail) bool) {
 		for i, value := range form.FindStringSubmatch(message) {
 			if i > 0 && !yield(Detail{framework, form.SubexpNames()[i], value}) {
@@ -115,7 +122,7 @@ func groups(framework string, form *regexp.Regexp) detailer {
 	}
 }
 
-// Hash is FNV-1a. It is the same on every machine and in every release.
+// Hash returns the FNV-1a hash of s, which is the same on every machine and in every release.
 func Hash(s string) uint64 {
 	h := uint64(14695981039346656037)
 	for i := range len(s) {

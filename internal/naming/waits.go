@@ -10,11 +10,11 @@ import (
 // capitalsBeforeWord finds the end of an acronym, as in MPIBarrier.
 var capitalsBeforeWord = lazy.Regexp(`([A-Z])([A-Z][a-z])`)
 
-// IsWait reports whether a range's name says that it is there to wait for other processes or for
-// the GPU. It goes by whole words, so async_step is no wait. Nor is a layer such as SyncBatchNorm,
-// or anything that is called a step.
+// IsWait reports whether a range's name says that it waits for other processes or for the GPU.
+// It matches whole words, so "async" does not count as "sync". A layer such as SyncBatchNorm is not
+// a wait, and neither is a name that has the word "step".
 func IsWait(name string) bool {
-	name = name[:min(len(name), 256)] // a longer one is mostly data
+	name = name[:min(len(name), 256)] // A longer name is mostly data.
 	spaced := wordStart().ReplaceAllString(capitalsBeforeWord().ReplaceAllString(name, "$1 $2"), "$1 $2")
 	words := strings.FieldsFunc(strings.ToLower(spaced), func(r rune) bool { return r < 'a' || r > 'z' })
 	if slices.Contains(words, "step") {

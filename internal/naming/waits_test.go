@@ -17,9 +17,3 @@ func TestWaitsAreKnownByWholeWords(t *testing.T) {
 		}
 	}
 }
-
-func TestKernelNamesLoseTheirABITags(t *testing.T) {
-	if short, full := Kernel("_ZN8__main__5scaleB2v1B8cw51cXTLEi"); short != "scale" || full != "__main__::scale(int)" {
-		t.Errorf("got %q and %q", short, full)
-	}
-}

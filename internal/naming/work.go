@@ -2,10 +2,11 @@ package naming
 
 import "github.com/gpuspan/gpuspan/cupti/event"
 
-// By CUpti_ActivityMemcpyKind. A is a CUDA array, P a peer device.
+// copyKinds is indexed by CUpti_ActivityMemcpyKind. A stands for a CUDA array, and P for a peer device.
 var copyKinds = [...]string{"unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"}
 
-// decompression is the kind that the core gives the driver's decompression, which CUPTI reports apart from copies.
+// decompression is the copy kind that the core assigns to the driver's decompression. CUPTI reports
+// that in a record of its own, so it has no kind for it.
 const decompression = 255
 
 // CopyKind returns a copy's direction, such as HtoD.
