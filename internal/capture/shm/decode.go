@@ -12,32 +12,33 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
-// maxStreams bounds the table of live streams, which a device reset does not empty.
+// maxStreams bounds the table of live streams. A device reset destroys streams without a record for
+// each, so the table could otherwise grow without limit.
 const maxStreams = 1 << 16
 
 // A decoder turns one process's records into events.
 type decoder struct {
 	process    uint32
 	started    int64
-	joinedLate bool // the core was running before started, so earlier records are no damage
+	joinedLate bool // the core ran before started, so earlier records are skipped and not counted as damaged
 	timeline   timeline
 	texts      texts
 	payloads   payloadDecoder
 	handle     func(event.Event)
-	streams    map[uint64]uint64 // handle to context<<32 | stream
+	streams    map[uint64]uint64 // from a stream's handle to context<<32 | stream id
 	stream     struct {
 		handle, id uint64
 		known      bool
-	} // of the latest call
+	} // the latest lookup in streams
 	paused bool
 	gpu    int64 // the latest GPU watermark
 
-	// Of the record in hand.
+	// These belong to the record that is being decoded.
 	context event.SpanContext
-	said    *payloadFacts // never nil
+	facts   *payloadFacts // never nil
 
-	// The frequent events, reused. The most frequent are set field by field, since copying a
-	// literal that was just made stalls the CPU.
+	// The frequent events are reused, to avoid allocation. The most frequent ones are set field by
+	// field, because copying a literal that was just built stalls the CPU.
 	push     event.Push
 	pop      event.Pop
 	start    event.RangeStart
@@ -49,7 +50,8 @@ type decoder struct {
 	work     event.Work
 }
 
-// decode handles one record and reports whether it was well formed.
+// decode delivers the events of one record, and reports whether the record was well formed.
+// tid is the thread that wrote it. A record that announces a new thread changes tid.
 func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 	h := event.Header{Process: d.process, Thread: *tid, Time: d.timeline.time(head.Stamp)}
 	if h.Time < d.started {
@@ -71,23 +73,23 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 		if head.Flags&FlagHasContext != 0 && !d.readContext(tail) {
 			return false
 		}
-		d.said = &noPayloads
+		d.facts = &noPayloads
 		if kind == KindDeferred {
-			return d.submitted(h, &r, text[:r.Length], tail)
+			return d.decodeDeferred(h, &r, text[:r.Length], tail)
 		}
 		if head.Flags&FlagHasPayloads != 0 {
-			d.said = d.payloads.decode(&d.texts, tail)
+			d.facts = d.payloads.decode(&d.texts, tail)
 		}
-		d.annotated(h, &r, text[:r.Length])
+		d.decodeAnnotation(h, &r, text[:r.Length])
 	case KindPop, KindEnd, KindEndDomain, KindThreadEnd, KindGap, KindPause, KindGPUSwitched, KindReturn, KindGPUWatermark:
 		var r RawBrief
 		if !loadInto(&r, record) {
 			return false
 		}
-		d.brief(h, head, r.ID)
+		d.decodeBrief(h, head, r.ID)
 	case KindCall:
 		var r RawCall
-		return loadInto(&r, record) && d.called(h, head, &r)
+		return loadInto(&r, record) && d.decodeCall(h, head, &r)
 	case KindStreamCreated, KindStreamDestroyed:
 		r, _, ok := load[RawStream](record)
 		if !ok {
@@ -109,13 +111,14 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 		if !loadInto(&r, record) {
 			return false
 		}
-		d.ran(h, head, &r)
+		d.decodeWork(h, head, &r)
 	default:
 		return false
 	}
 	return true
 }
 
+// readContext reads the span context that follows a message, and reports whether it was well formed.
 func (d *decoder) readContext(tail []byte) bool {
 	r, state, ok := load[RawContext](tail)
 	if !ok || int(r.Length) > len(state) {
@@ -128,19 +131,20 @@ func (d *decoder) readContext(tail []byte) bool {
 	return true
 }
 
-// message returns an annotation's message, and whether any of that or of its payloads was left out.
+// message returns an annotation's message, and whether the message or its payloads were truncated.
 func (d *decoder) message(r *RawAnnotation, text []byte) tableText {
 	message := d.texts.fromTable(r.String)
 	if len(text) > 0 {
 		message.text = d.texts.fromBytes(text)
 	}
-	if d.said.message != "" {
-		message.text = d.said.message
+	if d.facts.message != "" {
+		message.text = d.facts.message
 	}
-	return tableText{message.text, message.cut || r.Head.Flags&FlagCut != 0 || d.said.truncated}
+	return tableText{message.text, message.cut || r.Head.Flags&FlagCut != 0 || d.facts.truncated}
 }
 
-func (d *decoder) annotated(h event.Header, r *RawAnnotation, text []byte) {
+// decodeAnnotation delivers the event for a record that has a message.
+func (d *decoder) decodeAnnotation(h event.Header, r *RawAnnotation, text []byte) {
 	message := d.message(r, text)
 	id := r.ID
 	switch r.Head.Kind {
@@ -177,33 +181,34 @@ func (d *decoder) annotated(h event.Header, r *RawAnnotation, text []byte) {
 	case KindNotice:
 		d.handle(notice(h, r.Category, id, message.text))
 	case KindFailure:
-		function, _, _ := strings.Cut(message.text, "_") // _v2, _ptsz
+		function, _, _ := strings.Cut(message.text, "_") // Drop suffixes such as _v2 and _ptsz.
 		d.handle(&event.Failure{Header: h, Function: function, Error: cmp.Or(d.texts.fromTable(uint32(r.Payload)).text, fmt.Sprint("CUDA error ", r.Category)), Bytes: id})
 	case KindPopPayloads:
-		d.pop = event.Pop{Header: h, Domain: d.texts.fromTable(r.Head.Arg).text, Depth: int(id & math.MaxInt32), Fields: d.said.fields}
+		d.pop = event.Pop{Header: h, Domain: d.texts.fromTable(r.Head.Arg).text, Depth: int(id & math.MaxInt32), Fields: d.facts.fields}
 		d.pop.Message, d.pop.Truncated = message.text, message.cut
 		d.handle(&d.pop)
 	case KindEndPayloads:
-		d.end = event.RangeEnd{Header: h, ID: id, Fields: d.said.fields, Message: message.text, Truncated: message.cut}
+		d.end = event.RangeEnd{Header: h, ID: id, Fields: d.facts.fields, Message: message.text, Truncated: message.cut}
 		d.handle(&d.end)
 	}
 }
 
+// annotate fills in the fields that ranges and marks have in common.
 func (d *decoder) annotate(a *event.Annotation, r *RawAnnotation, message tableText) {
 	a.Message, a.Truncated = message.text, message.cut
 	a.Domain = d.texts.fromTable(r.Head.Arg).text
 	a.Category = r.Category
 	a.Color, a.HasColor = r.Color, r.Head.Flags&FlagHasColor != 0
-	a.Payload, a.Fields = payload(r.Type, r.Payload), d.said.fields
+	a.Payload, a.Fields = payload(r.Type, r.Payload), d.facts.fields
 	if a.Category == 0 {
-		a.Category = d.said.category
+		a.Category = d.facts.category
 	}
-	if d.said.hasColor {
-		a.Color, a.HasColor = d.said.color, true
+	if d.facts.hasColor {
+		a.Color, a.HasColor = d.facts.color, true
 	}
 }
 
-// payload reads NVTX's union by its nvtxPayloadType_t.
+// payload reads NVTX's payload union, whose type is an nvtxPayloadType_t.
 func payload(nvtxType uint16, bits uint64) event.Payload {
 	switch nvtxType {
 	case 1:
@@ -217,7 +222,7 @@ func payload(nvtxType uint16, bits uint64) event.Payload {
 	case 5:
 		return event.Payload{Bits: uint64(int32(bits)), Type: event.PayloadInt}
 	case 6:
-		// By way of its shortest decimal, so that 0.1f is not shown as 0.10000000149.
+		// Widen the float through its shortest decimal form, so that 0.1f is not shown as 0.10000000149.
 		narrow := float64(math.Float32frombits(uint32(bits)))
 		var digits [32]byte
 		wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], narrow, 'g', -1, 32)), 64)
@@ -226,7 +231,8 @@ func payload(nvtxType uint16, bits uint64) event.Payload {
 	return event.Payload{}
 }
 
-func (d *decoder) brief(h event.Header, head *RawHead, id uint64) {
+// decodeBrief handles a record that has only a head and an id.
+func (d *decoder) decodeBrief(h event.Header, head *RawHead, id uint64) {
 	arg := head.Arg
 	switch head.Kind {
 	case KindPop:
@@ -242,10 +248,10 @@ func (d *decoder) brief(h event.Header, head *RawHead, id uint64) {
 	case KindGap:
 		d.handle(&event.Gap{Header: h, LostEnd: head.Flags&FlagLostEnd != 0})
 	case KindPause:
-		d.switched(h, id != 0)
+		d.reportPause(h, id != 0)
 	case KindGPUSwitched:
 		d.handle(&event.Switch{Header: h, GPU: true, On: id != 0})
-		if id == 0 && arg != 0 { // the core has stopped capture behind a kernel that runs on
+		if id == 0 && arg != 0 { // The core stopped capture because a long kernel holds back later records.
 			d.handle(&event.Loss{Header: h, Reason: event.LostBehindKernel, Count: 0})
 		}
 	case KindReturn:
@@ -260,7 +266,8 @@ func (d *decoder) brief(h event.Header, head *RawHead, id uint64) {
 	}
 }
 
-func (d *decoder) switched(h event.Header, paused bool) {
+// reportPause reports that all capture was paused or resumed.
+func (d *decoder) reportPause(h event.Header, paused bool) {
 	d.paused = paused
 	d.handle(&event.Switch{Header: h, GPU: false, On: !paused})
 }

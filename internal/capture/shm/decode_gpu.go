@@ -6,7 +6,8 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
-func (d *decoder) called(h event.Header, head *RawHead, r *RawCall) bool {
+// decodeCall delivers the start of a CUDA call, and reports whether its record was well formed.
+func (d *decoder) decodeCall(h event.Header, head *RawHead, r *RawCall) bool {
 	api := int(r.ID & 0xFF)
 	if api == 0 || api >= len(calledOps) {
 		return false
@@ -26,9 +27,10 @@ func (d *decoder) called(h event.Header, head *RawHead, r *RawCall) bool {
 			d.stream.handle = handle
 			d.stream.id, d.stream.known = d.streams[handle]
 		}
-		if id := d.stream.id; d.stream.known {
-			c.Context, c.Stream = uint32(id>>32), uint32(id)
+		if d.stream.known {
+			c.Context, c.Stream = uint32(d.stream.id>>32), uint32(d.stream.id)
 		} else {
+			// The stream's creation was not seen, so an id is made from its handle.
 			c.Stream = event.NoStream | uint32(handle>>3) | 1<<30
 		}
 	}
@@ -36,7 +38,8 @@ func (d *decoder) called(h event.Header, head *RawHead, r *RawCall) bool {
 	return true
 }
 
-func (d *decoder) ran(h event.Header, head *RawHead, r *RawWork) {
+// decodeWork delivers one of CUPTI's activity records: GPU work, or a JIT compilation.
+func (d *decoder) decodeWork(h event.Header, head *RawHead, r *RawWork) {
 	w := &d.work
 	*w = event.Work{}
 	w.Header, w.Start, w.End, w.Correlation = h, int64(r.Start), int64(r.End), head.Arg

@@ -7,23 +7,23 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
-// clockError is how far past its submission a deferred event may seem to end, through the
-// conversion of its clock. An event that ends later is on some other clock than was said.
+// clockError is how long after its submission a deferred event may appear to end, because of error in
+// converting its clock. An event that ends later is not on the clock that the program declared.
 const clockError = int64(10 * time.Millisecond)
 
-// submitted handles a deferred event, and reports whether its record was well formed. An event
-// that cannot be placed in time is counted, since a guess could put it anywhere.
-func (d *decoder) submitted(h event.Header, r *RawAnnotation, text, tail []byte) bool {
+// decodeDeferred handles a deferred event, and reports whether its record was well formed. An event
+// whose times cannot be converted is counted as lost, because a guess could put it anywhere.
+func (d *decoder) decodeDeferred(h event.Header, r *RawAnnotation, text, tail []byte) bool {
 	clock, payloads, ok := load[RawTimeMap](tail)
 	if !ok {
 		return false
 	}
-	d.said = d.payloads.decodeDeferred(&d.texts, payloads)
-	from, to, isMark, hasTimes := d.said.times.interval()
+	d.facts = d.payloads.decodeDeferred(&d.texts, payloads)
+	from, to, isMark, hasTimes := d.facts.times.interval()
 	start, end := monotonic(&clock, from), monotonic(&clock, to)
 	earliest := int64(1)
 	if clock.Assumed != 0 {
-		earliest = d.started // nvtxTimestampGet has given no earlier time
+		earliest = d.started // nvtxTimestampGet cannot have returned an earlier time.
 	}
 	if !hasTimes || start < earliest || end < start || end > h.Time+clockError {
 		d.handle(&event.Loss{Header: h, Reason: event.LostUnsupported, Count: 1})
@@ -49,10 +49,10 @@ func monotonic(clock *RawTimeMap, ticks int64) int64 {
 	return clock.Monotonic + elapsed
 }
 
-// timestamps holds those of one deferred event.
+// timestamps holds the times that a deferred event's payloads contain.
 type timestamps struct {
 	begin, end, mark timestamp
-	unlabelled       [2]int64 // the schema does not say what these are of
+	unlabelled       [2]int64 // times that the schema does not label as begin, end or mark
 	unlabelledCount  int
 }
 
@@ -61,7 +61,7 @@ type timestamp struct {
 	known bool
 }
 
-// add takes a timestamp with its entry's flags, and reports whether it is one of the event's own.
+// add records a timestamp, and reports whether its flags label it as the event's begin, end or mark.
 func (t *timestamps) add(flags uint32, ticks int64) bool {
 	switch flags & entryEvent {
 	case eventBegin:
@@ -82,7 +82,7 @@ func (t *timestamps) add(flags uint32, ticks int64) bool {
 	return true
 }
 
-// interval returns the event's times, unless it is neither a whole range nor a mark.
+// interval returns the event's times. ok is false if they describe neither a whole range nor a mark.
 func (t *timestamps) interval() (from, to int64, isMark, ok bool) {
 	switch {
 	case t.begin.known || t.end.known:

@@ -46,8 +46,8 @@ func FuzzPayloads(f *testing.F) {
 	f.Fuzz(func(t *testing.T, table, payloads []byte) {
 		defer clear(s.memory[HeaderSize:][:copy(s.memory[HeaderSize:], table)])
 		texts := newTexts(s)
-		said := new(payloadDecoder).decode(&texts, payloads[:min(len(payloads), 2048)&^7])
-		fields, message := said.fields, said.message
+		facts := new(payloadDecoder).decode(&texts, payloads[:min(len(payloads), 2048)&^7])
+		fields, message := facts.fields, facts.message
 		if fields != "" && !json.Valid([]byte(fields)) || !utf8.ValidString(fields+message) || len(fields) > 1<<20 {
 			t.Fatalf("got %.300q, %.300q", fields, message)
 		}
@@ -76,7 +76,8 @@ func FuzzSharedMemory(f *testing.F) {
 			copy(s.chunk(0), chunks)
 			copy(s.chunk(1), first)
 			word64(&s.header.InUse[0]).Store(3)
-			if n := p.Read(); n > 2*ChunkSize/int(headSize) {
+			n := p.Read()
+			if n > 2*ChunkSize/int(headSize) {
 				t.Fatalf("read %d records", n)
 			}
 		}

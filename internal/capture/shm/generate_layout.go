@@ -41,12 +41,14 @@ func main() {
 		log.Fatal(err)
 	}
 	if !*check {
-		err = os.WriteFile("layout.go", source, 0o644)
-	} else if current, _ := os.ReadFile("layout.go"); !bytes.Equal(current, source) {
-		log.Fatal("layout.go differs from the C headers; run go generate ./internal/capture/shm")
+		if err := os.WriteFile("layout.go", source, 0o644); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
-	if err != nil {
-		log.Fatal(err)
+	current, _ := os.ReadFile("layout.go")
+	if !bytes.Equal(current, source) {
+		log.Fatal("layout.go differs from the C headers; run go generate ./internal/capture/shm")
 	}
 }
 

@@ -20,7 +20,7 @@ var refusals = map[uint64]string{
 	39: "another profiler or debugger is using it; run without that tool",
 }
 
-// notice puts one of the core's notices into words.
+// notice returns the message for one of the core's notices. The meaning of code and detail depends on which.
 func notice(h event.Header, which uint32, code uint64, detail string) *event.Notice {
 	var text string
 	switch which {

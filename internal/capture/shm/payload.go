@@ -8,16 +8,17 @@ import (
 	"github.com/gpuspan/gpuspan/internal/memo"
 )
 
-// A few handles of long strings, such as XLA's listings, could make every span large.
+// These bound the bytes of one field's text, and of all an event's fields. Otherwise a few handles of
+// long registered strings, such as XLA's listings, could make every span large.
 const (
 	maxFieldText  = 1 << 10
 	maxFieldsText = 16 << 10
 )
 
-// unknown stands for a size, an offset or a length that cannot be told.
+// unknown stands for a size, an offset or a length that cannot be determined.
 const unknown = -1
 
-// payloadFacts is what the payloads of one event say.
+// payloadFacts is the decoded content of one event's payloads.
 type payloadFacts struct {
 	fields, message string
 	truncated       bool // something that the program wanted shown was left out
@@ -34,17 +35,17 @@ type payloadDecoder struct {
 	types  typeTable
 	recent memo.Table[string, *payloadFacts] // results of decode, by the payloads' bytes
 
-	// Of the event in hand.
+	// These belong to the event that is being decoded.
 	payloadFacts
 	texts    *texts
 	payloads []rawPayload
-	flags    uint16 // of the payload in hand
+	flags    uint16 // of the current payload
 	deferred bool
 	json     []byte
-	keys     map[objectKey]int // how often each has been asked for
-	object   int               // the JSON object in hand: 0, or a number for each struct in an array
+	keys     map[objectKey]int // how often each key has been used
+	object   int               // the current JSON object: 0, or a number for each struct in an array
 	objects  int
-	steps    int // left for this event, however its schemas nest
+	steps    int // how many more members may be decoded, which bounds the work for any schema
 	depth    int
 	hidden   int // how many of the enclosing structs are hidden
 }
@@ -64,7 +65,7 @@ type objectKey struct {
 func (d *payloadDecoder) decode(t *texts, tail []byte) *payloadFacts {
 	known, ok := d.recent.Get(lookupKey(tail))
 	if !ok {
-		d.decodeAnew(t, tail, false)
+		d.decodeUncached(t, tail, false)
 		facts := d.payloadFacts
 		known = &facts
 		const factsSize = 128
@@ -73,14 +74,14 @@ func (d *payloadDecoder) decode(t *texts, tail []byte) *payloadFacts {
 	return known
 }
 
-// decodeDeferred is decode for an event whose times are among its payloads, so that no two are
-// alike. The result is valid until the next call.
+// decodeDeferred is like decode, for an event whose times are among its payloads. It does not cache,
+// because no two such events are equal. The result is valid until the next call.
 func (d *payloadDecoder) decodeDeferred(t *texts, tail []byte) *payloadFacts {
-	d.decodeAnew(t, tail, true)
+	d.decodeUncached(t, tail, true)
 	return &d.payloadFacts
 }
 
-func (d *payloadDecoder) decodeAnew(t *texts, tail []byte, deferred bool) {
+func (d *payloadDecoder) decodeUncached(t *texts, tail []byte, deferred bool) {
 	if d.types == nil {
 		d.types, d.keys = typeTable{}, map[objectKey]int{}
 	}
@@ -106,7 +107,8 @@ func (d *payloadDecoder) decodeAnew(t *texts, tail []byte, deferred bool) {
 	}
 }
 
-// asMember describes a whole payload. One of a plain type is as long as its data.
+// asMember describes a whole payload as a member. A payload of a primitive type is an array if its
+// data holds several values.
 func (p *rawPayload) asMember() member {
 	m := member{dataType: p.dataType}
 	if m.form == character || m.members == nil && m.size > 0 && len(p.data) >= 2*m.size {
@@ -115,7 +117,7 @@ func (p *rawPayload) asMember() member {
 	return m
 }
 
-// omit notes that m cannot be shown, or not all of it.
+// omit marks the event as truncated because m cannot be shown in full, unless m is hidden anyway.
 func (d *payloadDecoder) omit(m *member) {
 	d.truncated = d.truncated || d.hidden == 0 && m.flags&entryHidden == 0
 }
@@ -195,13 +197,14 @@ func (d *payloadDecoder) member(name string, m *member, data []byte, lengths []i
 		return size + terminator
 	}
 	d.omit(m)
-	// What there is of an array is right only if the data was cut. Otherwise its length is wrong.
+	// A partial array is shown only if the core truncated the data. Otherwise its declared length is wrong.
 	if m.form == character || m.flags&entryArray != 0 && d.flags&PayloadCut != 0 {
 		d.field(name, m, data[:len(data)/width*width], width)
 	}
 	return size + terminator
 }
 
+// nested decodes a member that is a struct, and returns its size.
 func (d *payloadDecoder) nested(name string, m *member, data []byte) int {
 	if d.depth >= maxNesting {
 		d.omit(m)
@@ -242,7 +245,7 @@ func (d *payloadDecoder) extent(m *member, data []byte, lengths []int) (count, w
 	}
 	width = m.size
 	if m.form == character && detail > 0 {
-		width *= detail // an array of strings, which an empty one ends
+		width *= detail // This is an array of strings, terminated by an empty one.
 	}
 	for (count+1)*width <= len(data) && slices.Max(data[count*width:][:m.size]) != 0 {
 		count++
@@ -250,7 +253,7 @@ func (d *payloadDecoder) extent(m *member, data []byte, lengths []int) (count, w
 	return count, width, width
 }
 
-// asLength reads a payload that holds only the dimensions of an array in another.
+// asLength reads a payload that holds only the dimensions of an array in another payload.
 func (p *rawPayload) asLength() int {
 	m := p.asMember()
 	if len(m.members) == 1 {
@@ -298,7 +301,8 @@ func (d *payloadDecoder) field(name string, m *member, data []byte, width int) {
 	d.json = append(d.json, ']')
 }
 
-// takeFact notes what one value says of the event, and reports whether it is then no field.
+// takeFact records a value that is the event's message, time, category or colour. It reports whether
+// the value is used up, and so must not appear as a field too.
 func (d *payloadDecoder) takeFact(m *member, data []byte) bool {
 	switch role := m.flags & entryRole; {
 	case role == entryMessage && (m.form == character || m.form == registered):
@@ -314,7 +318,7 @@ func (d *payloadDecoder) takeFact(m *member, data []byte) bool {
 	return false
 }
 
-// uniqueKey returns name, or name with a number if the object in hand has that key already.
+// uniqueKey returns name, or name with a number if the current object has that key already.
 func (d *payloadDecoder) uniqueKey(name string) string {
 	key := name
 	for d.keys[objectKey{d.object, key}] > 0 {

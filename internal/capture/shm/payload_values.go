@@ -41,6 +41,7 @@ func (d *payloadDecoder) value(t *dataType, data []byte) {
 	}
 }
 
+// text returns a registered string, or the zero-terminated UTF-8, UTF-16 or UTF-32 string in data.
 func (d *payloadDecoder) text(t *dataType, data []byte) string {
 	if t.form == registered {
 		registered := d.texts.fromTable(uint32(littleEndian(data)))
@@ -56,7 +57,8 @@ func (d *payloadDecoder) text(t *dataType, data []byte) string {
 	}
 	var units []uint16
 	for i := 0; i < n; i += t.size {
-		if unit := littleEndian(data[i:][:t.size]); t.size == 2 {
+		unit := littleEndian(data[i:][:t.size])
+		if t.size == 2 {
 			units = append(units, uint16(unit))
 		} else {
 			units = utf16.AppendRune(units, rune(unit))
@@ -65,7 +67,8 @@ func (d *payloadDecoder) text(t *dataType, data []byte) string {
 	return string(utf16.Decode(units))
 }
 
-// enumName returns "" unless the names account for all of value, whose top bits are unused.
+// enumName returns the name of an enumeration's value, or the names of its flags joined by "|". It
+// returns "" if some bits have no name. unused is the number of high bits that the type lacks.
 func enumName(values []member, value uint64, unused int) string {
 	var names []string
 	rest := value

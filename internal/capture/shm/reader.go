@@ -16,8 +16,8 @@ type Reader struct {
 	clock    func() Instant
 	reported int64 // the time of the last Watermark
 
-	lost       [len(lossReasons)]uint64 // as far as reported
-	categories int
+	lost       [len(lossReasons)]uint64 // the losses that have been reported
+	categories int                      // how many category names have been reported
 }
 
 // NewReader returns a Reader for all of a new process's records. Its events carry the given
@@ -35,7 +35,7 @@ func NewReader(number uint32, s *Segment, clocks func(tsc bool) Instant) *Reader
 	return r
 }
 
-// SkipPast makes r ignore the records and losses so far. It is for memory that an earlier Reader has read.
+// SkipPast makes r ignore the records and losses so far. Use it on memory that an earlier Reader has read.
 func (r *Reader) SkipPast() {
 	now := r.clock()
 	r.timeline.to, r.started, r.joinedLate = now, now.Time, true
@@ -51,7 +51,7 @@ func (r *Reader) Begin(pid int, executable string, variables []string, paused bo
 	h := event.Header{Process: r.process, Time: r.started}
 	handle(&event.ProcessStart{Header: h, PID: pid, Executable: validText(executable), Variables: variables})
 	if paused {
-		r.switched(h, true)
+		r.reportPause(h, true)
 	}
 }
 
@@ -61,7 +61,7 @@ func (r *Reader) Paused() bool { return r.paused }
 // SetPaused stops or resumes all capture in the process.
 func (r *Reader) SetPaused(paused bool) {
 	if r.paused != paused {
-		r.switched(r.latest(), paused)
+		r.reportPause(r.latest(), paused)
 	}
 	r.segment.set(word32(&r.segment.header.Paused), paused)
 }
@@ -77,8 +77,9 @@ func (r *Reader) latest() event.Header {
 // Read delivers what the process has written so far, and returns the number of records.
 func (r *Reader) Read() int {
 	cut := r.clock()
-	r.segment.look()
-	// CPUs' counters may differ by a little. This is about a second on either clock.
+	r.segment.scan()
+	// A stamp may be a little ahead of the clock, because CPUs' counters differ. The slack is about a
+	// second, whether stamps are TSC ticks or nanoseconds.
 	const slack = 1 << 31
 	latest := r.clock().Stamp + slack
 	r.timeline.extend(cut)

@@ -1,6 +1,6 @@
 package shm
 
-// NVTX's numbers, from nvToolsExtPayload.h.
+// These are NVTX's constants, from nvToolsExtPayload.h.
 const (
 	schemaStatic  = 1
 	schemaDynamic = 2
@@ -43,7 +43,7 @@ type primitive struct {
 	size int
 }
 
-// primitives is by NVTX's entry type, for 64-bit Linux. Each is aligned to its size.
+// primitives is indexed by NVTX's entry type, for 64-bit Linux. Each is aligned to its size.
 var primitives = [...]primitive{
 	1: {signed, 1}, {unsigned, 1}, {signed, 2}, {unsigned, 2}, {signed, 4}, {unsigned, 4}, // char, short, int
 	7: {signed, 8}, {unsigned, 8}, {signed, 8}, {unsigned, 8}, // long, long long
@@ -61,9 +61,9 @@ var primitives = [...]primitive{
 
 const (
 	maxNesting    = 8
-	maxMemberName = 3 * 128 // the core cuts them at 128 bytes, each of which may have been replaced
-	maxSchemas    = 1 << 12 // that are remembered
-	maxLength     = 1 << 20 // of anything in a payload, far beyond what is copied
+	maxMemberName = 3 * 128 // the core truncates names to 128 bytes, and an invalid byte becomes 3
+	maxSchemas    = 1 << 12 // how many types a typeTable keeps
+	maxLength     = 1 << 20 // bounds any size, offset or length, far above what the core copies
 )
 
 // A dataType is a primitive, a struct, an enumeration, or something of which only the size is known.
@@ -76,6 +76,7 @@ type dataType struct {
 	values    []member // of an enumeration
 }
 
+// A member is an entry of a struct, or a value of an enumeration.
 type member struct {
 	*dataType
 	name   string
@@ -90,8 +91,9 @@ type member struct {
 // So the table is emptied only between payloads.
 type typeTable map[uint32]*dataType
 
+// lookUp returns the type with the given id, and parses its schema on first use.
 func (types typeTable) lookUp(t *texts, id uint32, depth int) *dataType {
-	if known := types[id]; known != nil {
+	if known, ok := types[id]; ok {
 		return known
 	}
 	d := &dataType{id: id, align: 1}
@@ -101,7 +103,7 @@ func (types typeTable) lookUp(t *texts, id uint32, depth int) *dataType {
 	if len(types) >= maxSchemas && depth == 0 {
 		clear(types)
 	}
-	types[id] = d // already, since a damaged table may have a schema hold itself
+	types[id] = d // Add it before parsing, because in a damaged table a schema may contain itself.
 	if id&TypeSchema != 0 && depth < maxNesting && len(types) < 2*maxSchemas {
 		description, _ := t.segment.entry(id &^ TypeSchema)
 		*d = types.parse(t, description, depth)
@@ -121,7 +123,8 @@ func (types typeTable) parse(t *texts, description []byte, depth int) dataType {
 			dataType: types.lookUp(t, e.Type, depth+1), name: validText(name[:min(len(name), maxMemberName)]),
 			flags: e.Flags, offset: min(int(e.Offset), maxLength), detail: e.Detail,
 		}
-		if m.align = m.dataType.align; m.isPointer() {
+		m.align = m.dataType.align
+		if m.isPointer() {
 			m.align = 8
 		}
 		if head.Pack != 0 {

@@ -2,7 +2,7 @@ package shm
 
 import "github.com/gpuspan/gpuspan/cupti/event"
 
-// These tables turn the numbers in shared memory into those of package event.
+// These tables translate the constants in shared memory to those of package event.
 
 var lossReasons = [LossKinds]event.LossReason{
 	LostRanges:       event.LostRanges,

@@ -13,6 +13,7 @@ type timeline struct {
 	slope, before float64 // nanoseconds per tick after and before from
 }
 
+// extend adds a reading of both clocks. It ignores one in which either clock has not advanced.
 func (l *timeline) extend(to Instant) {
 	if to.Stamp <= l.to.Stamp || to.Time <= l.to.Time {
 		return
@@ -24,6 +25,7 @@ func (l *timeline) extend(to Instant) {
 	}
 }
 
+// time converts a stamp to nanoseconds of CLOCK_MONOTONIC.
 func (l *timeline) time(stamp uint64) int64 {
 	ticks := int64(stamp - l.from.Stamp)
 	if ticks < 0 {

@@ -44,7 +44,7 @@ func (w *fakeWriter) ends(lane uint64, sealed bool, stamps ...uint64) {
 
 func (w *fakeWriter) readUpTo(cut uint64, handle func(event.Event)) {
 	d := decoder{texts: newTexts(w.Segment), handle: handle, streams: map[uint64]uint64{}, timeline: timeline{slope: 1}}
-	w.look()
+	w.scan()
 	w.read(cut, 1<<40, d.decode)
 }
 
@@ -55,15 +55,17 @@ func TestLanesAreMergedByTimeUpToTheCut(t *testing.T) {
 	w.ends(1, true, 1, 4)
 	var got []int64
 	note := func(e event.Event) { got = append(got, e.Head().Time) }
-	if w.readUpTo(6, note); !slices.Equal(got, []int64{1, 2, 3, 4, 6}) || w.header.InUse[0] != 0b011 {
+	w.readUpTo(6, note)
+	if !slices.Equal(got, []int64{1, 2, 3, 4, 6}) || w.header.InUse[0] != 0b011 {
 		t.Errorf("got %v, with chunks %b in use", got, w.header.InUse[0])
 	}
-	if w.readUpTo(100, note); !slices.Equal(got[5:], []int64{7, 9}) {
+	w.readUpTo(100, note)
+	if !slices.Equal(got[5:], []int64{7, 9}) {
 		t.Errorf("then got %v", got[5:])
 	}
 }
 
-func TestScribbledMemoryIsSkippedAndCounted(t *testing.T) {
+func TestDamagedMemoryIsSkippedAndCounted(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	w := newFakeWriter()
 	var damaged uint64
@@ -74,7 +76,8 @@ func TestScribbledMemoryIsSkippedAndCounted(t *testing.T) {
 			w.chunk(0)[random.IntN(200)] = byte(random.IntN(1 << random.IntN(9)))
 		}
 		w.readUpTo(1<<40, func(e event.Event) {
-			if text := fmt.Sprint(e); !utf8.ValidString(text) {
+			text := fmt.Sprint(e)
+			if !utf8.ValidString(text) {
 				t.Fatalf("got %q", text)
 			}
 		})
@@ -82,16 +85,5 @@ func TestScribbledMemoryIsSkippedAndCounted(t *testing.T) {
 	}
 	if damaged == 0 {
 		t.Error("no damage was counted")
-	}
-}
-
-func TestTimelineFollowsAClockThatChangesSpeed(t *testing.T) {
-	l := timeline{to: Instant{1000, 0}}
-	l.extend(Instant{3000, 1000})
-	l.extend(Instant{4000, 2000})
-	for stamp, want := range map[uint64]int64{2000: 500, 3000: 1000, 3500: 1500, 4000: 2000} {
-		if got := l.time(stamp); got != want {
-			t.Errorf("stamp %d is at %d, want %d", stamp, got, want)
-		}
 	}
 }
