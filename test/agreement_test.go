@@ -21,8 +21,9 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/recording"
-	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/stats"
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
@@ -42,9 +43,9 @@ func tally(m map[string]figure, name string, count, time, busy int64) {
 	}
 }
 
-func figuresOfReport(r *report.Report) figures {
+func figuresOfReport(r *text.Report) figures {
 	f := newFigures()
-	for m, rows := range map[*map[string]figure][]report.Row{&f.Work: r.Kernels, &f.Ranges: r.Ranges, &f.Stalls: r.Stalls} {
+	for m, rows := range map[*map[string]figure][]stats.Row{&f.Work: r.Kernels, &f.Ranges: r.Ranges, &f.Stalls: r.Stalls} {
 		for _, row := range rows {
 			tally(*m, row.Name, int64(row.Count), row.Total, row.Busy)
 		}
@@ -144,7 +145,7 @@ func must(t *testing.T, err error) {
 }
 
 // checkBusyTime compares the summary's and the metric's with the report's, for one GPU.
-func checkBusyTime(t *testing.T, r *report.Report, replayed testkit.Result) {
+func checkBusyTime(t *testing.T, r *text.Report, replayed testkit.Result) {
 	t.Helper()
 	d := r.Devices[0]
 	busy := d.Span - d.Idle

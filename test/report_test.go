@@ -12,13 +12,15 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/interval"
-	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/output/text"
+	"github.com/gpuspan/gpuspan/internal/stats"
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-func reportOn(t *testing.T, args ...string) (r report.Report) {
+func reportOn(t *testing.T, args ...string) (r text.Report) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(cli(t, append([]string{"report", "--json"}, args...)...).Succeeded(t).Stdout), &r); err != nil {
 		t.Fatal(err)
@@ -54,10 +56,10 @@ func TestDiffOfRecordedRuns(t *testing.T) {
 	// These run the same kernels, and one has a pause in one step.
 	cli(t, "diff", "--fail-above=10", folder+"pytorch-healthy.gpuspan", folder+"pytorch-outlier-step.gpuspan").Succeeded(t)
 
-	var d report.Diff
+	var d analysis.Diff
 	r := cli(t, "diff", "--json", folder+"cuda-healthy.gpuspan", folder+"cuda-recompilation.gpuspan").Succeeded(t)
 	if err := json.Unmarshal([]byte(r.Stdout), &d); err != nil || d.Changes[0].Name != "step" ||
-		!slices.ContainsFunc(d.Changes, func(c report.Change) bool { return c.Name == "fused" && c.Verdict == "added" }) {
+		!slices.ContainsFunc(d.Changes, func(c analysis.Change) bool { return c.Name == "fused" && c.Verdict == "added" }) {
 		t.Errorf("got %+v, %v", d, err)
 	}
 	cli(t, "diff", "--fail-above=1", folder+"cuda-healthy.gpuspan", record(t, nil, "true")).Says(t, "would pass anything")
@@ -134,7 +136,7 @@ func TestSummaryMergesNumberedRanges(t *testing.T) {
 func TestIdleGapsSayWhatTheHostWasDoing(t *testing.T) {
 	for path, want := range map[string]string{"planted/cuda-recompilation": "step > jit", "planted/pytorch-slow-rank": "", "pytorch-train": "setup", "jax": "XlaCompile:jit_train_step"} {
 		gaps := reportOn(t, "testdata/"+path+".gpuspan").Gaps
-		if len(gaps) != 10 || !slices.ContainsFunc(gaps[:3], func(g report.Gap) bool { return g.During == want }) {
+		if len(gaps) != 10 || !slices.ContainsFunc(gaps[:3], func(g analysis.Gap) bool { return g.During == want }) {
 			t.Errorf("%s: got %+v", path, gaps)
 		}
 	}
@@ -145,7 +147,7 @@ func TestRanksInFilesOfTheirOwnAreOneJob(t *testing.T) {
 	slow := record(t, []string{"RANK=1"}, program(t, "steps.c"), "30", "10000")
 	testkit.CheckFirstFinding(t, gpuspan, "slow-rank", fast, slow)
 	r := reportOn(t, fast, slow, fast)
-	i := slices.IndexFunc(r.Ranges, func(row report.Row) bool { return row.Name == "step" })
+	i := slices.IndexFunc(r.Ranges, func(row stats.Row) bool { return row.Name == "step" })
 	if len(r.Runs) != 2 || r.Ranges[i].Count != 60 {
 		t.Errorf("got %+v", r)
 	}

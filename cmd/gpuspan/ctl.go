@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuspan/gpuspan/internal/control"
-	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 )
 
 func newCtl(status *int) *cobra.Command {
@@ -101,7 +101,7 @@ func tell(jobs []control.Job, command control.Command, asJSON bool, exitStatus *
 		}
 	}
 	if asJSON {
-		return report.WriteJSON(os.Stdout, answers)
+		return text.WriteJSON(os.Stdout, answers)
 	}
 	return nil
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuspan/gpuspan/internal/playback"
-	"github.com/gpuspan/gpuspan/internal/report"
-	"github.com/gpuspan/gpuspan/internal/summary"
+	"github.com/gpuspan/gpuspan/internal/analysis"
+	"github.com/gpuspan/gpuspan/internal/output/text"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 func newDiff(status *int) *cobra.Command {
@@ -37,12 +37,12 @@ With --fail-above, a recording that is cut short, or of a run that failed, is an
 			}
 			err = writeTo(a.output, func(w io.Writer) error {
 				if format == "json" {
-					return report.WriteJSON(w, d)
+					return text.WriteJSON(w, d)
 				}
-				return d.WriteText(w, a.rows())
+				return text.WriteDiff(w, d, a.rows())
 			})
 			for _, c := range d.Failed() {
-				say("%s is %.1f%% slower, and --fail-above is %v%%", c.Label(), c.Percent, failAbove)
+				say("%s is %.1f%% slower, and --fail-above is %v%%", text.ChangeLabel(&c), c.Percent, failAbove)
 				*status = 1
 			}
 			return err
@@ -53,12 +53,12 @@ With --fail-above, a recording that is cut short, or of a run that failed, is an
 	return cmd
 }
 
-func compare(paths []string, a *answerFlags, failAbove float64) (*report.Diff, error) {
+func compare(paths []string, a *answerFlags, failAbove float64) (*analysis.Diff, error) {
 	if len(paths) != 2 {
 		return nil, errors.New("diff takes two recordings: gpuspan diff before.gpuspan after.gpuspan")
 	}
 	var inputs [2]*input
-	var analyses [2]report.Analysis
+	analyses := [2]*analysis.Analysis{analysis.New(), analysis.New()}
 	var err error
 	for i := range inputs {
 		if inputs[i], err = openInput(paths[i : i+1]); err != nil {
@@ -67,27 +67,29 @@ func compare(paths []string, a *answerFlags, failAbove float64) (*report.Diff, e
 	}
 	warnings := []string{}
 	var work [2]uint64
-	var runs [2][]playback.Run
+	var runs [2][]*stats.Run
 	for i, in := range inputs {
-		played, err := in.play(a.traces, &analyses[i])
+		recordings, err := in.replay(a.traces, analyses[i])
 		if err != nil {
 			return nil, err
 		}
-		warnings, runs[i] = append(warnings, played.Warnings...), played.Runs
-		if work[i] = played.Ledger.Work - min(played.Ledger.Work, played.Ledger.TotalLost()); played.Ledger.Events() == 0 && !math.IsInf(failAbove, 1) {
+		warnings, runs[i] = append(warnings, text.Warnings(recordings)...), recordings.Runs
+		work[i] = recordings.Ledger.Work - min(recordings.Ledger.Work, recordings.Ledger.TotalLost())
+		if recordings.Ledger.Events() == 0 && !math.IsInf(failAbove, 1) {
 			return nil, fmt.Errorf("%s has no ranges or GPU work, so --fail-above would pass anything; see gpuspan report for why", paths[i])
 		}
 	}
-	if i := slices.Index(work[:], 0); i >= 0 && work[1-i] > 0 && !math.IsInf(failAbove, 1) {
+	i := slices.Index(work[:], 0)
+	if i >= 0 && work[1-i] > 0 && !math.IsInf(failAbove, 1) {
 		return nil, fmt.Errorf("only %s has GPU work, so --fail-above would pass anything; see gpuspan report %s for why", paths[1-i], paths[i])
 	}
 	flaws := flawsOf(runs)
 	if len(flaws) > 0 && !math.IsInf(failAbove, 1) {
 		return nil, fmt.Errorf("%s, so --fail-above cannot vouch for it; record the run again, or leave --fail-above out to compare what there is", flaws[0])
 	}
-	d := report.Compare(&analyses[0], &analyses[1], failAbove)
-	for _, text := range append(flaws, d.Warnings...) {
-		say("%s", text)
+	d := analysis.Compare(analyses[0], analyses[1], failAbove)
+	for _, warning := range append(flaws, d.Warnings...) {
+		say("%s", warning)
 	}
 	d.Warnings = append(append(warnings, flaws...), d.Warnings...)
 	return d, nil
@@ -95,11 +97,12 @@ func compare(paths []string, a *answerFlags, failAbove float64) (*report.Diff, e
 
 // flawsOf says which of the runs are cut short or failed. It is no flaw that both were asked to stop,
 // since that is how a server's run ends.
-func flawsOf(sides [2][]playback.Run) (flaws []string) {
+func flawsOf(sides [2][]*stats.Run) (flaws []string) {
 	runs := slices.Concat(sides[:]...)
-	allStopped := !slices.ContainsFunc(runs, func(run playback.Run) bool { return !summary.AskedToStop(run.Command.Exit) })
+	allStopped := !slices.ContainsFunc(runs, func(run *stats.Run) bool { return !text.AskedToStop(run.Command.Exit) })
 	for _, run := range runs {
-		switch ending := summary.Ending(run.Command.Exit); {
+		ending := text.Ending(run.Command.Exit)
+		switch {
 		case run.Cut:
 			flaws = append(flaws, run.Path+" lacks part of its run")
 		case ending != "" && !allStopped:

@@ -16,6 +16,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/output/perfetto"
 	"github.com/gpuspan/gpuspan/internal/output/pprof"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/session"
 	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
@@ -82,7 +83,8 @@ func (e *export) run(ctx context.Context, paths []string) error {
 	if misplaced >= 0 {
 		return fmt.Errorf("%q is a spool, which can only go to a collector; export it by itself", paths[misplaced])
 	}
-	if gaveUp, err := e.sendSpools(ctx, spools, paths); gaveUp || err != nil || len(paths) == 0 {
+	gaveUp, err := e.sendSpools(ctx, spools, paths)
+	if gaveUp || err != nil || len(paths) == 0 {
 		return err
 	}
 	in, err := openInput(paths)
@@ -133,18 +135,18 @@ func (e *export) convert(ctx context.Context, in *input, format string, w io.Wri
 	switch format {
 	case "perfetto":
 		out := perfetto.NewWriter(w)
-		played, err := in.play(e.Traces, out)
+		recordings, err := in.replay(e.Traces, out)
 		if err != nil {
 			return err
 		}
-		return out.Close(played.Warnings)
+		return out.Close(text.Warnings(recordings))
 	case "pprof":
 		var out pprof.Profile
-		played, err := in.play(e.Traces, &out)
+		recordings, err := in.replay(e.Traces, &out)
 		if err != nil {
 			return err
 		}
-		return out.Write(w, played)
+		return out.Write(w, recordings.Runs, text.Warnings(recordings))
 	}
 	return e.replay(ctx, in, w)
 }

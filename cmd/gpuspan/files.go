@@ -9,8 +9,10 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/display"
-	"github.com/gpuspan/gpuspan/internal/playback"
+	"github.com/gpuspan/gpuspan/internal/output/text"
+	"github.com/gpuspan/gpuspan/internal/pipeline"
 	"github.com/gpuspan/gpuspan/internal/recording"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // An input is the recordings that a command reads. It shows their progress on a terminal, and
@@ -48,35 +50,35 @@ func (in *input) tick() {
 		d, s := r.Progress()
 		done, size = done+d, size+s
 	}
-	text := display.Bytes(done)
+	progress := display.Bytes(done)
 	if size >= done {
-		text += fmt.Sprintf(" of %s (%d%%)", display.Bytes(size), 100*done/max(size, 1))
+		progress += fmt.Sprintf(" of %s (%d%%)", display.Bytes(size), 100*done/max(size, 1))
 	}
-	fmt.Fprintf(os.Stderr, "\rgpuspan: read %s\x1b[K", text)
+	fmt.Fprintf(os.Stderr, "\rgpuspan: read %s\x1b[K", progress)
 	in.due, in.shown = time.Now().Add(100*time.Millisecond), true
 }
 
 // Write may be called by another goroutine than tick's, so it clears the line whether or not it must.
-func (in *input) Write(text []byte) (int, error) {
+func (in *input) Write(b []byte) (int, error) {
 	if showsProgress() {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}
-	return os.Stderr.Write(text)
+	return os.Stderr.Write(b)
 }
 
-// play reads all the recordings, and says what they lack.
-func (in *input) play(config correlate.Config, consumers ...playback.Consumer) (*playback.Result, error) {
+// replay reads all the recordings, and says what they lack.
+func (in *input) replay(config correlate.Config, subscribers ...pipeline.Subscriber) (*stats.Recordings, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	result, err := playback.Play(in.readers, config, in.tick, consumers...)
+	result, err := pipeline.ReplayRecordings(in.readers, config, in.tick, subscribers...)
 	if in.shown {
 		_, _ = in.Write(nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range result.Warnings {
+	for _, warning := range text.Warnings(result) {
 		say("%s", warning)
 	}
 	return result, nil
@@ -87,7 +89,8 @@ func writeTo(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(os.Stdout)
 	}
-	if path = recording.ExpandHome(path); recording.Is(path) {
+	path = recording.ExpandHome(path)
+	if recording.Is(path) {
 		return fmt.Errorf("%q is a recording, and is never overwritten; --output names the file to write", path)
 	}
 	f, err := os.Create(path)

@@ -13,9 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/output/page"
-	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 )
 
 var (
@@ -74,11 +75,12 @@ Without a file, read the latest recording that gpuspan run kept for want of a co
   gpuspan report --json run.gpuspan | jq .findings`,
 		RunE: func(_ *cobra.Command, paths []string) error {
 			// As in: report --html page.html run.gpuspan. A file that exists and stands alone was meant to be read.
-			if i := slices.IndexFunc(paths, func(path string) bool {
+			i := slices.IndexFunc(paths, func(path string) bool {
 				implied, _ := chooseFormat("", path, formats...)
 				_, err := os.Stat(path)
 				return implied != "" && implied == a.format && (len(paths) > 1 || err != nil)
-			}); i >= 0 && a.output == "" {
+			})
+			if i >= 0 && a.output == "" {
 				a.output = paths[i]
 				paths = slices.Delete(paths, i, i+1)
 			}
@@ -102,14 +104,15 @@ Without a file, read the latest recording that gpuspan run kept for want of a co
 }
 
 func writeReport(w io.Writer, in *input, a *answerFlags, format string) error {
-	var analysis report.Analysis
-	played, err := in.play(a.traces, &analysis)
+	analysed := analysis.New()
+	recordings, err := in.replay(a.traces, analysed)
 	if err != nil {
 		return err
 	}
-	switch r := analysis.Report(played); format {
+	r := text.NewReport(analysed, recordings)
+	switch format {
 	case "json":
-		return report.WriteJSON(w, r)
+		return text.WriteJSON(w, r)
 	case "csv":
 		return r.WriteCSV(w)
 	default:
@@ -124,15 +127,15 @@ func writePage(in *input, a *answerFlags, from time.Duration) error {
 	}
 	path := cmp.Or(a.output, name+".html")
 	err := writeTo(path, func(w io.Writer) error {
-		var analysis report.Analysis
+		analysed := analysis.New()
 		timeline := page.Timeline{From: from}
-		played, err := in.play(a.traces, &analysis, &timeline)
+		recordings, err := in.replay(a.traces, analysed, &timeline)
 		if err != nil {
 			return err
 		}
-		omissions, err := page.Write(w, analysis.Report(played), &timeline)
-		for _, text := range omissions {
-			say("%s", text)
+		omissions, err := page.Write(w, text.NewReport(analysed, recordings), &timeline)
+		for _, omission := range omissions {
+			say("%s", omission)
 		}
 		return err
 	})

@@ -14,8 +14,9 @@ import (
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/sampling"
-	"github.com/gpuspan/gpuspan/internal/summary"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 func partOf(file []byte) *part {
@@ -43,11 +44,13 @@ func FuzzReader(f *testing.F) {
 		packed := packer.EncodeAll(block, nil)
 		file := append(append(binary.LittleEndian.AppendUint32(fileHeader(), uint32(len(packed))), packed...), rest...)
 		reader, shaper := newReader([]*part{partOf(file)}, 1), shape.New(20, 10)
-		var totals summary.Summary
+		var totals stats.Totals
+		summary := text.Summary{Run: new(stats.Run), Totals: &totals}
 		var builder spans.Builder
 		var exported uint64
 		c := correlate.New(correlate.Config{MaxTraceSpans: 20}, sampling.Sampler{}, func(trace *model.Trace) model.Receipt {
 			totals.Add(trace)
+			summary.Run.Add(trace)
 			root, receipt := shaper.Shape(trace)
 			if root != nil {
 				for s := range builder.Spans(trace, root) {
@@ -56,7 +59,7 @@ func FuzzReader(f *testing.F) {
 			}
 			return receipt
 		}, func(string) {})
-		c.Observer = totals.Watch()
+		c.Observer = &totals
 		for {
 			e, err := reader.Next()
 			if errors.Is(err, io.EOF) || errors.Is(err, errJoined) || errors.Is(err, errLaterFormat) {
@@ -66,13 +69,13 @@ func FuzzReader(f *testing.F) {
 			}
 			c.Handle(e)
 		}
-		c.Status(0)
+		c.Activities()
 		c.Close()
-		totals.Ledger = c.Ledger()
-		totals.Ledger.Exported, totals.Ledger.OverRate = exported, shaper.OverRate
-		text := totals.String()
-		if !totals.Ledger.Balanced() {
-			t.Fatal(text)
+		summary.Ledger = c.Ledger()
+		summary.Ledger.Exported, summary.Ledger.OverRate = exported, shaper.OverRate
+		words := summary.String()
+		if !summary.Ledger.Balanced() {
+			t.Fatal(words)
 		}
 	})
 }

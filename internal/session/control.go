@@ -39,15 +39,15 @@ func (s *Session) answer(ctx context.Context, command control.Command) (status c
 }
 
 func (s *Session) status() control.Status {
-	now, p := cupti.Now(), s.pipeline
+	now, p := cupti.Now(), s.stages
 	counts := p.ledger()
 	status := control.Status{
 		PID: s.config.PID, Program: s.start.Program, Age: now - s.start.Time, Paused: s.paused,
-		Events: counts.Events(), Lost: counts.TotalLost(), Processes: control.Describe(p.correlator.Activities(), now),
+		Events: counts.Events(), Lost: counts.TotalLost(), Processes: control.Describe(p.Correlator.Activities(), now),
 	}
 	if p.exporter != nil {
-		stats := p.exporter.Stats()
-		status.Collector, status.Spans, status.Spooled = p.exporter.String(), stats.Sent.Spans, stats.Spooled.Spans
+		exported := p.exporter.Stats()
+		status.Collector, status.Spans, status.Spooled = p.exporter.String(), exported.Sent.Spans, exported.Spooled.Spans
 	}
 	if s.recorder != nil {
 		status.Recording = s.recorder.Path()

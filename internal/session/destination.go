@@ -52,7 +52,7 @@ func (t *troubles) tellOfMetrics(err error) {
 
 // connect makes the exporter of spans. A wrong variable never stops a live run, which then goes
 // without a collector and says why.
-func (p *pipeline) connect(ctx context.Context, live bool, options []exporter.Option) error {
+func (p *stages) connect(ctx context.Context, live bool, options []exporter.Option) error {
 	e, err := exporter.New(ctx, options...)
 	switch {
 	case err == nil:
@@ -71,7 +71,7 @@ func (p *pipeline) connect(ctx context.Context, live bool, options []exporter.Op
 	return nil
 }
 
-func (p *pipeline) warnOfNoCollector(why string) {
+func (p *stages) warnOfNoCollector(why string) {
 	p.troubles.ofAbsence.Do(func() { p.log.warn("no traces will be sent: %s", why) })
 }
 
@@ -79,12 +79,12 @@ func (p *pipeline) warnOfNoCollector(why string) {
 // for a caller that prints no summary.
 func (s *Session) WarnOfNoCollector() {
 	if s.NoCollector() != "" {
-		s.pipeline.warnOfNoCollector(s.NoCollector() + "; agent.WithEndpoint or OTEL_EXPORTER_OTLP_ENDPOINT names one")
+		s.stages.warnOfNoCollector(s.NoCollector() + "; agent.WithEndpoint or OTEL_EXPORTER_OTLP_ENDPOINT names one")
 	}
 }
 
 // connectMetrics makes the sender of metrics. A wrong variable costs only the metrics.
-func (p *pipeline) connectMetrics(ctx context.Context, live bool, options []exporter.Option) (err error) {
+func (p *stages) connectMetrics(ctx context.Context, live bool, options []exporter.Option) (err error) {
 	warn := func(text string) { p.log.warn("%s", text) }
 	p.metrics, err = metrics.NewSender(ctx, live, warn, p.troubles.handleMetrics, options...)
 	if !errors.As(err, new(otlp.Unusable)) {

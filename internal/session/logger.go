@@ -6,28 +6,23 @@ import (
 	"sync"
 
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // A logger says each thing once.
 type logger struct {
 	mu   sync.Mutex
 	out  io.Writer
-	said map[string]bool
+	said stats.Warnings
 }
 
-func newLogger(out io.Writer) *logger { return &logger{out: out, said: map[string]bool{}} }
+func newLogger(out io.Writer) *logger { return &logger{out: out} }
 
 func (l *logger) warn(format string, args ...any) {
-	const maxWarnings = 50
-	text := fmt.Sprintf(format, args...)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.said) >= maxWarnings && !l.said[text] {
-		text = "further warnings are not shown"
-	}
-	if !l.said[text] {
-		l.said[text] = true
-		fmt.Fprintf(l.out, "gpuspan: %s\n", display.Printable(text))
+	if warning, ok := l.said.Add(fmt.Sprintf(format, args...)); ok {
+		fmt.Fprintf(l.out, "gpuspan: %s\n", display.Printable(warning))
 	}
 }
 

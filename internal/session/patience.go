@@ -44,7 +44,8 @@ func whileProgressing(ctx context.Context, patience time.Duration, progress func
 	var idle time.Duration
 	stop := everyTick(tick, func() {
 		idle += tick
-		if now := progress(); now != last {
+		now := progress()
+		if now != last {
 			last, idle = now, 0
 		}
 		if idle >= patience {

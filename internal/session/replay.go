@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti"
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/output/text"
+	"github.com/gpuspan/gpuspan/internal/pipeline"
 	"github.com/gpuspan/gpuspan/internal/recording"
-	"github.com/gpuspan/gpuspan/internal/summary"
 )
 
 const (
@@ -50,7 +51,7 @@ func (r *Replayer) GaveUp() bool { return r.gaveUp }
 
 // Replay sends a recording's spans, at the collector's pace, and calls tick every so often.
 // Of a damaged recording it sends what is whole, with a warning.
-func (r *Replayer) Replay(ctx context.Context, reader *recording.Reader, tick func()) (*summary.Summary, error) {
+func (r *Replayer) Replay(ctx context.Context, reader *recording.Reader, tick func()) (*text.Summary, error) {
 	overrides, err := job.Overrides(r.config.Names)
 	if err != nil {
 		r.log.warn("%v", err)
@@ -61,52 +62,55 @@ func (r *Replayer) Replay(ctx context.Context, reader *recording.Reader, tick fu
 	}
 
 	// Only a collector is given up on, and not a pipe at either end.
-	var steps atomic.Uint64 // odd while reading
+	began := time.Now()
+	source := &replaySource{reader: reader, overrides: overrides, lines: r.lines}
 	ctx, release := whileProgressing(ctx, r.patience, func() uint64 {
-		if steps.Load()%2 == 1 || r.lines != nil {
-			return uint64(cupti.Now())
+		if source.steps.Load()%2 == 1 || r.lines != nil {
+			return uint64(time.Since(began))
 		}
-		return steps.Load() + p.progress()
+		return source.steps.Load() + p.progress()
 	}, func() {})
 	defer release()
 	if p.exporter != nil {
 		// This frees an Export that is waiting for room.
 		defer context.AfterFunc(ctx, func() { _ = p.exporter.Shutdown(ctx) })()
 	}
-	next := func() (event.Event, error) {
-		if !reader.Ready() {
-			steps.Add(1)
-			defer steps.Add(1)
-		}
-		return reader.Next()
-	}
-	for {
-		ev, err := next()
-		if errors.Is(err, io.EOF) {
-			return r.close(ctx, p), r.lines.failure()
-		} else if err != nil {
-			return r.close(ctx, p), err
-		}
-		// Only some events matter here.
-		switch e := ev.(type) {
-		case *job.Start:
-			e.Override(overrides)
-		case *event.Watermark:
-			if err := r.lines.failure(); err != nil {
-				return r.close(ctx, p), err
-			}
-			tick()
-		}
-		p.handle(ev)
-	}
+	err = pipeline.Replay(tick, pipeline.Input{Source: source, Pipeline: p.Pipeline})
+	summary := r.close(ctx, p)
+	return summary, cmp.Or(err, r.lines.failure())
 }
 
-func (r *Replayer) open(ctx context.Context) (*pipeline, error) {
+// A replaySource reads a recording for an export. It applies the user's names to the run, and
+// ends early once the output file has failed.
+type replaySource struct {
+	reader    *recording.Reader
+	overrides []job.Attribute
+	lines     *linesFile
+	steps     atomic.Uint64 // odd while it waits for the reader
+}
+
+func (s *replaySource) Next() (event.Event, error) {
+	if !s.reader.Ready() {
+		s.steps.Add(1)
+		defer s.steps.Add(1)
+	}
+	ev, err := s.reader.Next()
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *job.Start:
+		e.Override(s.overrides)
+	case *event.Watermark:
+		err = cmp.Or(err, s.lines.failure())
+	}
+	return ev, err
+}
+
+func (r *Replayer) open(ctx context.Context) (*stages, error) {
 	options := []exporter.Option{exporter.WithBlocking()}
 	if r.lines != nil {
 		options = append(options, exporter.WithJSONLines(r.lines))
 	}
-	p, err := newPipeline(ctx, r.config, false, r.log, options...)
+	p, err := newStages(ctx, r.config, false, r.log, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +126,7 @@ func (r *Replayer) open(ctx context.Context) (*pipeline, error) {
 	return p, nil
 }
 
-func (r *Replayer) close(ctx context.Context, p *pipeline) *summary.Summary {
+func (r *Replayer) close(ctx context.Context, p *stages) *text.Summary {
 	s := p.close(ctx)
 	r.gaveUp = p.troubles.outOfReach.Load() && p.exporter.Stats().Undelivered.Spans > 0
 	switch {

@@ -18,9 +18,9 @@ import (
 	"github.com/gpuspan/gpuspan/internal/control"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/naming"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/policy"
 	"github.com/gpuspan/gpuspan/internal/recording"
-	"github.com/gpuspan/gpuspan/internal/summary"
 	"github.com/gpuspan/gpuspan/internal/tracecontext"
 )
 
@@ -59,7 +59,7 @@ type Session struct {
 	config   Config
 	start    *job.Start
 	listener *cupti.Listener
-	pipeline *pipeline
+	stages   *stages
 	recorder *recording.Writer // nil if there is none
 
 	spool       string
@@ -77,9 +77,9 @@ type Session struct {
 func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option) (_ *Session, err error) {
 	s := &Session{config: c}
 	s.budget = policy.NewBudget(c.MaxOverhead, policy.Controls{
-		MidStep: func(process uint32) bool { return s.pipeline.correlator.MidStep(process) },
+		MidStep: func(process uint32) bool { return s.stages.Correlator.MidStep(process) },
 		SetGPU:  func(process uint32, on bool) { s.listener.SetGPU(process, on) },
-		Warn:    func(format string, args ...any) { s.pipeline.log.warn(format, args...) },
+		Warn:    func(format string, args ...any) { s.stages.log.warn(format, args...) },
 	})
 	defer func() {
 		if err != nil {
@@ -113,39 +113,39 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	}
 	s.paused = c.Paused || c.ProfilerAPI
 	s.listener.SetPaused(s.paused)
-	if s.pipeline, err = newPipeline(ctx, c.ExportConfig, true, logger, append(s.spoolOptions(), export...)...); err != nil {
+	if s.stages, err = newStages(ctx, c.ExportConfig, true, logger, append(s.spoolOptions(), export...)...); err != nil {
 		return nil, err
 	}
 	caller, err := tracecontext.Caller(ctx)
 	s.start.Caller = event.SpanContext(caller)
 	if err != nil {
-		s.pipeline.log.warn("%v", err)
+		s.stages.log.warn("%v", err)
 	}
 	if err := s.record(); err != nil {
 		return nil, err
 	}
 	if s.recorder != nil {
-		s.recorder.Restate = s.pipeline.correlator.Restate
+		s.recorder.Restate = s.stages.Correlator.Restate
 	}
 	if s.stopControl, err = control.Serve(c.PID, s.answer); err != nil {
-		s.pipeline.log.warn("gpuspan ctl will not reach this job: %v", err)
+		s.stages.log.warn("gpuspan ctl will not reach this job: %v", err)
 	}
 	return s, nil
 }
 
 func (s *Session) record() (err error) {
-	c, warn := &s.config, func(text string) { s.pipeline.log.warn("%s", text) }
+	c, warn := &s.config, func(text string) { s.stages.log.warn("%s", text) }
 	switch {
 	case c.Output != "":
 		s.recorder, err = recording.Create(c.Output, c.PID, c.OutputLimit, warn)
 		if !isShortage(err) {
 			return err
 		}
-		s.pipeline.log.warn("going on without the recording: %v", cmp.Or(errors.Unwrap(err), err))
+		s.stages.log.warn("going on without the recording: %v", cmp.Or(errors.Unwrap(err), err))
 	case c.Store && s.NoCollector() != "":
 		if s.recorder, err = recording.Store(s.start.Program, c.PID, c.OutputLimit, warn); err != nil {
 			s.recorder = nil
-			s.pipeline.log.warn("there is no collector, and no recording can be kept either: %v; name a file with --output", err)
+			s.stages.log.warn("there is no collector, and no recording can be kept either: %v; name a file with --output", err)
 		}
 	}
 	return nil
@@ -174,7 +174,7 @@ func (s *Session) TraceSelf() error {
 }
 
 // NoCollector says why spans have nowhere to go, if that is not what the user asked for.
-func (s *Session) NoCollector() string { return s.pipeline.summary.NoCollector }
+func (s *Session) NoCollector() string { return s.stages.summary.NoCollector }
 
 // Abort releases a session that has not begun.
 func (s *Session) Abort() {
@@ -184,8 +184,8 @@ func (s *Session) Abort() {
 	if s.stopControl != nil {
 		s.stopControl()
 	}
-	if s.pipeline != nil {
-		s.pipeline.abort()
+	if s.stages != nil {
+		s.stages.abort()
 	}
 	if s.recorder != nil {
 		s.recorder.Remove()
@@ -205,11 +205,13 @@ func (s *Session) handle(e event.Event) {
 	if s.recorder != nil {
 		s.recorder.Write(e)
 	}
-	if s.pipeline.handle(e); s.config.MaxOverhead > 0 {
+	s.stages.Handle(e)
+	if s.config.MaxOverhead > 0 {
 		s.budget.Handle(e)
 	}
 	// An atomic write waits for all earlier ones, which would serialise the pipeline's cache misses.
-	if s.handled++; s.handled%256 == 0 {
+	s.handled++
+	if s.handled%256 == 0 {
 		s.events.Store(s.handled)
 	}
 }
@@ -217,13 +219,13 @@ func (s *Session) handle(e event.Event) {
 // Finish takes the last events, however long that takes, and sends the last spans. It gives up on
 // the collector when ctx is done, or when the exit timeout passes without progress. It calls alive
 // at intervals for as long as it makes progress, or is in a wait that has a bound.
-func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *summary.Summary {
+func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *text.Summary {
 	end := &job.End{Header: event.Header{Time: cupti.Now()}, Exit: exit}
 	timeout := cmp.Or(s.config.ExitTimeout, DefaultExitTimeout)
 	tick := TickFor(timeout)
 	lingering, last := lingerTime, uint64(0)
 	defer everyTick(tick, func() {
-		progress := s.events.Load() + s.pipeline.progress()
+		progress := s.events.Load() + s.stages.progress()
 		if progress != last || lingering > 0 {
 			alive()
 		}
@@ -238,16 +240,16 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *summ
 	s.handle(end)
 	if s.recorder != nil { // even an empty one is kept, or gpuspan report would show an older run
 		s.recorder.Close()
-		s.pipeline.summary.Recording, s.pipeline.summary.Shortfall = s.recorder.Path(), s.recorder.Shortfall()
+		s.stages.summary.Recording, s.stages.summary.Shortfall = s.recorder.Path(), s.recorder.Shortfall()
 	}
 
 	if s.spool != "" {
-		s.pipeline.summary.SendCommand = s.config.sendCommand(s.spool)
+		s.stages.summary.SendCommand = s.config.sendCommand(s.spool)
 	}
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var waited time.Duration
-	ctx, release := whileProgressing(ctx, timeout, s.pipeline.progress, func() {
+	ctx, release := whileProgressing(ctx, timeout, s.stages.progress, func() {
 		alive()
 		waited += tick
 		// A slow collector could take hours over a spool, which loses nothing by waiting.
@@ -256,5 +258,5 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *summ
 		}
 	})
 	defer release()
-	return s.pipeline.close(ctx)
+	return s.stages.close(ctx)
 }

@@ -13,7 +13,7 @@ import (
 	"io"
 
 	"github.com/gpuspan/gpuspan/internal/display"
-	"github.com/gpuspan/gpuspan/internal/report"
+	"github.com/gpuspan/gpuspan/internal/output/text"
 )
 
 const tableRows = 200
@@ -49,7 +49,7 @@ type trackData struct {
 }
 
 // Write writes the page, and returns what its timeline leaves out, which the page says too.
-func Write(w io.Writer, r *report.Report, t *Timeline) (omissions []string, err error) {
+func Write(w io.Writer, r *text.Report, t *Timeline) (omissions []string, err error) {
 	timeline, overlapping := t.pack(r.Start)
 	omit := func(n uint64, which string) {
 		if n > 0 {
@@ -100,7 +100,8 @@ func (t *Timeline) pack(origin int64) (d data, overlapping uint64) {
 				for _, n := range [...]int64{it.start - end, it.end - it.start, int64(it.style), int64(parent), it.amount} {
 					put(n)
 				}
-				if end = max(it.start, end) + it.end - it.start; d.Tracks[track].OnGPU && it.launched == 0 {
+				end = max(it.start, end) + it.end - it.start
+				if d.Tracks[track].OnGPU && it.launched == 0 {
 					put(0)
 				} else if d.Tracks[track].OnGPU {
 					put(max(it.start-it.launched, 0) + 1)

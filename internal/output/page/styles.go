@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 const (
@@ -65,4 +66,56 @@ func (all *styles) of(key styleKey) int32 {
 	index = int32(len(all.list))
 	all.list, all.numbers[key], all.bytes = append(all.list, s), index, all.bytes+len(s.Name)+len(s.Detail)
 	return index
+}
+
+func rangeStyle(r *model.Range) style {
+	s := annotated(r.Name, &r.Annotation)
+	if r.Kind == model.LoneMark {
+		s.Kind = "mark"
+	}
+	if r.Unfinished {
+		s.Detail += " Its end was not seen."
+	}
+	if r.Incomplete {
+		s.Detail += " Some of what happened in it is missing."
+	}
+	if r.Untraced {
+		s.Detail += " GPU work was not captured for all of it, so its busy time is unknown."
+	}
+	return s
+}
+
+func markStyle(m *model.Mark) style {
+	s := annotated(m.Name, &m.Annotation)
+	s.Kind = "mark"
+	if m.Failure != nil {
+		s.Kind, s.Detail = "failure", m.Failure.Error
+	}
+	return s
+}
+
+func stallStyle(s *model.Stall) style {
+	if s.Kind.Waits() {
+		return style{Name: s.Kind.String(), Kind: "sync"}
+	}
+	return style{Name: s.Kind.String(), Kind: "compile"}
+}
+
+func untimedStyle(l *model.Launch) style {
+	s := style{Name: l.UntimedName(), Kind: "launch", Detail: "The time is that of the call. Its work on the GPU was never timed."}
+	if l.Outcome == model.Suspect {
+		s.Color, s.Detail = suspectColor, s.Detail+" It is the oldest on its stream that was not seen to finish."
+	}
+	return s
+}
+
+func annotated(name string, a *event.Annotation) style {
+	s := style{Name: name, Kind: "range"}
+	if a.HasColor {
+		s.Color = fmt.Sprintf("#%06X", a.Color&0xFFFFFF)
+	}
+	if a.Domain != "" {
+		s.Detail = "Domain " + a.Domain + "."
+	}
+	return s
 }

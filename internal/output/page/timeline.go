@@ -9,8 +9,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
-	"github.com/gpuspan/gpuspan/internal/playback"
-	"github.com/gpuspan/gpuspan/internal/summary"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // The timeline's limits.
@@ -68,7 +67,7 @@ func (t *Timeline) Add(trace *model.Trace) {
 		delete(t.containers, root)
 	default:
 		first := int32(len(t.items))
-		t.addRange(p, root, -1)
+		t.addItems(trace)
 		for _, i := range t.containers[root] {
 			t.items[i].parent = first
 		}
@@ -90,72 +89,34 @@ func (t *Timeline) awaitContainer(container *model.Range, first int32) {
 	}
 }
 
-func (t *Timeline) addRange(p *model.Process, r *model.Range, parent int32) {
-	host := func(thread *model.Thread) trackKey { return trackKey{process: p, thread: thread} }
-	if r.IsRange() || r.Kind == model.LoneMark {
-		s := annotated(r.Name, &r.Annotation)
-		if r.Kind == model.LoneMark {
-			s.Kind = "mark"
-		}
-		if r.Unfinished {
-			s.Detail += " Its end was not seen."
-		}
-		if r.Incomplete {
-			s.Detail += " Some of what happened in it is missing."
-		}
-		if r.Untraced {
-			s.Detail += " GPU work was not captured for all of it, so its busy time is unknown."
-		}
-		parent = t.add(host(r.Thread), styleKey{style: s}, item{start: r.Start, end: r.End, amount: summary.Busy(r), parent: parent})
+// addItems adds an item for everything in a trace. Those at its top get no parent.
+func (t *Timeline) addItems(trace *model.Trace) {
+	p, parents := trace.Process, []int32{-1} // the item of each range that the walk is in
+	parent := func() int32 { return parents[len(parents)-1] }
+	onHost := func(thread *model.Thread, s style, start, end, busy int64) int32 {
+		return t.add(trackKey{process: p, thread: thread}, styleKey{style: s}, item{start: start, end: end, amount: busy, parent: parent()})
 	}
-	for i := range r.Marks {
-		m := &r.Marks[i]
-		s := annotated(m.Name, &m.Annotation)
-		if s.Kind = "mark"; m.Failure != nil {
-			s.Kind, s.Detail = "failure", m.Failure.Error
-		}
-		t.add(host(m.Thread), styleKey{style: s}, item{start: m.Time, end: m.Time, parent: parent})
-	}
-	for stall, l := range r.Calls() {
-		if stall != nil {
-			s := style{Name: stall.Kind.String(), Kind: "compile"}
-			if stall.Kind.Waits() {
-				s.Kind = "sync"
+	trace.Walk(&model.Visitor{
+		Enter: func(r *model.Range) {
+			index := parent()
+			if r.IsRange() || r.Kind == model.LoneMark {
+				busy, _ := stats.Busy(r)
+				index = onHost(r.Thread, rangeStyle(r), r.Start, r.End, busy)
 			}
-			t.add(host(stall.Thread), styleKey{style: s}, item{start: stall.Time, end: stall.Returned, parent: parent})
-		}
-		if l == nil {
-			continue
-		}
-		if l.Outcome != 0 {
-			t.add(host(l.Thread), styleKey{style: untimed(l)}, item{start: l.Time, end: max(l.Returned, l.Time), parent: parent})
-		}
-		for i := range l.Work {
-			t.addWork(p, l, &l.Work[i], parent)
-		}
-	}
-	for _, child := range r.Ranges {
-		t.addRange(p, child, parent)
-	}
-}
-
-func untimed(l *model.Launch) style {
-	s := style{Name: playback.UntimedName(l), Kind: "launch", Detail: "The time is that of the call. Its work on the GPU was never timed."}
-	if l.Outcome == model.Suspect {
-		s.Color, s.Detail = suspectColor, s.Detail+" It is the oldest on its stream that was not seen to finish."
-	}
-	return s
-}
-
-func annotated(name string, a *event.Annotation) style {
-	s := style{Name: name, Kind: "range"}
-	if a.HasColor {
-		s.Color = fmt.Sprintf("#%06X", a.Color&0xFFFFFF)
-	}
-	if a.Domain != "" {
-		s.Detail = "Domain " + a.Domain + "."
-	}
-	return s
+			parents = append(parents, index)
+		},
+		Mark:  func(_ *model.Range, m *model.Mark) { onHost(m.Thread, markStyle(m), m.Time, m.Time, 0) },
+		Stall: func(_ *model.Range, s *model.Stall) { onHost(s.Thread, stallStyle(s), s.Time, s.Returned, 0) },
+		Launch: func(_ *model.Range, l *model.Launch) {
+			if l.Outcome != 0 {
+				onHost(l.Thread, untimedStyle(l), l.Time, max(l.Returned, l.Time), 0)
+			}
+			for i := range l.Work {
+				t.addWork(p, l, &l.Work[i], parent())
+			}
+		},
+		Leave: func(*model.Range) { parents = parents[:len(parents)-1] },
+	})
 }
 
 func (t *Timeline) addWork(p *model.Process, l *model.Launch, w *model.Work, parent int32) {
@@ -165,7 +126,7 @@ func (t *Timeline) addWork(p *model.Process, l *model.Launch, w *model.Work, par
 		key.kernel.Name = w.Kernel.Full
 	}
 	if w.Op == event.OpMemcpy || w.Op == event.OpMemset {
-		key.Kind, key.Detail = "copy", playback.HostMemory(w)
+		key.Kind, key.Detail = "copy", w.HostMemory()
 	}
 	if w.Migration != 0 {
 		key.Detail = "Managed memory. Cause: " + naming.MigrationCause(w.Migration) + "."
@@ -177,7 +138,7 @@ func (t *Timeline) addWork(p *model.Process, l *model.Launch, w *model.Work, par
 	if l.Thread != nil {
 		next.launched = p.Date(l.Time)
 	}
-	t.add(trackKey{process: p, stream: playback.Lane(w), onGPU: true}, key, next)
+	t.add(trackKey{process: p, stream: w.Lane(), onGPU: true}, key, next)
 }
 
 func (t *Timeline) add(where trackKey, key styleKey, next item) int32 {

@@ -16,7 +16,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
-	"github.com/gpuspan/gpuspan/internal/playback"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // firstStreamLane is above every thread id that Linux gives.
@@ -25,7 +25,7 @@ const firstStreamLane = 1 << 23
 // maxQuotedText bounds the bytes of the cache of names in JSON form.
 const maxQuotedText = 4 << 20
 
-// A Writer takes traces, and is their correlator's watcher.
+// A Writer takes finished traces, and is a [model.Observer] of the same runs.
 type Writer struct {
 	out       *bufio.Writer
 	events    int
@@ -85,7 +85,8 @@ func (w *Writer) process(from *model.Process) *process {
 
 // begin writes an event without its closing brace.
 func (w *Writer) begin(phase string, p *process, tid int, name string) {
-	if w.events++; w.events > 1 {
+	w.events++
+	if w.events > 1 {
 		_ = w.out.WriteByte(',')
 	}
 	fmt.Fprintf(w.out, "\n{\"ph\":%q,\"pid\":%d,\"tid\":%d,\"name\":%s", phase, p.pid, tid, w.quote(name))
@@ -128,7 +129,8 @@ func (w *Writer) thread(from *model.Process, t *model.Thread) int {
 		return 0
 	}
 	p := w.process(from)
-	if name, known := p.threads[t.ID]; !known || name != t.Name {
+	name, known := p.threads[t.ID]
+	if !known || name != t.Name {
 		p.threads[t.ID] = t.Name
 		w.label(p, int(t.ID), "thread_name", t.Name)
 	}
@@ -136,9 +138,22 @@ func (w *Writer) thread(from *model.Process, t *model.Thread) int {
 }
 
 // Add writes what the host did in a trace.
-func (w *Writer) Add(t *model.Trace) { w.addRange(t.Process, t.Root) }
+func (w *Writer) Add(t *model.Trace) {
+	p := t.Process
+	var stalled *model.Launch // the launch of the latest stall, whose call has its slice already
+	t.Walk(&model.Visitor{
+		Enter: func(r *model.Range) { w.hostRange(p, r) },
+		Mark:  func(_ *model.Range, m *model.Mark) { w.mark(p, m) },
+		Stall: func(_ *model.Range, s *model.Stall) {
+			stalled = s.Launch
+			w.untimed(p, s.Launch)
+			w.call(p, &s.Call, "stall", s.Kind.String())
+		},
+		Launch: func(_ *model.Range, l *model.Launch) { w.launch(p, l, l == stalled) },
+	})
+}
 
-func (w *Writer) addRange(p *model.Process, r *model.Range) {
+func (w *Writer) hostRange(p *model.Process, r *model.Range) {
 	switch {
 	case r.Kind == model.LoneMark:
 		w.mark(p, &model.Mark{Time: r.Start, Thread: r.Thread, Name: r.Name, Annotation: r.Annotation})
@@ -153,15 +168,6 @@ func (w *Writer) addRange(p *model.Process, r *model.Range) {
 		w.annotation(r.Name, &r.Annotation, r)
 		w.timed("e", p, tid, "range", r.Name, r.End)
 		fmt.Fprintf(w.out, `,"id2":{"local":"%#x"}}`, uint64(r.ID))
-	}
-	for i := range r.Marks {
-		w.mark(p, &r.Marks[i])
-	}
-	for s, l := range r.Calls() {
-		w.call(p, s, l)
-	}
-	for _, child := range r.Ranges {
-		w.addRange(p, child)
 	}
 }
 
@@ -194,8 +200,8 @@ func (w *Writer) totals(r *model.Range) {
 	if r.EndFields != "" {
 		fmt.Fprintf(w.out, `,"end_fields":%s`, display.Quote(r.EndFields))
 	}
-	if r.Ops > 0 && !r.Untraced {
-		fmt.Fprintf(w.out, `,"gpu_busy_ns":%d`, r.Busy)
+	if busy, known := stats.Busy(r); known {
+		fmt.Fprintf(w.out, `,"gpu_busy_ns":%d`, busy)
 	}
 	if r.Ops > 0 {
 		fmt.Fprintf(w.out, `,"gpu_ops":%d`, r.Ops)
@@ -208,33 +214,38 @@ func (w *Writer) totals(r *model.Range) {
 	}
 }
 
-func (w *Writer) call(p *model.Process, s *model.Stall, l *model.Launch) {
-	if l == nil {
-		l = &model.Launch{Call: s.Call}
-	}
-	if l.Outcome != 0 {
-		w.slice(p, w.thread(p, l.Thread), "untimed", playback.UntimedName(l), l.Time, l.Returned)
+func (w *Writer) call(p *model.Process, c *model.Call, category, name string) {
+	w.slice(p, w.thread(p, c.Thread), category, name, c.Time, c.Returned)
+	_ = w.out.WriteByte('}')
+}
+
+// untimed writes a slice for l if l is not nil and some of its work was never timed.
+func (w *Writer) untimed(p *model.Process, l *model.Launch) {
+	if l != nil && l.Outcome != 0 {
+		w.slice(p, w.thread(p, l.Thread), "untimed", l.UntimedName(), l.Time, l.Returned)
 		fmt.Fprintf(w.out, `,"args":{"suspect":%t}}`, l.Outcome == model.Suspect)
 	}
-	arrow := l.Thread != nil && len(l.Work) > 0
-	if s == nil && !arrow {
+}
+
+// launch writes the start of the arrow to l's work, and a slice for it to start from unless a stall has made one.
+func (w *Writer) launch(p *model.Process, l *model.Launch, stalled bool) {
+	if !stalled {
+		w.untimed(p, l)
+	}
+	if l.Thread == nil || len(l.Work) == 0 {
 		return
 	}
-	tid, category, name := w.thread(p, l.Thread), "launch", "launch"
-	if s != nil {
-		category, name = "stall", s.Kind.String()
+	if !stalled {
+		w.call(p, &l.Call, "launch", "launch")
 	}
-	w.slice(p, tid, category, name, l.Time, l.Returned)
-	if _ = w.out.WriteByte('}'); arrow {
-		w.timed("s", p, tid, "launch", "launch", l.Time)
-		fmt.Fprintf(w.out, `,"id":"%#x"}`, uint64(l.ID))
-	}
+	w.timed("s", p, w.thread(p, l.Thread), "launch", "launch", l.Time)
+	fmt.Fprintf(w.out, `,"id":"%#x"}`, uint64(l.ID))
 }
 
 // Ran implements [model.Observer]. Work comes here nearly in order, which its traces do not.
 func (w *Writer) Ran(from *model.Process, l *model.Launch, work *model.Work) {
 	p := w.process(from)
-	stream := playback.Lane(work)
+	stream := work.Lane()
 	lanes := p.streams[stream]
 	i := slices.IndexFunc(lanes, func(l *lane) bool { return l.end <= work.Start })
 	if i < 0 {
@@ -243,10 +254,11 @@ func (w *Writer) Ran(from *model.Process, l *model.Launch, work *model.Work) {
 	}
 	lanes[i].end = max(work.End, work.Start+1)
 	w.slice(from, lanes[i].tid, "gpu", work.Name(), work.Start, work.End)
-	if k := work.Kernel; k != nil {
+	k := work.Kernel
+	if k != nil {
 		fmt.Fprintf(w.out, `,"args":{"kernel":%s,"grid":"%v","block":"%v"}}`, w.quote(k.Full), k.Grid, k.Block)
 	} else {
-		fmt.Fprintf(w.out, `,"args":{"bytes":%d,"host_memory":%q`, work.Bytes, playback.HostMemory(work))
+		fmt.Fprintf(w.out, `,"args":{"bytes":%d,"host_memory":%q`, work.Bytes, work.HostMemory())
 		if work.Migration != 0 {
 			fmt.Fprintf(w.out, `,"cause":%q`, naming.MigrationCause(work.Migration))
 		}
@@ -270,14 +282,16 @@ func (*Writer) Switched(*model.Process, int64, bool) {}
 
 // Reached implements [model.Observer]. Streams are named at the end, since names may come late.
 func (w *Writer) Reached(from *model.Process, gpu int64) {
-	if p := w.processes[from]; p != nil && gpu == math.MaxInt64 {
-		for _, l := range p.lanes {
-			name := from.StreamLabel(l.stream)
-			if l.number > 0 {
-				name += fmt.Sprintf(", overlapping %d", l.number)
-			}
-			w.label(p, l.tid, "thread_name", name)
-		}
-		delete(w.processes, from)
+	p := w.processes[from]
+	if p == nil || gpu != math.MaxInt64 {
+		return
 	}
+	for _, l := range p.lanes {
+		name := from.StreamLabel(l.stream)
+		if l.number > 0 {
+			name += fmt.Sprintf(", overlapping %d", l.number)
+		}
+		w.label(p, l.tid, "thread_name", name)
+	}
+	delete(w.processes, from)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
-	"github.com/gpuspan/gpuspan/internal/playback"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // Beyond maxStacks, or maxNameBytes of different names, new stacks end in otherStacks.
@@ -42,7 +42,7 @@ type stack struct {
 }
 
 func (p *Profile) push(caller *stack, name string) *stack {
-	if s := caller.callees[name]; s != nil {
+	if s, ok := caller.callees[name]; ok {
 		return s
 	}
 	shared, known := p.names[name]
@@ -86,51 +86,54 @@ func (p *Profile) Add(t *model.Trace) {
 	for _, container := range slices.Backward(t.Containers) {
 		s = p.pushRange(s, container.Label)
 	}
-	p.addRange(s, t.Root)
-}
-
-func (p *Profile) addRange(s *stack, r *model.Range) {
-	if r.IsRange() {
-		s = p.pushRange(s, r.Label)
-	}
-	for _, l := range r.Launches {
-		for i := range l.Work {
-			w, caller := &l.Work[i], s
-			if w.Graph != 0 && w.Op != event.OpGraph {
-				if caller = p.push(s, naming.GraphLaunch); w.Node != nil {
-					caller = p.pushFrame(caller, w.Node.Range)
-				}
+	callers := []*stack{s} // one more for each range that the walk is in
+	t.Walk(&model.Visitor{
+		Enter: func(r *model.Range) {
+			s := callers[len(callers)-1]
+			if r.IsRange() && r.Ops > 0 {
+				s = p.pushRange(s, r.Label)
 			}
-			leaf := p.push(caller, w.Name())
-			leaf.count, leaf.time = leaf.count+1, leaf.time+w.End-w.Start
-		}
-	}
-	for _, child := range r.Ranges {
-		if child.Ops > 0 {
-			p.addRange(s, child)
-		}
-	}
+			callers = append(callers, s)
+		},
+		Launch: func(_ *model.Range, l *model.Launch) {
+			for i := range l.Work {
+				p.addWork(callers[len(callers)-1], &l.Work[i])
+			}
+		},
+		Leave: func(*model.Range) { callers = callers[:len(callers)-1] },
+	})
 }
 
-func (p *Profile) pushFrame(s *stack, f *model.CapturedRange) *stack {
-	if f == nil {
+func (p *Profile) addWork(caller *stack, w *model.Work) {
+	if w.Graph != 0 && w.Op != event.OpGraph {
+		caller = p.push(caller, naming.GraphLaunch)
+		if w.Node != nil {
+			caller = p.pushCaptured(caller, w.Node.Range)
+		}
+	}
+	leaf := p.push(caller, w.Name())
+	leaf.count, leaf.time = leaf.count+1, leaf.time+w.End-w.Start
+}
+
+func (p *Profile) pushCaptured(s *stack, r *model.CapturedRange) *stack {
+	if r == nil {
 		return s
 	}
-	return p.pushRange(p.pushFrame(s, f.Parent), naming.Label{Name: f.Name})
+	return p.pushRange(p.pushCaptured(s, r.Parent), naming.Label{Name: r.Name})
 }
 
-// Write writes the profile of the recordings that were played into p.
-func (p *Profile) Write(w io.Writer, played *playback.Result) error {
+// Write writes the profile of the recordings that were replayed into p. The warnings become its comments.
+func (p *Profile) Write(w io.Writer, runs []*stats.Run, warnings []string) error {
 	out := &profile.Profile{
 		SampleType:        []*profile.ValueType{{Type: "operations", Unit: "count"}, {Type: "gpu", Unit: "nanoseconds"}},
 		DefaultSampleType: "gpu",
 		PeriodType:        &profile.ValueType{Type: "gpu", Unit: "nanoseconds"},
 		Mapping:           []*profile.Mapping{{ID: 1, HasFunctions: true}},
 	}
-	for _, run := range played.Runs {
+	for _, run := range runs {
 		out.TimeNanos, out.DurationNanos = run.Start, max(out.DurationNanos, run.End-run.Start)
 	}
-	for _, warning := range played.Warnings {
+	for _, warning := range warnings {
 		out.Comments = append(out.Comments, display.Printable(warning))
 	}
 	locations := map[string]*profile.Location{}

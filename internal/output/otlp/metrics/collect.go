@@ -14,6 +14,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // A State is what other stages know of a run at one time.
@@ -21,7 +22,7 @@ type State struct {
 	Command    *model.Process
 	Start, Now int64 // since 1970
 	Ledger     ledger.Ledger
-	Busy       map[event.Device]int64
+	Devices    []*stats.Device
 }
 
 // A collection is the metrics of one instant.
@@ -51,9 +52,9 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 	m.stalls.collect(c, "gpuspan.stall.duration", "Times for which a thread waited for the GPU, or for code to be loaded.")
 
 	busy := counter[float64]{m: m, c: c, name: "gpuspan.gpu.busy", scale: 1e9}
-	for device, ns := range s.Busy {
-		busy.set(ns, identity(device)...)
-		c.devices = append(c.devices, device)
+	for _, d := range s.Devices {
+		busy.set(d.Busy(), identity(d.Device)...)
+		c.devices = append(c.devices, d.Device)
 	}
 	busy.finish("Time for which the job kept a GPU busy.", "s")
 

@@ -5,16 +5,27 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
-
-	"github.com/gpuspan/gpuspan/internal/device/nvml"
 )
 
+// Hardware reads the GPUs' gauges. A Sender uses it from one goroutine.
+type Hardware interface {
+	Read(uuid string) Reading
+	Close()
+}
+
+// A Reading is a GPU's state at one time. It has -1 for what the GPU does not tell.
+type Reading struct {
+	Utilization             float64 // from 0 to 1
+	MemoryUsed, MemoryTotal int64   // bytes
+	Watts, Celsius          float64
+}
+
 // addHardware adds the gauges of the GPUs that the job has used, by OpenTelemetry's conventions.
-func (c *collection) addHardware(library *nvml.Library) {
+func (c *collection) addHardware(hardware Hardware) {
 	var utilization, share, power, temperature []metricdata.DataPoint[float64]
 	var used, total []metricdata.DataPoint[int64]
 	for _, d := range c.devices {
-		r, id := library.Read(d.UUID), append(identity(d), attribute.String("hw.type", "gpu"), attribute.String("hw.vendor", "NVIDIA"))
+		r, id := hardware.Read(d.UUID), append(identity(d), attribute.String("hw.type", "gpu"), attribute.String("hw.vendor", "NVIDIA"))
 		utilization = appendKnown(utilization, c.start, r.Utilization, append(id, attribute.String("hw.gpu.task", "general")))
 		used, total = appendKnown(used, c.start, r.MemoryUsed, id), appendKnown(total, c.start, r.MemoryTotal, id)
 		if r.MemoryUsed >= 0 && r.MemoryTotal > 0 {

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // maxSeries bounds each instrument. What comes later shares one series, marked as OpenTelemetry asks.
@@ -39,14 +40,9 @@ func bucket(ns int64) int {
 // A histogram is one series of durations.
 type histogram struct {
 	attributes attribute.Set
-	tally
+	stats.Tally
+	buckets   [len(bounds) + 1]uint64
 	exemplars []exemplar // since the last collection, at most one for each bucket
-}
-
-type tally struct {
-	count         uint64
-	sum, min, max int64
-	buckets       [len(bounds) + 1]uint64
 }
 
 type exemplar struct {
@@ -56,17 +52,15 @@ type exemplar struct {
 }
 
 func (h *histogram) add(ns int64) {
-	if h.count == 0 {
-		h.min = ns
-	}
-	h.count, h.sum, h.min, h.max = h.count+1, h.sum+ns, min(h.min, ns), max(h.max, ns)
+	h.Add(ns)
 	h.buckets[bucket(ns)]++
 }
 
 // exemplify keeps the longest of each bucket.
 func (h *histogram) exemplify(span model.Ref, at, ns int64) {
 	e := exemplar{span, at, ns, bucket(ns)}
-	switch i := slices.IndexFunc(h.exemplars, func(old exemplar) bool { return old.bucket == e.bucket }); {
+	i := slices.IndexFunc(h.exemplars, func(old exemplar) bool { return old.bucket == e.bucket })
+	switch {
 	case i < 0:
 		h.exemplars = append(h.exemplars, e)
 	case ns > h.exemplars[i].ns:
@@ -82,7 +76,7 @@ type histograms[K comparable] struct {
 
 // get calls describe, which must copy any text that key shares, for a series that is new.
 func (hs *histograms[K]) get(key K, describe func(K) (K, []attribute.KeyValue)) *histogram {
-	if h := hs.byKey[key]; h != nil {
+	if h, ok := hs.byKey[key]; ok {
 		return h
 	}
 	switch len(hs.all) {
@@ -103,12 +97,12 @@ func (hs *histograms[K]) get(key K, describe func(K) (K, []attribute.KeyValue)) 
 func (hs *histograms[K]) collect(c *collection, name, description string) {
 	data := metricdata.Histogram[float64]{Temporality: c.temporality}
 	for _, h := range hs.all {
-		if h.count == 0 {
+		if h.Count == 0 {
 			continue
 		}
 		point := metricdata.HistogramDataPoint[float64]{
-			Attributes: h.attributes, StartTime: c.start, Time: c.now, Count: h.count, Sum: seconds(h.sum),
-			Min: metricdata.NewExtrema(seconds(h.min)), Max: metricdata.NewExtrema(seconds(h.max)),
+			Attributes: h.attributes, StartTime: c.start, Time: c.now, Count: h.Count, Sum: seconds(h.Sum),
+			Min: metricdata.NewExtrema(seconds(h.Min)), Max: metricdata.NewExtrema(seconds(h.Max)),
 			Bounds: boundsInSeconds, BucketCounts: slices.Clone(h.buckets[:]),
 		}
 		for _, e := range h.exemplars {
@@ -117,7 +111,8 @@ func (hs *histograms[K]) collect(c *collection, name, description string) {
 		}
 		data.DataPoints, h.exemplars = append(data.DataPoints, point), h.exemplars[:0]
 		if c.temporality == metricdata.DeltaTemporality {
-			h.tally = tally{}
+			h.Tally = stats.Tally{}
+			clear(h.buckets[:])
 		}
 	}
 	if len(data.DataPoints) > 0 {

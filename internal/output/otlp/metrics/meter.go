@@ -56,31 +56,33 @@ type copyKey struct {
 }
 
 // Add counts a trace.
-func (m *Meter) Add(t *model.Trace) { m.addRange(t.Process, t.Root) }
-
-func (m *Meter) addRange(p *model.Process, r *model.Range) {
-	if r.IsRange() {
-		m.rangeSeries(p, r).add(r.End - r.Start)
-	}
-	for _, s := range r.Stalls {
-		m.stallSeries(p, s).add(s.Duration())
-	}
-	for _, l := range r.Launches {
-		for i := range l.Work {
-			switch w := &l.Work[i]; w.Op {
-			case event.OpKernel, event.OpGraph:
-				m.kernelSeries(w).add(w.End - w.Start)
-			case event.OpMemcpy:
-				if m.copied == nil {
-					m.copied = map[copyKey]int64{}
-				}
-				device, _ := p.Device(w.Stream.Device)
-				m.copied[copyKey{device.UUID, naming.CopyKind(w.Copy), naming.HostMemory(w.Copy)}] += int64(w.Bytes)
+func (m *Meter) Add(t *model.Trace) {
+	p := t.Process
+	t.Walk(&model.Visitor{
+		Enter: func(r *model.Range) {
+			if r.IsRange() {
+				m.rangeSeries(p, r).add(r.End - r.Start)
 			}
+		},
+		Stall: func(_ *model.Range, s *model.Stall) { m.stallSeries(p, s).add(s.Duration()) },
+		Launch: func(_ *model.Range, l *model.Launch) {
+			for i := range l.Work {
+				m.addWork(p, &l.Work[i])
+			}
+		},
+	})
+}
+
+func (m *Meter) addWork(p *model.Process, w *model.Work) {
+	switch w.Op {
+	case event.OpKernel, event.OpGraph:
+		m.kernelSeries(w).add(w.End - w.Start)
+	case event.OpMemcpy:
+		if m.copied == nil {
+			m.copied = map[copyKey]int64{}
 		}
-	}
-	for _, child := range r.Ranges {
-		m.addRange(p, child)
+		device, _ := p.Device(w.Stream.Device)
+		m.copied[copyKey{device.UUID, naming.CopyKind(w.Copy), naming.HostMemory(w.Copy)}] += int64(w.Bytes)
 	}
 }
 

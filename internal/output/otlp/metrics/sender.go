@@ -14,7 +14,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/gpuspan/gpuspan/exporter"
-	"github.com/gpuspan/gpuspan/internal/device/nvml"
 	"github.com/gpuspan/gpuspan/internal/otlp"
 )
 
@@ -35,7 +34,7 @@ type Sender struct {
 	due      int64
 
 	queue    chan *collection
-	hardware chan struct{} // asks for NVML to be opened
+	openers  chan func() Hardware // from ExpectGPU
 	done     chan struct{}
 	abandon  context.CancelFunc
 	unwanted atomic.Bool
@@ -47,19 +46,22 @@ type Sender struct {
 func NewSender(ctx context.Context, live bool, warn func(string), onError func(error), options ...exporter.Option) (*Sender, error) {
 	s := &Sender{live: live, patient: !live, interval: int64(defaultInterval)}
 	var err error
-	if s.exporter, err = exporter.NewMetrics(ctx, options...); errors.Is(err, exporter.ErrNoMetrics) {
+	s.exporter, err = exporter.NewMetrics(ctx, options...)
+	if errors.Is(err, exporter.ErrNoMetrics) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if text := strings.TrimSpace(os.Getenv("OTEL_METRIC_EXPORT_INTERVAL")); text != "" {
-		if ms, err := strconv.ParseUint(text, 10, 32); err == nil && ms > 0 {
+	text := strings.TrimSpace(os.Getenv("OTEL_METRIC_EXPORT_INTERVAL"))
+	if text != "" {
+		ms, err := strconv.ParseUint(text, 10, 32)
+		if err == nil && ms > 0 {
 			s.interval = int64(ms) * int64(time.Millisecond)
 		} else {
 			warn(fmt.Sprintf("ignoring OTEL_METRIC_EXPORT_INTERVAL=%.80q: give whole milliseconds, such as 10000", text))
 		}
 	}
-	s.queue, s.hardware, s.done = make(chan *collection, 1), make(chan struct{}, 1), make(chan struct{})
+	s.queue, s.openers, s.done = make(chan *collection, 1), make(chan func() Hardware, 1), make(chan struct{})
 	ctx, s.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	go s.send(ctx, onError)
 	return s, nil
@@ -68,10 +70,11 @@ func NewSender(ctx context.Context, live bool, warn func(string), onError func(e
 // Wanted is false for a nil Sender, and once the backend has said that it takes no metrics.
 func (s *Sender) Wanted() bool { return s != nil && !s.unwanted.Load() }
 
-// ExpectGPU says that the job uses a GPU. NVML is slow to open, which should not delay its end.
-func (s *Sender) ExpectGPU() {
-	if s.live && len(s.hardware) == 0 {
-		s.hardware <- struct{}{}
+// ExpectGPU says that the job uses a GPU. A live Sender then calls open once, on its own goroutine,
+// since the driver is slow to open and should not delay the job's end. open may return nil.
+func (s *Sender) ExpectGPU(open func() Hardware) {
+	if s.live && len(s.openers) == 0 {
+		s.openers <- open
 	}
 }
 
@@ -137,20 +140,21 @@ func (s *Sender) Close(ctx context.Context, state *State) error {
 func (s *Sender) send(ctx context.Context, onError func(error)) {
 	defer close(s.done)
 	defer func() { _ = s.exporter.Shutdown(context.WithoutCancel(ctx)) }()
-	var library *nvml.Library
+	var hardware Hardware
 	var unsent *collection // deltas that the next report must include
-	for hardware := s.hardware; ; {
+	for openers := s.openers; ; {
 		select {
-		case <-hardware:
-			if library, hardware = nvml.Open(), nil; library != nil {
-				defer library.Close()
+		case open := <-openers:
+			hardware, openers = open(), nil
+			if hardware != nil {
+				defer hardware.Close()
 			}
 		case c, open := <-s.queue:
 			if !open {
 				return
 			}
-			if library != nil {
-				c.addHardware(library)
+			if hardware != nil {
+				c.addHardware(hardware)
 			}
 			if unsent != nil {
 				c.include(unsent)

@@ -10,8 +10,36 @@ import (
 // maxMarkBytes keeps a span with many marks small enough to send. Further marks become spans.
 const maxMarkBytes = 512 << 10
 
-// build makes a node for each span that r's subtree would have if there were no limits.
-func (s *Shaper) build(r *model.Range) *Node {
+// build makes a node for each span that t would have if there were no limits, and returns the root.
+func (s *Shaper) build(t *model.Trace) *Node {
+	var n *Node // of the range that the walk is in; at the end, the root
+	markBytes := 0
+	t.Walk(&model.Visitor{
+		Enter: func(r *model.Range) {
+			s.parents = append(s.parents, n)
+			n, markBytes = s.host(r), 0
+		},
+		Mark:   func(_ *model.Range, m *model.Mark) { markBytes += s.addMark(n, m, markBytes) },
+		Stall:  func(_ *model.Range, stall *model.Stall) { s.addStall(n, stall) },
+		Launch: func(_ *model.Range, l *model.Launch) { s.addLaunch(n, l) },
+		Leave: func(*model.Range) {
+			for _, child := range n.Children {
+				n.GPUTime += child.GPUTime
+			}
+			n.sumUp()
+			last := len(s.parents) - 1
+			parent := s.parents[last]
+			s.parents[last], s.parents = nil, s.parents[:last]
+			if parent != nil {
+				parent.adopt(n)
+				n = parent
+			}
+		},
+	})
+	return n
+}
+
+func (s *Shaper) host(r *model.Range) *Node {
 	n := s.node(Host, r.ID, r.Name, r.Start, r.End)
 	n.Range, n.Ops, n.Busy = r, r.Ops, r.Busy
 	n.pinned, n.notable, n.folds = r.Given, r.Unfinished, r.Source == naming.Compiler
@@ -19,43 +47,24 @@ func (s *Shaper) build(r *model.Range) *Node {
 		n.Events = 1
 	}
 	n.Children = s.list(len(r.Stalls) + len(r.Launches) + len(r.Ranges))
-	s.addMarks(n, r)
-	for stall, l := range r.Calls() {
-		if stall != nil {
-			s.addStall(n, stall)
-		}
-		if l != nil {
-			s.addLaunch(n, l)
-		}
-	}
-	for _, child := range r.Ranges {
-		n.adopt(s.build(child))
-	}
-	for _, child := range n.Children {
-		n.GPUTime += child.GPUTime
-	}
-	return n.sumUp()
+	return n
 }
 
-func (s *Shaper) addMarks(n *Node, r *model.Range) {
-	size := 0
-	for i := range r.Marks {
-		m := &r.Marks[i]
-		n.notable = n.notable || m.Failed()
-		if !r.Proxy && size <= maxMarkBytes {
-			const attributes = 64
-			size += attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)
-			n.Marks = r.Marks[:i+1]
-			n.Events++
-			continue
-		}
-		child := s.node(Mark, m.ID, m.Name, m.Time, m.Time)
-		child.Mark, child.Events, child.notable = m, 1, m.Failed()
-		n.adopt(child.sumUp())
+// addMark takes the next mark of n's range. It makes the mark an event of n's span if the bytes used
+// by earlier marks allow, and then returns about how many it adds.
+func (s *Shaper) addMark(n *Node, m *model.Mark, used int) (bytes int) {
+	n.notable = n.notable || m.Failed()
+	if !n.Range.Proxy && used <= maxMarkBytes {
+		const attributes = 64
+		n.Marks = n.Range.Marks[:len(n.Marks)+1]
+		n.Events++
+		return attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)
 	}
+	child := s.node(Mark, m.ID, m.Name, m.Time, m.Time)
+	child.Mark, child.Events, child.notable = m, 1, m.Failed()
+	n.adopt(child.sumUp())
+	return 0
 }
-
-var outcomeSuffixes = [...]string{model.Finished: " (untimed)", model.Unknown: " (outcome unknown)", model.Suspect: " (suspect)"}
 
 func (s *Shaper) addStall(parent *Node, stall *model.Stall) {
 	n := s.node(Stall, stall.ID, stall.Kind.String(), stall.Time, stall.Returned)
@@ -65,7 +74,7 @@ func (s *Shaper) addStall(parent *Node, stall *model.Stall) {
 
 func (s *Shaper) addLaunch(parent *Node, l *model.Launch) {
 	if l.Outcome != 0 {
-		n := s.node(Untimed, l.ID.Derive(0, 1), l.Name+outcomeSuffixes[l.Outcome], l.Time, max(l.Returned, l.Time))
+		n := s.node(Untimed, l.ID.Derive(0, 1), l.UntimedName(), l.Time, max(l.Returned, l.Time))
 		n.Launch, n.notable = l, l.Outcome == model.Suspect
 		parent.adopt(n.sumUp())
 	}
@@ -89,27 +98,27 @@ func (s *Shaper) work(l *model.Launch, i int) *Node {
 func (s *Shaper) graph(l *model.Launch) *Node {
 	n := s.node(Graph, l.WorkID(len(l.Work)), naming.GraphLaunch, 0, 0)
 	n.Launch, n.Work, n.Children = l, &l.Work[0], s.list(len(l.Work))
-	clear(s.frames)
+	clear(s.replays)
 	for i := range l.Work {
-		var f *model.CapturedRange
-		if node := l.Work[i].Node; node != nil {
-			f = node.Range
+		var captured *model.CapturedRange
+		if l.Work[i].Node != nil {
+			captured = l.Work[i].Node.Range
 		}
-		s.replayed(n, f).adopt(s.work(l, i))
+		s.replayed(n, captured).adopt(s.work(l, i))
 	}
 	s.fitToWork(n)
 	return n
 }
 
-func (s *Shaper) replayed(graph *Node, f *model.CapturedRange) *Node {
-	if f == nil {
+func (s *Shaper) replayed(graph *Node, captured *model.CapturedRange) *Node {
+	if captured == nil {
 		return graph
 	}
-	n := s.frames[f]
+	n := s.replays[captured]
 	if n == nil {
-		parent := s.replayed(graph, f.Parent)
-		n = s.node(Replayed, graph.ID.Derive(uint64(len(s.frames))), f.Name, 0, 0)
-		n.Captured, n.Launch, n.Children, s.frames[f] = f, graph.Launch, s.list(usualChildren), n
+		parent := s.replayed(graph, captured.Parent)
+		n = s.node(Replayed, graph.ID.Derive(uint64(len(s.replays))), captured.Name, 0, 0)
+		n.Captured, n.Launch, n.Children, s.replays[captured] = captured, graph.Launch, s.list(usualChildren), n
 		parent.adopt(n)
 	}
 	return n

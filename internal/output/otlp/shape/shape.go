@@ -30,9 +30,10 @@ type Shaper struct {
 	shared   [2]map[model.TraceID]int // the spans so far; the second is the older
 
 	arena
-	depth     int // of folds within folds
+	parents   []*Node // of the ranges that build is in
+	depth     int     // of folds within folds
 	patterns  naming.Patterns
-	frames    map[*model.CapturedRange]*Node
+	replays   map[*model.CapturedRange]*Node
 	intervals []interval.Interval
 }
 
@@ -42,7 +43,7 @@ func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 		maxSpans: cmp.Or(maxTraceSpans, model.DefaultMaxTraceSpans),
 		limiter:  newLimiter(cmp.Or(maxSpansPerSecond, DefaultMaxSpansPerSecond)),
 		history:  map[*model.Process]*history{},
-		frames:   map[*model.CapturedRange]*Node{},
+		replays:  map[*model.CapturedRange]*Node{},
 	}
 	if s.maxSpans < 0 {
 		s.maxSpans = math.MaxInt
@@ -54,12 +55,13 @@ func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 // Both are valid until the next call.
 func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 	s.reset()
-	whole := s.build(t.Root)
+	whole := s.build(t)
 	s.pinOutermost(whole)
 	limit := s.maxSpans
 	if t.Placed && limit < math.MaxInt {
 		// A branch that does not fit leaves room for those to come.
-		if limit -= s.spansIn(t.ID); whole.spans > limit && limit < s.maxSpans {
+		limit -= s.spansIn(t.ID)
+		if whole.spans > limit && limit < s.maxSpans {
 			limit /= 2
 		}
 	}

@@ -1,0 +1,90 @@
+package text
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gpuspan/gpuspan/internal/analysis"
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/stats"
+)
+
+const lineWidth = 110
+
+// A Report is an analysis with a description of its runs. Its JSON is what `gpuspan report --json` prints.
+type Report struct {
+	Runs     []Run    `json:"runs"`
+	Warnings []string `json:"warnings"`
+	analysis.Result
+}
+
+// NewReport finishes the analysis of the recordings that were replayed into a.
+func NewReport(a *analysis.Analysis, recordings *stats.Recordings) *Report {
+	r := &Report{Warnings: Warnings(recordings), Result: a.Result(recordings)}
+	for _, run := range recordings.Runs {
+		r.Runs = append(r.Runs, runOf(run))
+	}
+	return r
+}
+
+// WriteText writes the report for a terminal, with at most that many rows in each table.
+func (r *Report) WriteText(w io.Writer, most int) error {
+	var b strings.Builder
+	fmt.Fprintln(&b, strings.Join(append(r.Failed(), r.Overview()...), "\n"))
+	for _, t := range r.Tables(most) {
+		writeTable(&b, t)
+	}
+	fmt.Fprintln(&b, "\nFindings")
+	for i, f := range r.Findings {
+		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n%s%s", i+1, f.Title, display.Duration(f.Stake), wrap(display.Printable(f.Evidence)), wrap(f.Advice))
+	}
+	if len(r.Findings) == 0 {
+		fmt.Fprintln(&b, "  None.")
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func writeTable(b *strings.Builder, t Table) {
+	fmt.Fprintf(b, "\n%s\n", t.Title)
+	rows, last := append([][]string{t.Columns}, t.Rows...), len(t.Columns)-1
+	widths := make([]int, last)
+	for _, row := range rows {
+		for i := range widths {
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+		}
+	}
+	for _, row := range rows {
+		for i, width := range widths {
+			fmt.Fprintf(b, "  %*s", width, row[i])
+		}
+		fmt.Fprintf(b, "  %s\n", display.Cut(row[last], lineWidth))
+	}
+	if t.Omitted > 0 {
+		fmt.Fprintf(b, "  ... and %s more; --top sets how many are shown\n", display.Count(uint64(t.Omitted)))
+	}
+}
+
+func wrap(text string) string {
+	const indent = "    "
+	wrapped, line := "", indent
+	for word := range strings.SplitSeq(text, " ") {
+		if line != indent && len(line)+len(word) >= lineWidth {
+			wrapped, line = wrapped+line+"\n", indent
+		}
+		line += " " + word
+	}
+	return wrapped + line + "\n"
+}
+
+// WriteJSON writes a [Report], an [analysis.Diff] or any other value, safely for a terminal.
+func WriteJSON(w io.Writer, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err == nil {
+		_, err = w.Write(append(display.JSON(text), '\n'))
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+// Package text puts the figures of packages stats and analysis into words: the summary at the end of a
+// run, the report, the diff, and the warnings about what they lack. It computes no figure itself.
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/stats"
+)
+
+const topRows = 5
+
+// A Summary is what there is to say at the end of a run.
+type Summary struct {
+	Run    *stats.Run
+	Totals *stats.Totals
+	Ledger ledger.Ledger
+	Quiet  bool // say only what went wrong
+
+	Spans       uint64 // spans that the collector accepted
+	Refused     uint64 // spans that it did not accept
+	Spooled     uint64 // spans that wait on disk
+	SendCommand string // the command that sends the spooled spans
+	Collector   string // empty if there was none
+	NoCollector string // why there was none, unless the user wanted none
+	Recording   string // the file, if one was kept
+	Shortfall   string // what the recording lacks
+}
+
+// String returns the summary as lines for a terminal.
+func (s *Summary) String() string {
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, "  "+format+"\n", args...) }
+	if s.Quiet {
+		s.troubles(func(format string, args ...any) { fmt.Fprintf(&b, "gpuspan: "+format+"\n", args...) })
+		return b.String()
+	}
+	l := &s.Ledger
+	if s.Run.Command != nil {
+		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", display.Label(s.Run.Command.Job.Program), display.Duration(s.Run.Duration))
+	}
+	s.death(line)
+	s.devicesAndTables(line)
+
+	switch {
+	case l.Events() == 0:
+		line("No NVTX ranges or CUDA work were seen. If there should be some, try gpuspan doctor.")
+	case l.Work == 0:
+		line("%s, %s, no GPU work.", display.Counted(l.Ranges, "range"), display.Counted(l.Marks, "mark"))
+	default:
+		line("%s, %s, %s.", display.Counted(l.Ranges, "range"), display.Counted(l.Marks, "mark"), display.Counted(l.Work, "GPU operation"))
+	}
+	if l.Calls > 0 {
+		line("%s waited, loaded code or failed.", display.Counted(l.Calls, "CUDA call"))
+	}
+	if l.Work > 0 && l.Ranges == 0 {
+		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its steps.")
+	}
+	if s.Run.Command != nil {
+		for _, caveat := range append(describeCaveats(s.Run.Command), describeSuspects(s.Run.Command)...) {
+			line("%s.", display.Printable(caveat))
+		}
+	}
+	s.accounts(line)
+	s.destinations(line, line)
+	return b.String()
+}
+
+type printer func(format string, args ...any)
+
+// death says what a run that was ended by a signal had been doing.
+func (s *Summary) death(line printer) {
+	c := s.Run.Command
+	if c != nil && signalOf(c.Exit) != 0 && s.Ledger.Events() > 0 {
+		line("%s %s. %s.", display.Label(c.Job.Program), Ending(c.Exit), postmortem(lastActivity(s.Run), suspectNames(c)))
+	}
+}
+
+func (s *Summary) devicesAndTables(line printer) {
+	for _, d := range s.Totals.Sorted() {
+		busy := d.Busy()
+		line("GPU %d (%s) was busy for %s: %s of the run, %s from its first work to its last.",
+			d.Index, display.Label(cmp.Or(d.Model, "unknown model")), display.Duration(busy), display.Share(busy, s.Run.Duration), display.Share(busy, d.Span()))
+	}
+	table := func(rows []stats.Row, heading, name string, third func(*stats.Row) string) {
+		if len(rows) == 0 {
+			return
+		}
+		const format = "%10s %11s %10s  %s"
+		line(format, "time", "count", heading, name)
+		for _, r := range rows[:min(topRows, len(rows))] {
+			line(format, display.Duration(r.Total), display.Count(r.Count), third(&r), display.Label(r.Name))
+		}
+	}
+	table(s.Totals.Kernels(), "mean", "top kernels and copies", meanCell)
+	table(s.Totals.Ranges(), "GPU busy", "top ranges", busyCell)
+	table(s.Totals.Stalls(), "mean", "host threads held up", meanCell)
+	failures := s.Totals.Failures()
+	for _, f := range failures[:min(topRows, len(failures))] {
+		line("%s failed: %s.", display.Counted(f.Count, "CUDA call"), display.Printable(f.Error))
+	}
+}
+
+// Losses describes each kind of loss that there was.
+func (s *Summary) Losses() []string { return describeLosses(&s.Ledger, s.Run.Damage) }
+
+func (s *Summary) accounts(line printer) {
+	l, losses := &s.Ledger, s.Losses()
+	for _, account := range []struct {
+		events uint64
+		format string
+	}{
+		{l.Filtered, "Filtered out: %s, by domain or name."},
+		{l.Folded, "Folded: %s, into spans that sum them up. --max-trace-spans sets the limit."},
+		{l.SampledOut, "Sampled out: %s, as a caller's trace flags or OTEL_TRACES_SAMPLER asked."},
+		{l.OverRate, "Sampled out: %s, to keep to --max-spans-per-second and --max-trace-spans. The totals here have them all."},
+	} {
+		if account.events > 0 {
+			line(account.format, display.Counted(account.events, "event"))
+		}
+	}
+	if l.Events() > 0 && len(losses) == 0 {
+		line("Nothing was lost.")
+	}
+	s.losses(line)
+}
+
+func (s *Summary) losses(line printer) {
+	for _, loss := range s.Losses() {
+		line("LOST: %s.", loss)
+	}
+	if !s.Ledger.Balanced() {
+		line("The counts do not add up, which is a fault in gpuspan: %+v", s.Ledger)
+	}
+}
+
+func (s *Summary) troubles(line printer) {
+	if s.Run.Command != nil {
+		if !AskedToStop(s.Run.Command.Exit) {
+			s.death(line)
+		}
+		for _, text := range describeSuspects(s.Run.Command) {
+			line("%s.", display.Printable(text))
+		}
+	}
+	s.losses(line)
+	s.destinations(func(string, ...any) {}, line)
+}
+
+func (s *Summary) destinations(line, trouble printer) {
+	if s.Collector != "" && s.Run.Command != nil {
+		line("Sent %s to %s as service %s.", display.Counted(s.Spans, "span"), display.Printable(s.Collector), display.Label(s.Run.Command.Job.Service()))
+	}
+	if s.Spooled > 0 {
+		trouble("NOT SENT: %s, kept on disk. To send them: %s", display.Counted(s.Spooled, "span"), display.Printable(s.SendCommand))
+	}
+	switch {
+	case s.NoCollector != "" && s.Recording != "":
+		line("No traces were sent: %s.", s.NoCollector)
+	case s.NoCollector != "":
+		trouble("No traces were sent: %s. Name a collector with --endpoint, or keep a recording with --output.", s.NoCollector)
+	}
+	if s.Recording != "" && s.Ledger.Events() > 0 {
+		path := display.Printable(display.ShellWord(s.Recording))
+		line("Kept a recording. To see where the time went: gpuspan report %s", path)
+		line("Add --html for a timeline. To send it to a collector: gpuspan export %s", path)
+	}
+	switch {
+	case s.Shortfall == "":
+	case s.Recording == "":
+		trouble("NO RECORDING was kept: %s.", display.Printable(s.Shortfall))
+	default:
+		trouble("The recording is NOT WHOLE: %s.", display.Printable(s.Shortfall))
+	}
+}

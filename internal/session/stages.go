@@ -1,0 +1,183 @@
+// Package session sets up the export of a live run or of a recording:
+//
+//	cupti.Listener or recording.Reader → pipeline → shape → spans → exporter
+//	      └→ recording.Writer               └→ stats, metrics
+package session
+
+import (
+	"context"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/correlate"
+	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/ledger"
+	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/metrics"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
+	"github.com/gpuspan/gpuspan/internal/output/otlp/spans"
+	"github.com/gpuspan/gpuspan/internal/output/text"
+	"github.com/gpuspan/gpuspan/internal/pipeline"
+	"github.com/gpuspan/gpuspan/internal/sampling"
+	"github.com/gpuspan/gpuspan/internal/stats"
+)
+
+// ExportConfig says how events become spans and where those go. Zero values mean defaults.
+type ExportConfig struct {
+	Endpoint string // or "none"
+	Protocol string
+	job.Names
+	SingleService     bool
+	Traces            correlate.Config
+	MaxSpansPerSecond int  // negative for no limit
+	Quiet             bool // the summary says only what went wrong
+}
+
+// stages is a pipeline with everything behind it, up to the collector and the summary.
+// It takes events from one goroutine at a time.
+type stages struct {
+	*pipeline.Pipeline
+	log                *logger
+	shaper             *shape.Shaper
+	builder            spans.Builder
+	exporter           *exporter.Exporter // nil without a collector
+	metrics            *metrics.Sender    // likewise
+	troubles           troubles
+	metricsFailure     error // of the last report, after close
+	totals             stats.Totals
+	summary            text.Summary
+	unsent, sampledOut uint64
+}
+
+func newStages(ctx context.Context, c ExportConfig, live bool, log *logger, options ...exporter.Option) (*stages, error) {
+	if err := c.Traces.Check(); err != nil {
+		return nil, err
+	}
+	p := &stages{log: log, shaper: shape.New(c.Traces.MaxTraceSpans, c.MaxSpansPerSecond), builder: spans.Builder{SingleService: c.SingleService}}
+	sampler, err := sampling.FromEnvironment()
+	if err != nil {
+		log.warn("%v", err)
+	}
+	p.Pipeline = pipeline.New(pipeline.Config{
+		Traces: c.Traces, Sampler: sampler, Warn: func(warning string) { log.warn("%s", warning) },
+		Subscribers: []pipeline.Subscriber{&p.totals}, Export: p.export, Handled: p.handled,
+	})
+	p.summary = text.Summary{Run: &p.Run, Totals: &p.totals, Quiet: c.Quiet}
+	if strings.EqualFold(c.Endpoint, "none") {
+		return p, nil
+	}
+	p.troubles.log = log
+	options = append(options, exporter.WithEndpoint(c.Endpoint), exporter.WithProtocol(c.Protocol), exporter.WithErrorHandler(p.troubles.handle))
+	if err := p.connect(ctx, live, options); err != nil {
+		return nil, err
+	}
+	if err := p.connectMetrics(ctx, live, options); err != nil {
+		p.abort()
+		return nil, err
+	}
+	return p, nil
+}
+
+// abort releases stages that have had no events.
+func (p *stages) abort() {
+	if p.exporter != nil {
+		_ = p.exporter.Shutdown(context.Background())
+	}
+	if p.metrics != nil {
+		_ = p.metrics.Close(context.Background(), nil)
+	}
+}
+
+func (p *stages) handled(ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Loss:
+		p.log.warn("some events are being lost; the summary will say how many, and why")
+	case *event.Device:
+		if p.metrics.Wanted() {
+			p.metrics.ExpectGPU(openHardware)
+		}
+	case *event.Watermark:
+		if p.metrics.Wanted() {
+			p.metrics.Tick(e.Time, p.state)
+		}
+	}
+}
+
+func (p *stages) export(t *model.Trace) model.Receipt {
+	metered := p.metrics.Wanted()
+	if metered {
+		p.metrics.Add(t)
+	}
+	switch {
+	case !t.Sampled:
+		p.sampledOut += t.Root.Events()
+		p.shaper.Forget(t)
+	case p.exporter == nil:
+		p.unsent += t.Root.Events()
+	default:
+		root, receipt := p.shaper.Shape(t)
+		if root != nil {
+			p.exporter.Export(p.builder.Spans(t, root))
+			if metered {
+				p.metrics.Exemplify(t, root)
+			}
+		}
+		return receipt
+	}
+	return model.Receipt{}
+}
+
+// ledger returns the counts so far.
+func (p *stages) ledger() ledger.Ledger {
+	l := p.Correlator.Ledger()
+	l.Unsent, l.SampledOut, l.OverRate = p.unsent, p.sampledOut, p.shaper.OverRate
+	if p.exporter != nil {
+		counts := p.exporter.Stats()
+		// Which spans were lost is not known, only how many events they stood for.
+		l.Folded = min(p.shaper.Folded, counts.Sent.Weight)
+		l.Exported = counts.Sent.Weight - l.Folded
+		l.Spooled = counts.Spooled.Weight
+		l.Lost[ledger.QueueFull] = counts.Dropped.Weight
+		l.Lost[ledger.Rejected] = counts.Rejected.Weight
+		l.Lost[ledger.Undelivered] = counts.Undelivered.Weight
+	}
+	return l
+}
+
+func (p *stages) state() metrics.State {
+	s := metrics.State{Command: p.Correlator.Command(), Ledger: p.ledger(), Devices: p.totals.Sorted()}
+	s.Start, s.Now = s.Command.Date(s.Command.Job.Time), p.Correlator.Now()
+	return s
+}
+
+// progress returns a number that grows as long as the collector answers.
+func (p *stages) progress() uint64 {
+	if p.exporter == nil {
+		return 0
+	}
+	counts := p.exporter.Stats()
+	return counts.Sent.Spans + counts.Rejected.Spans
+}
+
+// close sends what is left until ctx is done, and balances the ledger.
+func (p *stages) close(ctx context.Context) *text.Summary {
+	p.Close()
+	s := &p.summary
+	if p.exporter != nil {
+		_ = p.exporter.Shutdown(ctx) // the stats tell what it cost
+		counts := p.exporter.Stats()
+		s.Collector, s.Spans, s.Spooled = p.exporter.String(), counts.Sent.Spans, counts.Spooled.Spans
+		s.Refused = counts.Rejected.Spans + counts.Undelivered.Spans
+	}
+	s.Ledger = p.ledger()
+	if p.metrics != nil {
+		p.metricsFailure = p.metrics.Close(ctx, new(p.state()))
+	}
+	// No later report makes up for the last one, so only unsent spans may stand for its failure.
+	if p.metricsFailure != nil && s.Spooled+s.Refused == 0 {
+		p.troubles.tellOfMetrics(p.metricsFailure)
+	}
+	return s
+}
