@@ -2,14 +2,14 @@
 // Each returns success even when there is no agent, since failure gets the library unloaded.
 #define _GNU_SOURCE
 #include "gpu.h"
-#include "nvtx.h"
+#include "nvtx_install.h"
 #include "writer.h"
 #include <stdlib.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
 static bool ready(void) {
-  gs_threads_init();
+  gs_writer_init();
   return gs_segment();
 }
 

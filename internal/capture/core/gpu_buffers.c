@@ -1,7 +1,8 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_buffers.h"
 
 #include "clock.h"
+#include "gpu_attachment.h"
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@ enum { SLOTS = 8192, KEPT = 8, MAX_LENT_BYTES = 64 << 20 };
 
 enum { FREE = 0, CLAIMED = 1 };
 
-static struct slot {
+static struct gs_buffer_slot {
   uint64_t state; // FREE, CLAIMED, or the time at which it was lent
   uint8_t *memory;
   size_t size, loan, read;
@@ -23,9 +24,18 @@ static struct slot {
 static uint32_t slots_used; // ever, so that searches need not touch the rest
 
 static size_t wanted_size = SMALLEST, lent_bytes, lent_count, loans;
-static uint64_t last_loan;
+static uint64_t last_loan, last_delivery;
 static bool lent_since_flush, delivered, held_back;
-static uint32_t forcing; // flushes
+static uint32_t forcing; // counts the forced flushes that are under way
+
+// Once a patient flush has timed out, no later one waits. So a kernel that never ends delays the
+// program only once.
+static bool patience_timed_out;
+
+// These buffers came back in a forced flush, while a launch may still have been writing to them.
+// Each is freed when a later one takes its place.
+static uint8_t *retired[KEPT];
+static uint32_t retired_count;
 
 bool gs_flush_is_forced(void) { return __atomic_load_n(&forcing, __ATOMIC_SEQ_CST); }
 
@@ -33,32 +43,32 @@ int gs_flush_buffers(uint32_t flags) {
   __atomic_store_n(&lent_since_flush, false, __ATOMIC_RELAXED);
   // A flush can crash the first release of CUPTI 13. While the program runs, that one is left to
   // deliver buffers as they fill.
-  if (gs_cupti_version == GS_CUPTI_13_0 && !(flags & (GS_FLUSH_FORCED | GS_FLUSH_ASKED_FOR)))
+  if (gs_cupti_version() == GS_CUPTI_13_0 && !(flags & (GS_FLUSH_FORCED | GS_FLUSH_ASKED_FOR)))
     return 0;
   __atomic_fetch_add(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
-  int result = gs_cupti.ActivityFlushAll(flags & ~GS_FLUSH_ASKED_FOR);
+  int result = gs_cupti()->ActivityFlushAll(flags & ~GS_FLUSH_ASKED_FOR);
   __atomic_fetch_sub(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
   return result;
 }
 
 int gs_flush_patiently(void) {
   enum { PATIENCE_NS = 1000000000, RETRY_NS = 200000 };
-  static bool in_vain; // so that a kernel that never ends delays the program only once
   uint64_t began = gs_monotonic();
-  while (gs_cupti_version != GS_CUPTI_13_0 && !__atomic_load_n(&in_vain, __ATOMIC_RELAXED)) {
+  while (gs_cupti_version() != GS_CUPTI_13_0 &&
+         !__atomic_load_n(&patience_timed_out, __ATOMIC_RELAXED)) {
     int result = gs_flush_buffers(0);
     if (result || gs_oldest_loan() > began)
       return result;
     if (gs_monotonic() - began > PATIENCE_NS)
-      __atomic_store_n(&in_vain, true, __ATOMIC_RELAXED);
+      __atomic_store_n(&patience_timed_out, true, __ATOMIC_RELAXED);
     nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
   }
   return gs_flush_buffers(GS_FLUSH_FORCED);
 }
 
 // No lock is taken here: CUPTI calls this with its own held.
-static struct slot *claim(void) {
-  for (struct slot *s = slots; s < slots + SLOTS; s++) {
+static struct gs_buffer_slot *claim(void) {
+  for (struct gs_buffer_slot *s = slots; s < slots + SLOTS; s++) {
     uint64_t state = FREE;
     if (__atomic_load_n(&s->state, __ATOMIC_RELAXED) == FREE &&
         __atomic_compare_exchange_n(&s->state, &state, CLAIMED, false, __ATOMIC_ACQUIRE,
@@ -68,7 +78,7 @@ static struct slot *claim(void) {
   return NULL;
 }
 
-static void replace_memory(struct slot *s, uint8_t *memory, size_t size) {
+static void replace_memory(struct gs_buffer_slot *s, uint8_t *memory, size_t size) {
   uint8_t *old = __atomic_exchange_n(&s->memory, memory, __ATOMIC_RELAXED);
   s->size = memory ? size : 0;
   free(old);
@@ -84,7 +94,7 @@ void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
     wanted = wanted < LARGEST / GROWTH ? wanted * GROWTH : LARGEST;
     __atomic_store_n(&wanted_size, wanted, __ATOMIC_RELAXED);
   }
-  struct slot *s = claim();
+  struct gs_buffer_slot *s = claim();
   *max_records = 0;
   if (!s) {
     *buffer = calloc(1, SMALLEST);
@@ -105,34 +115,35 @@ void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   __atomic_store_n(&s->state, s->memory ? now : FREE, __ATOMIC_RELEASE);
 }
 
-static struct slot *slot_of(const uint8_t *buffer) {
-  for (struct slot *s = slots; buffer && s < slots + SLOTS; s++)
+static struct gs_buffer_slot *slot_of(const uint8_t *buffer) {
+  for (struct gs_buffer_slot *s = slots; buffer && s < slots + SLOTS; s++)
     if (__atomic_load_n(&s->state, __ATOMIC_ACQUIRE) > CLAIMED &&
         __atomic_load_n(&s->memory, __ATOMIC_RELAXED) == buffer)
       return s;
   return NULL;
 }
 
-static bool try_to_open(struct slot *s) {
+static bool try_to_open(struct gs_buffer_slot *s) {
   return !__atomic_exchange_n(&s->open, true, __ATOMIC_ACQUIRE);
 }
 
-static struct gs_loan loan_of(struct slot *s) {
+static struct gs_loan loan_of(struct gs_buffer_slot *s) {
   return (struct gs_loan){s->memory, s->size, __atomic_load_n(&s->state, __ATOMIC_RELAXED), s->read,
                           s};
 }
 
 struct gs_loan gs_open_completed(uint8_t *buffer) {
-  struct slot *s = slot_of(buffer);
+  struct gs_buffer_slot *s = slot_of(buffer);
   while (s && !try_to_open(s))
     sched_yield();
   return s ? loan_of(s) : (struct gs_loan){.buffer = buffer};
 }
 
-static struct slot *oldest_slot(uint64_t *since) {
-  struct slot *oldest = NULL;
+static struct gs_buffer_slot *oldest_slot(uint64_t *since) {
+  struct gs_buffer_slot *oldest = NULL;
   *since = UINT64_MAX;
-  for (struct slot *s = slots; s < slots + __atomic_load_n(&slots_used, __ATOMIC_RELAXED); s++) {
+  for (struct gs_buffer_slot *s = slots; s < slots + __atomic_load_n(&slots_used, __ATOMIC_RELAXED);
+       s++) {
     uint64_t state = __atomic_load_n(&s->state, __ATOMIC_ACQUIRE);
     if (state > CLAIMED && state < *since) {
       oldest = s;
@@ -150,7 +161,7 @@ uint64_t gs_oldest_loan(void) {
 
 bool gs_open_oldest(struct gs_loan *loan, uint64_t before) {
   uint64_t since;
-  struct slot *s = oldest_slot(&since);
+  struct gs_buffer_slot *s = oldest_slot(&since);
   if (since >= before || !try_to_open(s))
     return false;
   if (__atomic_load_n(&s->state, __ATOMIC_ACQUIRE) != since) {
@@ -170,18 +181,17 @@ void gs_close_loan(struct gs_loan loan) {
 void gs_take_back(struct gs_loan loan, size_t valid) {
   if (valid)
     __atomic_store_n(&delivered, true, __ATOMIC_RELAXED);
-  struct slot *s = loan.slot;
+  struct gs_buffer_slot *s = loan.slot;
   if (!s)
     return;
   __atomic_fetch_sub(&lent_bytes, s->size, __ATOMIC_RELAXED);
   __atomic_fetch_sub(&lent_count, 1, __ATOMIC_RELAXED);
   if (gs_flush_is_forced() && __atomic_load_n(&loans, __ATOMIC_RELAXED) - s->loan < 2) {
     // A launch may be in the middle of writing its record there, so the memory is set aside.
-    static uint8_t *aside[KEPT];
-    static uint32_t count;
     uint8_t *memory = __atomic_exchange_n(&s->memory, NULL, __ATOMIC_RELAXED);
-    free(__atomic_exchange_n(&aside[__atomic_fetch_add(&count, 1, __ATOMIC_RELAXED) % KEPT], memory,
-                             __ATOMIC_ACQ_REL));
+    free(__atomic_exchange_n(
+        &retired[__atomic_fetch_add(&retired_count, 1, __ATOMIC_RELAXED) % KEPT], memory,
+        __ATOMIC_ACQ_REL));
     s->size = 0;
   } else if (s < slots + KEPT)
     memset(s->memory, 0, valid < s->size ? valid : s->size);
@@ -198,7 +208,6 @@ static bool lent_more_than(size_t count, size_t bytes) {
 }
 
 void gs_review_buffers(void) {
-  static uint64_t last_delivery;
   uint64_t now = gs_monotonic();
   size_t size = __atomic_load_n(&wanted_size, __ATOMIC_RELAXED);
   if (size > SMALLEST && now > __atomic_load_n(&last_loan, __ATOMIC_RELAXED) + TOO_LONG_NS)

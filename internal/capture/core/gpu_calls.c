@@ -1,6 +1,16 @@
 #define _GNU_SOURCE
-#include "guest.h"
+#include "gpu_calls.h"
 
+#include "gpu_attachment.h"
+#include "gpu_capture.h"
+#include "gpu_exits.h"
+#include "gpu_flusher.h"
+#include "gpu_functions.h"
+#include "gpu_graphs.h"
+#include "gpu_resources.h"
+#include "gpu_switches.h"
+#include "guest.h"
+#include "guest_records.h"
 #include "writer.h"
 #include <stdlib.h>
 
@@ -23,7 +33,7 @@ enum extra {
   ALLOCATE_MANAGED, // has its size second too
   USE_MANAGED,
   DECOMPRESS,
-  POLL, // is watched only where gs_exits_unseen
+  POLL, // is watched only where exits_unseen
   RESUME,
   PAUSE,
 };
@@ -87,8 +97,11 @@ static const struct {
 static struct role roles[GS_MAX_CALLBACKS];
 static bool own_stream[GS_MAX_CALLBACKS];     // its default stream is its thread's
 static bool shows_progress[GS_MAX_CALLBACKS]; // its return may tell the program that work is done
-static int32_t captures;
-static bool launches_block;
+static bool launches_block;                   // CUDA_LAUNCH_BLOCKING is 1
+static bool exits_unseen;                     // each wait must be followed by a flush
+
+static int32_t captures; // counts the streams that are being captured into graphs
+static bool flushed_after_fault;
 
 static struct role role_of(const char *function) {
   if (strstr(function, "cuMemcpy") && !strstr(function, "Async") && !strstr(function, "DtoD") &&
@@ -107,19 +120,20 @@ static bool may_wait(struct role role, const char *function) {
          (role.api == GS_API_KERNEL && launches_block);
 }
 
-void gs_watch_calls(void) {
+void gs_watch_calls(bool flush_after_waits) {
+  exits_unseen = flush_after_waits;
   const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
   launches_block = blocking && atoi(blocking) == 1;
   bool knows_device_sync = false;
   for (uint32_t id = 1; id < GS_MAX_CALLBACKS; id++) {
     const char *function = NULL;
-    if (gs_cupti.GetCallbackName(GS_DOMAIN_DRIVER, id, &function) || !function)
+    if (gs_cupti()->GetCallbackName(GS_DOMAIN_DRIVER, id, &function) || !function)
       continue;
     roles[id] = role_of(function);
     own_stream[id] = strstr(function, "_ptsz") != NULL;
-    shows_progress[id] = gs_exits_unseen && may_wait(roles[id], function);
+    shows_progress[id] = exits_unseen && may_wait(roles[id], function);
     knows_device_sync |= strcmp(function, "cuCtxSynchronize_v2") == 0;
-    if (roles[id].extra == IGNORED || (roles[id].extra == POLL && !gs_exits_unseen))
+    if (roles[id].extra == IGNORED || (roles[id].extra == POLL && !exits_unseen))
       continue;
     // CUPTI also names calls that are newer than the driver, and refuses to watch those.
     int result = gs_want_callback(GS_US, GS_DOMAIN_DRIVER, id, true);
@@ -182,27 +196,26 @@ static void on_entry(struct role role, bool has_own_stream, const struct gs_cupt
     return;
   if (gs_capture_now() == GS_ON)
     write_call(role, has_own_stream, call);
-  else if (role.api <= GS_API_GRAPH && gs_capture_is_starved() &&
+  else if (role.api <= GS_API_GRAPH && gs_capture_is_suspended() &&
            __atomic_load_n(&captures, __ATOMIC_RELAXED) == 0)
     gs_lose(GS_LOST_BEHIND_KERNEL, 1);
 }
 
 // No work will finish after a kernel's fault, and the program is likely to abort.
-static void drain_if_fatal(int32_t result) {
-  static bool drained;
+static void flush_if_fatal(int32_t result) {
 #define IS(error, code) result == code ||
   if ((GS_CUDA_FAULTS(IS) GS_CUDA_RECENT_FAULTS(IS) false) &&
-      !__atomic_exchange_n(&drained, true, __ATOMIC_RELAXED))
-    gs_gpu_drain();
+      !__atomic_exchange_n(&flushed_after_fault, true, __ATOMIC_RELAXED))
+    gs_gpu_force_flush();
 }
 
 // The program's next launch must find capture on.
 static void set_paused(bool paused) {
-  if (!(gs_gpu_options & GS_PROFILER_API) || !gs_gpu_running() || paused == gs_paused())
+  if (!gs_has_option(GS_PROFILER_API) || !gs_gpu_running() || paused == gs_paused())
     return;
   __atomic_store_n(&gs_segment()->paused, paused ? GS_YES : 0, __ATOMIC_RELAXED);
   gs_write_brief(gs_thread(), GS_PAUSE, 0, 0, paused);
-  gs_gpu_review();
+  gs_gpu_update();
 }
 
 static void on_failure(struct role role, const struct gs_cupti_call *call) {
@@ -212,8 +225,8 @@ static void on_failure(struct role role, const struct gs_cupti_call *call) {
     return;
   const struct gs_cupti_arguments *arguments = call->arguments;
   const char *error = NULL;
-  if (gs_driver.GetErrorName)
-    gs_driver.GetErrorName(*call->result, &error);
+  if (gs_driver()->GetErrorName)
+    gs_driver()->GetErrorName(*call->result, &error);
   struct gs_annotation a = {
       .head.kind = GS_FAILURE,
       .category = (uint32_t)*call->result,
@@ -231,7 +244,7 @@ static uint32_t on_success(struct role role, const struct gs_cupti_arguments *ar
   switch (role.extra) {
   case FUNCTION_FIRST:
   case FUNCTION_SECOND:
-    if (gs_gpu_options & GS_KERNEL_PARAMS && arguments)
+    if (gs_has_option(GS_KERNEL_PARAMS) && arguments)
       return gs_param_sizes(role.extra == FUNCTION_FIRST ? arguments->first : arguments->second);
     break;
   case BEGIN_CAPTURE:
@@ -272,7 +285,7 @@ static void on_return(struct role role, const struct gs_cupti_call *call) {
     gs_write_brief(t, GS_RETURN, t && t->loaded_module ? GS_LOADED : 0, call->correlation,
                    sizes << 32 | (uint32_t)*call->result);
   }
-  drain_if_fatal(*call->result);
+  flush_if_fatal(*call->result);
 }
 
 // The runtime's waits that are under way, by correlation id. If one ends up in a driver call that
@@ -289,7 +302,7 @@ static void on_runtime_wait(const struct gs_cupti_call *call) {
     return;
   }
   on_return(role, call); // the runtime numbers its errors as the driver does
-  if (gs_exits_unseen && !*call->result)
+  if (exits_unseen && !*call->result)
     gs_after_wait();
 }
 

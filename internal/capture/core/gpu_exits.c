@@ -1,6 +1,10 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_exits.h"
 
+#include "gpu_buffers.h"
+#include "gpu_capture.h"
+#include "gpu_delivery.h"
+#include "gpu_flusher.h"
 #include "interpose.h"
 #include <elf.h>
 #include <errno.h>
@@ -10,54 +14,51 @@
 #include <string.h>
 #include <unistd.h>
 
-// CUPTI gives work its times only when it is flushed. The flusher's exit handler sees to that in an
-// ordinary exit, and this file in those that skip the handlers.
-
 // This may run in a signal handler, and in the child of a vfork, where it does nothing.
-static void drain(void) {
+static void force_flush(void) {
   int saved = errno;
-  gs_gpu_drain_to_leave();
+  gs_gpu_force_flush_at_exit();
   errno = saved;
 }
 
 // Each function below replaces the C library's of a like name.
 
 static void on_exit_now(int status) {
-  drain();
+  force_flush();
   _exit(status);
 }
 
 // This calls _Exit, since a program's own _exit may call that.
 static void on_exit_now_c99(int status) {
-  drain();
+  force_flush();
   _Exit(status);
 }
 
 static int on_execve(const char *path, char *const argv[], char *const envp[]) {
-  // Python tries each folder of PATH in turn, and a drain costs running work its times.
+  // Python tries each folder of PATH in turn, and a forced flush costs running work its times.
   if (access(path, F_OK) == 0)
-    drain();
+    force_flush();
   return execve(path, argv, envp);
 }
 
 static int on_execv(const char *path, char *const argv[]) {
   if (access(path, F_OK) == 0)
-    drain();
+    force_flush();
   return execv(path, argv);
 }
 
 static int on_execvp(const char *file, char *const argv[]) {
-  drain();
+  force_flush();
   return execvp(file, argv);
 }
 
 static int on_execvpe(const char *file, char *const argv[], char *const envp[]) {
-  drain();
+  force_flush();
   return execvpe(file, argv, envp);
 }
 
 static int on_fexecve(int fd, char *const argv[], char *const envp[]) {
-  drain();
+  force_flush();
   return fexecve(fd, argv, envp);
 }
 
@@ -113,9 +114,7 @@ static bool is_go_program(int fd) {
   return false;
 }
 
-bool gs_exits_unseen;
-
-void gs_watch_exits(void) {
+bool gs_watch_exits(void) {
   static const struct gs_redirect hooks[] = {
       {"_exit", (void *)on_exit_now},
       {"_Exit", (void *)on_exit_now_c99},
@@ -130,13 +129,14 @@ void gs_watch_exits(void) {
       {NULL, NULL},
   };
   gs_interpose_on_libc(hooks);
-  at_quick_exit(drain);
+  at_quick_exit(force_flush);
   // Go ends a process with a system call of its own.
   int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-  if (fd >= 0) {
-    gs_exits_unseen = is_go_program(fd);
-    close(fd);
-  }
+  if (fd < 0)
+    return true;
+  bool is_go = is_go_program(fd);
+  close(fd);
+  return !is_go;
 }
 
 // The flush is made on this thread, since waking the flusher would take longer than the flush.

@@ -1,7 +1,8 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_functions.h"
 
-#include "writer.h"
+#include "gpu_attachment.h"
+#include "names.h"
 
 enum { MAX_PARAMS = 512, SLOTS = 4096 };
 
@@ -56,8 +57,8 @@ static __attribute__((noinline)) uint32_t ask(int (*query)(void *, size_t, size_
 
 // A launch takes a module's function or a library's kernel, and each call refuses the other.
 static uint32_t find_sizes(const void *function) {
-  uint32_t id = ask(gs_driver.FuncGetParamInfo, (void *)function);
-  return id ? id : ask(gs_driver.KernelGetParamInfo, (void *)function);
+  uint32_t id = ask(gs_driver()->FuncGetParamInfo, (void *)function);
+  return id ? id : ask(gs_driver()->KernelGetParamInfo, (void *)function);
 }
 
 uint32_t gs_param_sizes(void *function) { return cached(sizes, function, find_sizes, function); }

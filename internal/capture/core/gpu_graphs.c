@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_graphs.h"
 
+#include "gpu_attachment.h"
 #include "writer.h"
 
 // An executable graph is unsafe if it was instantiated while whole graphs' records were off. Those
@@ -22,7 +23,7 @@ void gs_set_graphs_whole(bool whole) { __atomic_store_n(&records_on, whole, __AT
 
 void gs_graphs_are_unknown(void) {
   __atomic_fetch_add(&unsafe_count, 1, __ATOMIC_SEQ_CST);
-  if (gs_gpu_options & GS_WHOLE_GRAPHS)
+  if (gs_has_option(GS_WHOLE_GRAPHS))
     gs_notify_once(GS_NO_WHOLE_GRAPHS, GS_EARLIER_GRAPH, NULL);
 }
 

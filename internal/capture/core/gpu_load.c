@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_load.h"
 
+#include "gpu_attachment.h"
 #include "writer.h"
 #include <dlfcn.h>
 #include <limits.h>
@@ -8,16 +9,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct gs_cupti_api gs_cupti;
-struct gs_driver_api gs_driver;
-uint32_t gs_cupti_version;
-static void *driver;
-
 enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 
 struct search {
+  struct gs_attachment *attachment;
   gs_cupti_callback *callback;
-  void *library; // that took it
+  void *library; // the CUPTI that has accepted the callback
   bool over;
   int newest;  // major version; a CUPTI newer than the driver cannot work
   int runtime; // the major version of the program's CUDA runtime, or 0 if that is not known
@@ -31,6 +28,9 @@ struct search {
   int failure_code;
   char failure_text[PATH_MAX];
 };
+
+// This is too large for the stack of a small thread. Only one search runs at a time.
+static struct search current_search;
 
 static void fail(struct search *s, enum gs_notice failure, int code, const char *text) {
   if (s->failure != GS_CUPTI_NOT_FOUND)
@@ -47,12 +47,12 @@ static void *optional_function(void *library, const char *name) {
   return function ? function : (void *)not_supported;
 }
 
-static bool resolve(void *library) {
+static bool resolve(struct gs_cupti_api *cupti, void *library) {
   bool usable = true;
 #define NEEDED(name, parameters)                                                                   \
-  usable &= (gs_cupti.name = (int(*) parameters)dlsym(library, "cupti" #name)) != NULL;
+  usable &= (cupti->name = (int(*) parameters)dlsym(library, "cupti" #name)) != NULL;
 #define OPTIONAL(name, parameters)                                                                 \
-  gs_cupti.name = (int(*) parameters)optional_function(library, "cupti" #name);
+  cupti->name = (int(*) parameters)optional_function(library, "cupti" #name);
   GS_CUPTI_FUNCTIONS(NEEDED)
   GS_CUPTI_EXTRAS(OPTIONAL)
   GS_CUPTI_RECENT(OPTIONAL)
@@ -61,6 +61,7 @@ static bool resolve(void *library) {
 }
 
 static void try_file(struct search *s, const char *path) {
+  struct gs_attachment *a = s->attachment;
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library) {
     const char *why = dlerror();
@@ -68,22 +69,22 @@ static void try_file(struct search *s, const char *path) {
       fail(s, GS_CUPTI_UNLOADABLE, 0, why);
     return;
   }
-  if (!resolve(library)) {
+  if (!resolve(&a->cupti, library)) {
     fail(s, GS_CUPTI_INCOMPLETE, 0, path);
     dlclose(library);
     return;
   }
   // From here on the driver may hold pointers into the library, so it stays loaded.
-  int result = gs_cupti.Subscribe(&gs_subscriber, s->callback, NULL);
+  int result = a->cupti.Subscribe(&a->subscriber, s->callback, NULL);
   if (result) {
     fail(s, GS_CUPTI_REFUSED, result, path);
     // Another tool has the process. Any further call could disturb it.
     s->over = result == GS_CUPTI_ALREADY_SUBSCRIBED;
     return;
   }
-  gs_cupti.GetVersion(&gs_cupti_version);
-  gs_notify(GS_CUPTI_ATTACHED, gs_cupti_version, path);
-  int major = gs_cupti_version < GS_CUPTI_13_0 ? OLDEST_MAJOR : (int)(gs_cupti_version / 10000);
+  a->cupti.GetVersion(&a->cupti_version);
+  gs_notify(GS_CUPTI_ATTACHED, a->cupti_version, path);
+  int major = a->cupti_version < GS_CUPTI_13_0 ? OLDEST_MAJOR : (int)(a->cupti_version / 10000);
   if (major < s->runtime)
     gs_notify(GS_CUPTI_OLDER_THAN_RUNTIME, (uint64_t)s->runtime, path);
   s->library = library;
@@ -146,12 +147,6 @@ static void try_everywhere(struct search *s, const char *folders) {
   try_folder(s, "", 0, "");
 }
 
-bool gs_driver_has(const char *function) {
-  bool found = driver && dlsym(driver, function);
-  dlerror();
-  return found;
-}
-
 // CUPTI 13.2 overflows its stack if it is called without a driver, or with the toolkit's stub.
 bool gs_find_driver(void) {
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
@@ -165,41 +160,44 @@ bool gs_find_driver(void) {
 }
 
 // Returns the newest major version of CUPTI that the driver can serve.
-static int open_driver(void) {
-  driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+static int open_driver(struct gs_attachment *a) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  a->driver_library = driver;
   if (!driver) {
     dlerror();
     return NEWEST_MAJOR;
   }
-#define RESOLVE(name, parameters) gs_driver.name = (int(*) parameters)dlsym(driver, "cu" #name);
+#define RESOLVE(name, parameters) a->driver.name = (int(*) parameters)dlsym(driver, "cu" #name);
   GS_DRIVER_FUNCTIONS(RESOLVE)
   GS_DRIVER_RECENT(RESOLVE)
 #undef RESOLVE
   dlerror();
   int version;
-  if (!gs_driver.DriverGetVersion || gs_driver.DriverGetVersion(&version))
+  if (!a->driver.DriverGetVersion || a->driver.DriverGetVersion(&version))
     return NEWEST_MAJOR;
   return version / 1000 < NEWEST_MAJOR ? version / 1000 : NEWEST_MAJOR;
 }
 
-void *gs_cupti_subscribe(gs_cupti_callback *callback, const char *chosen, const char *folders) {
-  static struct search s; // too large for a small thread stack
-  memset(&s, 0, sizeof s);
-  s.callback = callback;
-  s.newest = open_driver();
-  s.failure = GS_CUPTI_NOT_FOUND;
-  dl_iterate_phdr(inspect, &s);
+void *gs_cupti_subscribe(struct gs_attachment *attachment, gs_cupti_callback *callback,
+                         const char *chosen, const char *folders) {
+  struct search *s = &current_search;
+  memset(s, 0, sizeof *s);
+  s->attachment = attachment;
+  s->callback = callback;
+  s->newest = open_driver(attachment);
+  s->failure = GS_CUPTI_NOT_FOUND;
+  dl_iterate_phdr(inspect, s);
   if (chosen && *chosen) {
-    try_file(&s, chosen);
-  } else if (*s.cupti) {
-    try_file(&s, s.cupti);
+    try_file(s, chosen);
+  } else if (*s->cupti) {
+    try_file(s, s->cupti);
   } else {
-    s.exact = true;
-    try_everywhere(&s, folders);
-    s.exact = false;
-    try_everywhere(&s, folders);
+    s->exact = true;
+    try_everywhere(s, folders);
+    s->exact = false;
+    try_everywhere(s, folders);
   }
-  if (!s.library)
-    gs_notify(s.failure, (uint64_t)s.failure_code, s.failure_text);
-  return s.library;
+  if (!s->library)
+    gs_notify(s->failure, (uint64_t)s->failure_code, s->failure_text);
+  return s->library;
 }

@@ -1,6 +1,8 @@
 #define _GNU_SOURCE
-#include "guest.h"
+#include "gpu_records.h"
 
+#include "gpu_attachment.h"
+#include "gpu_switches.h"
 #include "writer.h"
 
 uint32_t gs_times_in(uint32_t kind) {
@@ -14,24 +16,29 @@ enum { MAX_LEAKING_RECORDS = (64 << 20) / 40 };
 static bool leaking;
 static uint64_t leaking_records;
 
+void gs_count_leaked_records(size_t records) {
+  if (__atomic_load_n(&leaking, __ATOMIC_RELAXED))
+    __atomic_fetch_add(&leaking_records, records, __ATOMIC_RELAXED);
+}
+
 bool gs_cupti_has_leaked(void) {
   return __atomic_load_n(&leaking_records, __ATOMIC_RELAXED) > MAX_LEAKING_RECORDS;
 }
 
 // The latest time for which records were off while earlier ones had yet to come, on CUPTI's clock.
-static uint64_t starved_from, starved_until;
+static uint64_t suspended_from, suspended_until;
 
-void gs_note_starvation(bool begins) {
+void gs_note_suspension(bool begins) {
   uint64_t now = gs_cupti_time();
   if (begins)
-    __atomic_store_n(&starved_from, now, __ATOMIC_RELAXED);
-  __atomic_store_n(&starved_until, begins ? UINT64_MAX : now, __ATOMIC_RELEASE);
+    __atomic_store_n(&suspended_from, now, __ATOMIC_RELAXED);
+  __atomic_store_n(&suspended_until, begins ? UINT64_MAX : now, __ATOMIC_RELEASE);
 }
 
 // While records are off, a graph's launches overwrite the times of its last recorded launch.
 static bool may_be_overwritten(const struct gs_work *work) {
-  return work->graph && work->start < __atomic_load_n(&starved_until, __ATOMIC_ACQUIRE) &&
-         work->end > __atomic_load_n(&starved_from, __ATOMIC_RELAXED);
+  return work->graph && work->start < __atomic_load_n(&suspended_until, __ATOMIC_ACQUIRE) &&
+         work->end > __atomic_load_n(&suspended_from, __ATOMIC_RELAXED);
 }
 
 static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
@@ -43,8 +50,8 @@ static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlat
   struct gs_work *r = gs_reserve(t, sizeof *r, kind == GS_JIT ? GS_LOST_DETAIL : GS_LOST_WORK);
   if (r) {
     *r = *work;
-    r->start = work->start ? work->start - gs_cupti_epoch : 0;
-    r->end = work->end ? work->end - gs_cupti_epoch : 0;
+    r->start = work->start ? work->start - gs_attachment()->cupti_clock_lead : 0;
+    r->end = work->end ? work->end - gs_attachment()->cupti_clock_lead : 0;
     gs_commit(t, kind, 0, sizeof *r, correlation);
   }
 }
@@ -90,7 +97,7 @@ static struct gs_work work_of(const struct gs_cupti_transfer *c, uint32_t graph,
 static void write_local(struct gs_thread *t, enum gs_kind kind,
                         const struct gs_cupti_local_transfer *c) {
   struct gs_work w = work_of(&c->transfer, c->graph, c->node);
-  if (kind == GS_MEMCPY && gs_cupti_version >= GS_CUPTI_12_8 && c->copies > 1)
+  if (kind == GS_MEMCPY && gs_cupti_version() >= GS_CUPTI_12_8 && c->copies > 1)
     w.name = (uint32_t)c->copies;
   write_work(t, kind, c->transfer.correlation, &w);
 }
@@ -213,16 +220,16 @@ static bool is_finished(const void *record) {
   if (!gs_is_our_kind(kind) || kind == GS_ACTIVITY_MIGRATION)
     return kind < GS_MAX_KINDS;
   const uint64_t *time = (const uint64_t *)record + __builtin_ctz(gs_times_in(kind));
-  return time[0] > gs_cupti_epoch && time[1] >= time[0];
+  return time[0] > gs_attachment()->cupti_clock_lead && time[1] >= time[0];
 }
 
 // Record sizes differ between releases, so only CUPTI can step through them. It stops at one that
 // is incomplete.
-static void read_on(struct gs_loan *loan, size_t valid, bool completed) {
+void gs_read_records(struct gs_loan *loan, size_t valid, bool completed) {
   struct gs_thread *t = gs_thread();
-  bool may_start_leak = completed && gs_cupti_version < GS_CUPTI_13_2 && gs_flush_is_forced();
+  bool may_start_leak = completed && gs_cupti_version() < GS_CUPTI_13_2 && gs_flush_is_forced();
   void *record = NULL;
-  for (size_t n = 0; valid && gs_cupti.ActivityGetNextRecord(loan->buffer, valid, &record) == 0;
+  for (size_t n = 0; valid && gs_cupti()->ActivityGetNextRecord(loan->buffer, valid, &record) == 0;
        n++) {
     if (n < loan->read)
       continue;
@@ -232,24 +239,5 @@ static void read_on(struct gs_loan *loan, size_t valid, bool completed) {
       __atomic_store_n(&leaking, true, __ATOMIC_RELAXED);
     write_record(t, record);
     loan->read++;
-  }
-}
-
-void gs_on_buffer(void *context __attribute__((unused)), uint32_t stream __attribute__((unused)),
-                  uint8_t *buffer, size_t size __attribute__((unused)), size_t valid) {
-  struct gs_loan loan = gs_open_completed(buffer);
-  if (gs_capture_now() != GS_OFF)
-    read_on(&loan, valid, true);
-  if (__atomic_load_n(&leaking, __ATOMIC_RELAXED))
-    __atomic_fetch_add(&leaking_records, loan.read, __ATOMIC_RELAXED);
-  gs_copy_for_guest(buffer, valid, loan.time);
-  gs_take_back(loan, valid);
-}
-
-void gs_read_ahead(uint64_t lent_before) {
-  struct gs_loan loan;
-  if (gs_capture_now() != GS_OFF && gs_open_oldest(&loan, lent_before)) {
-    read_on(&loan, loan.size, false);
-    gs_close_loan(loan);
   }
 }

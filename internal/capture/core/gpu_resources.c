@@ -1,9 +1,13 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_resources.h"
 
+#include "gpu_attachment.h"
+#include "gpu_flusher.h"
+#include "gpu_functions.h"
+#include "gpu_switches.h"
 #include "writer.h"
 
-static bool follows_nodes(void) { return !(gs_gpu_options & GS_WHOLE_GRAPHS); }
+static bool follows_nodes(void) { return !gs_has_option(GS_WHOLE_GRAPHS); }
 
 void gs_watch_resources(void) {
   static const uint32_t ids[] = {
@@ -20,8 +24,8 @@ void gs_watch_resources(void) {
 static void on_stream(enum gs_kind kind, const struct gs_cupti_resource *resource) {
   struct gs_stream s = {.handle = (uintptr_t)resource->stream};
   if (kind == GS_STREAM_CREATED &&
-      (gs_cupti.GetContextId(resource->context, &s.context) ||
-       gs_cupti.GetStreamIdEx(resource->context, resource->stream, 0, &s.stream)))
+      (gs_cupti()->GetContextId(resource->context, &s.context) ||
+       gs_cupti()->GetStreamIdEx(resource->context, resource->stream, 0, &s.stream)))
     return;
   struct gs_thread *t = gs_thread();
   struct gs_stream *r = gs_reserve(t, sizeof s, GS_LOST_DETAIL);
@@ -46,9 +50,9 @@ static void write_graph(enum gs_kind kind, uint32_t graph, uint64_t node, uint64
 static void on_graph(enum gs_kind kind, const struct gs_cupti_graph *g, bool cloned) {
   uint32_t graph;
   uint64_t node = 0, original = 0;
-  if (!g || gs_cupti.GetGraphId(g->graph, &graph) ||
-      (kind == GS_GRAPH_NODE && gs_cupti.GetGraphNodeId(g->node, &node)) ||
-      (cloned && gs_cupti.GetGraphNodeId(g->original_node, &original)))
+  if (!g || gs_cupti()->GetGraphId(g->graph, &graph) ||
+      (kind == GS_GRAPH_NODE && gs_cupti()->GetGraphNodeId(g->node, &node)) ||
+      (cloned && gs_cupti()->GetGraphNodeId(g->original_node, &original)))
     return;
   write_graph(kind, graph, node, original);
 }
@@ -58,8 +62,8 @@ void gs_on_graph_update(void *executable, void *graph) {
   uint32_t updated = 0, from = 0;
   if (!follows_nodes())
     return;
-  gs_cupti.GetGraphExecId(executable, &updated);
-  gs_cupti.GetGraphId(graph, &from);
+  gs_cupti()->GetGraphExecId(executable, &updated);
+  gs_cupti()->GetGraphId(graph, &from);
   write_graph(GS_GRAPH_UPDATED, updated, 0, from);
 }
 
@@ -73,7 +77,8 @@ void gs_on_resource(uint32_t id, const struct gs_cupti_resource *resource) {
     on_stream(GS_STREAM_DESTROYED, resource);
     break;
   case GS_RESOURCE_MODULE_LOADED:
-    if ((t = gs_thread()))
+    t = gs_thread();
+    if (t)
       t->loaded_module = true;
     break;
   case GS_RESOURCE_MODULE_UNLOADED:
@@ -92,21 +97,14 @@ void gs_on_resource(uint32_t id, const struct gs_cupti_resource *resource) {
   }
 }
 
-bool gs_describe_devices(void) {
-  int count;
-  if (!gs_driver.DeviceGetCount || !gs_driver.DeviceGetName || !gs_driver.DeviceGetUuid_v2)
-    return true;
-  if (gs_driver.DeviceGetCount(&count))
+bool gs_default_stream_id(uint64_t handle, uint64_t *id) {
+  void *context = NULL;
+  uint32_t context_id, stream_id;
+  if (handle > GS_STREAM_PER_THREAD || !gs_gpu_running() || !gs_driver()->CtxGetCurrent ||
+      gs_driver()->CtxGetCurrent(&context) || !context ||
+      gs_cupti()->GetContextId(context, &context_id) ||
+      gs_cupti()->GetStreamIdEx(context, NULL, handle == GS_STREAM_PER_THREAD, &stream_id))
     return false;
-  for (int device = 0; device < count; device++) {
-    char model[256] = "";
-    uint64_t uuid[2];
-    if (gs_driver.DeviceGetName(model, sizeof model - 1, device) ||
-        gs_driver.DeviceGetUuid_v2(uuid, device))
-      continue;
-    struct gs_annotation a = {
-        .head.kind = GS_DEVICE, .category = (uint32_t)device, .id = uuid[0], .payload = uuid[1]};
-    gs_write_annotation(gs_thread(), a, gs_narrow_text(model, sizeof model - 1), GS_LOST_DETAIL);
-  }
+  *id = (uint64_t)context_id << 32 | stream_id;
   return true;
 }

@@ -1,16 +1,20 @@
 #define _GNU_SOURCE
-#include "gpu.h"
+#include "gpu_switches.h"
 
+#include "gpu_attachment.h"
+#include "gpu_graphs.h"
 #include "writer.h"
 
 // Each of CUPTI's switches is on while either user wants it. No lock may be held across a call
 // into CUPTI, so whoever sets a switch looks again afterwards.
 
 static uint8_t kinds[GS_MAX_KINDS];
-uint8_t gs_callbacks[GS_DOMAINS][GS_MAX_CALLBACKS];
+uint8_t gs_private_callbacks[GS_DOMAINS][GS_MAX_CALLBACKS];
+static bool graphs_on; // whole graphs' records are on, or a thread is turning them on
+static bool migrations_watched, decompression_watched;
 
 // Returns the users that there were.
-static uint8_t note(uint8_t *users, unsigned user, bool on) {
+static uint8_t set_user(uint8_t *users, unsigned user, bool on) {
   return on ? __atomic_fetch_or(users, user, __ATOMIC_SEQ_CST)
             : __atomic_fetch_and(users, ~user, __ATOMIC_SEQ_CST);
 }
@@ -18,11 +22,11 @@ static uint8_t note(uint8_t *users, unsigned user, bool on) {
 // A thread that is in a call when its callback is turned off gets no callback again. So none is.
 int gs_want_callback(enum gs_user user, uint32_t domain, uint32_t id, bool on) {
   enum { ENABLED = 4 };
-  uint8_t *users = &gs_callbacks[domain][id];
-  if (note(users, user, on) & ENABLED || !on)
+  uint8_t *users = &gs_private_callbacks[domain][id];
+  if (set_user(users, user, on) & ENABLED || !on)
     return 0;
-  int result = gs_cupti.EnableCallback(1, gs_subscriber, domain, id);
-  note(users, result ? user : ENABLED, !result);
+  int result = gs_cupti()->EnableCallback(1, gs_attachment()->subscriber, domain, id);
+  set_user(users, result ? user : ENABLED, !result);
   return result;
 }
 
@@ -41,7 +45,7 @@ static bool is_wanted(uint32_t kind) {
 static int apply(uint32_t kind) {
   for (;;) {
     bool wanted = is_wanted(kind);
-    int result = (wanted ? gs_cupti.ActivityEnable : gs_cupti.ActivityDisable)(kind);
+    int result = (wanted ? gs_cupti()->ActivityEnable : gs_cupti()->ActivityDisable)(kind);
     if (result || wanted == is_wanted(kind))
       return result;
   }
@@ -49,7 +53,6 @@ static int apply(uint32_t kind) {
 
 // Whoever changes graphs_on calls CUPTI, and then looks again.
 static int apply_to_graphs(void) {
-  static bool graphs_on;
   for (bool wanted; wanted = is_wanted(GS_ACTIVITY_GRAPH),
                     __atomic_exchange_n(&graphs_on, wanted, __ATOMIC_SEQ_CST) != wanted;) {
     gs_set_graphs_whole(false);
@@ -64,21 +67,21 @@ static int apply_to_graphs(void) {
 void gs_review_whole_graphs(void) { gs_succeeds(apply_to_graphs(), "cuptiActivityEnable"); }
 
 int gs_want_kind(enum gs_user user, uint32_t kind, bool on) {
-  bool changed = note(&kinds[kind], user, on) == (on ? 0 : user);
+  bool changed = set_user(&kinds[kind], user, on) == (on ? 0 : user);
   int result = kind == GS_ACTIVITY_GRAPH ? apply_to_graphs() : changed ? apply(kind) : 0;
   if (result)
-    note(&kinds[kind], user, false);
+    set_user(&kinds[kind], user, false);
   if (kind == GS_ACTIVITY_KERNEL)
     apply_to_graphs();
   return result;
 }
 
-void gs_guest_has_kind(uint32_t kind) { note(&kinds[kind], GS_GUEST, true); }
+void gs_guest_has_kind(uint32_t kind) { set_user(&kinds[kind], GS_GUEST, true); }
 
 // Before release 12.4's update, whole graphs with copies or memsets crash CUPTI. Its version does
 // not tell that update from the release.
 static void want_whole_graphs(bool on) {
-  if (gs_cupti_version < GS_CUPTI_12_5)
+  if (gs_cupti_version() < GS_CUPTI_12_5)
     gs_notify_once(GS_NO_WHOLE_GRAPHS, GS_OLD_CUPTI, NULL);
   else
     gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_GRAPH, on), "cuptiActivityEnable");
@@ -92,7 +95,7 @@ bool gs_want_transfers(bool on) {
   for (size_t i = 0; i < sizeof transfers / sizeof *transfers; i++)
     accepted |= gs_succeeds(gs_want_kind(GS_US, transfers[i], on),
                             on ? "cuptiActivityEnable" : "cuptiActivityDisable");
-  if (gs_gpu_options & GS_WHOLE_GRAPHS)
+  if (gs_has_option(GS_WHOLE_GRAPHS))
     want_whole_graphs(on);
   return accepted;
 }
@@ -103,22 +106,21 @@ static bool is_first_call(bool *called) {
 }
 
 void gs_watch_migrations(void) {
-  static bool called;
   struct gs_cupti_counter counters[] = {
       {GS_COUNTER_ALL_DEVICES, GS_COUNTER_TO_DEVICE, 0, true},
       {GS_COUNTER_ALL_DEVICES, GS_COUNTER_TO_HOST, 0, true},
       {GS_COUNTER_ALL_DEVICES, GS_COUNTER_TO_PEER, 0, true},
   };
   // A guest that has chosen its own counters keeps them.
-  if (is_first_call(&called) && (users_of(GS_ACTIVITY_MIGRATION) ||
-                                 gs_succeeds(gs_cupti.ActivityConfigureUnifiedMemoryCounter(
-                                                 counters, sizeof counters / sizeof *counters),
-                                             "cuptiActivityConfigureUnifiedMemoryCounter")))
+  if (is_first_call(&migrations_watched) &&
+      (users_of(GS_ACTIVITY_MIGRATION) ||
+       gs_succeeds(gs_cupti()->ActivityConfigureUnifiedMemoryCounter(
+                       counters, sizeof counters / sizeof *counters),
+                   "cuptiActivityConfigureUnifiedMemoryCounter")))
     gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_MIGRATION, true), "cuptiActivityEnable");
 }
 
 void gs_watch_decompression(void) {
-  static bool called;
-  if (is_first_call(&called))
+  if (is_first_call(&decompression_watched))
     gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_DECOMPRESSION, true), "cuptiActivityEnable");
 }

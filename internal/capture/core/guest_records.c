@@ -1,8 +1,13 @@
 #define _GNU_SOURCE
-#include "guest.h"
+#include "guest_records.h"
 
-#include "writer.h"
+#include "clock.h"
+#include "gpu_attachment.h"
+#include "gpu_buffers.h"
+#include "gpu_records.h"
+#include "gpu_switches.h"
 #include <stdlib.h>
+#include <string.h>
 
 // No lock is taken here: CUPTI may hold its own, and the guest calls back into it.
 
@@ -20,10 +25,11 @@ static struct periods {
   uint32_t count;          // twice those that have ended, and one more while one lasts
   uint64_t calls[PERIODS]; // the first << 32 | the last, or 0 for none
 } periods[GS_MAX_KINDS];
-int32_t gs_guest_kinds;
-uint32_t gs_guest_kernel_kind = GS_ACTIVITY_KERNEL;
-static uint64_t last_change; // to those
+int32_t gs_private_guest_kinds; // counts the kinds that the guest wants
+static uint64_t last_change;    // when the guest last turned a kind on or off
+static uint32_t kernel_kind = GS_ACTIVITY_KERNEL;
 
+static bool has_exit_handler;
 static bool exiting;     // the guest may have been destroyed
 static uint32_t flushes; // of its own, that are under way
 
@@ -83,54 +89,59 @@ static void convert(struct conversion c, uint8_t *record, size_t size, uint32_t 
   }
 }
 
-// A tray is one of the guest's buffers. Whoever takes it from its place has it alone.
-static struct tray {
+// The guest lends these buffers to the core, as it would to CUPTI. The one that is being filled
+// waits in idle_buffer. A thread takes it out of there to use it, and so needs no lock.
+static struct guest_buffer {
   gs_cupti_complete *complete;
   uint8_t *memory;
   size_t size, used, records, max_records;
-} *place;
+} *idle_buffer;
 
-static struct tray *take_tray(void) { return __atomic_exchange_n(&place, NULL, __ATOMIC_ACQ_REL); }
+static struct guest_buffer *take_buffer(void) {
+  return __atomic_exchange_n(&idle_buffer, NULL, __ATOMIC_ACQ_REL);
+}
 
-static struct tray *new_tray(void) {
+static struct guest_buffer *request_buffer(void) {
   gs_cupti_request *ask = LOAD(request);
-  struct tray *t = ask ? calloc(1, sizeof *t) : NULL;
-  if (t && (t->complete = LOAD(complete)))
-    ask(&t->memory, &t->size, &t->max_records);
-  if (t && t->memory)
-    return t;
-  free(t);
+  struct guest_buffer *b = ask ? calloc(1, sizeof *b) : NULL;
+  if (!b)
+    return NULL;
+  b->complete = LOAD(complete);
+  if (b->complete)
+    ask(&b->memory, &b->size, &b->max_records);
+  if (b->memory)
+    return b;
+  free(b);
   return NULL;
 }
 
-static void hand_over(struct tray *t) {
-  if (t)
-    t->complete(NULL, 0, t->memory, t->size, t->used);
-  free(t);
+static void deliver(struct guest_buffer *b) {
+  if (b)
+    b->complete(NULL, 0, b->memory, b->size, b->used);
+  free(b);
 }
 
-static void put_back(struct tray *t) {
-  if (t)
-    hand_over(__atomic_exchange_n(&place, t, __ATOMIC_ACQ_REL));
+static void put_back(struct guest_buffer *b) {
+  if (b)
+    deliver(__atomic_exchange_n(&idle_buffer, b, __ATOMIC_ACQ_REL));
 }
 
 // torch.profiler does not flush unless it has lent a buffer, and its records may all be in ours.
-static void have_tray(void) {
-  if (LOAD(gs_guest_kinds) > 0 && !LOAD(place))
-    put_back(new_tray());
+static void ensure_buffer(void) {
+  if (LOAD(gs_private_guest_kinds) > 0 && !LOAD(idle_buffer))
+    put_back(request_buffer());
 }
 
 static void at_exit(void) { STORE(exiting, true); }
 
 void gs_guest_takes_records(gs_cupti_request *r, gs_cupti_complete *c) {
-  static bool registered;
-  if (r && !__atomic_exchange_n(&registered, true, __ATOMIC_RELAXED))
+  if (r && !__atomic_exchange_n(&has_exit_handler, true, __ATOMIC_RELAXED))
     atexit(at_exit); // which runs before the destructors of what exists by now
   if (r != LOAD(request) || c != LOAD(complete))
-    hand_over(take_tray());
+    deliver(take_buffer());
   STORE(complete, c);
   STORE(request, r);
-  have_tray();
+  ensure_buffer();
 }
 
 void gs_guest_wants(uint32_t kind, bool wanted) {
@@ -142,9 +153,11 @@ void gs_guest_wants(uint32_t kind, bool wanted) {
     STORE(p->calls[count / 2 % PERIODS], 0);
   STORE(last_change, gs_monotonic());
   STORE(p->count, count + 1);
-  __atomic_add_fetch(&gs_guest_kinds, wanted ? 1 : -1, __ATOMIC_ACQ_REL);
-  have_tray();
+  __atomic_add_fetch(&gs_private_guest_kinds, wanted ? 1 : -1, __ATOMIC_ACQ_REL);
+  ensure_buffer();
 }
+
+void gs_set_guest_kernel_kind(uint32_t kind) { STORE(kernel_kind, kind); }
 
 static bool precedes(uint32_t a, uint32_t b) { return (int32_t)(a - b) < 0; }
 
@@ -176,37 +189,40 @@ static bool is_wanted(const uint8_t *record, uint32_t kind) {
   return !id && LOAD(periods[kind].count) % 2; // the GPU launched it
 }
 
-static struct tray *make_room(struct tray *t, size_t size) {
-  if (t && t->used + size <= t->size && (!t->max_records || t->records < t->max_records))
-    return t;
-  struct tray *next = new_tray();
-  hand_over(t);
+static struct guest_buffer *make_room(struct guest_buffer *b, size_t size) {
+  if (b && b->used + size <= b->size && (!b->max_records || b->records < b->max_records))
+    return b;
+  struct guest_buffer *next = request_buffer();
+  deliver(b);
   return next;
 }
 
 void gs_copy_for_guest(uint8_t *buffer, size_t valid, uint64_t lent) {
-  if (!valid || !LOAD(request) || (LOAD(gs_guest_kinds) <= 0 && lent > LOAD(last_change)) ||
+  if (!valid || !LOAD(request) || (LOAD(gs_private_guest_kinds) <= 0 && lent > LOAD(last_change)) ||
       (LOAD(exiting) && !LOAD(flushes)))
     return;
   gs_set_delivering(true);
   struct conversion c = conversion_now();
-  struct tray *t = take_tray();
+  struct guest_buffer *b = take_buffer();
   void *next = NULL;
-  for (bool more = gs_cupti.ActivityGetNextRecord(buffer, valid, &next) == 0; more;) {
+  for (bool more = gs_cupti()->ActivityGetNextRecord(buffer, valid, &next) == 0; more;) {
     uint8_t *record = next;
-    more = gs_cupti.ActivityGetNextRecord(buffer, valid, &next) == 0;
+    more = gs_cupti()->ActivityGetNextRecord(buffer, valid, &next) == 0;
     size_t size = (size_t)((more ? (uint8_t *)next : buffer + valid) - record);
     uint32_t kind = *(const uint32_t *)record;
-    if (!is_wanted(record, kind) || !(t = make_room(t, size)) || size > t->size)
+    if (!is_wanted(record, kind))
       continue;
-    uint8_t *copy = memcpy(t->memory + t->used, record, size);
+    b = make_room(b, size);
+    if (!b || size > b->size)
+      continue;
+    uint8_t *copy = memcpy(b->memory + b->used, record, size);
     convert(c, copy, size, kind);
     if (kind == GS_ACTIVITY_KERNEL)
-      *(uint32_t *)copy = LOAD(gs_guest_kernel_kind);
-    t->used += size;
-    t->records++;
+      *(uint32_t *)copy = LOAD(kernel_kind);
+    b->used += size;
+    b->records++;
   }
-  put_back(t);
+  put_back(b);
   gs_set_delivering(false);
 }
 
@@ -219,7 +235,7 @@ int gs_flush_for_guest(uint32_t flags) {
   for (int ms = 0; LOAD(deliveries) && ms < 3000; ms++)
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
   __atomic_sub_fetch(&flushes, 1, __ATOMIC_ACQ_REL);
-  hand_over(take_tray());
-  have_tray();
+  deliver(take_buffer());
+  ensure_buffer();
   return result;
 }

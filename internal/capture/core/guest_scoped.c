@@ -1,8 +1,9 @@
-// From release 13.2 on, most of CUPTI's activity calls have a form that takes the subscriber first.
-// The two forms cannot be mixed in one process, so each of these becomes the classic call.
 #define _GNU_SOURCE
-#include "guest.h"
+#include "guest_scoped.h"
 
+#include "gpu_attachment.h"
+#include "guest_activity.h"
+#include "guest_records.h"
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,7 +43,7 @@ static int disable(SUBSCRIBER, uint32_t kind, CONFIGURATION) { return gs_guest_d
 static int get_timestamp(SUBSCRIBER, uint64_t *time) { return gs_guest_get_timestamp(time); }
 
 static int get_attribute(SUBSCRIBER, uint32_t attribute, size_t *size, void *value) {
-  return gs_cupti.ActivityGetAttribute(attribute, size, value);
+  return gs_cupti()->ActivityGetAttribute(attribute, size, value);
 }
 
 static int set_attribute(SUBSCRIBER, uint32_t attribute, size_t *size, void *value) {
@@ -50,7 +51,7 @@ static int set_attribute(SUBSCRIBER, uint32_t attribute, size_t *size, void *val
 }
 
 static int next_record(SUBSCRIBER, uint8_t *buffer, size_t valid, void **record) {
-  return gs_cupti.ActivityGetNextRecord(buffer, valid, record);
+  return gs_cupti()->ActivityGetNextRecord(buffer, valid, record);
 }
 
 static int count_dropped(SUBSCRIBER, void *context, uint32_t stream, size_t *count) {
@@ -58,16 +59,16 @@ static int count_dropped(SUBSCRIBER, void *context, uint32_t stream, size_t *cou
 }
 
 static int enable_driver_call(SUBSCRIBER, uint32_t id, uint8_t on) {
-  return gs_cupti.ActivityEnableDriverApi(id, on);
+  return gs_cupti()->ActivityEnableDriverApi(id, on);
 }
 static int enable_runtime_call(SUBSCRIBER, uint32_t id, uint8_t on) {
-  return gs_cupti.ActivityEnableRuntimeApi(id, on);
+  return gs_cupti()->ActivityEnableRuntimeApi(id, on);
 }
 static int push_id(SUBSCRIBER, uint32_t kind, uint64_t id) {
-  return gs_cupti.ActivityPushExternalCorrelationId(kind, id);
+  return gs_cupti()->ActivityPushExternalCorrelationId(kind, id);
 }
 static int pop_id(SUBSCRIBER, uint32_t kind, uint64_t *id) {
-  return gs_cupti.ActivityPopExternalCorrelationId(kind, id);
+  return gs_cupti()->ActivityPopExternalCorrelationId(kind, id);
 }
 
 const struct gs_redirect gs_scoped_hooks[GS_SCOPED_HOOKS] = {

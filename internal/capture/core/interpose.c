@@ -24,11 +24,11 @@ static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
 static void begin_walk(void) { pthread_mutex_lock(&walking); }
 static void end_walk(void) { pthread_mutex_unlock(&walking); }
 
+static pthread_once_t forks_guarded = PTHREAD_ONCE_INIT;
 static void guard_forks(void) { pthread_atfork(begin_walk, end_walk, end_walk); }
 
 static void walk(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, guard_forks);
+  pthread_once(&forks_guarded, guard_forks);
   begin_walk();
   dl_iterate_phdr(visit, argument);
   end_walk();
@@ -186,13 +186,13 @@ static unsigned long long rebind_all(bool first) {
 }
 
 static unsigned long long known_loads;
-static sem_t newcomers;
+static sem_t objects_loaded;
 
 // A load can hold the loader's lock for seconds, which the flusher cannot wait for.
-static void *rebind_newcomers(void *unused) {
+static void *rebind_new_objects(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-loads");
   for (;;)
-    if (sem_wait(&newcomers) == 0)
+    if (sem_wait(&objects_loaded) == 0)
       rebind_all(false);
   return unused;
 }
@@ -211,15 +211,15 @@ void gs_interpose(void *library, const struct gs_redirect *hooks) {
   }
   known_loads = rebind_all(true);
   dlerror();
-  sem_init(&newcomers, 0, 0);
-  gs_start_thread(rebind_newcomers);
+  sem_init(&objects_loaded, 0, 0);
+  gs_start_thread(rebind_new_objects);
 }
 
-void gs_interpose_newcomers(void) {
+void gs_interpose_new_objects(void) {
   unsigned long long loads = count_loads();
   int waiting;
-  if (loads != known_loads && sem_getvalue(&newcomers, &waiting) == 0 && waiting == 0)
-    sem_post(&newcomers);
+  if (loads != known_loads && sem_getvalue(&objects_loaded, &waiting) == 0 && waiting == 0)
+    sem_post(&objects_loaded);
   known_loads = loads;
 }
 
@@ -228,6 +228,6 @@ void gs_interpose_newcomers(void) {
 void gs_interpose(void *library __attribute__((unused)),
                   const struct gs_redirect *hooks __attribute__((unused))) {}
 void gs_interpose_on_libc(const struct gs_redirect *hooks __attribute__((unused))) {}
-void gs_interpose_newcomers(void) {}
+void gs_interpose_new_objects(void) {}
 
 #endif

@@ -20,7 +20,7 @@ void gs_interpose_on_libc(const struct gs_redirect *hooks);
 
 // Has objects that were loaded since then seen to, in a moment: callers of libc, and those that
 // bring a CUPTI of their own. It does not wait for the loader. Only one thread may call it.
-void gs_interpose_newcomers(void);
+void gs_interpose_new_objects(void);
 
 #pragma GCC visibility pop
 #endif

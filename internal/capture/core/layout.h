@@ -79,9 +79,9 @@ struct gs_header {
   uint64_t claims;                     // chunks taken so far
   uint64_t in_use[GS_MAX_CHUNKS / 64]; // set by a writer, cleared by the agent
   struct gs_category categories[GS_MAX_CATEGORIES];
-  uint32_t paused;  // GS_YES: record neither new ranges nor GPU work
-  uint32_t gpu_off; // GS_YES: record no GPU work
-  uint32_t bell;    // a futex that wakes the flusher
+  uint32_t paused;     // GS_YES: record neither new ranges nor GPU work
+  uint32_t gpu_off;    // GS_YES: record no GPU work
+  uint32_t wake_futex; // a futex that wakes the flusher
 };
 
 #define GS_CHUNK_SEALED 0x80000000u

@@ -1,7 +1,7 @@
 #define _GNU_SOURCE
 #include "names.h"
 
-#include "writer.h"
+#include "segment.h"
 
 enum { SLOTS = 1 << 17, PROBES = 8 };
 
@@ -55,9 +55,9 @@ static uint32_t intern(struct gs_text text, uint32_t limit) {
   if (!h || text.length == 0)
     return 0;
   uint8_t *table = (uint8_t *)h + GS_HEADER_SIZE;
-  uint32_t home = hash(text), id, *slot = NULL;
+  uint32_t first_index = hash(text), id, *slot = NULL;
   for (uint32_t i = 0; i < PROBES; i++) {
-    slot = &slots[(home + i) % SLOTS];
+    slot = &slots[(first_index + i) % SLOTS];
     id = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     if (!id)
       break;
@@ -108,8 +108,9 @@ static bool join_domain(uint32_t number, uint32_t id, struct gs_text name, bool 
   return true;
 }
 
-uint32_t gs_open_domain(struct gs_text name) {
+uint32_t gs_open_domain(struct gs_text name, bool *too_many) {
   static const char unnamed[] = "(unnamed)";
+  *too_many = false;
   if (name.length == 0)
     name = (struct gs_text){unnamed, sizeof unnamed - 1, false};
   uint32_t id = gs_intern_name(name);
@@ -119,7 +120,7 @@ uint32_t gs_open_domain(struct gs_text name) {
     for (uint32_t d = 1; d < GS_MAX_DOMAINS; d++)
       if (join_domain(d, id, name, evict))
         return d;
-  gs_notify(GS_TOO_MANY_DOMAINS, GS_MAX_DOMAINS - 1, NULL);
+  *too_many = true;
   return 0;
 }
 

@@ -15,8 +15,10 @@ uint32_t gs_intern_message(struct gs_text text);
 uint32_t gs_intern_name(struct gs_text text);
 
 // Returns the number of the domain with this name, and counts one more user of it. The number of a
-// destroyed domain goes to another name only once all numbers have been used.
-uint32_t gs_open_domain(struct gs_text name);
+// destroyed domain goes to another name only once all numbers have been used. It returns 0, the
+// default domain, if the string table is full or every number is in use. *too_many says whether it
+// was the latter.
+uint32_t gs_open_domain(struct gs_text name, bool *too_many);
 
 // Counts one user fewer. If that was the last, it destroys the domain and returns its name's id.
 uint32_t gs_close_domain(uint32_t domain);

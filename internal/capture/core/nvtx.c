@@ -1,6 +1,5 @@
-// The hooks for ranges and marks.
 #define _GNU_SOURCE
-#include "nvtx_hooks.h"
+#include "nvtx.h"
 
 #include "nvtx_forward.h"
 #include "payload.h"
@@ -191,12 +190,13 @@ INLINE int pop(gs_handle domain, attributes with) {
   return depth;
 }
 
+static uint64_t range_ids_taken;
+
 // Threads take ids in blocks, so as not to contend. No id is 0.
 INLINE uint64_t new_range_id(struct gs_thread *t) {
   enum { BLOCK = 1024 };
-  static uint64_t taken;
   if (__builtin_expect(t->last_range_id % BLOCK == 0, 0))
-    t->last_range_id = __atomic_fetch_add(&taken, BLOCK, __ATOMIC_RELAXED);
+    t->last_range_id = __atomic_fetch_add(&range_ids_taken, BLOCK, __ATOMIC_RELAXED);
   return ++t->last_range_id;
 }
 

@@ -1,17 +1,15 @@
-// The NVTX hooks. Every executable and library has its own copy of NVTX, and each copy calls
-// these once, at any time and on any thread.
+// The hooks for ranges and marks.
 #ifndef GS_NVTX_H
 #define GS_NVTX_H
 
-#include "nvtx_abi.h"
-#include <stdbool.h>
+#include "nvtx_hooks.h"
 
 #pragma GCC visibility push(hidden)
 
-void gs_nvtx_install(gs_nvtx_get_table get_table);
-void gs_nvtx_install_extension(const struct gs_nvtx_extension *extension);
+extern const struct gs_hook gs_range_hooks[];
 
-extern bool gs_xla_sends_ranges;
+// Writes a with a message of any of NVTX's types.
+void gs_write_message(struct gs_annotation a, int32_t type, const void *message);
 
 #pragma GCC visibility pop
 #endif

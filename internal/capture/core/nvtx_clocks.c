@@ -1,11 +1,14 @@
-// Relates the clocks of deferred events, which NVTX calls time domains, to CLOCK_MONOTONIC.
 #define _GNU_SOURCE
-#include "nvtx_hooks.h"
+#include "nvtx_clocks.h"
 
+#include "nvtx_counted.h"
 #include "writer.h"
 #include <sched.h>
 
 // The clocks that the core can read itself.
+
+// For each system clock, this is the latest offset from that clock to the agent's.
+static int64_t offsets[CLOCK_BOOTTIME + 1];
 
 static int64_t read_clock(clockid_t clock) {
   struct timespec now;
@@ -17,7 +20,6 @@ static int64_t read_clock(clockid_t clock) {
 // would make ranges overlap that the program gave a common edge.
 static struct gs_time_map relate_system_clock(clockid_t clock) {
   enum { NOISE = 2000 };
-  static int64_t offsets[CLOCK_BOOTTIME + 1];
   int64_t offset = 0, tightest = INT64_MAX;
   for (int i = 0; i < 3; i++) {
     int64_t before = read_clock(clock), ours = (int64_t)gs_monotonic();

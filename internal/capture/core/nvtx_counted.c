@@ -1,7 +1,5 @@
-// The hooks for events that gpuspan cannot show, and so only counts: samples of counters, and the
-// steps of the program's own locks.
 #define _GNU_SOURCE
-#include "nvtx_hooks.h"
+#include "nvtx_counted.h"
 
 #include "nvtx_forward.h"
 #include "writer.h"
@@ -11,11 +9,12 @@ void gs_count_unsupported(uint64_t events) {
     gs_lose(GS_LOST_UNSUPPORTED, events);
 }
 
+static uint64_t next_id = GS_NVTX_DYNAMIC_IDS;
+
 uint64_t gs_chosen_or_new_id(uint64_t chosen) {
-  static uint64_t next = GS_NVTX_DYNAMIC_IDS;
   if (chosen >= GS_NVTX_STATIC_IDS && chosen < GS_NVTX_DYNAMIC_IDS)
     return chosen;
-  return __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
+  return __atomic_fetch_add(&next_id, 1, __ATOMIC_RELAXED);
 }
 
 static uint64_t register_counter(gs_handle domain __attribute__((unused)),

@@ -1,8 +1,8 @@
-// The hooks for ranges and marks that the program submits afterwards, with times of its own. Those
-// times are in the payloads, where the agent finds them.
 #define _GNU_SOURCE
-#include "nvtx_hooks.h"
+#include "nvtx_deferred.h"
 
+#include "nvtx_clocks.h"
+#include "nvtx_counted.h"
 #include "payload.h"
 #include "schema.h"
 #include "writer.h"

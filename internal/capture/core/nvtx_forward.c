@@ -10,6 +10,7 @@ bool gs_has_second_tool;
 // The tables that the tool fills with its hooks.
 
 static gs_nvtx_function hooks[GS_NVTX_MODULES * GS_NVTX_SLOTS];
+static gs_nvtx_function *slots[GS_NVTX_MODULES][GS_NVTX_SLOTS + 1]; // point into hooks
 
 // Calls the tool's hook, if it has one.
 #define CALL(slot, type, parameters, ...)                                                          \
@@ -19,7 +20,6 @@ static int get_module(int module, gs_nvtx_function ***table, unsigned *count) {
   static const unsigned counts[GS_NVTX_MODULES] = {[GS_NVTX_CORE] = 16,   [GS_NVTX_CUDA] = 9,
                                                    [GS_NVTX_OPENCL] = 15, [GS_NVTX_CUDART] = 7,
                                                    [GS_NVTX_CORE2] = 16,  [GS_NVTX_SYNC] = 7};
-  static gs_nvtx_function *slots[GS_NVTX_MODULES][GS_NVTX_SLOTS + 1];
   if (module <= 0 || module >= GS_NVTX_MODULES)
     return 0;
   for (unsigned i = 1; i < counts[module]; i++)
@@ -57,9 +57,9 @@ static void *range_ids, *string_handles;
 // Returns the first of the places for key that holds wanted, or NULL.
 static struct pair *find(void **table, uint64_t key, uint64_t wanted) {
   struct pair *pairs = gs_map_once(table, TABLE_SIZE * sizeof *pairs);
-  uint64_t home = key * 0x9E3779B97F4A7C15 >> (64 - TABLE_BITS);
+  uint64_t first_index = key * 0x9E3779B97F4A7C15 >> (64 - TABLE_BITS);
   for (int i = 0; pairs && i < PROBES; i++) {
-    struct pair *p = &pairs[(home + i) % TABLE_SIZE];
+    struct pair *p = &pairs[(first_index + i) % TABLE_SIZE];
     if (__atomic_load_n(&p->key, __ATOMIC_ACQUIRE) == wanted)
       return p;
   }
@@ -307,6 +307,8 @@ void gs_forward_use(enum gs_nvtx_slot slot, gs_handle resource_or_lock) {
 
 // Attaching.
 
+static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static void tell_earlier_names(uint32_t domain) {
   const struct gs_header *h = gs_segment();
   tool_domain(domain);
@@ -335,11 +337,10 @@ static void attach(int (*initialize)(gs_nvtx_get_table get_table)) {
 }
 
 void gs_forward_nvtx(int (*initialize)(gs_nvtx_get_table get_table)) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   if (!initialize || has_tool())
     return;
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&attach_lock);
   if (!has_tool())
     attach(initialize);
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&attach_lock);
 }

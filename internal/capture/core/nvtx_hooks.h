@@ -23,9 +23,6 @@ struct gs_hook {
 
 #define GS_HOOK(slot, function) {GS_SLOT_##slot, (gs_nvtx_function)(function)}
 
-extern const struct gs_hook gs_range_hooks[], gs_name_hooks[], gs_deferred_hooks[],
-    gs_clock_hooks[], gs_counted_hooks[];
-
 // Returns what package nvtx has sent with full-sized attributes, or NULL.
 static inline __attribute__((always_inline)) const struct gs_nvtx_go_payload *
 gs_go_payload(const struct gs_nvtx_attributes *from) {
@@ -35,19 +32,6 @@ gs_go_payload(const struct gs_nvtx_attributes *from) {
              ? p->data
              : NULL;
 }
-
-// Writes a with a message of any of NVTX's types.
-void gs_write_message(struct gs_annotation a, int32_t type, const void *message);
-
-// Returns the id that the program has chosen for a scope, clock or counter, or else a new one.
-uint64_t gs_chosen_or_new_id(uint64_t chosen);
-
-// Counts events that gpuspan cannot show, unless capture is paused.
-void gs_count_unsupported(uint64_t events);
-
-// Relates a clock of the program's to ours. Returns false if that cannot be done. If the clock is
-// unspecified, it is that of the scope or else the one of nvtxTimestampGet.
-bool gs_relate_clock(uint32_t domain, uint64_t clock, uint64_t scope, struct gs_time_map *map);
 
 #pragma GCC visibility pop
 #endif

@@ -1,10 +1,14 @@
 // Puts the hooks into the tables of a copy of NVTX. That copy may be older or newer than ours: a
 // slot that it lacks is skipped, and NVTX turns the slots left alone into no-ops.
 #define _GNU_SOURCE
-#include "nvtx.h"
+#include "nvtx_install.h"
 
-#include "gpu.h"
-#include "nvtx_hooks.h"
+#include "gpu_flusher.h"
+#include "nvtx.h"
+#include "nvtx_clocks.h"
+#include "nvtx_counted.h"
+#include "nvtx_deferred.h"
+#include "nvtx_names.h"
 
 static gs_nvtx_function hook_for(size_t slot) {
   static const struct gs_hook *const lists[] = {gs_range_hooks, gs_name_hooks, gs_deferred_hooks,

@@ -1,8 +1,8 @@
-// The hooks that register and name things: domains, strings, schemas, categories and resources.
 #define _GNU_SOURCE
-#include "nvtx.h"
+#include "nvtx_names.h"
 
-#include "gpu.h"
+#include "gpu_resources.h"
+#include "nvtx.h"
 #include "nvtx_forward.h"
 #include "schema.h"
 #include "writer.h"
@@ -11,7 +11,9 @@
 #define NARROW(s) gs_narrow_text(s, GS_MAX_MESSAGE)
 #define WIDE(s) gs_wide_text(s, (char[GS_MAX_MESSAGE]){0})
 
-bool gs_xla_sends_ranges;
+static bool xla_sends_ranges;
+
+bool gs_xla_sends_ranges(void) { return __atomic_load_n(&xla_sends_ranges, __ATOMIC_RELAXED); }
 
 // Once XLA has a domain, it names its operations to that and no longer to its own profiler.
 static gs_handle create_domain(struct gs_text name) {
@@ -19,9 +21,12 @@ static gs_handle create_domain(struct gs_text name) {
     const char *options = getenv(GS_ENV_OPTIONS);
     if (options && atoi(options) & GS_NO_XLA_RANGES)
       return 0;
-    __atomic_store_n(&gs_xla_sends_ranges, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&xla_sends_ranges, true, __ATOMIC_RELAXED);
   }
-  uint32_t d = gs_open_domain(name);
+  bool too_many;
+  uint32_t d = gs_open_domain(name, &too_many);
+  if (too_many)
+    gs_notify(GS_TOO_MANY_DOMAINS, GS_MAX_DOMAINS - 1, NULL);
   gs_forward_domain(d);
   return d ? d : GS_MAX_DOMAINS;
 }

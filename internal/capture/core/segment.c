@@ -2,9 +2,7 @@
 #include "segment.h"
 
 #include "clock.h"
-#include "names.h"
 #include "variables.h"
-#include "writer.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -25,7 +23,7 @@ _Static_assert(sizeof(struct gs_header) <= GS_HEADER_SIZE, "the header outgrew i
 
 bool gs_uses_tsc;
 uint32_t gs_chunk_count;
-struct gs_header *gs_attached;
+struct gs_header *gs_current_segment;
 
 // Read once, because the program may change its environment before it forks.
 static struct sockaddr_un agent = {.sun_family = AF_UNIX};
@@ -33,9 +31,14 @@ static socklen_t agent_size;
 static char agent_stderr[48];
 static int64_t agent_clock_offset;
 
+static const struct gs_fork_handlers *fork_handlers;
+static pthread_once_t configured = PTHREAD_ONCE_INIT;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gs_header *inherited; // the parent's, until this process has copied its names
-static bool settled;                // gs_attached is final, even if NULL
+static bool segment_is_final;       // gs_current_segment is final, even if NULL
+
+void gs_segment_init(const struct gs_fork_handlers *handlers) { fork_handlers = handlers; }
 
 static size_t segment_size(void) {
   return GS_CHUNKS_OFFSET + (size_t)gs_chunk_count * GS_CHUNK_SIZE;
@@ -43,11 +46,11 @@ static size_t segment_size(void) {
 
 static void after_fork(void) {
   lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  if (gs_attached)
-    inherited = gs_attached;
-  gs_attached = NULL;
-  settled = false;
-  gs_writer_after_fork();
+  if (gs_current_segment)
+    inherited = gs_current_segment;
+  gs_current_segment = NULL;
+  segment_is_final = false;
+  fork_handlers->in_child();
 }
 
 static void configure(void) {
@@ -63,7 +66,7 @@ static void configure(void) {
   snprintf(agent_stderr, sizeof agent_stderr, "%s", err ? err : "");
   agent_clock_offset = clock ? strtoll(clock, NULL, 10) : 0;
   gs_uses_tsc = gs_tsc_is_safe();
-  pthread_atfork(gs_threads_before_fork, NULL, after_fork);
+  pthread_atfork(fork_handlers->before, NULL, after_fork);
 }
 
 // A forked child may be in another time namespace than its parent.
@@ -98,7 +101,7 @@ static const char *reason(int error) {
 
 // Says that the agent is out of reach, but only on the agent's own stderr: descriptor 2 may
 // by now be one of the program's files, or a pipe whose reader has gone.
-static void complain(int error) {
+static void report_unreachable_agent(int error) {
   struct stat st;
   struct pollfd out = {.fd = STDERR_FILENO, .events = POLLOUT};
   char identity[sizeof agent_stderr];
@@ -118,12 +121,12 @@ static void complain(int error) {
 
 // A new process cannot wait for the agent to tell it.
 static bool job_is_paused(void) {
-  struct sockaddr_un sign = agent;
-  memcpy((char *)&sign + agent_size, GS_PAUSED_SUFFIX, strlen(GS_PAUSED_SUFFIX));
+  struct sockaddr_un address = agent;
+  memcpy((char *)&address + agent_size, GS_PAUSED_SUFFIX, strlen(GS_PAUSED_SUFFIX));
   int sock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   if (sock < 0)
     return false;
-  bool found = !connect(sock, (struct sockaddr *)&sign, agent_size + strlen(GS_PAUSED_SUFFIX));
+  bool found = !connect(sock, (struct sockaddr *)&address, agent_size + strlen(GS_PAUSED_SUFFIX));
   close(sock);
   return found;
 }
@@ -180,7 +183,7 @@ static int create(struct handle *handle, struct gs_header **memory) {
   h->stamp = gs_uses_tsc ? now.tsc : now.monotonic;
   h->monotonic = now.monotonic;
   if (inherited)
-    gs_copy_names(h, inherited);
+    fork_handlers->inherit(h, inherited);
   *memory = h;
   return 0;
 }
@@ -211,7 +214,7 @@ static int send_hello(int sock, struct handle handle, int error, bool paused) {
 
 // Keeps no descriptor open, so the program may close or reuse any. The kernel holds the
 // message, and with it the memory, until the agent takes it, even if this process dies first.
-static struct gs_header *attach(void) {
+static struct gs_header *create_and_send(void) {
   struct gs_header *memory = NULL;
   struct handle handle = {-1, -1};
   adopt_agents_clock();
@@ -229,7 +232,7 @@ static struct gs_header *attach(void) {
   if (sock >= 0)
     close(sock);
   if (error) {
-    complain(error);
+    report_unreachable_agent(error);
     if (memory)
       munmap(memory, segment_size());
     return NULL;
@@ -241,9 +244,9 @@ static struct gs_header *attach(void) {
   return memory;
 }
 
-struct gs_header *gs_attach(void) {
-  if (__atomic_load_n(&settled, __ATOMIC_ACQUIRE))
-    return gs_attached;
+struct gs_header *gs_open_segment(void) {
+  if (__atomic_load_n(&segment_is_final, __ATOMIC_ACQUIRE))
+    return gs_current_segment;
 
   // Neither a signal handler that calls NVTX nor a cancellation may find the lock held.
   int saved = errno, cancel;
@@ -251,30 +254,29 @@ struct gs_header *gs_attach(void) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &mask);
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, configure);
+  pthread_once(&configured, configure);
   pthread_mutex_lock(&lock);
-  if (!settled) {
-    __atomic_store_n(&gs_attached, agent_size ? attach() : NULL, __ATOMIC_RELEASE);
-    __atomic_store_n(&settled, true, __ATOMIC_RELEASE);
+  if (!segment_is_final) {
+    __atomic_store_n(&gs_current_segment, agent_size ? create_and_send() : NULL, __ATOMIC_RELEASE);
+    __atomic_store_n(&segment_is_final, true, __ATOMIC_RELEASE);
   }
   pthread_mutex_unlock(&lock);
   pthread_setcancelstate(cancel, NULL);
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
   errno = saved;
-  return gs_attached;
+  return gs_current_segment;
 }
 
 int gs_create_own_segment(uint32_t chunks) {
   struct handle handle = {-1, -1};
   gs_chunk_count = chunks;
   gs_uses_tsc = gs_tsc_is_safe();
-  int error = create(&handle, &gs_attached);
+  int error = create(&handle, &gs_current_segment);
   if (handle.fd >= 0)
     close(handle.fd);
   if (!error) {
-    pthread_atfork(gs_threads_before_fork, NULL, after_fork);
-    __atomic_store_n(&settled, true, __ATOMIC_RELEASE);
+    pthread_atfork(fork_handlers->before, NULL, after_fork);
+    __atomic_store_n(&segment_is_final, true, __ATOMIC_RELEASE);
   }
   return error;
 }

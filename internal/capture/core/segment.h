@@ -10,15 +10,29 @@
 
 extern bool gs_uses_tsc;
 extern uint32_t gs_chunk_count;
-extern struct gs_header *gs_attached;
+extern struct gs_header *gs_current_segment;
 
-struct gs_header *gs_attach(void);
+// What the parts that use the memory must do about a fork.
+struct gs_fork_handlers {
+  void (*before)(void);   // runs in the parent, on the forking thread
+  void (*in_child)(void); // runs once the child has stopped using its parent's memory
+
+  // Runs when the child has made its own memory, before the agent sees that memory.
+  void (*inherit)(struct gs_header *child, const struct gs_header *parent);
+};
+
+// Must be called once, before any other function here. The handlers must outlive the process's use
+// of the core.
+void gs_segment_init(const struct gs_fork_handlers *handlers);
+
+// This is the slow path of gs_segment.
+struct gs_header *gs_open_segment(void);
 
 // Returns the memory, or NULL if this process is not traced. Only the first call, and the
 // first after a fork, makes system calls; none waits for the agent.
 static inline struct gs_header *gs_segment(void) {
-  struct gs_header *h = __atomic_load_n(&gs_attached, __ATOMIC_ACQUIRE);
-  return __builtin_expect(h != NULL, 1) ? h : gs_attach();
+  struct gs_header *h = __atomic_load_n(&gs_current_segment, __ATOMIC_ACQUIRE);
+  return __builtin_expect(h != NULL, 1) ? h : gs_open_segment();
 }
 
 static inline bool gs_paused(void) {

@@ -1,14 +1,15 @@
 #define _GNU_SOURCE
 #include "thread.h"
 
+#include "clock.h"
 #include "pages.h"
-#include "writer.h"
+#include "segment.h"
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
 
 // Owners that are no thread.
-enum { VACANT = 0, CHANGING_HANDS = -1 };
+enum { VACANT = 0, CLAIMED = -1 };
 
 size_t gs_tid_offset;
 
@@ -23,6 +24,11 @@ static uint32_t state_count;
 static pid_t process;
 static pthread_key_t exit_key;
 static bool have_exit_key;
+static void (*end_thread)(struct gs_thread *);
+
+// The search for exited threads goes on from this state, and runs once in each interval.
+static uint32_t collect_cursor;
+static uint64_t last_interval;
 
 // A thread's CPU clock encodes its id, and libc makes it without a system call. Returns 0 if libc
 // knows that the thread has exited.
@@ -50,8 +56,8 @@ static bool has_exited(pid_t tid) { return syscall(SYS_tgkill, process, tid, 0) 
 
 static pid_t owner_of(struct gs_thread *t) { return __atomic_load_n(&t->owner, __ATOMIC_ACQUIRE); }
 
-static bool seize(struct gs_thread *t, pid_t from) {
-  return __atomic_compare_exchange_n(&t->owner, &from, CHANGING_HANDS, false, __ATOMIC_ACQUIRE,
+static bool try_claim(struct gs_thread *t, pid_t from) {
+  return __atomic_compare_exchange_n(&t->owner, &from, CLAIMED, false, __ATOMIC_ACQUIRE,
                                      __ATOMIC_RELAXED);
 }
 
@@ -82,18 +88,17 @@ static void collect(struct gs_thread *t) {
     return;
   // A joined thread may linger in the kernel, but no two live threads have one pthread_t.
   bool replaced = __atomic_load_n(&t->self, __ATOMIC_RELAXED) == pthread_self();
-  if (!(replaced || has_exited(owner)) || !seize(t, owner))
+  if (!(replaced || has_exited(owner)) || !try_claim(t, owner))
     return;
-  gs_end_thread(t);
+  end_thread(t);
   __atomic_store_n(&t->owner, VACANT, __ATOMIC_RELEASE);
 }
 
 // Asks the kernel about up to count threads, going on from where the last call stopped.
 static void collect_next(uint32_t count) {
   enum { MAX_VISITS = 512 }; // to states, most of which may be vacant
-  static uint32_t cursor;
   uint32_t states = __atomic_load_n(&state_count, __ATOMIC_RELAXED);
-  uint32_t index = __atomic_load_n(&cursor, __ATOMIC_RELAXED);
+  uint32_t index = __atomic_load_n(&collect_cursor, __ATOMIC_RELAXED);
   pid_t me = own_tid();
   for (uint32_t visits = 0; count > 0 && visits < states && visits < MAX_VISITS; visits++) {
     index = index + 1 < states ? index + 1 : 0;
@@ -103,15 +108,14 @@ static void collect_next(uint32_t count) {
       count--;
     }
   }
-  __atomic_store_n(&cursor, index, __ATOMIC_RELAXED);
+  __atomic_store_n(&collect_cursor, index, __ATOMIC_RELAXED);
 }
 
 void gs_collect_threads(void) {
-  enum { PERIOD_BITS = 26 }; // about 67 ms of nanoseconds, or 20 ms of the TSC
-  static uint64_t last_period;
-  uint64_t period = gs_stamp(gs_uses_tsc) >> PERIOD_BITS;
-  if (__atomic_load_n(&last_period, __ATOMIC_RELAXED) == period ||
-      __atomic_exchange_n(&last_period, period, __ATOMIC_RELAXED) == period)
+  enum { INTERVAL_BITS = 26 }; // about 67 ms of nanoseconds, or 20 ms of the TSC
+  uint64_t interval = gs_stamp(gs_uses_tsc) >> INTERVAL_BITS;
+  if (__atomic_load_n(&last_interval, __ATOMIC_RELAXED) == interval ||
+      __atomic_exchange_n(&last_interval, interval, __ATOMIC_RELAXED) == interval)
     return;
   int saved = errno;
   collect_next(have_exit_key ? 4 : 32);
@@ -129,12 +133,13 @@ static void thread_is_exiting(void *rounds) {
   struct gs_thread *t = own_state();
   if (!t)
     return;
-  gs_end_thread(t);
+  end_thread(t);
   __atomic_store_n(&t->owner, own_tid(), __ATOMIC_RELEASE); // for the thread that collects t
 }
 
-static void initialize(void) {
+void gs_threads_init(void (*on_thread_end)(struct gs_thread *)) {
   enum { KEYS_WITHOUT_HEAP = 32 }; // glibc allocates a thread's values for later keys
+  end_thread = on_thread_end;
   process = getpid();
   gs_tid_offset = find_tid_offset();
   if (pthread_key_create(&exit_key, thread_is_exiting))
@@ -144,17 +149,12 @@ static void initialize(void) {
     pthread_key_delete(exit_key);
 }
 
-void gs_threads_init(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, initialize);
-}
-
 // Returns a state in the caller's bucket that is changing hands, or NULL.
 static struct gs_thread *take_state(void) {
   struct gs_thread *taken = NULL;
   for (struct gs_thread *t = first_in_bucket(pthread_self()); t; t = t->next_in_bucket) {
     collect(t);
-    if (!taken && seize(t, VACANT))
+    if (!taken && try_claim(t, VACANT))
       taken = t;
   }
   if (taken)
@@ -165,7 +165,7 @@ static struct gs_thread *take_state(void) {
       !gs_map_once(&slabs[index / SLAB_STATES], SLAB_STATES * sizeof *taken))
     return NULL;
   taken = state_at(index);
-  __atomic_store_n(&taken->owner, CHANGING_HANDS, __ATOMIC_RELAXED);
+  __atomic_store_n(&taken->owner, CLAIMED, __ATOMIC_RELAXED);
   struct gs_thread **bucket = gs_thread_bucket(pthread_self());
   taken->next_in_bucket = first_in_bucket(pthread_self());
   while (!__atomic_compare_exchange_n(bucket, &taken->next_in_bucket, taken, true, __ATOMIC_RELEASE,

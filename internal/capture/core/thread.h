@@ -100,8 +100,9 @@ static inline __attribute__((always_inline)) struct gs_stack *gs_stack(struct gs
   return s;
 }
 
-// Must come before any other call here. It may be repeated.
-void gs_threads_init(void);
+// Must be called once, before any other function here. on_thread_end is called with the state of
+// each thread that is exiting or has exited, on that thread or on another.
+void gs_threads_init(void (*on_thread_end)(struct gs_thread *));
 
 // Starts a thread of the core's own, which takes none of the program's signals. Returns 0 or an
 // errno value.

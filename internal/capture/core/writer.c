@@ -15,9 +15,12 @@ _Static_assert(sizeof(struct gs_chunk) + 2 * sizeof(struct gs_annotation) + 16 +
 
 uint32_t gs_epoch = 1;
 
+static pthread_once_t initialized = PTHREAD_ONCE_INIT;
+static uint32_t notices_sent; // has a bit for each notice that gs_notify_once has sent
+
 // Exited threads leave their chunks here, or each short-lived one would use up a whole chunk.
 enum { PARKED = 64 };
-enum parking { EMPTY, IN_FLUX, FULL };
+enum parking { EMPTY, SWAPPING, FULL };
 static struct {
   enum parking state;
   struct gs_room room;
@@ -35,7 +38,7 @@ static void swap_room(struct gs_thread *t, enum parking wanted) {
   for (int i = 0; i < PARKED; i++) {
     enum parking found = wanted;
     if (__atomic_load_n(&parked[i].state, __ATOMIC_RELAXED) != wanted ||
-        !__atomic_compare_exchange_n(&parked[i].state, &found, IN_FLUX, false, __ATOMIC_ACQUIRE,
+        !__atomic_compare_exchange_n(&parked[i].state, &found, SWAPPING, false, __ATOMIC_ACQUIRE,
                                      __ATOMIC_RELAXED))
       continue;
     struct gs_room room = parked[i].room;
@@ -46,7 +49,8 @@ static void swap_room(struct gs_thread *t, enum parking wanted) {
   }
 }
 
-void gs_end_thread(struct gs_thread *t) {
+// Tells the agent that t's thread has ended, and leaves its chunk to a later thread.
+static void end_thread(struct gs_thread *t) {
   t->busy = false; // it may have exited from a signal handler
   if (t->tid && t->room.epoch == gs_current_epoch())
     gs_write_brief(t, GS_THREAD_END, 0, 0, 0);
@@ -62,7 +66,7 @@ void gs_end_thread(struct gs_thread *t) {
 }
 
 // Readies t for a reader that knows nothing of it. Its depths stay, since pops return them.
-static void start_afresh(struct gs_thread *t) {
+static void reset_for_new_reader(struct gs_thread *t) {
   t->tid = 0;
   t->gap_since = 0;
   t->lost_range_end = false;
@@ -71,14 +75,25 @@ static void start_afresh(struct gs_thread *t) {
 }
 
 // The forking thread is the only one left, and its chunk is the parent's.
-void gs_writer_after_fork(void) {
+static void after_fork(void) {
   memset(parked, 0, sizeof parked);
   struct gs_thread *t = gs_threads_after_fork();
   if (!t)
     return;
   t->room = (struct gs_room){0};
-  start_afresh(t);
+  reset_for_new_reader(t);
 }
+
+static void initialize(void) {
+  static const struct gs_fork_handlers handlers = {
+      .before = gs_threads_before_fork, .in_child = after_fork, .inherit = gs_copy_names};
+  gs_segment_init(&handlers);
+  gs_threads_init(end_thread);
+}
+
+void gs_writer_init(void) { pthread_once(&initialized, initialize); }
+
+void gs_next_epoch(void) { __atomic_fetch_add(&gs_epoch, 1, __ATOMIC_SEQ_CST); }
 
 // Takes the lowest free chunk, so that memory is only touched when there is a backlog.
 static struct gs_chunk *claim(struct gs_header *h) {
@@ -150,7 +165,7 @@ bool gs_next_chunk(struct gs_thread *t, size_t size, enum gs_loss loss) {
     return false;
   gs_collect_threads();
   if (t->room.epoch != epoch) {
-    start_afresh(t);
+    reset_for_new_reader(t);
     if (!t->room.lane && take_over(t, size))
       return true;
     seal(t);
@@ -184,7 +199,6 @@ void gs_notify(enum gs_notice notice, uint64_t code, const char *text) {
 }
 
 void gs_notify_once(enum gs_notice notice, int code, const char *text) {
-  static uint32_t said;
-  if (!(__atomic_fetch_or(&said, 1u << notice, __ATOMIC_RELAXED) >> notice & 1))
+  if (!(__atomic_fetch_or(&notices_sent, 1u << notice, __ATOMIC_RELAXED) >> notice & 1))
     gs_notify(notice, (uint64_t)code, text);
 }

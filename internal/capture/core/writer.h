@@ -17,14 +17,15 @@ static inline uint32_t gs_current_epoch(void) {
   return __atomic_load_n(&gs_epoch, __ATOMIC_RELAXED);
 }
 
-// gs_threads_init must come before any call here.
+// Prepares the writer, the threads' states and the shared memory. Each entry point of the core must
+// call it first. It may be repeated.
+void gs_writer_init(void);
 
-void gs_writer_after_fork(void);
+// Starts the next epoch, which turns recording off if it was on, and on if it was off.
+void gs_next_epoch(void);
 
+// This is the slow path of gs_reserve. It reports whether t now has room for size bytes.
 bool gs_next_chunk(struct gs_thread *t, size_t size, enum gs_loss loss);
-
-// Tells the agent that t's thread has ended, and leaves its chunk to a later thread.
-void gs_end_thread(struct gs_thread *t);
 
 // Returns room for a record of size bytes, a multiple of 8, to be published with gs_commit.
 // If there is none, it counts one loss and returns NULL.

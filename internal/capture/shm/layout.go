@@ -161,7 +161,7 @@ type RawHeader struct {
 	Categories [1024]RawCategory
 	Paused     uint32
 	GPUOff     uint32
-	Bell       uint32
+	WakeFutex  uint32
 	Pad_cgo_0  [4]byte
 }
 

@@ -86,7 +86,7 @@ func (s *Segment) set(word interface{ Store(uint32) }, on bool) {
 		value = Yes
 	}
 	word.Store(value)
-	word32(&s.header.Bell).Add(1)
+	word32(&s.header.WakeFutex).Add(1)
 	const futexWake = 1
-	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&s.header.Bell)), futexWake, 1)
+	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&s.header.WakeFutex)), futexWake, 1)
 }

@@ -1,0 +1,102 @@
+#define _GNU_SOURCE
+#include "gpu_capture.h"
+
+#include "gpu_attachment.h"
+#include "gpu_buffers.h"
+#include "gpu_records.h"
+#include "gpu_switches.h"
+#include "writer.h"
+
+enum gs_capture gs_private_capture;
+static uint64_t draining_since;
+
+// Capture is suspended while CUPTI is given no work at all to record, to bound its memory.
+static bool suspended;
+
+// This is what the agent was last told. A new agent assumes that capture is on.
+static bool reported_on = true;
+
+static bool is_wanted(void) {
+  return gs_current_epoch() % 2 && !gs_paused() &&
+         __atomic_load_n(&gs_segment()->gpu_off, __ATOMIC_RELAXED) != GS_YES;
+}
+
+bool gs_capture_is_suspended(void) {
+  return __atomic_load_n(&suspended, __ATOMIC_RELAXED) && is_wanted();
+}
+
+// A pause turns only kernel records off, which saves nearly all the cost. With every kind off,
+// launches on other threads lose their records; and a thread that is in a call when its callback is
+// turned off gets no callback again.
+static bool turn_on(void) {
+  if (!gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, true), "cuptiActivityEnable"))
+    return false;
+  __atomic_store_n(&gs_private_capture, GS_ON, __ATOMIC_RELEASE);
+  return true;
+}
+
+// The first release of CUPTI 13 can deadlock if kernel records are turned off.
+static bool may_disable(void) { return gs_cupti_version() != GS_CUPTI_13_0; }
+
+static void disable(void) {
+  gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, false), "cuptiActivityDisable");
+}
+
+// Until kernel records have been on once, copy records cost a graph's nodes five times as much.
+static void start_off(void) {
+  if (may_disable() && gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, true) == 0)
+    disable();
+}
+
+// Graphs that are in flight when kernel records are turned off get wrong times.
+static void turn_off(uint64_t watermark) {
+  if (gs_private_capture == GS_ON) {
+    __atomic_store_n(&gs_private_capture, GS_DRAINING, __ATOMIC_RELEASE);
+    draining_since = gs_monotonic();
+  } else if (gs_private_capture == GS_DRAINING && watermark > draining_since) {
+    __atomic_store_n(&gs_private_capture, GS_OFF, __ATOMIC_RELEASE);
+    if (may_disable())
+      disable();
+  }
+}
+
+// CUPTI completes its records in order, so it keeps all that follow a kernel that does not end. A
+// forced flush would get them, but would leave CUPTI leaking. They are left to come in their time.
+static void bound_memory(uint64_t watermark) {
+  bool leaked = gs_cupti_has_leaked(), suspend = leaked || gs_buffers_are_held_back();
+  if (suspend == suspended)
+    return;
+  if (suspend) {
+    gs_notify_once(leaked ? GS_CUPTI_LEAKS : GS_HELD_BACK, 0, NULL);
+    gs_note_suspension(true);
+    __atomic_store_n(&suspended, true, __ATOMIC_RELAXED);
+    turn_off(watermark);
+    if (may_disable()) {
+      disable();
+      gs_want_transfers(false);
+    }
+  } else {
+    gs_want_transfers(true);
+    gs_note_suspension(false);
+    __atomic_store_n(&suspended, false, __ATOMIC_RELAXED);
+  }
+}
+
+// The agent is told of a pause before it begins, and of its end after that.
+void gs_update_capture(uint64_t watermark) {
+  bound_memory(watermark);
+  gs_review_whole_graphs();
+  bool on = is_wanted() && !suspended && (gs_private_capture == GS_ON || turn_on());
+  if (gs_current_epoch() % 2 == 0)
+    reported_on = true;
+  else if (on != reported_on && gs_write_brief(gs_thread(), GS_GPU_SWITCHED, 0, suspended, on))
+    reported_on = on;
+  if (!on)
+    turn_off(watermark);
+}
+
+void gs_start_capture(void) {
+  if (!is_wanted())
+    start_off();
+  gs_update_capture(0); // nothing has been flushed yet
+}

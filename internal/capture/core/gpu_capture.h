@@ -1,0 +1,31 @@
+// Turns the capture of GPU work on and off, as the agent asks and as CUPTI's memory allows.
+#ifndef GS_GPU_CAPTURE_H
+#define GS_GPU_CAPTURE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+// While capture is draining, calls are no longer recorded, but the work of earlier calls is still
+// to come.
+enum gs_capture { GS_OFF, GS_DRAINING, GS_ON };
+
+// Every launch reads this, so it is inline.
+static inline enum gs_capture gs_capture_now(void) {
+  extern enum gs_capture gs_private_capture;
+  return __atomic_load_n(&gs_private_capture, __ATOMIC_ACQUIRE);
+}
+
+// Reports whether capture is wanted, but has stopped to bound CUPTI's memory.
+bool gs_capture_is_suspended(void);
+
+// Puts capture in its first state. Call it once, before the flusher starts.
+void gs_start_capture(void);
+
+// Turns capture on or off, as the shared memory says. Only the flusher may call it. The work of all
+// calls that returned before the time watermark must have been written.
+void gs_update_capture(uint64_t watermark);
+
+#pragma GCC visibility pop
+#endif

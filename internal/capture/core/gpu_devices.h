@@ -1,0 +1,14 @@
+// Tells the agent which GPUs the process sees.
+#ifndef GS_GPU_DEVICES_H
+#define GS_GPU_DEVICES_H
+
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+// Records each device's model and UUID. It returns false until the driver has finished
+// initialising.
+bool gs_describe_devices(void);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,25 @@
+// Knows when CUPTI may trace graphs whole. A launch crashes if whole graphs' records are on, and
+// were off when its graph was instantiated.
+#ifndef GS_GPU_GRAPHS_H
+#define GS_GPU_GRAPHS_H
+
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+// Returns false while a graph may exist that was instantiated with those records off.
+bool gs_graphs_may_be_whole(void);
+
+// Call this with true once those records are on, and with false before they go off.
+void gs_set_graphs_whole(bool whole);
+
+// Call this if graphs may have been instantiated before CUPTI was attached.
+void gs_graphs_are_unknown(void);
+
+// These follow the driver's calls. executable is NULL if instantiating failed.
+void gs_on_instantiating(void);
+void gs_on_instantiated(void *executable);
+void gs_on_executable_destroyed(void *executable);
+
+#pragma GCC visibility pop
+#endif

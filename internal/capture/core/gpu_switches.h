@@ -1,0 +1,42 @@
+// Sets which callbacks and which kinds of record CUPTI makes. These switches have two users: the
+// core and the guest, which is the program's own profiler.
+#ifndef GS_GPU_SWITCHES_H
+#define GS_GPU_SWITCHES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+enum gs_user { GS_US = 1, GS_GUEST = 2 };
+enum { GS_DOMAINS = 8, GS_MAX_CALLBACKS = 2048, GS_MAX_KINDS = 128 };
+
+// Each notes whether a user wants a switch on, sets the switch if need be, and returns CUPTI's
+// result.
+int gs_want_callback(enum gs_user user, uint32_t domain, uint32_t id, bool on);
+int gs_want_kind(enum gs_user user, uint32_t kind, bool on);
+
+// Notes that the guest has turned a kind on by other means.
+void gs_guest_has_kind(uint32_t kind);
+
+// Turns the records of all work but kernels on or off. Reports whether CUPTI accepted any of them.
+bool gs_want_transfers(bool on);
+
+// Each turns on a kind of record that few programs need. Only the first call does anything.
+void gs_watch_migrations(void);
+void gs_watch_decompression(void);
+
+// Turns whole graphs' records on or off, if gs_graphs_may_be_whole has changed its answer.
+void gs_review_whole_graphs(void);
+
+// Returns a value that has the bit of each enum gs_user that wants a callback. Every callback reads
+// this, so it is inline.
+static inline uint8_t gs_callback_users(uint32_t domain, uint32_t id) {
+  extern uint8_t gs_private_callbacks[GS_DOMAINS][GS_MAX_CALLBACKS];
+  return domain < GS_DOMAINS && id < GS_MAX_CALLBACKS
+             ? __atomic_load_n(&gs_private_callbacks[domain][id], __ATOMIC_RELAXED)
+             : 0;
+}
+
+#pragma GCC visibility pop
+#endif
