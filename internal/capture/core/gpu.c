@@ -15,18 +15,19 @@
 #include "writer.h"
 #include <errno.h>
 
+// Starts each part, once CUPTI is attached.
 static void start(void) {
   int devices;
   if (gs_has_option(GS_IN_PROCESS) && gs_driver()->DeviceGetCount &&
       gs_driver()->DeviceGetCount(&devices) == 0)
-    gs_graphs_are_unknown(); // the call fails until CUDA has started
+    gs_graphs_are_unknown(); // CUDA has started already, or that call would have failed
   if (!gs_succeeds(gs_cupti()->ActivityRegisterCallbacks(gs_lend_buffer, gs_on_buffer),
                    "cuptiActivityRegisterCallbacks") ||
       !gs_want_transfers(true)) {
     gs_detach();
     return;
   }
-  gs_want_kind(GS_US, GS_ACTIVITY_JIT, true); // without it, compiling passes for loading
+  gs_want_kind(GS_US, GS_ACTIVITY_JIT, true); // tells compiling from loading
   bool exits_unseen = false;
   if (!gs_has_option(GS_IN_PROCESS))
     exits_unseen = !gs_watch_exits();
@@ -39,7 +40,8 @@ static void start(void) {
     gs_notify(GS_NO_KERNEL_PARAMS, 0, NULL);
 }
 
-// The driver calls this once, and an agent inside the process from one goroutine at a time.
+// No lock is needed: the driver calls this once, and an agent inside the process calls it from one
+// goroutine at a time.
 void gs_gpu_start(const char *chosen, const char *folders, uint32_t options) {
   int saved = errno;
   if (gs_attachment()->cupti_library)

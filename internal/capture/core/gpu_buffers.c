@@ -18,10 +18,12 @@ enum { FREE = 0, CLAIMED = 1 };
 static struct gs_buffer_slot {
   uint64_t state; // FREE, CLAIMED, or the time at which it was lent
   uint8_t *memory;
-  size_t size, loan, read;
-  bool open; // for reading
+  size_t size;
+  size_t loan; // the serial number of its latest loan
+  size_t read; // how many of its records have been read
+  bool open;   // a thread is reading it
 } slots[SLOTS];
-static uint32_t slots_used; // ever, so that searches need not touch the rest
+static uint32_t slots_used; // no slot from this index on has ever been used
 
 static size_t wanted_size = SMALLEST, lent_bytes, lent_count, loans;
 static uint64_t last_loan, last_delivery;
@@ -41,8 +43,8 @@ bool gs_flush_is_forced(void) { return __atomic_load_n(&forcing, __ATOMIC_SEQ_CS
 
 int gs_flush_buffers(uint32_t flags) {
   __atomic_store_n(&lent_since_flush, false, __ATOMIC_RELAXED);
-  // A flush can crash the first release of CUPTI 13. While the program runs, that one is left to
-  // deliver buffers as they fill.
+  // A flush can crash the first release of CUPTI 13. While the program runs, that release is left
+  // to deliver buffers as they fill.
   if (gs_cupti_version() == GS_CUPTI_13_0 && !(flags & (GS_FLUSH_FORCED | GS_FLUSH_ASKED_FOR)))
     return 0;
   __atomic_fetch_add(&forcing, flags & GS_FLUSH_FORCED, __ATOMIC_SEQ_CST);
@@ -66,7 +68,8 @@ int gs_flush_patiently(void) {
   return gs_flush_buffers(GS_FLUSH_FORCED);
 }
 
-// No lock is taken here: CUPTI calls this with its own held.
+// Returns a free slot, or NULL. It takes no lock, because CUPTI holds its own lock during this
+// call.
 static struct gs_buffer_slot *claim(void) {
   for (struct gs_buffer_slot *s = slots; s < slots + SLOTS; s++) {
     uint64_t state = FREE;
@@ -84,8 +87,9 @@ static void replace_memory(struct gs_buffer_slot *s, uint8_t *memory, size_t siz
   free(old);
 }
 
-// Never declines for want of a slot, which crashes CUPTI before 12.9. The memory comes from
-// calloc because a profiler that takes CUPTI over will be handed it, and may free it.
+// This lends a buffer even if no slot is free, because a refusal crashes CUPTI before 12.9. The
+// memory comes from calloc because a profiler that takes CUPTI over will be handed it, and may free
+// it.
 void gs_lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   uint64_t now = gs_monotonic();
   __atomic_store_n(&last_loan, now, __ATOMIC_RELAXED);
@@ -177,7 +181,8 @@ void gs_close_loan(struct gs_loan loan) {
   __atomic_store_n(&loan.slot->open, false, __ATOMIC_RELEASE);
 }
 
-// Clears the buffer here, off the launching thread. One that no slot knows is left alone.
+// The buffer is cleared here, so that a launching thread does not pay for that. A buffer that has
+// no slot is left alone.
 void gs_take_back(struct gs_loan loan, size_t valid) {
   if (valid)
     __atomic_store_n(&delivered, true, __ATOMIC_RELAXED);

@@ -17,7 +17,7 @@
 // Only driver calls are watched: the runtime and every library end up in one, on the same
 // thread and with the correlation id that the GPU's records will carry.
 
-// What there is to a call besides its entry, its return and its failure.
+// This says what must be done for a call, besides recording its entry, its return and its failure.
 enum extra {
   IGNORED,
   NOTHING,
@@ -33,13 +33,13 @@ enum extra {
   ALLOCATE_MANAGED, // has its size second too
   USE_MANAGED,
   DECOMPRESS,
-  POLL, // is watched only where exits_unseen
+  POLL, // is watched only if exits_unseen is set
   RESUME,
   PAUSE,
 };
 
 struct role {
-  uint8_t api; // without one, only a failure is recorded
+  uint8_t api; // an enum gs_api, or 0 if only a failure is recorded
   uint8_t extra;
 };
 
@@ -145,8 +145,8 @@ void gs_watch_calls(bool flush_after_waits) {
     gs_want_callback(GS_US, GS_DOMAIN_RUNTIME, GS_RUNTIME_DEVICE_SYNC, true);
 }
 
-// Says what is launched and where, for the case that its record never comes. CUPTI's symbol is
-// garbage except in a kernel's launch.
+// Returns what is launched and on which stream, in case the GPU's record never comes. CUPTI's
+// symbol is garbage except in a kernel's launch.
 static struct gs_call describe(struct role role, const struct gs_cupti_call *call) {
   struct gs_call c = {.id = role.api, .context = call->context_id, .stream = GS_NO_STREAM};
   const struct gs_cupti_arguments *a = call->arguments;
@@ -209,7 +209,8 @@ static void flush_if_fatal(int32_t result) {
     gs_gpu_force_flush();
 }
 
-// The program's next launch must find capture on.
+// This waits for the flusher, because the program's next launch after a resume must find capture
+// on.
 static void set_paused(bool paused) {
   if (!gs_has_option(GS_PROFILER_API) || !gs_gpu_running() || paused == gs_paused())
     return;
@@ -219,8 +220,9 @@ static void set_paused(bool paused) {
 }
 
 static void on_failure(struct role role, const struct gs_cupti_call *call) {
-  // An update is an attempt, after which programs instantiate anew. And destructors free memory
-  // when the driver has already gone. A poll fails while the work is not done.
+  // These failures are normal. Programs try to update a graph, and instantiate it anew if that
+  // fails. A poll fails while the work is not done. Destructors free memory after the driver has
+  // gone.
   if (role.extra == UPDATE_GRAPH || role.extra == POLL || *call->result == GS_CUDA_DEINITIALIZED)
     return;
   const struct gs_cupti_arguments *arguments = call->arguments;
@@ -288,8 +290,8 @@ static void on_return(struct role role, const struct gs_cupti_call *call) {
   flush_if_fatal(*call->result);
 }
 
-// The runtime's waits that are under way, by correlation id. If one ends up in a driver call that
-// is watched, that call has the same id, and is the same wait.
+// These are the correlation ids of the runtime's waits that are under way. If one ends up in a
+// driver call that is watched, that call has the same id, and is the same wait.
 enum { RUNTIME_WAITS = 256 };
 static uint32_t runtime_waits[RUNTIME_WAITS];
 

@@ -42,13 +42,15 @@ static void disable(void) {
   gs_succeeds(gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, false), "cuptiActivityDisable");
 }
 
-// Until kernel records have been on once, copy records cost a graph's nodes five times as much.
+// A process that starts paused turns kernel records on briefly. Until they have been on once, copy
+// records cost a graph's nodes five times as much.
 static void start_off(void) {
   if (may_disable() && gs_want_kind(GS_US, GS_ACTIVITY_KERNEL, true) == 0)
     disable();
 }
 
-// Graphs that are in flight when kernel records are turned off get wrong times.
+// Takes capture one step towards off. It first drains, because graphs that are in flight when
+// kernel records are turned off get wrong times.
 static void turn_off(uint64_t watermark) {
   if (gs_private_capture == GS_ON) {
     __atomic_store_n(&gs_private_capture, GS_DRAINING, __ATOMIC_RELEASE);
@@ -60,8 +62,9 @@ static void turn_off(uint64_t watermark) {
   }
 }
 
-// CUPTI completes its records in order, so it keeps all that follow a kernel that does not end. A
-// forced flush would get them, but would leave CUPTI leaking. They are left to come in their time.
+// CUPTI completes its records in order, so it keeps every record that follows a kernel that does
+// not end. A forced flush would get those records, but would leave CUPTI leaking. So capture is
+// suspended until CUPTI delivers them by itself.
 static void bound_memory(uint64_t watermark) {
   bool leaked = gs_cupti_has_leaked(), suspend = leaked || gs_buffers_are_held_back();
   if (suspend == suspended)
@@ -82,7 +85,7 @@ static void bound_memory(uint64_t watermark) {
   }
 }
 
-// The agent is told of a pause before it begins, and of its end after that.
+// The agent is told that capture is off before it goes off, and that it is on after it has come on.
 void gs_update_capture(uint64_t watermark) {
   bound_memory(watermark);
   gs_review_whole_graphs();

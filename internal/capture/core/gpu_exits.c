@@ -21,7 +21,7 @@ static void force_flush(void) {
   errno = saved;
 }
 
-// Each function below replaces the C library's of a like name.
+// Each function below replaces the C library's function of a similar name.
 
 static void on_exit_now(int status) {
   force_flush();

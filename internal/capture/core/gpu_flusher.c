@@ -44,8 +44,8 @@ static uint32_t rounds_asked, rounds_done, flush_flags;
 
 bool gs_gpu_running(void) { return __atomic_load_n(&owner, __ATOMIC_ACQUIRE) == getpid(); }
 
-// Waits for a word to leave a value, and returns its value then. It goes by the monotonic clock,
-// which semaphores lack before glibc 2.30.
+// Waits until *word differs from old or the time end has come, and returns *word. It uses a futex,
+// because a semaphore cannot wait by the monotonic clock before glibc 2.30.
 static uint32_t await_change(uint32_t *word, uint32_t old, uint64_t end) {
   uint32_t value;
   for (uint64_t now;
@@ -65,8 +65,8 @@ static void store_and_wake(uint32_t *word, uint32_t value) {
   wake(word);
 }
 
-// A plain flush returns only finished work. A forced one also returns unfinished work, without
-// its times and for good.
+// A plain flush returns only finished work. A forced one also returns unfinished work, whose times
+// are then lost for good.
 static int flush_cupti(uint32_t flags) {
   if (flags & FORCED)
     return gs_flush_buffers(GS_FLUSH_FORCED);
@@ -107,7 +107,7 @@ static void collect(uint32_t flags) {
 static void *run_flusher(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-flush");
   uint32_t *wake_futex = &gs_segment()->wake_futex, wakes_seen = 0, done = 0, draining_rounds = 0;
-  uint32_t described_epoch = 0; // the epoch in which the devices were
+  uint32_t described_epoch = 0; // the last epoch in which the devices were described, or 0
   uint64_t due = in_ms(FLUSH_MS);
   for (uint32_t round = 0;; round += round < DEVICE_RETRIES) {
     // The driver is still starting at first, and the devices are wanted before any work.
@@ -129,7 +129,8 @@ static void *run_flusher(void *unused) {
       if (!(flags & LAST))
         gs_update_capture(watermark);
     }
-    // Until it has drained, the program still pays for kernel records.
+    // The program pays for kernel records until capture has drained, so flush more often until
+    // then.
     draining_rounds = gs_capture_now() == GS_DRAINING ? draining_rounds + 1 : 0;
     if (draining_rounds && draining_rounds < FLUSH_MS)
       due = in_ms(DRAIN_MS);
@@ -144,8 +145,8 @@ static void *run_flusher(void *unused) {
   }
 }
 
-// A signal's handler runs with that signal blocked. The call that it has interrupted may hold a
-// lock that the flusher needs, and then waiting is in vain.
+// Returns a shorter wait if any signal is blocked, since the caller may then be a signal's handler.
+// The call that a handler has interrupted may hold a lock that the flusher needs.
 static uint64_t longest_wait_ms(void) {
   sigset_t blocked;
   sigemptyset(&blocked);
@@ -156,7 +157,9 @@ static uint64_t longest_wait_ms(void) {
   return FLUSH_WAIT_MS;
 }
 
-// Does not wait for the GPU, which the program did not ask for and which may never finish.
+// Asks the flusher for a round, and waits until that round is done or no round has ended for
+// wait_ms. It does not wait for the GPU: the program did not ask for that, and the work may never
+// finish.
 static void request_round(uint32_t flags, uint64_t wait_ms) {
   if (!gs_gpu_running())
     return;
@@ -181,7 +184,7 @@ void gs_gpu_flush_patiently(void) { request_round(PATIENT, FLUSH_WAIT_MS); }
 static void at_exit(void) { request_round(FORCED | LAST, FLUSH_WAIT_MS); }
 
 int gs_start_flusher(void) {
-  if (gs_cupti_version() == GS_CUPTI_13_0) { // which is not flushed while the program runs
+  if (gs_cupti_version() == GS_CUPTI_13_0) { // this release is not flushed while the program runs
     gs_notify(GS_CUPTI_CANNOT_FLUSH, 0, NULL);
     gs_cupti()->ActivityFlushPeriod(FLUSH_MS);
   }

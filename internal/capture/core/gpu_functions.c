@@ -6,7 +6,7 @@
 
 enum { MAX_PARAMS = 512, SLOTS = 4096 };
 
-// Caches without locks: an entry that two threads wrote at once matches no function.
+// These caches need no lock, because an entry that two threads wrote at once matches no function.
 static struct entry {
   uint64_t check; // the function ^ value
   uint64_t value; // generation << 32 | string id
@@ -36,9 +36,10 @@ uint32_t gs_function_name(void *function, const char *symbol) {
   return symbol ? cached(names, function, find_name, symbol) : 0;
 }
 
-// Kept out of line, so that only a function's first launch pays for the stack space.
-static __attribute__((noinline)) uint32_t ask(int (*query)(void *, size_t, size_t *, size_t *),
-                                              void *function) {
+// This is kept out of line, so that only a function's first launch pays for the stack space.
+static __attribute__((noinline)) uint32_t query_sizes(int (*query)(void *, size_t, size_t *,
+                                                                   size_t *),
+                                                      void *function) {
   uint32_t list[1 + MAX_PARAMS];
   for (uint32_t n = 0; query; n++) {
     size_t offset, size;
@@ -57,8 +58,8 @@ static __attribute__((noinline)) uint32_t ask(int (*query)(void *, size_t, size_
 
 // A launch takes a module's function or a library's kernel, and each call refuses the other.
 static uint32_t find_sizes(const void *function) {
-  uint32_t id = ask(gs_driver()->FuncGetParamInfo, (void *)function);
-  return id ? id : ask(gs_driver()->KernelGetParamInfo, (void *)function);
+  uint32_t id = query_sizes(gs_driver()->FuncGetParamInfo, (void *)function);
+  return id ? id : query_sizes(gs_driver()->KernelGetParamInfo, (void *)function);
 }
 
 uint32_t gs_param_sizes(void *function) { return cached(sizes, function, find_sizes, function); }

@@ -20,10 +20,10 @@ struct search {
   int runtime; // the major version of the program's CUDA runtime, or 0 if that is not known
   bool exact;  // only a CUPTI of the runtime's major version is tried
 
-  // What the program has loaded, or empty.
+  // These paths come from what the program has loaded. Each may be empty.
   char cupti[PATH_MAX], runtime_folder[PATH_MAX], site_packages[PATH_MAX];
 
-  // Why the best candidate failed.
+  // These say why the best candidate failed.
   enum gs_notice failure;
   int failure_code;
   char failure_text[PATH_MAX];

@@ -25,7 +25,8 @@ bool gs_cupti_has_leaked(void) {
   return __atomic_load_n(&leaking_records, __ATOMIC_RELAXED) > MAX_LEAKING_RECORDS;
 }
 
-// The latest time for which records were off while earlier ones had yet to come, on CUPTI's clock.
+// This is the latest suspension, on CUPTI's clock. During it, records were off while earlier
+// records had yet to come.
 static uint64_t suspended_from, suspended_until;
 
 void gs_note_suspension(bool begins) {
@@ -66,7 +67,8 @@ static void write_kernel(struct gs_thread *t, const struct gs_cupti_kernel *k) {
       .device = k->device,
       .context = k->context,
       .stream = k->stream,
-      // By content: the same pointer may mean another kernel once a module has been unloaded.
+      // Names are interned by content, because the same pointer may mean another kernel once a
+      // module has been unloaded.
       .name = gs_intern_name(gs_narrow_text(k->name, GS_MAX_KERNEL_NAME)),
       .registers = k->registers,
   };

@@ -6,20 +6,21 @@
 #include "writer.h"
 
 // Each of CUPTI's switches is on while either user wants it. No lock may be held across a call
-// into CUPTI, so whoever sets a switch looks again afterwards.
+// into CUPTI, so a thread that sets a switch checks afterwards that this is still what is wanted.
 
 static uint8_t kinds[GS_MAX_KINDS];
 uint8_t gs_private_callbacks[GS_DOMAINS][GS_MAX_CALLBACKS];
 static bool graphs_on; // whole graphs' records are on, or a thread is turning them on
 static bool migrations_watched, decompression_watched;
 
-// Returns the users that there were.
+// Adds a user to a switch or removes it, and returns the earlier users.
 static uint8_t set_user(uint8_t *users, unsigned user, bool on) {
   return on ? __atomic_fetch_or(users, user, __ATOMIC_SEQ_CST)
             : __atomic_fetch_and(users, ~user, __ATOMIC_SEQ_CST);
 }
 
-// A thread that is in a call when its callback is turned off gets no callback again. So none is.
+// A thread that is in a call when its callback is turned off gets no callback again. So no callback
+// is ever turned off in CUPTI.
 int gs_want_callback(enum gs_user user, uint32_t domain, uint32_t id, bool on) {
   enum { ENABLED = 4 };
   uint8_t *users = &gs_private_callbacks[domain][id];
@@ -51,7 +52,8 @@ static int apply(uint32_t kind) {
   }
 }
 
-// Whoever changes graphs_on calls CUPTI, and then looks again.
+// The thread that changes graphs_on tells CUPTI, and then checks whether the wanted state has
+// changed meanwhile.
 static int apply_to_graphs(void) {
   for (bool wanted; wanted = is_wanted(GS_ACTIVITY_GRAPH),
                     __atomic_exchange_n(&graphs_on, wanted, __ATOMIC_SEQ_CST) != wanted;) {

@@ -21,7 +21,8 @@ void gs_call_guest(uint32_t domain, uint32_t id, const void *data) {
     f(__atomic_load_n(&user, __ATOMIC_RELAXED), domain, id, data);
 }
 
-// Each function below replaces CUPTI's of a like name, and returns what that would.
+// Each function below replaces CUPTI's function of a similar name, and returns what that function
+// would.
 
 static int subscribe(void **handle, gs_cupti_callback *f, void *data) {
   if (!handle)
@@ -49,7 +50,7 @@ static int enable_domain(uint32_t on, void *handle, uint32_t domain) {
     return GS_CUPTI_INVALID_PARAMETER;
   if (on && domain == GS_DOMAIN_NVTX)
     gs_share_nvtx();
-  // Most of these ids are of nothing.
+  // Most of these ids name no callback, so failures are ignored.
   for (uint32_t id = 1; id < GS_MAX_CALLBACKS; id++)
     gs_want_callback(GS_GUEST, domain, id, on);
   return 0;
@@ -100,8 +101,8 @@ static int flush_stream(void *context __attribute__((unused)),
   return gs_flush_for_guest(flags);
 }
 
-// A copy of NVTX comes here if the guest has pointed NVTX_INJECTION64_PATH at CUPTI. Both get its
-// calls.
+// A copy of NVTX comes here if the guest has pointed NVTX_INJECTION64_PATH at CUPTI. Both the core
+// and CUPTI then get that copy's calls.
 static int inject_nvtx(gs_nvtx_get_table get_table) {
   gs_nvtx_install(get_table);
   gs_share_nvtx();

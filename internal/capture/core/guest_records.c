@@ -16,13 +16,14 @@
 
 static gs_cupti_request *request;
 static gs_cupti_complete *complete;
-static uint32_t deliveries; // that are under way
+static uint32_t deliveries; // counts the deliveries that are under way
 
-// CUPTI makes our kinds of record whether or not the guest wants them. So for each, these are the
-// calls of the guest's latest periods, by their correlation ids.
+// CUPTI makes our kinds of record whether or not the guest wants them. A period is a time in which
+// the guest wanted a kind. For each kind, this holds the correlation ids of the first and the last
+// call in each of the latest periods.
 enum { PERIODS = 8, OUR_KINDS_END = GS_ACTIVITY_DECOMPRESSION + 1 };
 static struct periods {
-  uint32_t count;          // twice those that have ended, and one more while one lasts
+  uint32_t count;          // grows at each start and end, so it is odd during a period
   uint64_t calls[PERIODS]; // the first << 32 | the last, or 0 for none
 } periods[GS_MAX_KINDS];
 int32_t gs_private_guest_kinds; // counts the kinds that the guest wants
@@ -31,9 +32,9 @@ static uint32_t kernel_kind = GS_ACTIVITY_KERNEL;
 
 static bool has_exit_handler;
 static bool exiting;     // the guest may have been destroyed
-static uint32_t flushes; // of its own, that are under way
+static uint32_t flushes; // counts the guest's own flushes that are under way
 
-// The guest's clock, if it has one, and its first reading.
+// These are the guest's clock, if it has one, and that clock's first reading.
 static uint64_t (*guest_clock)(void);
 static struct reading {
   uint64_t ours, theirs;
@@ -68,7 +69,7 @@ uint64_t gs_guest_time(void) {
 
 struct conversion {
   struct reading now;
-  double rate; // 0 for none
+  double rate; // 0 if times need no conversion
 };
 
 static struct conversion conversion_now(void) {
@@ -126,7 +127,8 @@ static void put_back(struct guest_buffer *b) {
     deliver(__atomic_exchange_n(&idle_buffer, b, __ATOMIC_ACQ_REL));
 }
 
-// torch.profiler does not flush unless it has lent a buffer, and its records may all be in ours.
+// torch.profiler does not flush unless it has lent a buffer, and its records may all be in the
+// core's buffers. So the core always holds one of the guest's buffers while the guest listens.
 static void ensure_buffer(void) {
   if (LOAD(gs_private_guest_kinds) > 0 && !LOAD(idle_buffer))
     put_back(request_buffer());

@@ -34,7 +34,7 @@ static void walk(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argu
   end_walk();
 }
 
-// Changes a word of o's, if it is one, and leaves its page as it was.
+// Changes a word if it lies in the object o, and then restores its page's protection.
 static void overwrite(object o, uintptr_t *word, uintptr_t value) {
   uintptr_t size = (uintptr_t)getpagesize(), page = (uintptr_t)word & -size;
   int protection = 0;
@@ -138,7 +138,7 @@ static bool needs_cupti(object o) {
 }
 
 struct pass {
-  unsigned long long loads; // of objects, before the pass
+  unsigned long long loads; // the loader's count of loads before the pass
   bool first, overtaken;
 };
 
@@ -170,7 +170,7 @@ static unsigned long long count_loads(void) {
   return loads;
 }
 
-// Returns the number of loads that it has seen to.
+// Redirects the calls of every loaded object, and returns the loader's count of loads at that time.
 static unsigned long long rebind_all(bool first) {
   struct pass pass = {.first = first, .overtaken = true};
   while (pass.overtaken) {
@@ -188,7 +188,8 @@ static unsigned long long rebind_all(bool first) {
 static unsigned long long known_loads;
 static sem_t objects_loaded;
 
-// A load can hold the loader's lock for seconds, which the flusher cannot wait for.
+// This has a thread of its own, because a load can hold the loader's lock for seconds, and the
+// flusher cannot wait that long.
 static void *rebind_new_objects(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-loads");
   for (;;)

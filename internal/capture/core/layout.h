@@ -46,7 +46,7 @@ enum gs_option {
 struct gs_hello {
   uint64_t magic;
   int32_t error;
-  uint32_t paused; // it starts so
+  uint32_t paused; // the process starts paused
   int32_t shm_id;  // of System V memory, which stands in for the descriptor; or -1
   char executable[1024];
   char variables[2048]; // NAME=value, each with a final NUL

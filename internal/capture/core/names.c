@@ -5,7 +5,7 @@
 
 enum { SLOTS = 1 << 17, PROBES = 8 };
 
-// All private to the process, so that a child's copy describes the tables as of its fork.
+// These are not in shared memory, so that a child's copy describes the tables as of its fork.
 static uint32_t strings_used = sizeof(uint32_t); // id 0 is the empty string
 static uint32_t categories_used;
 static uint32_t slots[SLOTS]; // string ids by hash

@@ -9,7 +9,7 @@
 
 typedef const struct gs_nvtx_attributes *attributes;
 
-// Kept out of line, so that only wide strings pay for the stack space.
+// This is kept out of line, so that only wide strings pay for the stack space.
 static __attribute__((noinline)) void write_wide(struct gs_thread *t, struct gs_annotation a,
                                                  const wchar_t *s, enum gs_loss loss) {
   char buffer[GS_MAX_MESSAGE];
@@ -38,7 +38,7 @@ void gs_write_message(struct gs_annotation a, int32_t type, const void *message)
 }
 
 // Writes a with the data of the payload extension. It takes a copy of the attributes, so that the
-// compiler can dissolve those that the plain hooks make up.
+// compiler can optimise away those that the plain hooks make up.
 static __attribute__((noinline)) bool write_with_payloads(struct gs_thread *t,
                                                           struct gs_annotation a, uint32_t domain,
                                                           struct gs_nvtx_attributes from,

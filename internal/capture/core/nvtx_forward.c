@@ -44,7 +44,7 @@ static const void *get_table(uint32_t id) {
 
 static bool has_tool(void) { return __atomic_load_n(&gs_has_second_tool, __ATOMIC_ACQUIRE); }
 
-// Tables from our ids to the tool's. No key is 0.
+// These tables map the core's ids to the tool's. No key is 0.
 
 enum { TABLE_BITS = 18, TABLE_SIZE = 1 << TABLE_BITS, PROBES = 32 };
 

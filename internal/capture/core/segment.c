@@ -25,7 +25,7 @@ bool gs_uses_tsc;
 uint32_t gs_chunk_count;
 struct gs_header *gs_current_segment;
 
-// Read once, because the program may change its environment before it forks.
+// These are read once, because the program may change its environment before it forks.
 static struct sockaddr_un agent = {.sun_family = AF_UNIX};
 static socklen_t agent_size;
 static char agent_stderr[48];
@@ -81,7 +81,7 @@ static rlim_t limit_of(int resource) {
   return getrlimit(resource, &limit) ? RLIM_INFINITY : limit.rlim_cur;
 }
 
-// strerror may load a locale, and so allocate.
+// This stands in for strerror, which may load a locale and so allocate memory.
 static const char *reason(int error) {
   switch (error) {
   case ECONNREFUSED:
@@ -119,7 +119,8 @@ static void report_unreachable_agent(int error) {
     (void)!write(STDERR_FILENO, text, (size_t)size);
 }
 
-// A new process cannot wait for the agent to tell it.
+// A new process cannot wait for the agent to say whether the job is paused. So it looks for a
+// socket that exists only during a pause.
 static bool job_is_paused(void) {
   struct sockaddr_un address = agent;
   memcpy((char *)&address + agent_size, GS_PAUSED_SUFFIX, strlen(GS_PAUSED_SUFFIX));
@@ -143,7 +144,7 @@ static int connect_to_agent(int sock) {
   return peer.uid == geteuid() || peer.uid == 0 ? 0 : EACCES;
 }
 
-// How the agent finds the memory: by one of these, while the other is -1.
+// The agent finds the memory by one of these. The other is -1.
 struct handle {
   int fd;
   int32_t shm_id;

@@ -1,4 +1,5 @@
-// The process's shared memory: made on first use, handed to the agent, made anew after a fork.
+// The process's shared memory. It is made on first use and handed to the agent. A forked child
+// makes its own.
 #ifndef GS_SEGMENT_H
 #define GS_SEGMENT_H
 
@@ -8,6 +9,7 @@
 
 #pragma GCC visibility push(hidden)
 
+// The writer reads these without a call. Only segment.c writes them.
 extern bool gs_uses_tsc;
 extern uint32_t gs_chunk_count;
 extern struct gs_header *gs_current_segment;
@@ -35,13 +37,14 @@ static inline struct gs_header *gs_segment(void) {
   return __builtin_expect(h != NULL, 1) ? h : gs_open_segment();
 }
 
+// Reports whether the agent or the program has paused capture.
 static inline bool gs_paused(void) {
   struct gs_header *h = gs_segment();
   return h && __atomic_load_n(&h->paused, __ATOMIC_RELAXED) == GS_YES;
 }
 
 // Makes memory for an agent inside this process, which keeps it for good. Returns 0 or an errno
-// value. It must come before any use of the core.
+// value. It must come before any other use of the memory.
 int gs_create_own_segment(uint32_t chunks);
 
 // Counts what could not be recorded.

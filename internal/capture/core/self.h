@@ -1,4 +1,4 @@
-// Tracing the Go program that the core is linked into.
+// Traces the Go program that the core is linked into.
 #ifndef GS_SELF_H
 #define GS_SELF_H
 
@@ -8,7 +8,8 @@
 // has succeeded, and then no more.
 struct gs_header *gs_self_create(uint32_t chunks);
 
-// These alternate. GPU work is captured if there is a driver and cupti is not NULL.
+// Calls of these two must alternate. GPU work is captured if there is a driver and cupti is not
+// NULL.
 void gs_self_resume(const char *cupti, const char *folders, uint32_t options);
 void gs_self_pause(void);
 

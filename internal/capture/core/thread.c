@@ -8,7 +8,7 @@
 #include <linux/futex.h>
 #include <signal.h>
 
-// Owners that are no thread.
+// A state's owner has one of these values while no thread owns it.
 enum { VACANT = 0, CLAIMED = -1 };
 
 size_t gs_tid_offset;
@@ -149,7 +149,7 @@ void gs_threads_init(void (*on_thread_end)(struct gs_thread *)) {
     pthread_key_delete(exit_key);
 }
 
-// Returns a state in the caller's bucket that is changing hands, or NULL.
+// Returns a state in the caller's bucket that is now CLAIMED, or NULL.
 static struct gs_thread *take_state(void) {
   struct gs_thread *taken = NULL;
   for (struct gs_thread *t = first_in_bucket(pthread_self()); t; t = t->next_in_bucket) {

@@ -41,7 +41,7 @@ struct gs_thread {
   uint32_t tid;       // 0 until the agent has been told of this thread
   uint64_t last_range_id;
 
-  // What the agent must learn once there is room again.
+  // These say what was lost. The agent is told once there is room again.
   uint64_t gap_since;
   bool lost_range_end;
 
@@ -70,6 +70,7 @@ static inline pthread_t gs_pthread_self(void) {
 // Where libc keeps a thread's id, in bytes from its pthread_t, or 0 if that is not known.
 extern size_t gs_tid_offset;
 
+// This is the slow path of gs_thread.
 struct gs_thread *gs_find_thread(void);
 
 // Returns the calling thread's state. That is NULL only if there is no memory, or in a forked child

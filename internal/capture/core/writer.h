@@ -1,4 +1,4 @@
-// Writing records. Each thread fills its own chunk, without locks or system calls.
+// Writes records to shared memory. Each thread fills its own chunk, without locks or system calls.
 #ifndef GS_WRITER_H
 #define GS_WRITER_H
 
@@ -10,7 +10,8 @@
 
 #pragma GCC visibility push(hidden)
 
-// Odd while recording. In an even epoch records are discarded, without counting as lost.
+// The epoch is odd while the core records. In an even epoch records are discarded, without counting
+// as lost.
 extern uint32_t gs_epoch;
 
 static inline uint32_t gs_current_epoch(void) {
@@ -71,6 +72,7 @@ static inline void gs_commit(struct gs_thread *t, enum gs_kind kind, uint8_t fla
   t->busy = false;
 }
 
+// Writes a record that has only an id, and reports whether there was room.
 static inline bool gs_write_brief(struct gs_thread *t, enum gs_kind kind, uint8_t flags,
                                   uint32_t arg, uint64_t id) {
   struct gs_brief *r = gs_reserve(t, sizeof *r, GS_LOST_DETAIL);
@@ -105,7 +107,7 @@ static inline void gs_write_annotation(struct gs_thread *t, struct gs_annotation
   gs_write_extended(t, a, text, NULL, 0, loss);
 }
 
-// Has the agent tell the user something.
+// Each has the agent tell the user something. gs_notify_once sends each notice once at most.
 void gs_notify(enum gs_notice notice, uint64_t code, const char *text);
 void gs_notify_once(enum gs_notice notice, int code, const char *text);
 
