@@ -35,7 +35,8 @@ static void on_stream(enum gs_kind kind, const struct gs_cupti_resource *resourc
   }
 }
 
-static void write_graph(enum gs_kind kind, uint32_t graph, uint64_t node, uint64_t from) {
+// This is inline because every launch that is captured into a graph comes here.
+static inline void write_graph(enum gs_kind kind, uint32_t graph, uint64_t node, uint64_t from) {
   struct gs_thread *t = gs_thread();
   struct gs_graph *r = gs_reserve(t, sizeof *r, GS_LOST_DETAIL);
   if (r) {
