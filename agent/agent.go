@@ -21,23 +21,23 @@ import (
 	"github.com/gpuspan/gpuspan/internal/session"
 )
 
-// ErrLost is wrapped by the error that tells of events that were neither exported nor sampled out.
+// ErrLost is wrapped by the error of [Agent.Shutdown] or [Run] if some events were neither exported nor sampled out.
 var ErrLost = errors.New("gpuspan lost events")
 
 // An Agent traces the calling process.
 type Agent struct {
 	config  config
-	session *session.Session // nil if another is tracing the process
+	session *session.Session // nil if gpuspan run or another tool is tracing the process
 	once    sync.Once
 	err     error
 }
 
-// Start traces the calling process until [Agent.Shutdown]. One Agent runs at a time, and another
-// may follow it. Call Start before using CUDA or C libraries that use NVTX: ranges of a library
-// that has called NVTX already, and names of streams that exist already, are not seen.
+// Start traces the calling process until [Agent.Shutdown]. Only one Agent may run at a time, but a new
+// one may start after it. Call Start before using CUDA, or any C library that uses NVTX. Otherwise
+// the ranges of a library that has already called NVTX, and the names of existing streams, are not captured.
 //
-// Under gpuspan run, the wrapper traces the process with its own settings and Shutdown only
-// flushes. Under another tool, such as Nsight, Start says so and does nothing.
+// Under gpuspan run, that command traces the process with its own settings, and Shutdown only
+// flushes. Under another tool, such as Nsight, Start logs a message and traces nothing.
 func Start(ctx context.Context, options ...Option) (*Agent, error) {
 	a := &Agent{config: newConfig(os.Args, options)}
 	switch err := cupti.CanTraceSelf(); {
@@ -60,12 +60,12 @@ func Start(ctx context.Context, options ...Option) (*Agent, error) {
 	return a, nil
 }
 
-// Shutdown stops tracing and sends what is left. It gives up on the collector when ctx ends,
-// or after five seconds without progress. A ctx that has ended before the call, as a signal ends a
-// program's, allows five seconds. Shutdown does not wait for the GPU, so synchronise first.
-// Later calls return the first one's result.
+// Shutdown stops tracing and sends the remaining spans. It gives up on the collector when ctx ends,
+// or after five seconds without progress. If ctx has already ended, as it has when a signal is stopping
+// the program, Shutdown allows five seconds. It does not wait for the GPU, so synchronise first.
+// Later calls return the result of the first.
 //
-// CUPTI stays attached afterwards, with kernel records off, which costs a launch a little.
+// CUPTI stays attached afterwards. Its kernel records are off, but it still adds a little time to each launch.
 func (a *Agent) Shutdown(ctx context.Context) error {
 	a.once.Do(func() {
 		if a.session == nil {
@@ -131,6 +131,7 @@ func (c *config) open(ctx context.Context) (*session.Session, error) {
 	return s, nil
 }
 
+// finish ends the session, writes the summary, and returns an error that wraps ErrLost if any event was lost.
 func (c *config) finish(ctx context.Context, s *session.Session, exit job.Exit) error {
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc

@@ -35,7 +35,7 @@ func newConfig(argv []string, options []Option) config {
 	return c
 }
 
-// An Option configures [Start] or [Run]. Most are the flags of gpuspan run, and have their defaults.
+// An Option configures [Start] or [Run]. Most options stand for a flag of gpuspan run, and have the same default.
 type Option func(*config)
 
 // WithEndpoint sets the collector's URL, or "none". See [exporter.WithEndpoint].
@@ -54,23 +54,25 @@ func WithSpanExporter(e sdktrace.SpanExporter) Option {
 // WithService sets the service's name.
 func WithService(name string) Option { return func(c *config) { c.Service = name } }
 
-// WithSingleService keeps GPU work in the program's service, not in one with -gpu appended.
+// WithSingleService puts GPU work in the program's own service. By default it goes to a second
+// service, whose name has -gpu appended.
 func WithSingleService() Option { return func(c *config) { c.SingleService = true } }
 
-// WithOutput also keeps a recording, in a new file. %h is the host, %p the pid and %r the rank.
+// WithOutput also keeps a recording, in a file that must not exist yet. In the pattern, %h stands for
+// the host, %p for the pid and %r for the rank.
 func WithOutput(pattern string) Option { return func(c *config) { c.Output = pattern } }
 
-// WithOutputLimit bounds that recording, by default to 1 GiB; 0 means no limit. At the limit its
-// oldest events are deleted, and its end is kept. With rotate it is split into quarters from the
-// start, so that three always remain.
+// WithOutputLimit bounds the size of the recording. The default is 1 GiB, and 0 means no limit. At the
+// limit the oldest events are deleted, so that the end of the run is kept. With rotate, the recording is
+// written as files of a quarter of the limit each, so that three quarters always remain.
 func WithOutputLimit(bytes int64, rotate bool) Option {
 	return func(c *config) { c.OutputLimit = recording.Limit{Bytes: cmp.Or(bytes, -1), Rotate: rotate} }
 }
 
-// WithCUPTI names the libcupti to use, or with "off" traces ranges alone.
+// WithCUPTI names the libcupti to use. With "off", only NVTX ranges and marks are traced.
 func WithCUPTI(path string) Option { return func(c *config) { c.CUPTI = path } }
 
-// WithBufferMiB bounds each process's memory for unread events. For [Start], the first call decides.
+// WithBufferMiB bounds each process's memory for unread events. With [Start], the first Agent in a process fixes this.
 func WithBufferMiB(size int) Option { return func(c *config) { c.BufferMiB = size } }
 
 // WithMaxTraceDuration sets how long a range may be open before its children are traces of their own.
@@ -78,7 +80,8 @@ func WithMaxTraceDuration(d time.Duration) Option {
 	return func(c *config) { c.Traces.MaxTraceDuration = d }
 }
 
-// WithMaxTraceSpans sets how many spans a trace may have before it is folded. 0 means no limit.
+// WithMaxTraceSpans sets how many spans a trace may have before it is folded, which merges similar
+// siblings into one span. 0 means no limit.
 func WithMaxTraceSpans(n int) Option {
 	return func(c *config) { c.Traces.MaxTraceSpans = cmp.Or(n, -1) }
 }
@@ -94,7 +97,7 @@ func WithDomains(include, exclude []string) Option {
 	return func(c *config) { c.Traces.Filter.IncludeDomains, c.Traces.Filter.ExcludeDomains = include, exclude }
 }
 
-// WithNames does the same by name.
+// WithNames is like [WithDomains], but matches the names of ranges and marks.
 func WithNames(include, exclude []string) Option {
 	return func(c *config) { c.Traces.Filter.IncludeNames, c.Traces.Filter.ExcludeNames = include, exclude }
 }
@@ -102,17 +105,18 @@ func WithNames(include, exclude []string) Option {
 // WithJobID sets the id that all ranks of a job share.
 func WithJobID(id string) Option { return func(c *config) { c.Job = id } }
 
-// WithWholeGraphs traces each CUDA graph as one piece of work. For [Start], the first call decides.
+// WithWholeGraphs traces each CUDA graph as one piece of work. With [Start], the first Agent in a process fixes this.
 func WithWholeGraphs() Option { return func(c *config) { c.WholeGraphs = true } }
 
-// WithKernelParams adds the size of each of a kernel's parameters. For [Start], the first call decides.
+// WithKernelParams adds the size of each of a kernel's parameters. With [Start], the first Agent in a process fixes this.
 func WithKernelParams() Option { return func(c *config) { c.KernelParams = true } }
 
-// WithMaxOverhead captures GPU work in windows, so as to slow the program by no more than that percentage.
+// WithMaxOverhead captures GPU work only during capture periods, which are spaced so that tracing
+// slows the program by no more than that percentage.
 func WithMaxOverhead(percent float64) Option { return func(c *config) { c.MaxOverhead = percent } }
 
 // WithLog sends warnings to w in place of stderr. A nil w discards them.
 func WithLog(w io.Writer) Option { return func(c *config) { c.log = w } }
 
-// WithSummary writes the summary that gpuspan run prints to w, when tracing ends.
+// WithSummary writes a summary to w when tracing ends. It is the one that gpuspan run prints.
 func WithSummary(w io.Writer) Option { return func(c *config) { c.summary = w } }

@@ -9,16 +9,16 @@ import (
 
 var everySpan = []string{"--max-trace-spans=0", "--max-spans-per-second=0"}
 
-// usage is what an agent took for some work.
+// usage is the time, CPU and memory that an agent took for some work.
 type usage struct {
 	answer
 	seconds, cpu, peak, program, spans float64
 }
 
-// lastSpans is how long they take to be sent.
+// lastSpans is the time to wait for the agent to send the last spans of some work.
 const lastSpans = 500 * time.Millisecond
 
-// measure leaves out the first seconds of the work, in which the agent grows to its size.
+// measure runs an order under a tool. It first runs the workload unmeasured for that many seconds, while the agent's memory grows.
 func (b *bench) measure(t tool, first float64, o order) (u usage) {
 	w := b.start(t, b.worker()...)
 	defer w.stop()
@@ -55,7 +55,8 @@ func (b *bench) agent() {
 	r.report("agent")
 }
 
-// scale needs no GPU. If there is one, the idle program has started CUDA.
+// scale measures the idle agent, and how its cost grows with the load. It needs no GPU, but if there is one,
+// the idle program has started CUDA.
 func (b *bench) scale() {
 	var r results
 	w := b.start(b.under(traced), b.worker()...)
@@ -63,7 +64,7 @@ func (b *bench) scale() {
 	time.Sleep(2 * time.Second)
 	for agent := w.agent(); len(r.values["idle agent, % of a core"]) < *starts; {
 		cpu := cpuSeconds(agent)
-		time.Sleep(10 * time.Second) // which takes in one export of metrics
+		time.Sleep(10 * time.Second) // long enough to include one export of metrics
 		r.add("idle agent, % of a core", 100*(cpuSeconds(agent)-cpu)/10)
 	}
 	w.stop()
@@ -85,7 +86,7 @@ func (b *bench) scale() {
 	r.report("scale")
 }
 
-// processes has that many take the same orders under one agent.
+// processes runs the same order in n processes under one agent. It returns the agent's CPU time for each range, and its peak memory.
 func (b *bench) processes(n int, o order) (nsEach, peak float64) {
 	script := fmt.Sprintf(`while read order; do echo $order >order; for i in $(seq %d); do NO_GPU=1 "$0" order "$2" & done; wait; done <"$1"`, n)
 	w := b.start(b.under(traced, everySpan...), append([]string{"sh", "-c", script}, b.worker()...)...)

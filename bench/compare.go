@@ -13,7 +13,7 @@ import (
 const (
 	untraced, floor, floorOff, nsys, torchProfiler = "untraced", "null tool", "null tool, off", "nsys", "torch.profiler"
 	traced, paused, budgeted, collectorDown        = "gpuspan", "gpuspan, paused", "gpuspan, 1%", "gpuspan, collector down"
-	wholeGraphs, roomy                             = "gpuspan, whole graphs", "gpuspan, 12%" // a budget that CUPTI's off state leaves room in
+	wholeGraphs, largeBudget                       = "gpuspan, whole graphs", "gpuspan, 12%" // more than CUPTI costs while its records are off, so that some capture fits
 	smallBuffers                                   = "null tool, 64 KiB"
 	asGo                                           = "gpuspan, as for Go"
 	baseline                                       = "baseline"
@@ -29,10 +29,10 @@ func (b *bench) tools() []tool {
 		{untraced, nil}, {floor, []string{"env", null}}, {floorOff, []string{"env", null, "NULL_TOOL_OFF=1"}},
 		{smallBuffers, []string{"env", null, "NULL_TOOL_KIB=64"}},
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
-		b.under(wholeGraphs, "--whole-graphs"), b.under(roomy, "--max-overhead=12"),
+		b.under(wholeGraphs, "--whole-graphs"), b.under(largeBudget, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 	}
-	// This swaps the worker for its copy that has the section by which a Go program is known.
+	// This runs a copy of the worker that has the ELF section by which the core recognises a Go program.
 	tools = append(tools, tool{asGo, append(b.under(asGo).wrapper, "sh", "-c", `exec "$0-go" "$@"`)})
 	if *earlier != "" {
 		tools = append(tools, tool{baseline, []string{must(filepath.Abs(*earlier)), "run", "--endpoint", b.sink.endpoint, "--"}})
@@ -47,12 +47,12 @@ func (b *bench) tools() []tool {
 	return tools
 }
 
-// A contest is one workload under several tools.
-type contest struct {
+// A comparison is one workload under several tools.
+type comparison struct {
 	title string
 	order
 	measure func(answer) float64
-	tools   []string // the first is what the others are set against
+	tools   []string // the other tools are compared with the first
 
 	ns map[string][]float64
 }
@@ -62,7 +62,7 @@ func mean(a answer) float64   { return a.mean }
 func tail(a answer) float64   { return a.tail }
 
 // compare has the tools take turns, in an order that changes from round to round.
-func (b *bench) compare(program []string, contests ...*contest) {
+func (b *bench) compare(program []string, comparisons ...*comparison) {
 	began := time.Now()
 	for start := range *starts {
 		spent := time.Since(began)
@@ -71,11 +71,11 @@ func (b *bench) compare(program []string, contests ...*contest) {
 		}
 		workers := map[string]*worker{}
 		for _, t := range b.tools() {
-			if slices.ContainsFunc(contests, func(c *contest) bool { return slices.Contains(c.tools, t.name) }) {
+			if slices.ContainsFunc(comparisons, func(c *comparison) bool { return slices.Contains(c.tools, t.name) }) {
 				workers[t.name] = b.start(t, program...)
 			}
 		}
-		for _, c := range contests {
+		for _, c := range comparisons {
 			c.run(workers, start)
 		}
 		var stopping sync.WaitGroup
@@ -84,12 +84,12 @@ func (b *bench) compare(program []string, contests ...*contest) {
 		}
 		stopping.Wait()
 	}
-	for _, c := range contests {
+	for _, c := range comparisons {
 		c.report()
 	}
 }
 
-func (c *contest) run(workers map[string]*worker, start int) {
+func (c *comparison) run(workers map[string]*worker, start int) {
 	c.tools = slices.DeleteFunc(c.tools, func(name string) bool { return workers[name] == nil })
 	if c.ns == nil {
 		c.ns = map[string][]float64{}
@@ -105,7 +105,7 @@ func (c *contest) run(workers map[string]*worker, start int) {
 	}
 }
 
-func (c *contest) report() {
+func (c *comparison) report() {
 	fmt.Println(c.title)
 	for _, name := range c.tools {
 		report(name+", ns", c.ns[name])
@@ -127,51 +127,51 @@ func (b *bench) python() []string {
 }
 
 func (b *bench) ranges() {
-	var contests []*contest
+	var comparisons []*comparison
 	for _, threads := range []int{1, 8} {
-		contests = append(contests, &contest{
+		comparisons = append(comparisons, &comparison{
 			title: fmt.Sprintf("NVTX range, %d threads", threads), order: order{"ranges", threads, 0}, measure: median, tools: []string{traced, paused, nsys},
 		})
 	}
-	b.compare(b.worker(), contests...)
+	b.compare(b.worker(), comparisons...)
 }
 
-// cuda takes means, since a tool may pay for its buffers only once in many steps.
+// cuda compares the cost of launches. It takes means, since a tool may pay for its buffers only once in many steps.
 func (b *bench) cuda() {
 	const brief = 0.04
 	all := func() []string { return []string{untraced, floor, traced, nsys, floorOff, paused} }
 	b.compare(b.worker(),
-		&contest{title: "empty launch, 1 thread", order: order{"launch", 1, brief}, measure: mean, tools: all()},
-		&contest{title: "empty launch, 8 threads", order: order{"launch", 8, brief}, measure: mean, tools: all()},
-		&contest{title: "graph node, empty", order: order{"graph", 1, brief}, measure: mean, tools: append(all(), wholeGraphs)},
-		&contest{title: "graph node, 2 µs", order: order{"busy-graph", 1, brief}, measure: mean, tools: all()},
-		&contest{title: "slowest 0.1% of launches", order: order{"each-launch", 1, 0.15}, measure: tail, tools: []string{floor, traced, collectorDown}},
+		&comparison{title: "empty launch, 1 thread", order: order{"launch", 1, brief}, measure: mean, tools: all()},
+		&comparison{title: "empty launch, 8 threads", order: order{"launch", 8, brief}, measure: mean, tools: all()},
+		&comparison{title: "graph node, empty", order: order{"graph", 1, brief}, measure: mean, tools: append(all(), wholeGraphs)},
+		&comparison{title: "graph node, 2 µs", order: order{"busy-graph", 1, brief}, measure: mean, tools: all()},
+		&comparison{title: "slowest 0.1% of launches", order: order{"each-launch", 1, 0.15}, measure: tail, tools: []string{floor, traced, collectorDown}},
 	)
 }
 
 func (b *bench) pytorch() {
 	b.compare(b.python(),
-		&contest{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, smallBuffers, traced, nsys, torchProfiler, floorOff, paused}},
-		&contest{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, budgeted}},
-		&contest{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
+		&comparison{title: "GPT-2, one token", order: order{"token", 1, 0.1}, measure: median, tools: []string{untraced, floor, smallBuffers, traced, nsys, torchProfiler, floorOff, paused}},
+		&comparison{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, budgeted}},
+		&comparison{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
 	)
 }
 
-// budget gives each turn time for several windows, since a worker saves up for one while it waits.
+// budget gives each turn enough time for several capture periods, because a worker earns one while it waits for its turn.
 func (b *bench) budget() {
 	b.compare(b.worker(),
-		&contest{title: "budget: empty launch", order: order{"launch", 1, 0.6}, measure: mean, tools: []string{floorOff, budgeted}},
-		&contest{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, 1.5}, measure: mean, tools: []string{untraced, budgeted, roomy}},
+		&comparison{title: "budget: empty launch", order: order{"launch", 1, 0.6}, measure: mean, tools: []string{floorOff, budgeted}},
+		&comparison{title: "budget: graph node, 2 µs", order: order{"busy-graph", 1, 1.5}, measure: mean, tools: []string{untraced, budgeted, largeBudget}},
 	)
 	b.compare(b.python(),
-		&contest{title: "budget: GPT-2, one token", order: order{"token", 1, 3}, measure: mean, tools: []string{untraced, budgeted, roomy}},
+		&comparison{title: "budget: GPT-2, one token", order: order{"token", 1, 3}, measure: mean, tools: []string{untraced, budgeted, largeBudget}},
 	)
 }
 
 // waits shows what the flush after each wait costs a Go program.
 func (b *bench) waits() {
 	b.run("objcopy", "--add-section", ".go.buildinfo=programs/null.c", "worker", "worker-go")
-	b.compare(b.worker(), &contest{title: "one launch and a wait", order: order{"launch-and-wait", 1, 0.04}, measure: mean, tools: []string{untraced, traced, asGo}})
+	b.compare(b.worker(), &comparison{title: "one launch and a wait", order: order{"launch-and-wait", 1, 0.04}, measure: mean, tools: []string{untraced, traced, asGo}})
 }
 
 // baseline shows whether a change has made the traced program slower.
@@ -179,8 +179,8 @@ func (b *bench) baseline() {
 	if *earlier == "" {
 		log.Fatal("name the gpuspan to compare with: -baseline FILE")
 	}
-	both := func(title string, o order, measure func(answer) float64) *contest {
-		return &contest{title: title, order: o, measure: measure, tools: []string{baseline, traced}}
+	both := func(title string, o order, measure func(answer) float64) *comparison {
+		return &comparison{title: title, order: o, measure: measure, tools: []string{baseline, traced}}
 	}
 	b.compare(b.worker(),
 		both("NVTX range, 1 thread", order{"ranges", 1, 0}, median),

@@ -24,7 +24,7 @@ func (r *results) report(title string) {
 	}
 }
 
-// ratios sets each round against itself.
+// ratios divides each measurement in a by the one in b from the same round.
 func ratios(a, b []float64) (r []float64) {
 	for i := range a {
 		r = append(r, a[i]/b[i])

@@ -18,7 +18,7 @@ import (
 type sink struct {
 	endpoint    string
 	closed      string   // an address at which nothing listens
-	reservation *os.File // keeps it so
+	reservation *os.File // keeps other programs from taking that address
 	spans       atomic.Int64
 }
 

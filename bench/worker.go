@@ -46,7 +46,7 @@ type answer struct {
 
 func (b *bench) start(t tool, program ...string) *worker {
 	folder := must(os.MkdirTemp(b.work, ""))
-	// Pipes of their own, since nsys has a use for stdout.
+	// Orders and answers have their own pipes, since nsys writes to stdout.
 	fifo := func(name string) *os.File {
 		path := filepath.Join(folder, name)
 		must(0, unix.Mkfifo(path, 0o600))
@@ -76,7 +76,7 @@ func (w *worker) do(o order) answer {
 	return w.receive()
 }
 
-// stop says so if gpuspan lost anything, or could not keep to its budget.
+// stop ends the worker. It prints a note if gpuspan lost anything, or could not keep to its budget.
 func (w *worker) stop() {
 	_ = w.orders.Close()
 	_, _ = w.cmd.Wait(), w.answers.Close()
@@ -116,7 +116,7 @@ func peakMiB(pid int) (kibibytes float64) {
 	return kibibytes / 1024
 }
 
-// peakOf runs a command and watches it, because its rusage would start from this process's own peak.
+// peakOf runs a command and polls its peak memory. The command's rusage is no use, since it would start from this process's own peak.
 func peakOf(cmd *exec.Cmd) (peak float64) {
 	must(0, cmd.Start())
 	for now := peakMiB(cmd.Process.Pid); now > 0; now = peakMiB(cmd.Process.Pid) {

@@ -13,22 +13,24 @@ import (
 	"github.com/gpuspan/gpuspan/internal/capture/shm"
 )
 
-// accept takes in the processes that have announced themselves.
+// accept starts to trace each process that has connected and sent its hello, the message that
+// carries its shared memory. A connection whose hello has not arrived is tried again at the next call.
 func (l *Listener) accept(handle func(Event)) {
-	l.connections = slices.DeleteFunc(l.connections, func(fd int) bool { return l.greet(fd, handle) })
+	l.connections = slices.DeleteFunc(l.connections, func(fd int) bool { return l.readHello(fd, handle) })
 	for {
 		fd, _, err := unix.Accept4(l.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
 			return
 		}
-		if !l.greet(fd, handle) {
+		if !l.readHello(fd, handle) {
 			l.connections = append(l.connections, fd)
 		}
 	}
 }
 
-// greet reports whether it has finished with the connection, and if so has closed it.
-func (l *Listener) greet(fd int, handle func(Event)) bool {
+// readHello admits or refuses the process at the other end of fd, closes fd and returns true.
+// If the hello has not arrived yet, it leaves fd open and returns false.
+func (l *Listener) readHello(fd int, handle func(Event)) bool {
 	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err == nil {
 		err = l.admit(fd, peer, handle)
@@ -44,6 +46,7 @@ func (l *Listener) greet(fd int, handle func(Event)) bool {
 	return true
 }
 
+// admit maps the peer's shared memory and delivers its ProcessStart. It refuses a process of another user.
 func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
 	if int(peer.Uid) != os.Geteuid() {
 		return fmt.Errorf("it belongs to user %d; run gpuspan as that user", peer.Uid)
@@ -54,10 +57,10 @@ func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
 		return err
 	}
 	for _, p := range l.processes {
-		p.gone = p.gone || p.pid == pid // it has called exec
+		p.gone = p.gone || p.pid == pid // the same pid connects again only after an exec, which ends the old image
 	}
-	l.count++
-	p := &process{Reader: shm.NewReader(l.count, s, core.ReadClocks), segment: s, pid: pid, pidfd: -1}
+	l.lastNumber++
+	p := &process{Reader: shm.NewReader(l.lastNumber, s, core.ReadClocks), segment: s, pid: pid, pidfd: -1}
 	if pidfd, err := unix.PidfdOpen(pid, 0); err == nil {
 		p.pidfd = pidfd
 	}

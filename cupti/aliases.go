@@ -2,8 +2,8 @@ package cupti
 
 import "github.com/gpuspan/gpuspan/cupti/event"
 
-// The events that a [Listener] delivers, and their parts. Package [event] declares and describes
-// them, and has further ones.
+// These are the events that a [Listener] delivers, and the types of their fields. Package [event]
+// declares and documents them. It also has newer events, for which there is no alias here.
 type (
 	Event        = event.Event
 	Header       = event.Header
@@ -44,7 +44,7 @@ type (
 	Copy         = event.Copy
 )
 
-// The constants that those events use. Package [event] describes them.
+// These are the constants that the events use. Package [event] documents them.
 const (
 	PayloadNone    = event.PayloadNone
 	PayloadUint    = event.PayloadUint

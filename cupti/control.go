@@ -13,8 +13,9 @@ import (
 // ErrClosed means that a [Listener] has been closed.
 var ErrClosed = errors.New("tracing has ended")
 
-// Do has [Listener.Run] deliver the events so far and then call f, and waits for that. Unlike
-// l's other methods, it may be called from any goroutine but Run's.
+// Do asks [Listener.Run] to deliver the events so far and then to call f, and waits until f has
+// returned. It returns [ErrClosed] if l is closed first, and ctx's error if ctx ends before the request is queued.
+// Unlike l's other methods, Do may be called from any goroutine except the one that is in Run.
 func (l *Listener) Do(ctx context.Context, f func()) error {
 	done := make(chan struct{})
 	select {
@@ -33,21 +34,21 @@ func (l *Listener) Do(ctx context.Context, f func()) error {
 	}
 }
 
-// SetPaused stops or resumes capture in every process, and in those to come. Call it before
-// [Listener.Run], or through [Listener.Do]. Each process reports a [Switch] for its ranges at
-// once, and one for its GPU work a moment later.
+// SetPaused stops or resumes capture in every process, including those that start later. Call it
+// before [Listener.Run], or through [Listener.Do]. Each process reports a [Switch] for its ranges at
+// once, and another for its GPU work a moment later.
 //
-// While paused, ranges that are open still get their ends, and work that was launched its times.
+// During a pause, the ends of open ranges and the times of work that was already launched are still delivered.
 func (l *Listener) SetPaused(paused bool) {
 	l.paused = paused
-	if !paused && l.sign >= 0 {
-		_ = unix.Close(l.sign)
-		l.sign = -1
-	} else if paused && l.sign < 0 {
-		// Without it, a new process is paused a moment after it starts.
-		l.sign, _ = unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-		_ = unix.Bind(l.sign, &unix.SockaddrUnix{Name: "@" + l.name + shm.PausedSuffix})
-		_ = unix.Shutdown(l.sign, unix.SHUT_RD)
+	if !paused && l.pauseSocket >= 0 {
+		_ = unix.Close(l.pauseSocket)
+		l.pauseSocket = -1
+	} else if paused && l.pauseSocket < 0 {
+		// A new process starts paused if this socket exists. If it cannot be made, the process is paused a moment after it starts.
+		l.pauseSocket, _ = unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+		_ = unix.Bind(l.pauseSocket, &unix.SockaddrUnix{Name: "@" + l.name + shm.PausedSuffix})
+		_ = unix.Shutdown(l.pauseSocket, unix.SHUT_RD)
 	}
 	for _, p := range append(l.processes, l.self) {
 		if p != nil {
@@ -56,14 +57,15 @@ func (l *Listener) SetPaused(paused bool) {
 	}
 }
 
-// SetGPU turns the capture of one process's calls and GPU work off or on, and leaves its ranges
-// alone. The process reports a [Switch] a moment later. Call it from Run's handler, or through [Listener.Do].
+// SetGPU turns the capture of one process's driver calls and GPU work off or on. The process's ranges
+// are captured either way, and it reports a [Switch] a moment later. The process argument is a number from
+// [event.Header]. Call SetGPU from Run's handler, or through [Listener.Do].
 func (l *Listener) SetGPU(process uint32, on bool) {
 	for _, p := range append(l.processes, l.self) {
 		if p != nil && p.Number() == process && !p.gone {
 			p.SetGPU(on)
-			if on { // the caller will soon want it off again
-				l.attentive = time.Now().Add(time.Second)
+			if on { // a caller with a budget needs the events promptly, to decide when to turn capture off again
+				l.pollFastUntil = time.Now().Add(time.Second)
 			}
 		}
 	}

@@ -1,8 +1,9 @@
 // Package cupti captures the NVTX ranges and CUDA work of programs as a stream of events.
 //
-// A [Listener] gives the environment in which programs load the capture core, a small C library.
-// The core writes to shared memory and never waits for its reader: what does not fit is counted
-// in a [Loss]. [Listener.Run] reads that memory and delivers each process's events in time order.
+// The capture core is a small C library that runs inside each traced program. [Listener.Environ]
+// returns the environment that makes a program load it. The core writes records to shared memory
+// and never waits for its reader: a record that does not fit is dropped, and counted in a [Loss].
+// [Listener.Run] reads that memory and delivers each process's events in time order.
 //
 // With [Listener.TraceSelf], the same core, linked through cgo, captures the calling program.
 //

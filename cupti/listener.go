@@ -14,13 +14,17 @@ import (
 )
 
 const (
-	// The time between reads follows the rate of records.
-	shortestPause  = time.Millisecond
-	longestPause   = 50 * time.Millisecond
-	attentivePause = 4 * time.Millisecond
-	idlePause      = 250 * time.Millisecond
-	idleRead       = 4    // records of each process, which its flusher alone may write
-	busyRead       = 4096 // bytes of a process's buffer for each record that one read finds
+	// The interval between two reads of shared memory follows the rate at which records arrive.
+	shortestInterval = time.Millisecond
+	longestInterval  = 50 * time.Millisecond
+	fastInterval     = 4 * time.Millisecond // the longest interval just after SetGPU has turned capture on
+	idleInterval     = 250 * time.Millisecond
+
+	// A read counts as idle if it finds at most idleRecords for each process, since the core's
+	// flusher thread writes that many even when the program does nothing.
+	idleRecords = 4
+	// A read counts as busy if it finds a record for every busyBytesPerRecord of the buffer's size.
+	busyBytesPerRecord = 4096
 
 	// linger is how long Run waits for processes that outlive its context.
 	linger = time.Second
@@ -29,34 +33,34 @@ const (
 // A Listener receives the events of the processes that run in its environment.
 // It is not safe for concurrent use.
 type Listener struct {
-	config    config
-	name      string
-	library   string // that Environ named
-	socket    int
-	wake      *os.File // an eventfd
-	tasks     chan func()
-	closed    chan struct{}
-	attentive time.Time // until when to read often
-	paused    bool
-	sign      int      // the socket that tells new processes of a pause, or -1
-	warnings  []string // until Run can deliver them
+	config        config
+	name          string // of the abstract socket
+	library       string // the path of the capture core, once Environ has installed it
+	socket        int
+	wake          *os.File    // an eventfd that interrupts Run's wait
+	tasks         chan func() // the functions passed to Do
+	closed        chan struct{}
+	pollFastUntil time.Time // until this time, reads are at most fastInterval apart
+	paused        bool
+	pauseSocket   int      // exists only during a pause, so that new processes start paused; otherwise -1
+	warnings      []string // wait here until Run delivers them as Notice events
 
-	connections []int // accepted, but yet to say hello
+	connections []int // have been accepted, but have not sent their hello
 	processes   []*process
 	self        *process
-	count       uint32
-	calendar    calendar
+	lastNumber  uint32 // the number given to the newest process
+	wallClock   wallClock
 }
 
 // Listen returns a Listener that only this user's processes can report to. Processes may start
-// as soon as it returns: their events wait for [Listener.Run]. The error is an [*os.SyscallError]
-// if the system is at fault, and not an option.
+// as soon as it returns: their events wait for [Listener.Run]. If a system call fails, the error
+// is an [*os.SyscallError]. Any other error means that an option is invalid.
 func Listen(options ...Option) (*Listener, error) {
 	c, err := newConfig(options)
 	if err != nil {
 		return nil, err
 	}
-	l := &Listener{config: c, name: "gpuspan-" + rand.Text(), tasks: make(chan func(), 1), closed: make(chan struct{}), sign: -1}
+	l := &Listener{config: c, name: "gpuspan-" + rand.Text(), tasks: make(chan func(), 1), closed: make(chan struct{}), pauseSocket: -1}
 	l.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("listening for traced processes", err)
@@ -74,52 +78,54 @@ func Listen(options ...Option) (*Listener, error) {
 	return l, nil
 }
 
-// Close releases l. It must not be called while [Listener.Run] is running, and may be repeated.
+// Close releases l. It may be called more than once, but not while [Listener.Run] is running.
 func (l *Listener) Close() {
 	if l.socket < 0 {
 		return
 	}
 	l.endSelf()
 	close(l.closed)
-	for _, fd := range append(l.connections, l.socket, l.sign) {
+	for _, fd := range append(l.connections, l.socket, l.pauseSocket) {
 		_ = unix.Close(fd)
 	}
 	_ = l.wake.Close()
-	l.socket, l.sign, l.connections = -1, -1, nil
+	l.socket, l.pauseSocket, l.connections = -1, -1, nil
 }
 
 // Run calls handle with every event until ctx is done. It then gives processes that are still
 // running a second to finish, delivers what they have written, and closes l.
 //
-// A slow handle never slows a traced process, but may cost it a [Loss].
+// A slow handle never slows a traced process. If the process's buffer fills up meanwhile, the
+// events that do not fit are dropped and reported in a [Loss].
 func (l *Listener) Run(ctx context.Context, handle func(Event)) {
 	defer l.Close()
 	defer context.AfterFunc(ctx, l.interrupt)()
 
-	l.calendar.check(handle)
+	l.wallClock.check(handle)
 	l.beginSelf(handle)
-	for pause := shortestPause; ctx.Err() == nil; {
-		due := len(l.tasks) // one that comes during the read would act as of its start
+	for interval := shortestInterval; ctx.Err() == nil; {
+		// A task that arrives during the read waits for the next one, since Do promises to deliver earlier events first.
+		due := len(l.tasks)
 		switch records := l.read(handle); {
-		case records >= l.config.bufferSize/busyRead:
-			pause = max(min(pause, longestPause)/4, shortestPause)
-		case records > idleRead*len(l.processes):
-			pause = min(pause*2, longestPause)
+		case records >= l.config.bufferSize/busyBytesPerRecord:
+			interval = max(min(interval, longestInterval)/4, shortestInterval)
+		case records > idleRecords*len(l.processes):
+			interval = min(interval*2, longestInterval)
 		default:
-			pause = min(pause+pause/4+shortestPause, idlePause)
+			interval = min(interval+interval/4+shortestInterval, idleInterval)
 		}
-		if time.Now().Before(l.attentive) {
-			pause = min(pause, attentivePause)
+		if time.Now().Before(l.pollFastUntil) {
+			interval = min(interval, fastInterval)
 		}
 		for range due {
 			(<-l.tasks)()
 		}
-		l.wait(pause, int(l.wake.Fd()))
+		l.wait(interval, int(l.wake.Fd()))
 	}
 	l.endSelf()
 	deadline := time.Now().Add(linger)
 	for l.read(handle); len(l.processes) > 0 && time.Now().Before(deadline); l.read(handle) {
-		l.wait(10*shortestPause, -1)
+		l.wait(10*shortestInterval, -1)
 	}
 	for _, p := range l.processes {
 		l.warn("process %d is still running, and is no longer traced; to trace it to its end, have the command wait for it", p.pid)
@@ -135,8 +141,8 @@ func (l *Listener) Run(ctx context.Context, handle func(Event)) {
 
 func (l *Listener) interrupt() { _, _ = l.wake.Write([]byte{1, 0, 0, 0, 0, 0, 0, 0}) }
 
-// wait returns early when a process comes or goes, or when wake is readable.
-func (l *Listener) wait(pause time.Duration, wake int) {
+// wait sleeps for the interval. It returns early if a process connects or exits, or if wake is readable.
+func (l *Listener) wait(interval time.Duration, wake int) {
 	watched := append([]int{l.socket, wake}, l.connections...)
 	for _, p := range l.processes {
 		watched = append(watched, p.pidfd)
@@ -145,14 +151,15 @@ func (l *Listener) wait(pause time.Duration, wake int) {
 	for i, fd := range watched {
 		fds[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 	}
-	_, _ = unix.Poll(fds, int(pause.Milliseconds()))
+	_, _ = unix.Poll(fds, int(interval.Milliseconds()))
 	if fds[1].Revents != 0 {
 		_, _ = unix.Read(wake, make([]byte, 8))
 	}
 }
 
+// read admits new processes, delivers what every process has written, and releases the processes that have ended.
 func (l *Listener) read(handle func(Event)) (records int) {
-	l.calendar.check(handle)
+	l.wallClock.check(handle)
 	l.accept(handle)
 	l.deliverWarnings(handle)
 	if l.self != nil {

@@ -17,25 +17,25 @@ type config struct {
 	bufferSize int
 	library    string
 	noGPU      bool
-	options    int // the core's
+	options    int // the shm.Option flags that are passed to the core
 }
 
 // An Option configures a [Listener].
 type Option func(*config)
 
-// WithBufferSize sets each process's memory for records that are yet to be read: from 1 MiB to
-// 1 GiB, rounded down to whole mebibytes. The default is 64 MiB, of which only what a backlog
-// needs is ever touched. Every live thread that has recorded anything holds 16 KiB of it.
+// WithBufferSize sets how much shared memory each process has for records that have not been read:
+// from 1 MiB to 1 GiB, rounded down to whole mebibytes. The default is 64 MiB. Pages are touched
+// only as a backlog needs them. Every live thread that has recorded anything holds 16 KiB of the buffer.
 func WithBufferSize(bytes int) Option { return func(c *config) { c.bufferSize = bytes } }
 
-// WithCUPTI names the only libcupti to use, or the folder that holds it.
+// WithCUPTI names the libcupti file to use, or the folder that holds it. No other copy is tried.
 func WithCUPTI(path string) Option { return func(c *config) { c.library = path } }
 
 // WithoutGPU captures NVTX alone, which leaves CUPTI to another profiler.
 func WithoutGPU() Option { return func(c *config) { c.noGPU = true } }
 
-// WithWholeGraphs gives one [Work] for each launch of a CUDA graph, and none for its nodes. That
-// does not slow the graph down.
+// WithWholeGraphs delivers one [Work] for each launch of a CUDA graph, instead of one for each of
+// its nodes. Unlike timing every node, that does not slow the graph down.
 func WithWholeGraphs() Option { return func(c *config) { c.options |= shm.OptionWholeGraphs } }
 
 // WithKernelParams sets [Return.ParamSizes]. It needs a driver for CUDA 12.4 or later.
@@ -45,7 +45,8 @@ func WithKernelParams() Option { return func(c *config) { c.options |= shm.Optio
 // cudaProfilerStop. See [Listener.SetPaused].
 func WithProfilerAPI() Option { return func(c *config) { c.options |= shm.OptionProfilerAPI } }
 
-// WithoutXLARanges refuses XLA its NVTX domain, so that it names its operations to jax.profiler instead.
+// WithoutXLARanges refuses to create XLA's NVTX domain. XLA then reports the names of its operations
+// to jax.profiler instead of making ranges of them.
 func WithoutXLARanges() Option { return func(c *config) { c.options |= shm.OptionNoXLARanges } }
 
 func newConfig(options []Option) (config, error) {
@@ -63,4 +64,5 @@ func newConfig(options []Option) (config, error) {
 	return c, err
 }
 
+// chunks returns the buffer's size in chunks, the unit in which threads take shared memory.
 func (c config) chunks() int { return c.bufferSize / mebibyte * (mebibyte / shm.ChunkSize) }

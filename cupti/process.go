@@ -8,12 +8,12 @@ import (
 	"github.com/gpuspan/gpuspan/internal/capture/shm"
 )
 
-// A process is one traced program image.
+// A process is one traced program. After an exec, the same pid is a new process.
 type process struct {
 	*shm.Reader
-	segment *shm.Segment // nil for the Listener's own process, whose memory stays
+	segment *shm.Segment // nil for the Listener's own process, whose segment is never unmapped
 	pid     int
-	pidfd   int  // -1 where the kernel has none
+	pidfd   int  // -1 if the kernel does not support pidfds
 	gone    bool // it has exited or called exec, so its memory is final
 }
 
@@ -25,7 +25,7 @@ func (p *process) exited() bool {
 	return n > 0
 }
 
-// end delivers the process's last event, and releases what the Listener holds of it.
+// end delivers the process's last event, and releases its shared memory and its pidfd.
 func (p *process) end() {
 	p.End()
 	if p.segment != nil {

@@ -18,7 +18,8 @@ var (
 	ErrOtherTool = errors.New("another NVTX or CUDA tool is attached to this process")
 )
 
-// CanTraceSelf returns an error if the calling process was started for someone else to trace.
+// CanTraceSelf returns an error if the calling process's environment attaches it to a tool already:
+// [ErrWrapped] for gpuspan run, and one that wraps [ErrOtherTool] for any other.
 func CanTraceSelf() error {
 	switch {
 	case os.Getenv(shm.EnvSocket) != "":
@@ -29,27 +30,27 @@ func CanTraceSelf() error {
 	return nil
 }
 
-// self is the core that is linked into this program. Its memory lasts as long as the process,
-// since a thread may be writing there at any time.
+// self is the state of the core that is linked into this program. Its segment lasts as long as the
+// process, since a thread may be writing to it at any time.
 var self struct {
 	sync.Mutex
 	segment *shm.Segment
-	busy    bool
+	inUse   bool // a Listener is tracing this process
 }
 
 // TraceSelf makes l capture the calling process too, from now until [Listener.Run] ends or l is
-// closed. It must be called before Run. The first call in a process fixes the buffer's size, the
-// CUPTI used, and how that traces graphs and parameters.
+// closed. It must be called before Run. The first call in a process fixes the buffer's size, which
+// CUPTI is used, and whether [WithWholeGraphs] and [WithKernelParams] apply.
 //
-// It sets NVTX_INJECTION64_PATH to the empty string, which stands for the program itself.
-// C libraries are heard only if their first NVTX call comes after that.
+// It sets NVTX_INJECTION64_PATH to the empty string, which makes NVTX look for its tool in the program
+// itself. A C library's ranges are captured only if its first NVTX call comes after that.
 func (l *Listener) TraceSelf() error {
 	self.Lock()
 	defer self.Unlock()
 	if err := CanTraceSelf(); err != nil {
 		return err
 	}
-	if self.busy {
+	if self.inUse {
 		return errors.New("this process is already tracing itself; shut that down first")
 	}
 	if self.segment == nil {
@@ -60,13 +61,13 @@ func (l *Listener) TraceSelf() error {
 		self.segment = s
 		_ = os.Setenv(envNVTX, "")
 	}
-	self.busy = true
+	self.inUse = true
 
-	l.count++
-	l.self = &process{Reader: shm.NewReader(l.count, self.segment, core.ReadClocks), pid: os.Getpid(), pidfd: -1}
+	l.lastNumber++
+	l.self = &process{Reader: shm.NewReader(l.lastNumber, self.segment, core.ReadClocks), pid: os.Getpid(), pidfd: -1}
 	l.self.SkipPast()
 	l.self.SetPaused(l.paused)
-	l.SetGPU(l.count, true)
+	l.SetGPU(l.lastNumber, true)
 	if l.config.noGPU {
 		core.ResumeRanges()
 	} else {
@@ -84,7 +85,7 @@ func (l *Listener) beginSelf(handle func(Event)) {
 	}
 }
 
-// endSelf delivers the last events, if Run has begun.
+// endSelf stops tracing the calling process. If Run has begun, it also delivers the process's last events.
 func (l *Listener) endSelf() {
 	p := l.self
 	if p == nil {
@@ -97,5 +98,5 @@ func (l *Listener) endSelf() {
 	p.end()
 	self.Lock()
 	defer self.Unlock()
-	self.busy = false
+	self.inUse = false
 }

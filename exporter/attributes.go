@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// Attributes is a list of key-value pairs, already encoded. Its methods append, as the built-in
-// does. Two lists can be joined with append, so what many spans share need only be encoded once.
-// Invalid UTF-8 is replaced, since a collector would refuse the whole batch.
+// Attributes is a list of key-value pairs, already encoded. Its methods return the longer list, as the
+// built-in append does. Two lists can be joined with append, so attributes that many spans share need
+// only be encoded once. Invalid UTF-8 is replaced, since a collector would refuse the whole batch.
 type Attributes []byte
 
 // String appends a string attribute.
@@ -61,7 +61,8 @@ func (a Attributes) begin(key string, valueSize int) Attributes {
 	return appendHead(appendString(a, tagKey, key), tagValue, valueSize)
 }
 
-// appendAs appends a to a message that has its attributes under another tag than a span's.
+// appendAs appends a to b with another tag on each attribute. That is needed because Attributes are
+// encoded for a span, and events and resources keep theirs under other field numbers.
 func (a Attributes) appendAs(b []byte, tag byte) []byte {
 	for len(a) > 0 {
 		_, n := protowire.ConsumeBytes(a[1:])

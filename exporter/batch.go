@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	batchSize   = 960 << 10 // with its last span, usually below the 1 MiB that nginx accepts
-	maxSpanSize = 2 << 20   // with batchSize, safely below the 4 MiB that collectors accept
+	batchSize   = 960 << 10 // a batch ends with the span that passes this, and so usually stays below the 1 MiB that nginx accepts
+	maxSpanSize = 2 << 20   // added to batchSize, this is safely below the 4 MiB that collectors accept
 )
 
 var scope = &commonpb.InstrumentationScope{Name: "github.com/gpuspan/gpuspan"}
@@ -26,9 +26,9 @@ type group struct {
 	spans    []byte
 }
 
-// add encodes s in place, unless it is too large. Limits may be nil.
+// add encodes s into the batch. It adds nothing and returns false if s is too large. The limits may be nil.
 func (b *batch) add(s *Span, limits *limiter) bool {
-	const guess = 3 // for its tag and size
+	const guess = 3 // the bytes that the span's tag and size usually take
 	g := b.group(s.Resource)
 	start := len(g.spans)
 	// Growing step by step would copy a large group five times over.
@@ -83,8 +83,8 @@ func (b *batch) reset() {
 	*b = batch{groups: b.groups[:0]}
 }
 
-// request wraps the bytes without decoding them: protobuf writes a message's unknown fields
-// back as they are, and on the wire they are ordinary spans.
+// request returns the batch as OTLP messages, without decoding its spans. They travel as unknown
+// fields, which protobuf writes out unchanged, so on the wire they are ordinary spans.
 func (b *batch) request() request {
 	groups := make([]*tracepb.ResourceSpans, len(b.groups))
 	for i, g := range b.groups {

@@ -17,13 +17,14 @@ const (
 	senders          = 4
 	flushInterval    = 200 * time.Millisecond
 
-	// Export may wait this long for room, and earns the time back at a tenth of real time.
-	// That rides out a burst, while a collector that stays slow costs whole traces.
-	maxPatience = time.Second
+	// Export may wait for room in the queue for this long in all, and regains that allowance at a tenth of
+	// real time. So a burst loses nothing, while a collector that stays slow causes whole traces to be dropped.
+	maxWaitAllowance = time.Second
 )
 
-// ErrNoCollector means that no endpoint was configured and that nothing of this user's, root's or a
-// system account's listens at the default one, or that an OTEL_ variable turns spans off.
+// ErrNoCollector means that spans have nowhere to go. Either an OTEL_ variable turns them off, or no
+// endpoint was configured and no trusted process listens at the default one. A process is trusted if it
+// belongs to this user, to root or to a system account.
 var ErrNoCollector = otlp.ErrNoCollector
 
 // Count is a number of spans and the sum of their weights.
@@ -47,40 +48,40 @@ type Stats struct {
 	Sent        Count // the collector accepted them
 	Spooled     Count // they wait on disk; see [WithSpool]
 	Dropped     Count // the queue was full
-	Rejected    Count // over 2 MiB, or refused one by one; the collector's count is taken as their weight
+	Rejected    Count // they were over 2 MiB; or the collector refused some of a batch, and its count is taken as their weight
 	Undelivered Count // their batch failed for good, or Shutdown ran out of time
 }
 
 // An Exporter queues spans and sends them in the background. It is safe for concurrent use.
 type Exporter struct {
-	config  config
-	client  client
-	round   time.Duration // for how long a request is retried before it is spooled
-	spool   *spool.Spool  // or nil
-	abandon context.CancelFunc
-	senders sync.WaitGroup
+	config        config
+	client        client
+	round         time.Duration // for how long a request is retried before it is spooled
+	spool         *spool.Spool  // nil without WithSpool
+	cancelSending context.CancelFunc
+	senders       sync.WaitGroup
 
-	encoding sync.Mutex // held through each Export; guards the next three
-	limits   *limiter   // or nil
-	patience time.Duration
-	waited   time.Time
+	encoding      sync.Mutex    // is held through each Export, and guards the next three fields
+	limits        *limiter      // nil if no variable sets a limit
+	waitAllowance time.Duration // how long Export may still wait for room in the queue
+	lastWait      time.Time     // when waitAllowance was last brought up to date
 
-	spare sync.Pool // of batches
+	spare sync.Pool // holds empty batches, whose buffers are reused
 
 	mu       sync.Mutex
 	changed  *sync.Cond
-	filling  *batch
-	timer    *time.Timer
+	filling  *batch      // the batch that Export is adding to, or nil
+	timer    *time.Timer // queues that batch if it does not fill in time
 	queue    []*batch
-	parked   []spool.Entry // that may be sent again
-	queued   int           // bytes, with those being sent
+	toResend []spool.Entry // the spooled batches that OTLP allows to be sent again
+	queued   int           // the bytes in the queue, and in the batches that are being sent
 	tooLarge int           // the size of the smallest request that the collector has found too large
 	closed   bool
 	stats    Stats
 }
 
-// New returns an Exporter. A collector that was named need not be up yet. If none was named,
-// New looks for one at the default endpoint, and fails with [ErrNoCollector] if there is none.
+// New returns an Exporter. If an endpoint was configured, the collector need not be running yet.
+// Otherwise New looks for one at the default endpoint, and fails with [ErrNoCollector] if there is none.
 func New(ctx context.Context, options ...Option) (*Exporter, error) {
 	c := newConfig(options)
 	e := &Exporter{config: c, round: longestRound, tooLarge: math.MaxInt}
@@ -114,12 +115,12 @@ func (e *Exporter) start(ctx context.Context) {
 	}
 	e.changed = sync.NewCond(&e.mu)
 	e.timer = time.AfterFunc(flushInterval, func() { e.update(e.flush) })
-	ctx, e.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, e.cancelSending = context.WithCancel(context.WithoutCancel(ctx))
 	for range senders {
-		e.senders.Go(func() { e.send(ctx) })
+		e.senders.Go(func() { e.runSender(ctx) })
 	}
 	if e.spool != nil {
-		e.senders.Go(func() { e.overflow(ctx) })
+		e.senders.Go(func() { e.spoolOverflow(ctx) })
 		e.senders.Go(func() { e.resend(ctx) })
 	}
 }
@@ -134,8 +135,8 @@ func (e *Exporter) Stats() Stats {
 	return e.stats
 }
 
-// Export queues a trace: all of its spans or, if 64 MiB are waiting already, none. It waits for
-// room for a second at most. Each Span may be reused as soon as it has been yielded.
+// Export queues all the spans of a trace. If 64 MiB are waiting already, it waits at most a second for
+// room, and then drops the whole trace. Each Span may be reused as soon as it has been yielded.
 // The iterator must not call e's methods.
 func (e *Exporter) Export(trace iter.Seq[*Span]) {
 	e.encoding.Lock()
@@ -159,7 +160,8 @@ func (e *Exporter) Export(trace iter.Seq[*Span]) {
 	}
 }
 
-// admit needs e.mu held.
+// admit reports whether the queue has room for a trace, after waiting for as long as that is allowed.
+// The caller must hold e.mu.
 func (e *Exporter) admit() bool {
 	full := func() bool { return e.queued >= e.config.queueSize && !e.closed }
 	if !full() {
@@ -172,17 +174,17 @@ func (e *Exporter) admit() bool {
 		return true
 	}
 	began := time.Now()
-	e.patience = min(e.patience+began.Sub(e.waited)/10, maxPatience)
-	e.waited = began
-	if e.patience < time.Millisecond {
+	e.waitAllowance = min(e.waitAllowance+began.Sub(e.lastWait)/10, maxWaitAllowance)
+	e.lastWait = began
+	if e.waitAllowance < time.Millisecond {
 		return false
 	}
-	defer time.AfterFunc(e.patience, func() { e.update(func() {}) }).Stop()
-	for full() && time.Since(began) < e.patience {
+	defer time.AfterFunc(e.waitAllowance, func() { e.update(func() {}) }).Stop()
+	for full() && time.Since(began) < e.waitAllowance {
 		e.changed.Wait()
 	}
-	e.waited = time.Now()
-	e.patience -= e.waited.Sub(began)
+	e.lastWait = time.Now()
+	e.waitAllowance -= e.lastWait.Sub(began)
 	return !full()
 }
 
@@ -200,7 +202,8 @@ func (e *Exporter) isClosed() bool {
 	return e.closed
 }
 
-// add and flush need e.mu held.
+// add encodes s into the batch that is being filled, and reports false if s is too large for any batch.
+// The caller must hold e.mu.
 func (e *Exporter) add(s *Span) (fits bool) {
 	if e.filling == nil {
 		e.filling, _ = e.spare.Get().(*batch)
@@ -217,6 +220,7 @@ func (e *Exporter) add(s *Span) (fits bool) {
 	return fits
 }
 
+// flush moves the batch that is being filled to the queue. The caller must hold e.mu.
 func (e *Exporter) flush() {
 	if e.filling != nil && e.filling.count.Spans == 0 {
 		e.filling = nil
@@ -227,8 +231,8 @@ func (e *Exporter) flush() {
 	}
 }
 
-// Shutdown sends what is queued and releases e. When ctx is done first, the rest is spooled or
-// counts as undelivered, and Shutdown returns ctx's error. It may be called again.
+// Shutdown sends what is queued and releases e. If ctx is done first, the remaining spans are spooled or
+// counted as undelivered, and Shutdown returns ctx's error. It may be called more than once.
 func (e *Exporter) Shutdown(ctx context.Context) error {
 	var repeated bool
 	e.update(func() {
@@ -236,13 +240,13 @@ func (e *Exporter) Shutdown(ctx context.Context) error {
 		e.flush()
 		e.timer.Stop()
 	})
-	stop := context.AfterFunc(ctx, e.abandon)
+	stop := context.AfterFunc(ctx, e.cancelSending)
 	e.senders.Wait()
 	stop()
 	if repeated {
 		return nil
 	}
-	defer e.abandon()
+	defer e.cancelSending()
 	if e.spool != nil {
 		e.spool.Close()
 	}

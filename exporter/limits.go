@@ -10,7 +10,7 @@ import (
 // attributes, events and links, and gives the number of the others in OTLP's dropped counts.
 type limiter struct {
 	otlp.Limits
-	attributes Attributes // these two are reused for each span
+	attributes Attributes // this buffer and the next are reused for each span
 	event      []byte
 }
 
@@ -31,7 +31,8 @@ func (l *limiter) appendSpan(b []byte, s *Span) []byte {
 	return appendCount(b, tagSpanDroppedLinks, len(s.Links)-l.Links)
 }
 
-// trim returns the first attributes of a, with their strings cut to length. They are valid until the next call.
+// trim returns at most that many attributes of a, with their strings cut to the limit, and the number that
+// it dropped. The result is valid until the next call.
 func (l *limiter) trim(a Attributes, most int) (kept Attributes, dropped int) {
 	kept = l.attributes[:0]
 	for count := 0; len(a) > 0; count++ {
@@ -47,7 +48,8 @@ func (l *limiter) trim(a Attributes, most int) (kept Attributes, dropped int) {
 	return kept, dropped
 }
 
-// appendCut appends one attribute, given both as a whole field and as that field's KeyValue.
+// appendCut appends one attribute, and cuts its value if that is a string beyond the limit. The argument
+// field is the whole encoded attribute, and pair is the KeyValue message inside it.
 func (l *limiter) appendCut(to, field Attributes, pair []byte) Attributes {
 	key, size := protowire.ConsumeBytes(pair[1:])
 	value, _ := protowire.ConsumeBytes(pair[1+size+1:])

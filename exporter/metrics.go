@@ -15,8 +15,8 @@ var ErrNoMetrics = otlp.ErrNoMetrics
 // OTEL_EXPORTER_OTLP_METRICS_ENDPOINT names another. It does not retry, and over HTTP it always
 // sends protobuf.
 //
-// It fails with [ErrNoMetrics] if OTEL_METRICS_EXPORTER is "none", or if the only endpoint is one
-// for spans alone. So does the exporter's Export, if the backend turns out to be such a one.
+// It fails with [ErrNoMetrics] if OTEL_METRICS_EXPORTER is "none", or if the only endpoint takes spans
+// alone. The exporter's Export fails with the same error if the backend turns out to take no metrics.
 func NewMetrics(ctx context.Context, options ...Option) (sdkmetric.Exporter, error) {
 	c := newConfig(options)
 	if c.lines != nil {

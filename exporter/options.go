@@ -39,9 +39,9 @@ func (c *config) collector() otlp.Config {
 // An Option configures an [Exporter].
 type Option func(*config)
 
-// WithEndpoint sets the collector's URL. http:// is plain and https:// is TLS, under any protocol.
-// Without a scheme it is plain for this machine and TLS for others. Over HTTP, an empty path
-// stands for /v1/traces.
+// WithEndpoint sets the collector's URL. Under any protocol, http:// is unencrypted and https:// uses TLS.
+// A URL without a scheme is unencrypted if it names this machine, and otherwise uses TLS. Over HTTP,
+// an empty path stands for /v1/traces.
 func WithEndpoint(url string) Option { return func(c *config) { c.endpoint = url } }
 
 // WithProtocol chooses "grpc", "http/protobuf" (or "http") or "http/json". The default is gRPC,
@@ -59,14 +59,14 @@ func WithJSONLines(w io.Writer) Option { return func(c *config) { c.lines = w } 
 // WithBlocking makes [Exporter.Export] wait for room in the queue for as long as it takes.
 func WithBlocking() Option { return func(c *config) { c.blocking = true } }
 
-// WithSpool keeps what the collector has not taken in a new, private folder, up to that many bytes:
-// batches that fail, and those that would fill the queue. They are sent again as far as OTLP allows,
-// and what is left stays for [Exporter.SendSpool]. A batch whose answer was lost may arrive twice.
-// Spools in gpuspan's state folder count towards the limit together.
+// WithSpool keeps undelivered batches on disk, in a new and private folder, up to that many bytes. A batch
+// goes there if sending it fails, or if the queue is filling up. It is sent again if OTLP allows a retry, and
+// whatever remains at the end stays for [Exporter.SendSpool]. A batch whose answer was lost may arrive twice.
+// All the spools in gpuspan's state folder count towards the limit together.
 func WithSpool(folder string, bytes int64) Option {
 	return func(c *config) { c.spool, c.spoolSize = folder, bytes }
 }
 
-// WithErrorHandler has handle called, from any goroutine, with each failure to deliver a batch.
+// WithErrorHandler sets a function that is called, from any goroutine, with each failure to deliver a batch.
 // [New] and [NewMetrics] also call it for each OTEL_ variable that they ignore.
 func WithErrorHandler(handle func(error)) Option { return func(c *config) { c.onError = handle } }

@@ -21,8 +21,8 @@ type request struct {
 	count  Count
 }
 
-// wrapRequest takes an encoded request without decoding its spans, as [batch.request] does. That
-// would cost ten times what it took to make them, just when the collector is behind.
+// wrapRequest turns an encoded request into OTLP messages without decoding its spans, as [batch.request]
+// does. Decoding would cost ten times as much as encoding did, just when the collector is behind.
 func wrapRequest(encoded []byte, count Count) (request, error) {
 	r := request{size: len(encoded), count: count}
 	for len(encoded) > 0 {

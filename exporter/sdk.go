@@ -21,7 +21,7 @@ import (
 // An sdkClient hands decoded messages to one of the SDK's exporters.
 type sdkClient struct {
 	exporter sdktrace.SpanExporter
-	turn     chan struct{} // holds a value during each call of the exporter
+	turn     chan struct{} // a semaphore, so that the exporter gets one call at a time
 }
 
 func newSDKClient(e sdktrace.SpanExporter) *sdkClient { return &sdkClient{e, make(chan struct{}, 1)} }
@@ -61,7 +61,7 @@ func (c *sdkClient) ExportSpans(ctx context.Context, encoded []*tracepb.Resource
 	}
 }
 
-// sdkSpan goes by way of a stub, which is the only way to make a ReadOnlySpan outside the SDK.
+// sdkSpan converts a span for the SDK. It uses a test stub, the only way to make a ReadOnlySpan outside the SDK.
 func sdkSpan(s *tracepb.Span, from *resource.Resource) sdktrace.ReadOnlySpan {
 	at := func(unixNano uint64) time.Time { return time.Unix(0, int64(unixNano)) }
 	state, _ := trace.ParseTraceState(s.TraceState)
@@ -92,7 +92,7 @@ func sdkContext(traceID, spanID []byte) trace.SpanContext {
 	return trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID(traceID), SpanID: trace.SpanID(spanID), TraceFlags: trace.FlagsSampled})
 }
 
-// sdkAttributes knows the types that [Attributes] can encode.
+// sdkAttributes converts attributes for the SDK. It handles only the types that [Attributes] can encode.
 func sdkAttributes(list []*commonpb.KeyValue) []attribute.KeyValue {
 	out := make([]attribute.KeyValue, len(list))
 	for i, kv := range list {

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// A round of attempts at one request lasts for the timeout of OTLP's variable, but no longer than this.
+	// A round is a series of attempts at one request. It lasts as long as OTEL_EXPORTER_OTLP_TIMEOUT, but no longer than this.
 	longestRound = 30 * time.Second
-	// The pause between attempts doubles from the first of these to the second.
-	firstPause, longestPause = 200 * time.Millisecond, 2 * time.Second
-	// roundPause separates two rounds.
-	roundPause = time.Second
+	// The wait between two attempts doubles from firstBackoff up to longestBackoff.
+	firstBackoff, longestBackoff = 200 * time.Millisecond, 2 * time.Second
+	// roundBackoff is the wait between two rounds.
+	roundBackoff = time.Second
 
 	// A collector that finds one span of this size too large will take nothing at all.
 	smallSpan = 1 << 10
@@ -34,14 +34,15 @@ type client interface {
 	Close()
 }
 
-// send delivers batches until the queue is closed and empty.
-func (e *Exporter) send(ctx context.Context) {
+// runSender delivers batches until the queue is closed and empty.
+func (e *Exporter) runSender(ctx context.Context) {
 	for b := e.next(0); b != nil; b = e.next(0) {
 		e.deliver(ctx, b)
 	}
 }
 
-// next returns the oldest batch, once more than that many bytes are queued, or nil at the end.
+// next waits until more than that many bytes are queued, and takes the oldest batch. Once the
+// Exporter is closed, it returns nil instead of waiting.
 func (e *Exporter) next(above int) *batch {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -70,20 +71,20 @@ func (e *Exporter) deliver(ctx context.Context, b *batch) {
 	for rest := b.request(); ; {
 		lastRound := e.isClosed()
 		var err error
-		rest, err = e.transmit(ctx, rest, e.stats.addTaken)
-		if err == nil || e.park(rest, otlp.IsTransient(err)) {
+		rest, err = e.sendInParts(ctx, rest, e.stats.addTaken)
+		if err == nil || e.putInSpool(rest, otlp.IsTransient(err)) {
 			return
 		}
-		if lastRound || !otlp.IsTransient(err) || !sleep(ctx, pauseAfter(err, roundPause)) {
+		if lastRound || !otlp.IsTransient(err) || !sleep(ctx, backoffAfter(err, roundBackoff)) {
 			e.update(func() { e.stats.Undelivered.add(rest.count) })
 			return
 		}
 	}
 }
 
-// transmit sends a request, and splits it for as long as the collector finds it too large. It calls
-// taken, with e.mu held, for each part that the collector takes. After an error, rest holds the other spans.
-func (e *Exporter) transmit(ctx context.Context, whole request, taken func(part Count, rejected uint64)) (rest request, failure error) {
+// sendInParts sends a request, and splits it for as long as the collector finds it too large. It calls taken,
+// with e.mu held, for each part that the collector takes. After an error, rest holds the spans that were not taken.
+func (e *Exporter) sendInParts(ctx context.Context, whole request, taken func(part Count, rejected uint64)) (rest request, failure error) {
 	for parts := []request{whole}; len(parts) > 0; {
 		part := parts[0]
 		parts = parts[1:]
@@ -91,7 +92,7 @@ func (e *Exporter) transmit(ctx context.Context, whole request, taken func(part 
 			rest.join(append(parts, part)...)
 			return rest, ctx.Err()
 		}
-		halves, err := e.uploadOrSplit(ctx, part)
+		halves, err := e.sendOrSplit(ctx, part)
 		if err != nil {
 			e.config.onError(err)
 		}
@@ -114,13 +115,14 @@ func (e *Exporter) transmit(ctx context.Context, whole request, taken func(part 
 	return rest, failure
 }
 
-// uploadOrSplit returns r's halves if the collector finds r too large, or has found a smaller request so.
-func (e *Exporter) uploadOrSplit(ctx context.Context, r request) (halves []request, err error) {
+// sendOrSplit sends r. If the collector finds r too large, or has refused a smaller request for its size,
+// it returns r's two halves instead.
+func (e *Exporter) sendOrSplit(ctx context.Context, r request) (halves []request, err error) {
 	e.mu.Lock()
 	mayPass := r.size < e.tooLarge
 	e.mu.Unlock()
 	if mayPass || r.count.Spans < 2 {
-		err = e.upload(ctx, r)
+		err = e.sendWithRetries(ctx, r)
 		if !otlp.IsTooLarge(err) || r.count.Spans < 2 {
 			return nil, err
 		}
@@ -129,20 +131,20 @@ func (e *Exporter) uploadOrSplit(ctx context.Context, r request) (halves []reque
 	return r.split()
 }
 
-// upload makes one round of attempts at a request.
-func (e *Exporter) upload(ctx context.Context, r request) error {
+// sendWithRetries makes one round of attempts at a request.
+func (e *Exporter) sendWithRetries(ctx context.Context, r request) error {
 	deadline := time.Now().Add(e.round)
 	var previous error
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for backoff := firstBackoff; ; backoff = min(2*backoff, longestBackoff) {
 		err := e.client.ExportSpans(ctx, r.groups)
 		failure, failed := errors.AsType[*otlp.Failure](err)
-		if !failed || !failure.Transient || failure.Lasting {
+		if !failed || !failure.Transient || failure.Misconfigured {
 			return err
 		}
 		if ctx.Err() != nil {
 			return cmp.Or(previous, err) // an attempt that was cut short says less about the cause
 		}
-		wait := pauseAfter(err, pause/2+rand.N(pause))
+		wait := backoffAfter(err, backoff/2+rand.N(backoff))
 		if wait > time.Until(deadline) || !sleep(ctx, wait) {
 			return err
 		}
@@ -150,8 +152,8 @@ func (e *Exporter) upload(ctx context.Context, r request) error {
 	}
 }
 
-// pauseAfter returns the usual pause, or the wait that the collector has asked for if that is longer.
-func pauseAfter(err error, usual time.Duration) time.Duration {
+// backoffAfter returns the usual wait, or the one that the collector has asked for if that is longer.
+func backoffAfter(err error, usual time.Duration) time.Duration {
 	if failure, ok := errors.AsType[*otlp.Failure](err); ok {
 		return max(usual, time.Until(failure.NotBefore))
 	}
@@ -168,7 +170,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// addTaken counts spans that the collector has taken, except for that many.
+// addTaken counts the spans of a request that the collector has taken: that many as rejected, and the others as sent.
 func (s *Stats) addTaken(spans Count, rejected uint64) {
 	lost := Count{rejected, min(rejected, spans.Weight)}
 	if rejected >= spans.Spans {

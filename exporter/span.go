@@ -32,7 +32,7 @@ type Span struct {
 	Links      []Link
 	Error      string // if not empty, the span's status is an error with this message
 
-	// Weight is added up in [Stats], for callers that account in another unit than spans.
+	// Weight is added up in [Stats]. It lets a caller account for spans in a unit of its own, such as events.
 	Weight uint64
 }
 

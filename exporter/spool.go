@@ -10,18 +10,18 @@ import (
 	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
 
-// The oldest batches go to the spool once this share of the queue is taken.
+// The oldest batches go to the spool once more than one part in overflowShare of the queue is taken.
 const overflowShare = 4
 
 // ErrNotSpooled is wrapped by the errors of a spool that is full, or whose disk has failed.
 var ErrNotSpooled = errors.New("spans could not be kept on disk")
 
-// overflow keeps the queue short for as long as the spool has room. Then the queue fills, and
-// drops whole traces.
-func (e *Exporter) overflow(ctx context.Context) {
+// spoolOverflow moves the oldest batches to the spool, to keep the queue short. Once the spool is
+// full, the queue fills up, and Export drops whole traces.
+func (e *Exporter) spoolOverflow(ctx context.Context) {
 	above := e.config.queueSize / overflowShare
 	for b := e.next(above); b != nil; b = e.next(above) {
-		if e.park(b.request(), true) {
+		if e.putInSpool(b.request(), true) {
 			e.release(b)
 			continue
 		}
@@ -35,13 +35,14 @@ func (e *Exporter) overflow(ctx context.Context) {
 		if closed {
 			e.deliver(ctx, b) // the senders may have gone
 		} else {
-			sleep(ctx, roundPause/4)
+			sleep(ctx, roundBackoff/4)
 		}
 	}
 }
 
-// park reports whether it has put a request in the spool. With again, this Exporter will resend it.
-func (e *Exporter) park(r request, again bool) bool {
+// putInSpool stores a request in the spool, and reports whether it could. If again is set, this Exporter
+// will try to send the request again.
+func (e *Exporter) putInSpool(r request, again bool) bool {
 	if e.spool == nil {
 		return false
 	}
@@ -57,41 +58,41 @@ func (e *Exporter) park(r request, again bool) bool {
 	e.update(func() {
 		e.stats.Spooled.add(r.count)
 		if again {
-			e.parked = append(e.parked, entry)
+			e.toResend = append(e.toResend, entry)
 		}
 	})
 	return true
 }
 
-// resend goes round the spool until nothing more can come to it.
+// resend sends the spooled batches in turn. It returns once none is left and none can be added, or when ctx is done.
 func (e *Exporter) resend(ctx context.Context) {
 	for {
 		e.mu.Lock()
-		for len(e.parked) == 0 && (!e.closed || e.queued > 0) {
+		for len(e.toResend) == 0 && (!e.closed || e.queued > 0) {
 			e.changed.Wait()
 		}
-		parked := e.parked
+		pending := e.toResend
 		e.mu.Unlock()
-		if len(parked) == 0 || ctx.Err() != nil {
+		if len(pending) == 0 || ctx.Err() != nil {
 			return
 		}
-		rest, err := e.unpark(ctx, e.spool, parked[0])
+		rest, err := e.sendFromSpool(ctx, e.spool, pending[0])
 		again := otlp.IsTransient(err)
 		e.update(func() {
-			e.parked = e.parked[1:]
+			e.toResend = e.toResend[1:]
 			if again {
-				e.parked = append(e.parked, rest)
+				e.toResend = append(e.toResend, rest)
 			}
 		})
 		if again {
-			sleep(ctx, pauseAfter(err, firstPause))
+			sleep(ctx, backoffAfter(err, firstBackoff))
 		}
 	}
 }
 
-// unpark sends a batch that counts as spooled. After an error from the collector, the spans that it
-// has not taken still do, and their entry is returned.
-func (e *Exporter) unpark(ctx context.Context, from *spool.Spool, entry spool.Entry) (spool.Entry, error) {
+// sendFromSpool sends a batch that is counted as spooled. If the collector does not take all of it, the
+// remaining spans stay in the spool, and their entry is returned with the error.
+func (e *Exporter) sendFromSpool(ctx context.Context, from *spool.Spool, entry spool.Entry) (spool.Entry, error) {
 	count := Count{entry.Spans, entry.Weight}
 	var whole request
 	encoded, err := from.Read(entry)
@@ -106,7 +107,7 @@ func (e *Exporter) unpark(ctx context.Context, from *spool.Spool, entry spool.En
 		})
 		return entry, err
 	}
-	rest, failure := e.transmit(ctx, whole, func(part Count, rejected uint64) {
+	rest, failure := e.sendInParts(ctx, whole, func(part Count, rejected uint64) {
 		e.stats.Spooled.subtract(part)
 		e.stats.addTaken(part, rejected)
 	})
@@ -137,7 +138,7 @@ func (e *Exporter) SendSpool(ctx context.Context, folder string) error {
 	for _, entry := range entries {
 		e.update(func() { e.stats.Spooled.add(Count{entry.Spans, entry.Weight}) })
 		if !otlp.IsTransient(err) && ctx.Err() == nil {
-			_, err = e.unpark(ctx, s, entry)
+			_, err = e.sendFromSpool(ctx, s, entry)
 		}
 	}
 	return nil

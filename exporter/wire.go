@@ -62,6 +62,7 @@ const (
 func sizeBytes(n int) int { return 1 + protowire.SizeBytes(n) }
 func sizeInt(v int64) int { return 1 + protowire.SizeVarint(uint64(v)) }
 
+// appendHead appends the tag and the size of a field whose content follows.
 func appendHead(b []byte, tag byte, size int) []byte {
 	if size < 0x80 {
 		return append(b, tag, byte(size))
@@ -73,7 +74,7 @@ func appendString(b []byte, tag byte, s string) []byte {
 	return append(appendHead(b, tag, len(s)), s...)
 }
 
-// appendID is for a trace's or a span's, whose size takes one byte.
+// appendID appends a trace id or a span id, whose size always takes one byte.
 func appendID(b []byte, tag byte, id []byte) []byte {
 	return append(append(b, tag, byte(len(id))), id...)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Color is opaque. The zero Color is no colour at all.
+// A Color is a colour without transparency. The zero Color means that no colour is set.
 type Color struct{ argb uint32 }
 
 // RGB returns the colour with these parts of red, green and blue.

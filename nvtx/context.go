@@ -27,7 +27,7 @@ func (r *Range) End() {
 	}
 }
 
-// Start is like [Start].
+// Start is like the function [Start].
 func (d *Domain) Start(ctx context.Context, message string, options ...Option) (context.Context, *Range) {
 	if !client.Listening() || !d.ready() {
 		return ctx, nil
@@ -36,7 +36,7 @@ func (d *Domain) Start(ctx context.Context, message string, options ...Option) (
 	return ctx, &Range{newRangeID(d.handle, id)}
 }
 
-// Do is like [Do].
+// Do is like the function [Do].
 func (d *Domain) Do(ctx context.Context, message string, f func(context.Context), options ...Option) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -44,20 +44,21 @@ func (d *Domain) Do(ctx context.Context, message string, f func(context.Context)
 		var entered uint64
 		ctx, entered = d.beginIn(ctx, client.Enter, message, options)
 		if entered != 0 {
-			defer leave()
+			defer endDo()
 		}
 	}
 	f(ctx)
 }
 
-func leave() {
-	for range client.Leave() - 1 { // those left open by Push
+// endDo closes the range of Do, and any range that was pushed inside it and left open.
+func endDo() {
+	for range client.Leave() - 1 { // each Push that was left open had locked the thread once
 		runtime.UnlockOSThread()
 	}
 }
 
-// beginIn gives the range its ids, if the tool will make a span of it. Otherwise spans that took
-// it for their parent would be orphans.
+// beginIn opens a range, and returns a context that holds it and the tool's result. The range gets trace
+// and span ids only if the tool will make a span of it, because spans below it would otherwise be orphans.
 func (d *Domain) beginIn(ctx context.Context, call client.Call, message string, options []Option) (context.Context, uint64) {
 	var e client.Event
 	d.describe(&e, nil, options)
@@ -107,14 +108,15 @@ func fitState(state trace.TraceState) string {
 
 func randomize(word []byte) { binary.BigEndian.PutUint64(word, max(rand.Uint64(), 1)) }
 
-// A samplingPolicy decides here, not in the agent, because the context must carry the decision.
+// A samplingPolicy makes the sampling decision for a range. That is done here, and not in the agent,
+// because the context that is returned to the program must carry the decision.
 type samplingPolicy struct {
 	sampling.Sampler
 	caller    tracecontext.Span // the span that the whole run is part of, if hasCaller
 	hasCaller bool
 }
 
-// The agent reports the values that are ignored here.
+// policy reads the environment once. It ignores malformed values silently, since the agent warns of them.
 var policy = sync.OnceValue(func() (p samplingPolicy) {
 	p.Sampler, _ = sampling.FromEnvironment()
 	p.caller, p.hasCaller = tracecontext.Parse(os.Getenv("TRACEPARENT"), "")
@@ -128,8 +130,8 @@ func (p samplingPolicy) root(id trace.TraceID) bool {
 	return p.Root(id)
 }
 
-// Link ties the range that is open on this thread to the span in ctx, as a batch is tied to each
-// request that it serves. Call it inside [Do].
+// Link adds a link from the range that is open on this thread to the span in ctx. For example, a batch
+// can link to each request that it serves. Call Link inside [Do].
 func Link(ctx context.Context) {
 	s := trace.SpanContextFromContext(ctx)
 	if client.Listening() && s.IsValid() {

@@ -11,20 +11,21 @@
 //
 // # Goroutines and threads
 //
-// NVTX and CUDA know threads, not goroutines, and a tool gives GPU work to a range that is open on
-// the thread that launched it. [Do] and [Push] keep the goroutine on its thread, so what is launched
-// inside them is theirs for certain.
+// NVTX and CUDA know threads, not goroutines, and a tool attributes GPU work to a range that is open on
+// the thread that launched it. [Do] and [Push] lock the goroutine to its thread, so work that is launched
+// inside them certainly belongs to their range.
 //
-// [Start] and [RangeStart] do not, and any goroutine may end their ranges. What their thread does
-// meanwhile may be another goroutine's doing. So gpuspan never gives that to a range of Start, which
-// stands for a request. It gives it to a range of RangeStart, flagged gpuspan.parent.inferred, unless
-// several requests or ranges with like names are open. Inside Do or Push both are certain.
+// [Start] and [RangeStart] do not lock the goroutine, and any goroutine may end their ranges. While such a
+// range is open, other goroutines may launch work on its thread. gpuspan therefore never attributes a
+// thread's work to a range of Start, which stands for a request. It does attribute it to a range of
+// RangeStart, with the flag gpuspan.parent.inferred, unless several requests or ranges with similar names
+// are open. If Start or RangeStart is called inside Do or Push, the attribution is certain.
 //
 // # Context
 //
-// Under gpuspan, Start and Do take their parent from the context: a range, or an OpenTelemetry
-// span. The context that they return makes the range the parent of spans in turn, and carries it to
-// other services. They follow the parent's sampled flag and OTEL_TRACES_SAMPLER.
+// Under gpuspan, Start and Do take their parent from the context, which may hold a range or an
+// OpenTelemetry span. In the context that they return, the new range is the parent of later spans, also
+// in other services. They follow the parent's sampled flag and OTEL_TRACES_SAMPLER.
 // Under another tool, or none, they return the context unchanged.
 //
 // For other tools, a message ends at its first NUL byte. All functions are safe for concurrent use.

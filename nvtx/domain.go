@@ -8,8 +8,8 @@ import (
 	client "github.com/gpuspan/gpuspan/internal/nvtxclient"
 )
 
-// A Domain keeps one library's ranges, categories and stack of pushed ranges apart from others'.
-// Its methods are like the package's functions. The zero Domain is the default one.
+// A Domain keeps one library's ranges, categories and stack of pushed ranges apart from those of other
+// libraries. Its methods are like the package's functions. The zero Domain is the default domain.
 type Domain struct {
 	name string
 
@@ -17,10 +17,10 @@ type Domain struct {
 	announced  atomic.Bool
 	handle     uintptr
 	mu         sync.Mutex
-	categories map[uint32]string // until then
+	categories map[uint32]string // names that wait for the announcement
 }
 
-var standard Domain
+var defaultDomain Domain
 
 // NewDomain returns the domain with this name.
 func NewDomain(name string) *Domain { return &Domain{name: name} }
@@ -62,14 +62,14 @@ func (d *Domain) NameCategory(category uint32, name string) {
 	d.categories[category] = name
 }
 
-// Mark is like [Mark].
+// Mark is like the function [Mark].
 func (d *Domain) Mark(message string, options ...Option) {
 	if client.Listening() {
 		d.mark(message, nil, options)
 	}
 }
 
-// RangeStart is like [RangeStart].
+// RangeStart is like the function [RangeStart].
 func (d *Domain) RangeStart(message string, options ...Option) (id RangeID) {
 	if client.Listening() {
 		id = d.start(message, nil, options)
@@ -77,7 +77,7 @@ func (d *Domain) RangeStart(message string, options ...Option) (id RangeID) {
 	return id
 }
 
-// Push is like [Push].
+// Push is like the function [Push].
 func (d *Domain) Push(message string, options ...Option) { d.push(message, nil, options) }
 
 // Pop closes the goroutine's latest push in d. With none open, it does nothing.
@@ -115,7 +115,7 @@ func (d *Domain) start(message string, registered *Message, options []Option) Ra
 	return newRangeID(d.handle, client.Begin(client.Start, &e, message, nil, ""))
 }
 
-// push goes on while an agent in this process is stopped, so that every Pop finds its own Push.
+// push reaches the tool even while an agent in this process is stopped, so that every Pop matches its own Push.
 func (d *Domain) push(message string, registered *Message, options []Option) {
 	if !d.ready() {
 		return

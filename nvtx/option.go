@@ -6,13 +6,13 @@ import (
 	client "github.com/gpuspan/gpuspan/internal/nvtxclient"
 )
 
-// An Option adds to a range or mark. The zero Option adds nothing.
+// An Option adds an attribute to a range or a mark. The zero Option adds nothing.
 type Option struct {
 	kind  optionKind
 	value uint64
 }
 
-// The first three are NVTX's payload types.
+// An optionKind says what an Option's value is. The first three kinds have the numbers of NVTX's payload types.
 type optionKind uint8
 
 const (
@@ -29,7 +29,7 @@ func WithColor(c Color) Option { return Option{colorOption, uint64(c.argb)} }
 // WithCategory sets the category, which [NameCategory] can name. 0 is none.
 func WithCategory(category uint32) Option { return Option{categoryOption, uint64(category)} }
 
-// WithPayload attaches a number, which the tool gets as 64 bits of the same kind.
+// WithPayload attaches a number. The tool gets it widened to 64 bits, as a signed, unsigned or floating-point value.
 func WithPayload[T ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr | ~float32 | ~float64](value T) Option {
 	var zero, one T = 0, 1
 	switch {

@@ -12,9 +12,10 @@ type RangeID struct {
 	number uint64
 }
 
-// gpuspan ignores a repeated end, but another tool may have freed or reused the id by then.
-// So its ids are kept here, under numbers that are never reused.
-var foreign struct {
+// otherToolIDs holds the ids of open ranges under a tool other than gpuspan, by numbers that are never
+// reused. Ending a range twice is then harmless, although the tool may have freed or reused its id.
+// gpuspan itself ignores a repeated end, so its ids are used directly.
+var otherToolIDs struct {
 	sync.Mutex
 	last uint64
 	ids  map[uint64]uint64
@@ -24,23 +25,23 @@ func newRangeID(domain uintptr, id uint64) RangeID {
 	if client.Attached() == client.Gpuspan {
 		return RangeID{domain, id}
 	}
-	foreign.Lock()
-	defer foreign.Unlock()
-	if foreign.ids == nil {
-		foreign.ids = map[uint64]uint64{}
+	otherToolIDs.Lock()
+	defer otherToolIDs.Unlock()
+	if otherToolIDs.ids == nil {
+		otherToolIDs.ids = map[uint64]uint64{}
 	}
-	foreign.last++
-	foreign.ids[foreign.last] = id
-	return RangeID{domain, foreign.last}
+	otherToolIDs.last++
+	otherToolIDs.ids[otherToolIDs.last] = id
+	return RangeID{domain, otherToolIDs.last}
 }
 
 func (r RangeID) end() {
 	id, open := r.number, true
 	if client.Attached() != client.Gpuspan {
-		foreign.Lock()
-		id, open = foreign.ids[r.number]
-		delete(foreign.ids, r.number)
-		foreign.Unlock()
+		otherToolIDs.Lock()
+		id, open = otherToolIDs.ids[r.number]
+		delete(otherToolIDs.ids, r.number)
+		otherToolIDs.Unlock()
 	}
 	if open {
 		client.End(r.domain, id)

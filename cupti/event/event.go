@@ -2,15 +2,15 @@ package event
 
 // An Event is a pointer to one of this package's types that embed [Header]. More may be added.
 //
-// Events are reused: one is valid until the function that received it returns. Its strings are
-// valid UTF-8 and may be kept.
+// Events are reused, so an Event is valid only until the function that received it returns. Its
+// strings are valid UTF-8 and may be kept.
 type Event interface {
 	Head() *Header
 }
 
 // Header says where and when an event happened.
 type Header struct {
-	Process uint32 // numbered from 1 by the Listener, anew after a fork or exec; 0 for none
+	Process uint32 // the Listener numbers processes from 1, and a fork or an exec gets a new number; 0 for none
 	Thread  uint32 // the kernel's thread id; 0 for none
 	Time    int64  // nanoseconds of CLOCK_MONOTONIC, like every time here
 }
@@ -18,7 +18,7 @@ type Header struct {
 // Head returns h.
 func (h *Header) Head() *Header { return h }
 
-// Clock relates event times to the calendar. One comes first, and another if the date is reset.
+// Clock relates event times to the date. It is the first event, and comes again whenever the system's date is set.
 type Clock struct {
 	Header
 	Unix int64 // Time as nanoseconds since 1970
@@ -29,8 +29,8 @@ type ProcessStart struct {
 	Header
 	PID        int
 	Executable string
-	// Variables has NAME=value for those of its variables that launchers such as torchrun, MPI and
-	// Slurm set, to give it a rank and a job.
+	// Variables holds, as NAME=value, the process's environment variables that give it a rank and a job id.
+	// Launchers such as torchrun, MPI and Slurm set them.
 	Variables []string
 }
 
@@ -39,7 +39,7 @@ type ProcessEnd struct {
 	Header
 }
 
-// Detach precedes the ProcessEnd of a process that is still running.
+// Detach reports that tracing stopped while the process was still running. The process's ProcessEnd follows it.
 type Detach struct {
 	Header
 }
@@ -47,7 +47,7 @@ type Detach struct {
 // ThreadStart is a thread's first event. An earlier thread may have had the same id.
 type ThreadStart struct {
 	Header
-	Name string // the system's name for it
+	Name string // the name that the kernel has for the thread
 }
 
 // ThreadEnd is the last event of a thread that exits before its process.
@@ -55,12 +55,12 @@ type ThreadEnd struct {
 	Header
 }
 
-// Annotation is what the program said of a range or mark.
+// Annotation holds the attributes that the program gave a range or a mark.
 type Annotation struct {
 	Message   string
 	Domain    string // empty for the default domain
 	Payload   Payload
-	Fields    string // its payloads that have a schema, as a JSON object; empty if there are none
+	Fields    string // the payloads that have a schema, as a JSON object; empty if there are none
 	Category  uint32 // 0 for none
 	Color     uint32 // ARGB, if HasColor
 	HasColor  bool
@@ -96,7 +96,7 @@ type SpanContext struct {
 type Push struct {
 	Header
 	Annotation
-	Depth   int // from 0; a forked child goes on from its parent's depth
+	Depth   int // 0 for an outermost range; a forked child continues from its parent's depth
 	Context SpanContext
 }
 
@@ -105,8 +105,8 @@ type Pop struct {
 	Header
 	Domain string
 	Depth  int
-	Fields string // more of the range's [Annotation.Fields]
-	Lost   bool   // the real pop was lost and came later; so were those of all deeper ranges
+	Fields string // payloads given at the range's end, in the form of [Annotation.Fields]
+	Lost   bool   // the real pop was lost, and happened after Time; the pops of all deeper ranges were lost too
 
 	Message   string // if not empty, it replaces the range's [Annotation.Message]
 	Truncated bool   // some of Message or Fields was left out
@@ -118,14 +118,14 @@ type RangeStart struct {
 	Annotation
 	ID      uint64
 	Context SpanContext
-	Roams   bool // a goroutine started it, so what its thread does next may be another's doing
+	Roams   bool // a goroutine started the range, so its thread's next events may come from another goroutine
 }
 
 // RangeEnd closes a started range. The program may pass any ID, and may repeat it.
 type RangeEnd struct {
 	Header
 	ID     uint64
-	Fields string // more of the range's [Annotation.Fields]
+	Fields string // payloads given at the range's end, in the form of [Annotation.Fields]
 
 	Message   string // if not empty, it replaces the range's [Annotation.Message]
 	Truncated bool   // some of Message or Fields was left out
@@ -152,19 +152,20 @@ type Mark struct {
 	Annotation
 }
 
-// Name reports that the program named something. It may come before or after the thing's use.
+// Name reports that the program named a thread, a category, a device or a stream. It may come
+// before or after the events that refer to that thing.
 type Name struct {
 	Header
 	Of     Named
 	ID     uint64
-	Domain string // of a category
+	Domain string // the category's domain, for NamedCategory
 	Text   string
 }
 
 // Named is the kind of thing that a [Name] is for.
 type Named uint8
 
-// What can be named, and what the ID is then.
+// These are the kinds of thing that can be named. Each comment says what [Name.ID] holds for that kind.
 const (
 	NamedThread   Named = iota + 1 // the thread id
 	NamedCategory                  // the category
@@ -172,27 +173,27 @@ const (
 	NamedStream                    // [Work.Context]<<32 | [Work.Stream]
 )
 
-// Watermark reports progress. A thread that was interrupted while writing may still add one
-// event from before Time, but nothing already delivered depends on it.
+// Watermark reports that the process's events before Time have been delivered. A thread that was
+// interrupted while writing may still add one earlier event, but nothing already delivered depends on it.
 type Watermark struct {
 	Header
 	GPU int64 // all Work of the calls that returned before this time has been delivered
 }
 
-// Switch reports that capture was turned off or on. A process starts with all of it on.
+// Switch reports that capture was turned off or on. When a process starts, all capture is on.
 type Switch struct {
 	Header
-	GPU bool // it is about calls and GPU work alone; otherwise it is a pause or its end
+	GPU bool // only driver calls and GPU work are affected; if false, a pause begins or ends
 	On  bool
 }
 
-// Gap reports that its thread lost events since its previous one.
+// Gap reports that some of its thread's events were lost since the thread's previous event.
 type Gap struct {
 	Header
-	LostEnd bool // a RangeEnd was among them
+	LostEnd bool // a RangeEnd was among the lost events
 }
 
-// Loss counts what was not captured, since the process's previous Loss with that reason.
+// Loss counts what was not captured since the process's previous Loss with the same reason.
 type Loss struct {
 	Header
 	Reason LossReason
@@ -204,15 +205,15 @@ type LossReason uint8
 
 // The reasons for a [Loss]. The first four mean that the buffer was full.
 const (
-	LostRanges       LossReason = iota + 1
-	LostMarks                   // marks
-	LostWork                    // kernels, copies and memsets
-	LostDetail                  // range ends, calls, returns, graph nodes and names
-	LostStrings                 // names that did not fit their table
-	LostInCUPTI                 // work that CUPTI dropped
-	LostCorrupted               // stretches of the buffer that the program overwrote
-	LostUnsupported             // NVTX events that gpuspan cannot show, such as the samples of counters
-	LostBehindKernel            // kernels that were not timed, to bound CUPTI's memory while an earlier one ran on
+	LostRanges       LossReason = iota + 1 // ranges
+	LostMarks                              // marks
+	LostWork                               // kernels, copies and memsets
+	LostDetail                             // range ends, calls, returns, graph nodes and names
+	LostStrings                            // names that did not fit their table
+	LostInCUPTI                            // work that CUPTI dropped
+	LostCorrupted                          // stretches of the buffer that the program overwrote
+	LostUnsupported                        // NVTX events that gpuspan cannot show, such as the samples of counters
+	LostBehindKernel                       // kernels that were not timed, to bound CUPTI's memory while an earlier kernel was still running
 )
 
 // Notice is something that the user should be told, such as why GPU work is not being traced.

@@ -1,6 +1,6 @@
 package event
 
-// Device describes a GPU, as its driver does.
+// Device describes a GPU in the terms that its driver uses.
 type Device struct {
 	Header
 	Index uint32 // as the process numbers its visible devices
@@ -11,8 +11,8 @@ type Device struct {
 // Op is a kind of GPU work, or of call into the driver.
 type Op uint8
 
-// The first four are GPU work. The [Work] of an OpGraph is that of its nodes, unless
-// graphs are traced whole. The rest are only called.
+// The first four are both kinds of GPU work and the calls that launch it. The launch of a graph gives a
+// [Work] for each node, or one of OpGraph if graphs are traced whole. The other values are only kinds of call.
 const (
 	OpKernel Op = iota + 1
 	OpMemcpy
@@ -21,28 +21,28 @@ const (
 	OpStreamSync
 	OpEventSync
 	OpDeviceSync
-	OpFree   // waits for the device
-	OpLoad   // of a module or library
-	OpLink   // compiles
-	OpLookup // of a function, which loads its module the first time
+	OpFree   // frees memory, which waits for the device
+	OpLoad   // loads a module or a library
+	OpLink   // links code, which compiles it
+	OpLookup // looks up a function, which loads its module the first time
 )
 
 // Call reports that a thread entered the driver. It precedes any [Work] that it launches.
 type Call struct {
 	Header
-	Correlation uint32 // wraps around
+	Correlation uint32 // ties the call to its Return and its Work; it wraps around
 	Op          Op
 	Graph       uint64 // tells apart the graphs that exist at one time
 	Capturing   bool   // a stream was being captured into a graph, so perhaps nothing will run
-	Synchronous bool   // a copy whose call, if the host is involved, waits for it; or a launch under CUDA_LAUNCH_BLOCKING
+	Synchronous bool   // the call waits for its work: a blocking copy, if the host is involved, or a launch under CUDA_LAUNCH_BLOCKING
 
-	// Where it launches a kernel or a graph, or what it waits for.
+	// Context and Stream say where the call launches a kernel or a graph, or what it waits for.
 	Context uint32
-	Stream  uint32 // as in [Work]; or 0 for the default stream, NoStream, or any larger value for one whose number is unknown
-	Kernel  string // mangled
+	Stream  uint32 // as in [Work]; or 0 for the default stream; or NoStream; or a larger value for a stream whose number is unknown
+	Kernel  string // the mangled name of the kernel that is launched
 }
 
-// NoStream is the Stream of a [Call] that has none, or whose is not read.
+// NoStream is the Stream of a [Call] that has no stream, or whose stream gpuspan does not read.
 const NoStream = 1 << 31
 
 // Return reports that a [Call] returned.
@@ -51,7 +51,7 @@ type Return struct {
 	Correlation uint32
 	Result      uint32 // a CUresult; 0 is success
 	Loaded      bool   // the call loaded a module, as the first launch of a kernel may
-	// ParamSizes has the size of each of the kernel's parameters. It may be kept, but not changed.
+	// ParamSizes holds the size of each of the kernel's parameters. The slice may be kept, but not changed.
 	// It is nil unless the Listener was asked for these sizes.
 	ParamSizes []uint32
 }
@@ -60,23 +60,23 @@ type Return struct {
 // if there is one.
 type Failure struct {
 	Header
-	Function string // the driver's, such as cuMemAlloc
+	Function string // the driver's function, such as cuMemAlloc
 	Error    string // such as CUDA_ERROR_OUT_OF_MEMORY
-	Bytes    uint64 // that an allocation asked for
+	Bytes    uint64 // the size that an allocation asked for
 }
 
 // String names the function and the error.
 func (f *Failure) String() string { return f.Function + ": " + f.Error }
 
-// Compile reports that the driver compiled code for the GPU. Like [Work], it comes late.
+// Compile reports that the driver compiled code for the GPU. Like [Work], it is delivered some time after it happened.
 type Compile struct {
 	Header
 	Start, End  int64
-	Correlation uint32 // that of the Call, if there was one
+	Correlation uint32 // the Correlation of the Call that caused it, if there was one
 }
 
-// Graph reports a change to a CUDA graph. An executable graph is a graph of its own, whose nodes
-// are copies.
+// Graph reports a change to a CUDA graph. An executable graph has an ID of its own, and its nodes are
+// copies of those in the graph that it was instantiated from.
 type Graph struct {
 	Header
 	Change     GraphChange
@@ -91,23 +91,23 @@ type GraphChange uint8
 const (
 	GraphCreated   GraphChange = iota + 1
 	GraphNodeAdded             // Node is new or, if From is not 0, a copy of that node
-	GraphUpdated               // it took the parameters of the graph From; an ID of 0 means an unknown graph
-	GraphDestroyed             // its Work may still be to come
+	GraphUpdated               // the graph took the parameters of the graph From; an ID of 0 means an unknown graph
+	GraphDestroyed             // the graph's Work may still be delivered after this
 )
 
 // Work is one kernel, copy, memset or whole graph that a GPU ran. Its header tells when CUPTI delivered it.
 type Work struct {
 	Header
 	Start, End      int64  // both 0 if CUPTI had no valid times for it
-	Correlation     uint32 // that of the Call, if there was one
+	Correlation     uint32 // the Correlation of the Call that caused it, if there was one
 	Device          uint32
-	Context, Stream uint32 // CUPTI's numbers
-	Graph           uint32 // the executable graph that it is part of, or 0
-	Node            uint64 // its node there
+	Context, Stream uint32 // as CUPTI numbers them
+	Graph           uint32 // the executable graph that the work is part of, or 0
+	Node            uint64 // the work's node in that graph
 	Op              Op
-	Copy            Copy      // of an OpMemcpy
-	Bytes           uint64    // of an OpMemcpy or OpMemset
-	Kernel          Kernel    // of an OpKernel
+	Copy            Copy      // set for OpMemcpy
+	Bytes           uint64    // set for OpMemcpy and OpMemset
+	Kernel          Kernel    // set for OpKernel
 	Batch           uint32    // how many copies an OpMemcpy stands for, if the driver ran several as one; else 0
 	Migration       Migration // why the driver moved managed memory, in an OpMemcpy that has no Call and no stream; else 0
 }

@@ -1,4 +1,4 @@
-// Package display writes numbers, and other people's text, for a person to read.
+// Package display formats numbers for people to read, and makes text from traced programs safe to show.
 package display
 
 import (
@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-// Printable escapes whatever a terminal would act on instead of showing.
+// Printable escapes the characters that a terminal would act on instead of showing.
 func Printable(s string) string {
 	var b strings.Builder
 	for _, r := range s {
@@ -25,7 +25,7 @@ func Printable(s string) string {
 	return b.String()
 }
 
-// Label fits a program's text into a table.
+// Label makes a program's text printable, and short enough for a table.
 func Label(s string) string { return Cut(Printable(s), 60) }
 
 // Cut shortens s to at most width characters.
@@ -48,7 +48,7 @@ func Prefix(s string, n int) string {
 	return s[:n]
 }
 
-// Count groups digits.
+// Count formats n with commas between groups of three digits.
 func Count(n uint64) string {
 	s := strconv.FormatUint(n, 10)
 	for i := len(s) - 3; i > 0; i -= 3 {
@@ -65,7 +65,7 @@ func Counted(n uint64, noun string) string {
 	return Count(n) + " " + noun + "s"
 }
 
-// Agreeing returns the words that agree with a count of n.
+// Agreeing returns singular if n is 1, and otherwise plural.
 func Agreeing(n uint64, singular, plural string) string {
 	if n == 1 {
 		return singular
@@ -73,7 +73,7 @@ func Agreeing(n uint64, singular, plural string) string {
 	return plural
 }
 
-// Duration gives three digits, or whole seconds.
+// Duration formats nanoseconds with three significant digits, or as whole seconds from 100 s on.
 func Duration(ns int64) string {
 	if ns < 0 && -ns > 0 {
 		return "-" + Duration(-ns)
@@ -94,7 +94,7 @@ func Duration(ns int64) string {
 	return fmt.Sprintf("%.2f %s", value, unit)
 }
 
-// Share gives a percentage.
+// Share formats part as a percentage of whole.
 func Share(part, whole int64) string {
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(max(whole, 1)))
 }
@@ -111,7 +111,7 @@ func ShellWord(path string) string {
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
-// Bytes gives a size in binary units.
+// Bytes formats a size in binary units.
 func Bytes(n int64) string {
 	if n == 1 {
 		return "1 byte"
@@ -125,7 +125,7 @@ func Bytes(n int64) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }
 
-// JSON escapes, in valid JSON, what a terminal would act on and an encoder leaves alone.
+// JSON takes valid JSON, and escapes the characters that a terminal would act on but that JSON encoders leave alone.
 func JSON(text []byte) []byte {
 	unsafe := func(r rune) bool { return r >= 0x7F && !unicode.IsGraphic(r) }
 	if !bytes.ContainsFunc(text, unsafe) {

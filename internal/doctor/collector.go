@@ -15,7 +15,7 @@ import (
 
 const collectorTimeout = 3 * time.Second
 
-// advice goes by the words of a failure to send.
+// advice gives the fix for a failure to send, by the words in the error. The first entry that matches applies.
 var advice = []struct {
 	words []string
 	fix   string
@@ -56,7 +56,7 @@ func checkCollector(ctx context.Context, c Config, report func(Check)) Check {
 	case err != nil:
 		return failure("collector", err.Error(), "correct that setting")
 	}
-	e.Export(slices.Values([]*exporter.Span{greeting()}))
+	e.Export(slices.Values([]*exporter.Span{testSpan()}))
 	_ = e.Shutdown(sending)
 	if e.Stats().Sent.Spans > 0 {
 		return Check{Subject: "collector", Found: e.String() + " took a span of the service gpuspan-doctor"}
@@ -75,7 +75,7 @@ func checkCollector(ctx context.Context, c Config, report func(Check)) Check {
 	return check
 }
 
-func greeting() *exporter.Span {
+func testSpan() *exporter.Span {
 	now := time.Now().UnixNano()
 	s := &exporter.Span{Resource: exporter.NewResource(exporter.Attributes(nil).String("service.name", "gpuspan-doctor")), Name: "gpuspan doctor", Start: now - 1000, End: now}
 	_, _ = rand.Read(s.TraceID[:])

@@ -21,8 +21,8 @@ const (
 	noDevice     = 100
 )
 
-// cures goes by CUresult.
-var cures = map[int]string{
+// fixes gives the advice for each CUresult.
+var fixes = map[int]string{
 	2:        "the GPU's memory is full; stop what nvidia-smi shows, or choose another GPU with CUDA_VISIBLE_DEVICES",
 	34:       "that libcuda is the toolkit's stub; take its stubs folder out of LD_LIBRARY_PATH",
 	46:       "the GPU is in exclusive or prohibited mode; choose another with CUDA_VISIBLE_DEVICES",
@@ -35,14 +35,14 @@ var cures = map[int]string{
 	805:      "start the MPS daemon, or unset CUDA_MPS_PIPE_DIRECTORY",
 }
 
-func (p *probe) failure() string {
+func (p *probe) problem() string {
 	if p.Result == 0 {
 		return p.Why
 	}
 	return fmt.Sprintf("%s failed with error %d (%s)", p.Failed, p.Result, cmp.Or(p.Why, "no name"))
 }
 
-func (p *probe) cure() string {
+func (p *probe) fix() string {
 	visible, limited := os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	switch {
 	case p.Result == 0:
@@ -50,7 +50,7 @@ func (p *probe) cure() string {
 	case p.Result == noDevice && limited:
 		return fmt.Sprintf("CUDA_VISIBLE_DEVICES is %q; unset it, or name a GPU that nvidia-smi lists", visible)
 	}
-	return cmp.Or(cures[p.Result], askDriver)
+	return cmp.Or(fixes[p.Result], askDriver)
 }
 
 // checkCUDA runs a kernel untraced, and reports whether that worked.
@@ -61,7 +61,7 @@ func checkCUDA(ctx context.Context, report func(Check)) bool {
 	case err != nil:
 		driver = Check{"driver", Failed, "a process that only starts CUDA " + err.Error(), askDriver}
 	case p.Version == 0 || p.Failed == "cuInit" && p.Result != noDevice && p.Result != 101:
-		driver = Check{"driver", Failed, p.failure(), p.cure()}
+		driver = Check{"driver", Failed, p.problem(), p.fix()}
 	case p.Version < oldestDriver:
 		driver.Verdict, driver.Fix = Failed, "update it to one for CUDA 12 or later"
 	}
@@ -70,7 +70,7 @@ func checkCUDA(ctx context.Context, report func(Check)) bool {
 	case driver.Verdict == Failed:
 		report(Check{Subject: "devices", Verdict: Skipped, Found: "they need the driver"})
 	case p.Failed != "":
-		report(Check{"devices", Failed, p.failure(), p.cure()})
+		report(Check{"devices", Failed, p.problem(), p.fix()})
 	default:
 		report(Check{Subject: "devices", Found: display.Counted(uint64(len(p.Models)), "GPU") + ": " + strings.Join(slices.Compact(p.Models), ", ")})
 		return true
@@ -78,7 +78,8 @@ func checkCUDA(ctx context.Context, report func(Check)) bool {
 	return false
 }
 
-// checkDeviceFiles allows for a scheduler that denies some GPUs' files.
+// checkDeviceFiles checks that the user may open NVIDIA's device files. Access to one GPU is enough, since a
+// scheduler may deny the others.
 func checkDeviceFiles(folder string) Check {
 	for _, pattern := range []string{"nvidiactl", "nvidia-uvm", "nvidia[0-9]*"} {
 		files, _ := filepath.Glob(filepath.Join(folder, pattern))

@@ -1,4 +1,4 @@
-// Package doctor checks that a machine can be traced, by tracing it.
+// Package doctor checks that programs can be traced on this machine, by tracing a small one.
 package doctor
 
 import (
@@ -15,7 +15,7 @@ import (
 // Config has the flags of run that the checks depend on.
 type Config struct{ Endpoint, Protocol, CUPTI string }
 
-// A Verdict is how a [Check] came out.
+// A Verdict is the outcome of a [Check].
 type Verdict int
 
 // The verdicts.
@@ -75,7 +75,8 @@ func canCreateIn(folder string) error {
 	return err
 }
 
-// failure splits one of gpuspan's messages, which end with their cure.
+// failure makes a failed Check from one of gpuspan's error messages, which give their fix after the last
+// semicolon. If the message has none, the argument otherwise is the fix.
 func failure(subject, message, otherwise string) Check {
 	i := strings.LastIndex(message, "; ")
 	if i >= 0 {

@@ -20,17 +20,17 @@ import (
 	"github.com/gpuspan/gpuspan/nvtx"
 )
 
-// ProbeCommand is the argument with which the doctor runs its own executable, so that a driver that
-// crashes or hangs is a finding.
+// ProbeCommand is the argument with which the doctor runs its own executable. The probe has a process of its
+// own, so that the doctor can report a driver that crashes or hangs.
 const ProbeCommand = "__probe"
 
 const (
-	probeName    = "gpuspan_doctor" // of its range and its kernel
+	probeName    = "gpuspan_doctor" // the name of the probe's range and of its kernel
 	probeKernel  = ".version 7.0\n.target sm_52\n.address_size 64\n.visible .entry " + probeName + "() { ret; }\n"
 	probeTimeout = time.Minute
 )
 
-// A probe is what came of running one kernel. See probe.h.
+// A probe is the result of starting CUDA and running one kernel. probe.h describes the fields.
 type probe struct {
 	Version     int
 	Models      []string
@@ -38,7 +38,7 @@ type probe struct {
 	Result      int
 }
 
-// ServeProbe is the probe's process. It answers on descriptor 3, since libraries may print.
+// ServeProbe is the main function of the probe's process. It answers on descriptor 3, since libraries may print to stdout.
 func ServeProbe() error {
 	var raw C.struct_gs_probe
 	nvtx.Push(probeName)
@@ -52,7 +52,7 @@ func ServeProbe() error {
 	return json.NewEncoder(os.NewFile(3, "answer")).Encode(p)
 }
 
-// runProbe returns an error if the process gave no answer.
+// runProbe runs the probe in a new process with that environment. It returns an error if the process gave no answer.
 func runProbe(ctx context.Context, env []string) (p probe, err error) {
 	answer, theirs, err := os.Pipe()
 	if err != nil {

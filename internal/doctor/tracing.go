@@ -17,18 +17,18 @@ import (
 
 const tryAnother = "try another CUPTI with --cupti PATH"
 
-// A sighting is what tracing the probe showed.
-type sighting struct {
+// An observation holds the events that arrived when the probe was traced.
+type observation struct {
 	probe
 	crash    error
 	ranges   int
-	cupti    string // the notice of which one attached
+	cupti    string // the notice that says which CUPTI was attached
 	warnings []string
 	launch   event.Call
 	kernel   event.Work
 }
 
-func (s *sighting) handle(ev event.Event) {
+func (s *observation) handle(ev event.Event) {
 	// Only some events matter here.
 	switch e := ev.(type) {
 	case *event.Push:
@@ -50,7 +50,7 @@ func (s *sighting) handle(ev event.Event) {
 	}
 }
 
-func trace(ctx context.Context, option cupti.Option) (*sighting, error) {
+func trace(ctx context.Context, option cupti.Option) (*observation, error) {
 	listener, err := cupti.Listen(option)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func trace(ctx context.Context, option cupti.Option) (*sighting, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := new(sighting)
+	s := new(observation)
 	running, stop := context.WithCancel(ctx)
 	go func() {
 		defer stop()
@@ -100,7 +100,7 @@ func checkTracing(ctx context.Context, chosen string, cudaWorks bool, report fun
 	}
 }
 
-func checkRanges(s *sighting, err error) Check {
+func checkRanges(s *observation, err error) Check {
 	if err == nil && s.ranges == 0 {
 		err = errors.New(strings.Join(append([]string{"a range did not arrive"}, s.warnings...), ": "))
 	}
@@ -121,7 +121,7 @@ func candidates(chosen string) string {
 	return "none was found in the usual places"
 }
 
-func (s *sighting) checkCUPTI(chosen string) Check {
+func (s *observation) checkCUPTI(chosen string) Check {
 	switch {
 	case s.cupti == "" && s.crash != nil:
 		return Check{"CUPTI", Failed, "the traced process " + s.crash.Error(), tryAnother}
@@ -144,13 +144,13 @@ func (s *sighting) checkCUPTI(chosen string) Check {
 	return Check{Subject: "CUPTI", Found: s.cupti + ", by way of " + why + ". A program that has its own, as PyTorch does, uses that"}
 }
 
-func (s *sighting) checkKernel() Check {
+func (s *observation) checkKernel() Check {
 	problem := ""
 	switch k := &s.kernel; {
 	case s.crash != nil:
 		problem = "the traced process " + s.crash.Error()
 	case s.Failed != "":
-		problem = "only when traced, " + s.failure()
+		problem = "only when traced, " + s.problem()
 	case k.Op == 0:
 		problem = "it ran, but CUPTI did not report it"
 	case k.Start == 0:

@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-// Names are what the user has called a run. Each may be empty.
+// Names holds the service name and the job id that the user has chosen. Each may be empty.
 type Names struct{ Service, Job string }
 
 // Describe returns the Start of a command that is about to run, without its time and pid.
-// The error tells of a setting that it ignored, and comes with a Start that is otherwise whole.
+// The error is a warning about a malformed setting, which was ignored. The Start is usable even then.
 func Describe(argv []string, named Names) (*Start, error) {
 	host, _ := os.Hostname()
 	s := &Start{
@@ -24,8 +24,8 @@ func Describe(argv []string, named Names) (*Start, error) {
 		Executable: strings.ToValidUTF8(filepath.Base(argv[0]), "\uFFFD"),
 		Program:    strings.ToValidUTF8(programName(argv), "\uFFFD"),
 	}
-	// Jaeger takes a kernel that outlasts its parent for clock skew, and moves it, unless both
-	// resources are from one host. One of its APIs goes by ip, the other by host.name.
+	// Jaeger mistakes a kernel that outlasts its parent for clock skew, and moves it, unless both resources
+	// are from one host. One of its APIs compares ip, and the other host.name.
 	s.Resource = []Attribute{{ServiceName, s.Program}, {"host.name", cmp.Or(host, "localhost")}, {"ip", hostAddress()}}
 	s.Override(kubernetes(host))
 	_, s.Variables = OwnPlace()
@@ -35,8 +35,8 @@ func Describe(argv []string, named Names) (*Start, error) {
 }
 
 // Overrides returns the resource attributes that the user has set, in rising precedence:
-// OTEL_RESOURCE_ATTRIBUTES, OTEL_SERVICE_NAME, then named. The error tells of entries that it
-// ignored, and comes with all the others.
+// OTEL_RESOURCE_ATTRIBUTES, OTEL_SERVICE_NAME, then named. The error is a warning about a malformed
+// entry, which was ignored. All other entries are returned even then.
 func Overrides(named Names) (attributes []Attribute, err error) {
 	for entry := range strings.SplitSeq(os.Getenv("OTEL_RESOURCE_ATTRIBUTES"), ",") {
 		key, value, isPair := strings.Cut(entry, "=")
@@ -62,10 +62,10 @@ func Overrides(named Names) (attributes []Attribute, err error) {
 	return attributes, err
 }
 
-// Override sets resource attributes.
+// Override sets resource attributes, and replaces any that have the same keys.
 func (s *Start) Override(attributes []Attribute) {
 	for _, a := range attributes {
-		a = Attribute{strings.ToValidUTF8(a.Key, "\uFFFD"), strings.ToValidUTF8(a.Value, "\uFFFD")} // as a recording needs
+		a = Attribute{strings.ToValidUTF8(a.Key, "\uFFFD"), strings.ToValidUTF8(a.Value, "\uFFFD")} // a recording holds only valid UTF-8
 		s.Resource = append(slices.DeleteFunc(s.Resource, func(old Attribute) bool { return old.Key == a.Key }), a)
 	}
 }

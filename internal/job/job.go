@@ -1,5 +1,8 @@
-// Package job has the events that frame a run. With package cupti's, they make up the
-// stream from which everything else is computed.
+// Package job describes a run: the program's name, its resource attributes, each process's rank, and how
+// the command ended.
+//
+// It declares the events that carry this description, and those that a recording adds. Together with the
+// events of package event, they make up the stream from which everything else is computed.
 package job
 
 import (
@@ -8,19 +11,19 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 )
 
-// Start comes before any process's events.
+// Start describes the run. It comes before the events of any process.
 type Start struct {
 	event.Header
 	Seed       [2]uint64 // random; every trace and span id derives from it
-	PID        int       // of the command
+	PID        int       // the command's pid
 	Executable string    // the command's file name
-	Program    string    // the script that it runs, or else Executable
+	Program    string    // the script that the command runs, or else Executable
 	Resource   []Attribute
-	Variables  []string          // as in a [event.ProcessStart]
+	Variables  []string          // the command's launcher variables, as in [event.ProcessStart]
 	Caller     event.SpanContext // the span that the run is part of, if any; its Parent is not set
 }
 
-// Attribute is a resource attribute. ServiceName is always among a job's.
+// Attribute is an OpenTelemetry resource attribute. A job always has one with the key ServiceName.
 type Attribute struct{ Key, Value string }
 
 // ServiceName is the key of the service's name.
@@ -32,13 +35,13 @@ type End struct {
 	Exit Exit
 }
 
-// Break stands for events that a recording lacks. It is never in one.
+// Break marks a place where a recording lacks events. The reader adds it to the stream, and it is never written.
 type Break struct{ event.Header }
 
 // Exit is how the command ended.
 type Exit struct {
 	Stopped bool // tracing ended in good order, and the program went on
-	Known   bool // the rest is
+	Known   bool // Code and Signal are known
 	Code    int  // 128 + Signal if it was killed, as in a shell
 	Signal  int
 }

@@ -8,8 +8,8 @@ import (
 
 const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-// kubernetes describes the pod that this process is in, if any. Kubernetes itself gives only the
-// pod's name, as the host's, and its namespace. The variables are those that pod specs commonly add.
+// kubernetes describes the pod that this process is in, if any. Kubernetes itself provides only the pod's
+// namespace, and its name as the host name. The other values come from variables that pod specs commonly add.
 func kubernetes(host string) (attributes []Attribute) {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		return nil

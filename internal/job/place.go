@@ -12,7 +12,7 @@ import (
 // JobID is the key of the resource attribute that all ranks of a job share.
 const JobID = "gpuspan.job.id"
 
-// A Place is where a process stands in a job of many, as its launcher told it.
+// A Place is a process's position in a distributed job, as its launcher's variables give it.
 type Place struct {
 	Job             string
 	Ranked          bool // Rank is known
@@ -21,8 +21,8 @@ type Place struct {
 	OneHost         bool // torchrun has started all ranks on this host
 }
 
-// The variables of each launcher. One that runs inside another comes first, since it has divided
-// the work anew. internal/capture/core/variables.c lists them all too.
+// launchers lists the variables of each launcher. A launcher that runs inside another comes first, because
+// it assigns the ranks anew. internal/capture/core/variables.c lists the same variables.
 var launchers = []struct{ rank, localRank, size string }{
 	{"RANK", "LOCAL_RANK", "WORLD_SIZE"},
 	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},
@@ -31,7 +31,7 @@ var launchers = []struct{ rank, localRank, size string }{
 	{rank: "PMIX_RANK"},
 }
 
-// A scheduler's id comes first, since that is the one that people know.
+// jobVariables may hold a job's id. The schedulers' come first, since those are the ids that people know.
 var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}
 
 // placeholders are run ids that name no job. "none" is torchrun's default, and "123456789" DeepSpeed's.
@@ -79,7 +79,8 @@ func place(getenv func(string) string) Place {
 	return p
 }
 
-// jobID does not fall back on the master's address, which jobs share with those before and beside them.
+// jobID returns the launcher's id for the job, or "". It does not fall back on the master's address, because
+// earlier and concurrent jobs may have the same one.
 func jobID(getenv func(string) string) string {
 	for _, name := range jobVariables {
 		id := getenv(name)
@@ -95,8 +96,8 @@ func jobID(getenv func(string) string) string {
 	return ""
 }
 
-// ID returns the id of a process's job: the user's, or else its launcher's. A job that has neither,
-// and runs wholly under this one agent, is named after the run. Any other has none.
+// ID returns the id of a process's job: the one that the user set, or else the launcher's. If there is
+// neither, and all ranks run under this one agent, the id derives from the run's seed. Otherwise it is empty.
 func (s *Start) ID(p Place) string {
 	id := cmp.Or(s.attribute(JobID), p.Job)
 	// If the command is itself a rank, then each rank has an agent of its own.

@@ -8,9 +8,9 @@ import (
 	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
-// A program's name is exported, and its arguments must never be. So a word becomes the name only
-// where a launcher's own syntax says that it is the script or module. At any doubt the search
-// ends, and the launcher's name stands.
+// A program's name is sent to the collector, but its arguments may hold secrets and must never be sent.
+// So a word becomes the name only if the launcher's own syntax says that it is the script or module.
+// At any doubt the search ends, and the launcher's name is used.
 
 var (
 	pythonName = lazy.Regexp(`^python[\d.]*t?$`)
@@ -24,13 +24,13 @@ var (
 // A syntax describes the options that may stand before a launcher's program. Each list is
 // separated by spaces, and has its names with hyphens in place of underscores.
 type syntax struct {
-	subcommand string // must come before the program
-	assigns    bool   // words like NAME=value come before the program
-	operands   int    // words of its own come before the program, such as a container's image
-	switches   string // take no value
-	valued     string // take the next word
-	module     string // say that the program is a Python module
-	code       string // bring the program themselves, so that every other word is an argument
+	subcommand string // a word that must come before the program, such as "run"
+	assigns    bool   // words like NAME=value may come before the program
+	operands   int    // how many other words come before the program, such as a container's image
+	switches   string // options that take no value
+	valued     string // options that take the next word as their value
+	module     string // options that say that the program is a Python module
+	code       string // options that supply the program themselves, so that every other word is an argument
 }
 
 var mpi = syntax{
@@ -87,7 +87,8 @@ var (
 	}
 )
 
-// wrappers are looked past only where a launcher starts them. As the command, one names the service itself.
+// wrappers are commands that only run another command. The search looks past one if a launcher starts it.
+// If a wrapper is itself the traced command, its own name is used.
 var wrappers = map[string]syntax{
 	"conda": conda, "mamba": conda, "micromamba": conda, "apptainer": apptainer, "singularity": apptainer,
 	"nice":    {valued: "-n --adjustment"},
@@ -97,7 +98,8 @@ var wrappers = map[string]syntax{
 	"timeout": {operands: 1, switches: "--foreground --preserve-status", valued: "-k --kill-after -s --signal"},
 }
 
-// ProgramOf names what a descendant runs. An interpreter is taken to run the command's script.
+// ProgramOf returns the program name for a descendant with that executable. If the executable is an
+// interpreter or a launcher, it is assumed to run the command's script.
 func (s *Start) ProgramOf(executable string) string {
 	if s.Program != s.Executable && isLauncher(executable) {
 		return s.Program
@@ -142,7 +144,7 @@ func script(words []string) string {
 	return filepath.Base(words[0])
 }
 
-// module is like script for a Python module, and looks past those that are torchrun.
+// module is like script, for a Python module. It looks past torch.distributed's modules, which act as torchrun does.
 func module(words []string) string {
 	switch {
 	case len(words) == 0 || !moduleName().MatchString(words[0]):
@@ -210,6 +212,7 @@ func shellProgram(args []string) string {
 	return script(args)
 }
 
+// program returns the script or module that a launcher with this syntax runs, or "" if that is not certain.
 func (s syntax) program(args []string) string {
 	name := command
 	for len(args) > 0 {
@@ -218,13 +221,13 @@ func (s syntax) program(args []string) string {
 		switch isOption := strings.HasPrefix(word, "-"); {
 		case word == s.subcommand && word != "":
 			s.subcommand = ""
-		case !isOption && s.subcommand != "", s.bringsCode(option):
+		case !isOption && s.subcommand != "", s.suppliesCode(option):
 			return ""
 		case word == "--" && s.subcommand == "":
 			return name(skip(args, 1+s.operands))
-		case !isOption && s.operands > 0: // after which nothing is an option
+		case !isOption && s.operands > 0: // no option follows the operands
 			return name(skip(args, s.operands))
-		case s.assigns && isOption && !listed(s.switches+" "+s.valued, option): // it may hide -S, which brings a command
+		case s.assigns && isOption && !listed(s.switches+" "+s.valued, option): // an unknown option of env may hide -S, which supplies a command
 			return ""
 		case !isOption && (!hasValue || !s.assigns):
 			return name(args)
@@ -249,8 +252,9 @@ func (s syntax) program(args []string) string {
 	return ""
 }
 
-// bringsCode also knows a short option that has its value attached, and a long one that is abbreviated.
-func (s syntax) bringsCode(option string) bool {
+// suppliesCode reports whether option is one of s.code. It also recognises a short option with its value
+// attached, and an abbreviated long option.
+func (s syntax) suppliesCode(option string) bool {
 	return slices.ContainsFunc(strings.Fields(s.code), func(code string) bool {
 		return strings.HasPrefix(option, code) || len(option) > 2 && strings.HasPrefix(code, option)
 	})

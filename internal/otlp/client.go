@@ -1,7 +1,7 @@
 // Package otlp talks to a collector. It finds one by the OTEL_ variables, makes single attempts at
 // requests over gRPC or HTTP, and says what each answer means. Package exporter queues and retries.
 //
-// The SDK's clients do not serve for that. They take any web page for an acceptance, drop a URL's
+// The SDK's clients are not used, because they take any web page for an acceptance, drop a URL's
 // query, and give the cause of a failure only as text.
 package otlp
 
@@ -28,10 +28,10 @@ var (
 	metrics = signal{"METRICS", "/v1/metrics", "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export"}
 )
 
-// Config holds what flags or options have said, which wins over the variables.
+// Config holds the settings from flags or options. They take precedence over the variables.
 type Config struct {
 	Endpoint, Protocol string
-	Warn               func(error) // is given each [Ignored] variable, and must not be nil
+	Warn               func(error) // is called with an [Ignored] for each variable that has no effect; it must not be nil
 
 	defaultPort string // stands in for OTLP's own ports in tests
 }
@@ -47,11 +47,11 @@ type Client struct {
 	target    target
 	settings  settings
 	transport transport
-	busy      atomic.Pointer[Failure] // the answer that has asked for the longest wait
+	throttled atomic.Pointer[Failure] // the answer whose requested wait ends last, if any has asked for one
 }
 
 // NewTraces returns a Client for spans. It fails with [ErrNoCollector] if there is nowhere to send
-// them, with [Unusable] if a variable is wrong, and with another error if the Config is.
+// them, with [Unusable] if a variable is wrong, and with another error if the Config is wrong.
 func NewTraces(ctx context.Context, c Config) (*Client, error) {
 	env := environment{traces, c.Warn}
 	for _, off := range []string{env.sdkDisabled(), env.otherExporter()} {
@@ -98,8 +98,8 @@ func (c *Client) Timeout() time.Duration { return c.settings.timeout }
 // Close releases the connections.
 func (c *Client) Close() { c.transport.close() }
 
-// ExportSpans makes one attempt. Its error is a [*Partial] if the collector has taken the request
-// with reservations, and otherwise a [*Failure].
+// ExportSpans makes one attempt to send spans. Its error is a [*Partial] if the collector has taken the
+// request but has rejected some spans or sent a warning. Any other error is a [*Failure].
 func (c *Client) ExportSpans(ctx context.Context, spans []*tracepb.ResourceSpans) error {
 	var answer collectorpb.ExportTraceServiceResponse
 	if err := c.call(ctx, &collectorpb.ExportTraceServiceRequest{ResourceSpans: spans}, &answer); err != nil {
@@ -108,11 +108,12 @@ func (c *Client) ExportSpans(ctx context.Context, spans []*tracepb.ResourceSpans
 	return c.partial(answer.PartialSuccess.GetRejectedSpans(), "span", answer.PartialSuccess.GetErrorMessage())
 }
 
-// call sends nothing while a wait that the collector has asked for lasts, and repeats that answer instead.
+// call makes one attempt at a request. While a wait that the collector has asked for is still running, it
+// sends nothing, and returns the answer that asked for the wait.
 func (c *Client) call(ctx context.Context, request, answer proto.Message) error {
-	busy := c.busy.Load()
-	if busy != nil && time.Now().Before(busy.NotBefore) {
-		return busy
+	throttled := c.throttled.Load()
+	if throttled != nil && time.Now().Before(throttled.NotBefore) {
+		return throttled
 	}
 	attempt, began := ctx, time.Now()
 	if c.settings.timeout > 0 {
@@ -129,22 +130,22 @@ func (c *Client) call(ctx context.Context, request, answer proto.Message) error 
 		return &Failure{text: "it had not answered after " + waited, cause: attempt.Err(), Transient: true}
 	}
 	c.describe(ctx, failure)
-	for !failure.NotBefore.IsZero() && (busy == nil || failure.NotBefore.After(busy.NotBefore)) && !c.busy.CompareAndSwap(busy, failure) {
-		busy = c.busy.Load()
+	for !failure.NotBefore.IsZero() && (throttled == nil || failure.NotBefore.After(throttled.NotBefore)) && !c.throttled.CompareAndSwap(throttled, failure) {
+		throttled = c.throttled.Load()
 	}
 	return failure
 }
 
-// describe gives a failure its text, with the cure if the protocol does not suit the port.
+// describe sets a failure's text. If the protocol does not suit the port, the text says how to fix that.
 func (c *Client) describe(ctx context.Context, f *Failure) {
 	f.text = c.settings.excerpt(f.cause.Error())
 	wait := time.Until(f.NotBefore).Round(time.Second)
 	if wait > 0 {
 		f.text = fmt.Sprintf("it asks for a wait of %v (%s)", wait, f.text)
 	}
-	cure := c.target.mixUp(ctx, f.cause)
-	if cure != "" {
-		f.text, f.Lasting = fmt.Sprintf("%s (%s)", cure, f.text), true
+	fix := c.target.mismatchFix(ctx, f.cause)
+	if fix != "" {
+		f.text, f.Misconfigured = fmt.Sprintf("%s (%s)", fix, f.text), true
 	}
 }
 

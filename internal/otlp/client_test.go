@@ -158,8 +158,8 @@ func TestNothingIsSentDuringAWaitThatTheCollectorAskedFor(t *testing.T) {
 	collector := testkit.NewCollector(t)
 	collector.SetAnswer(func(context.Context) (*collectorpb.ExportTracePartialSuccess, error) {
 		requests.Add(1)
-		busy, _ := status.New(codes.ResourceExhausted, "rate too large").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
-		return nil, busy.Err()
+		throttled, _ := status.New(codes.ResourceExhausted, "rate too large").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
+		return nil, throttled.Err()
 	})
 	for _, endpoint := range []string{asking(time.Now().Add(wait).UTC().Format(http.TimeFormat)), asking("120"), collector.GRPC} {
 		requests.Store(0)

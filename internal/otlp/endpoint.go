@@ -26,7 +26,7 @@ type target struct {
 	defaulted bool // nobody named an endpoint
 }
 
-// String leaves out the query, which may hold a secret.
+// String names the endpoint and the protocol. It leaves out the URL's query, which may hold a secret.
 func (t target) String() string {
 	return fmt.Sprintf("%s (%s)", withoutQuery(t.url), t.protocol)
 }
@@ -35,12 +35,13 @@ func withoutQuery(u *url.URL) *url.URL {
 	return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
 }
 
-// address has a port even where the endpoint has none.
+// address returns host:port, with the scheme's default port if the endpoint names none.
 func (t target) address() string {
 	return net.JoinHostPort(t.url.Hostname(), cmp.Or(t.url.Port(), map[string]string{"http": "80", "https": "443"}[t.url.Scheme]))
 }
 
-// resolve fails with [Unusable] if the endpoint is wrong and comes from a variable.
+// resolve chooses the endpoint and the protocol from c and the variables. If the endpoint is wrong and
+// comes from a variable, the error is an [Unusable].
 func (e environment) resolve(c Config) (t target, err error) {
 	if t.protocol, err = e.protocol(c.Protocol); err != nil {
 		return t, err
@@ -78,7 +79,7 @@ func (e environment) resolve(c Config) (t target, err error) {
 	}
 	hasScheme := strings.Contains(text, "://")
 	if t.protocol != protocolGRPC && hasScheme && variable == e.names("ENDPOINT")[0] {
-		t.url.Path = cmp.Or(t.url.Path, "/") // OTLP has one signal's own URL used as it is
+		t.url.Path = cmp.Or(t.url.Path, "/") // OTLP requires that a URL given for one signal is used unchanged
 		return t, nil
 	}
 	if isLocal(t.url) && t.url.Port() == "" && path == "" && (!hasScheme || t.url.Scheme == "http") {
@@ -116,15 +117,15 @@ func isLocal(u *url.URL) bool {
 	return strings.EqualFold(u.Hostname(), "localhost") || ip.IsLoopback() || ip.IsUnspecified()
 }
 
-// protocol returns the one that was named, or else that of the variables, or else "".
+// protocol returns the named protocol. If none is named, it returns the one that the variables set, or "".
 func (e environment) protocol(named string) (string, error) {
-	const cure = "use grpc, http/protobuf or http/json"
+	const fix = "use grpc, http/protobuf or http/json"
 	choices := []string{protocolGRPC, protocolHTTP, protocolJSON, "http"}
 	protocol := strings.ToLower(strings.TrimSpace(named))
 	if protocol == "" {
-		protocol = e.choice(e.names("PROTOCOL"), cure, choices...)
+		protocol = e.choice(e.names("PROTOCOL"), fix, choices...)
 	} else if !slices.Contains(choices, protocol) {
-		return "", fmt.Errorf("the protocol is %q; %s", named, cure)
+		return "", fmt.Errorf("the protocol is %q; %s", named, fix)
 	}
 	if protocol == "http" {
 		return protocolHTTP, nil
@@ -132,7 +133,8 @@ func (e environment) protocol(named string) (string, error) {
 	return protocol, nil
 }
 
-// parseEndpoint never quotes the whole text, which may hold a password.
+// parseEndpoint turns an endpoint as a user writes it into a URL. Its errors never quote the whole text,
+// which may hold a password.
 func (e environment) parseEndpoint(text string) (*url.URL, error) {
 	bare, lower := !strings.Contains(text, "://"), strings.ToLower(text)
 	switch {
@@ -178,8 +180,8 @@ func (e environment) parseEndpoint(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// insecure reports whether an endpoint without a scheme is plain. An unknown value counts as false,
-// so that a mistake never sends anything in the clear.
+// insecure reports whether an endpoint without a scheme is unencrypted. An unknown value of the variable
+// counts as false, so that a mistake never sends anything in the clear.
 func (e environment) insecure(local bool) bool {
 	name, value := e.setting("INSECURE")
 	if value == "" {

@@ -9,8 +9,8 @@ import (
 )
 
 var (
-	// ErrNoCollector means that no endpoint was named and the default one will not do, or that a
-	// variable turns sending off.
+	// ErrNoCollector means that no endpoint was named and no trusted collector listens at the default
+	// one, or that a variable turns sending off.
 	ErrNoCollector = errors.New("no collector")
 	// ErrNoMetrics means that metrics have nowhere to go, or that the backend there takes none.
 	ErrNoMetrics = errors.New("no backend for metrics")
@@ -21,11 +21,11 @@ type Ignored string
 
 func (i Ignored) Error() string { return string(i) }
 
-// Unusable is the error about a wrong variable that cannot be ignored, since data would then go
-// elsewhere, or with less protection, than was meant.
+// Unusable is the error for a wrong variable that cannot be ignored, because data would then go to
+// another place, or with less protection, than the user intended.
 type Unusable struct{ error }
 
-// Untrusted is the error about a listener at the default endpoint that must not get the data.
+// Untrusted is the error for a listener at the default endpoint that belongs to another user, or whose owner is unknown.
 type Untrusted struct{ error }
 
 // A Partial is the answer of a collector that has taken a request, but has rejected some of its
@@ -39,9 +39,9 @@ func (p *Partial) Error() string { return p.text }
 
 // A Failure means that a request is not known to have been taken. Its text is short, and holds no secret.
 type Failure struct {
-	Transient bool      // OTLP allows another attempt
-	Lasting   bool      // a setting seems wrong, so a quick retry will not help
-	NotBefore time.Time // the end of the wait that the collector has asked for, if it has
+	Transient     bool      // OTLP allows another attempt
+	Misconfigured bool      // a setting seems wrong, so a quick retry will not help
+	NotBefore     time.Time // the end of the wait that the collector has asked for, if it has
 
 	tooLarge    bool
 	unsupported bool // the backend does not take this signal

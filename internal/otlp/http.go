@@ -32,7 +32,7 @@ const (
 	longestError  = 64 << 10
 )
 
-var packers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 type httpTransport struct {
 	client   *http.Client
@@ -56,8 +56,8 @@ func newHTTP(t target, s settings) *httpTransport {
 	return &httpTransport{&http.Client{Transport: transport, CheckRedirect: checkRedirect}, t, s}
 }
 
-// checkRedirect follows only a redirect that repeats the request, and that takes neither the data
-// nor the headers to another host or out of TLS.
+// checkRedirect allows a redirect only if it repeats the POST on the same host and does not drop TLS, so
+// that neither the data nor the headers can leak.
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
 	const most = 5
 	last := earlier[len(earlier)-1].URL
@@ -108,7 +108,7 @@ func (h *httpTransport) newRequest(ctx context.Context, request proto.Message) (
 		return nil, err
 	}
 	if h.settings.gzip {
-		body = pack(body)
+		body = compress(body)
 	}
 	if post, err = http.NewRequestWithContext(ctx, http.MethodPost, h.target.url.String(), bytes.NewReader(body)); err != nil {
 		return nil, err
@@ -124,14 +124,14 @@ func (h *httpTransport) newRequest(ctx context.Context, request proto.Message) (
 	return post, nil
 }
 
-func pack(body []byte) []byte {
-	var packed bytes.Buffer
-	packer := packers.Get().(*gzip.Writer)
-	defer packers.Put(packer)
-	packer.Reset(&packed)
-	_, _ = packer.Write(body) // a Buffer does not fail
-	_ = packer.Close()
-	return packed.Bytes()
+func compress(body []byte) []byte {
+	var compressed bytes.Buffer
+	writer := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(writer)
+	writer.Reset(&compressed)
+	_, _ = writer.Write(body) // a Buffer does not fail
+	_ = writer.Close()
+	return compressed.Bytes()
 }
 
 // unanswered describes a request that got no whole answer.
@@ -140,8 +140,8 @@ func unanswered(err error) *Failure {
 		failed.URL, _, _ = strings.Cut(failed.URL, "?")
 	}
 	lookup, isLookup := errors.AsType[*net.DNSError](err)
-	lasting := isLookup && lookup.IsNotFound || errors.As(err, new(*tls.CertificateVerificationError))
-	return &Failure{cause: err, Transient: true, Lasting: lasting}
+	misconfigured := isLookup && lookup.IsNotFound || errors.As(err, new(*tls.CertificateVerificationError))
+	return &Failure{cause: err, Transient: true, Misconfigured: misconfigured}
 }
 
 func mediaType(response *http.Response) string {
@@ -159,10 +159,10 @@ func decodeAnswer(kind string, body []byte, answer proto.Message) bool {
 		return kind == "" || kind == typeProtobuf || kind == typeJSON
 	case kind == typeProtobuf:
 		return proto.Unmarshal(body, answer) == nil
-	case kind == "" || kind == "application/octet-stream": // the second is what Go's server calls a body with no type
+	case kind == "" || kind == "application/octet-stream": // Go's server sets the latter if a handler sets no type
 		return proto.Unmarshal(body, answer) == nil && len(answer.ProtoReflect().GetUnknown()) == 0
 	case kind == typeJSON:
-		// Unknown keys are a later version's if they stand beside a known one. Alone, they are another API's.
+		// Unknown keys beside a known one come from a later version of OTLP. If all keys are unknown, this is another API.
 		return protojson.Unmarshal(body, answer) == nil ||
 			protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, answer) == nil && proto.Size(answer) > 0
 	}
@@ -186,7 +186,7 @@ func refusal(response *http.Response) *Failure {
 		f.Transient, f.NotBefore = true, retryAfter(response.Header.Get("Retry-After"))
 	case http.StatusRequestEntityTooLarge:
 		f.tooLarge = true
-	case http.StatusBadRequest: // which the OpenTelemetry Collector gives for a request's size
+	case http.StatusBadRequest: // the OpenTelemetry Collector answers so if a request is too large
 		f.tooLarge = saysTooLarge().MatchString(text)
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		f.unsupported = true

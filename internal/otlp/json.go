@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Decode returns a copy of spans in which every field can be read. Package exporter hands over
-// encoded bytes as unknown fields, which only protobuf's wire format passes on.
+// Decode returns a copy of spans in which every field can be read. Package exporter passes spans as encoded
+// bytes in a message's unknown fields, so they become readable only by encoding the message and decoding it.
 func Decode(spans []*tracepb.ResourceSpans) ([]*tracepb.ResourceSpans, error) {
 	encoded, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
 	if err != nil {

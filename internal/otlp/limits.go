@@ -13,7 +13,7 @@ type Limits struct {
 }
 
 // ReadLimits returns the limits that the OTEL_*_LIMIT variables set, or nil if they set none.
-// The specification's defaults of 128 do not apply, since they would drop marks unasked.
+// The specification's defaults of 128 do not apply, since they would drop marks although the user asked for no limit.
 func ReadLimits(warn func(error)) *Limits {
 	limited := false
 	read := func(names ...string) int {

@@ -59,15 +59,16 @@ func addressOf(a net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
+// checkOwners returns an error unless every owner is this user, root or a system account.
 func checkOwners(owners []int) error {
-	const cure = "only --endpoint sends to it"
+	const fix = "only --endpoint sends to it"
 	if len(owners) == 0 {
-		return errors.New("/proc/net/tcp does not show whose the listener is, so " + cure)
+		return errors.New("/proc/net/tcp does not show whose the listener is, so " + fix)
 	}
 	definitions, _ := os.ReadFile("/etc/login.defs")
 	for _, uid := range owners {
 		if uid != os.Geteuid() && uid >= firstOrdinaryUID(string(definitions)) {
-			return fmt.Errorf("the listener belongs to another user (uid %d), so %s", uid, cure)
+			return fmt.Errorf("the listener belongs to another user (uid %d), so %s", uid, fix)
 		}
 	}
 	return nil
@@ -79,7 +80,7 @@ func firstOrdinaryUID(definitions string) int {
 	for line := range strings.Lines(definitions) {
 		var uid int
 		if _, err := fmt.Sscanf(strings.TrimSpace(line), "UID_MIN %d", &uid); err == nil {
-			// A site may raise the limit to keep the ids below it for its directory's users.
+			// A site may raise UID_MIN to reserve lower ids for the ordinary users in its directory service, so no higher value is trusted.
 			return min(max(uid, 1), usual)
 		}
 	}
@@ -90,7 +91,7 @@ func firstOrdinaryUID(definitions string) int {
 type socket struct {
 	local, remote netip.AddrPort
 	listening     bool
-	held          bool // by a process; until a connection is accepted, some kernels show it as root's
+	held          bool // a process holds the socket; until a connection is accepted, some kernels show it as root's
 	uid           int
 }
 

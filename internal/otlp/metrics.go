@@ -17,12 +17,12 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// NewMetrics returns an exporter that makes one attempt at each report. It fails as [NewTraces]
-// does, but with [ErrNoMetrics] if there is nowhere to send them. If ownEndpointOnly is set, only
-// OTEL_EXPORTER_OTLP_METRICS_ENDPOINT gives them somewhere to go.
+// NewMetrics returns an exporter that makes one attempt to send each report of metrics. It fails as
+// [NewTraces] does, but with [ErrNoMetrics] if metrics have nowhere to go. If ownEndpointOnly is set,
+// they are sent only if OTEL_EXPORTER_OTLP_METRICS_ENDPOINT names an endpoint.
 //
-// An error of the exporter wraps ErrNoMetrics if the backend takes none, and a [*Partial] if it has
-// taken any part of the report.
+// The exporter's errors wrap ErrNoMetrics if the backend takes no metrics, and a [*Partial] if the backend
+// has taken any part of the report.
 func NewMetrics(ctx context.Context, c Config, ownEndpointOnly bool) (sdkmetric.Exporter, error) {
 	env := environment{metrics, c.Warn}
 	other := env.otherExporter()
@@ -71,8 +71,8 @@ func (e environment) resolveMetrics(c Config, ownEndpointOnly bool) (target, err
 	return t, err
 }
 
-// A metricExporter has the SDK's exporter encode each report, and sends the result through a
-// Client. The SDK offers its encoder only behind an HTTP client, so this is that client's transport.
+// A metricExporter uses the SDK's exporter to encode each report, and sends the result through a Client.
+// The SDK offers its encoder only behind an HTTP client, so a metricExporter also acts as that client's transport.
 type metricExporter struct {
 	sdkmetric.Exporter
 	client *Client
@@ -148,7 +148,8 @@ func pointsOf(metric *metricspb.Metric) protoreflect.List {
 	return data.Mutable(data.Descriptor().Fields().ByName("data_points")).List()
 }
 
-// countPoints and slicePoints take a request with one resource, as the SDK makes them.
+// countPoints returns the number of data points in a request. Like slicePoints, it expects the request to
+// have one resource, as those of the SDK do.
 func countPoints(request *collectorpb.ExportMetricsServiceRequest) (n int) {
 	for _, scope := range request.ResourceMetrics[0].ScopeMetrics {
 		for _, metric := range scope.Metrics {

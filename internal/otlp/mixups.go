@@ -15,30 +15,30 @@ import (
 
 const probeTimeout = 2 * time.Second
 
-// A speech is what a port has been seen to speak.
-type speech int
+// A wireProtocol is the protocol that a port was found to speak.
+type wireProtocol int
 
 const (
-	speaksUnknown speech = iota
-	speaksPlainly
+	speaksUnknown wireProtocol = iota
+	speaksCleartext
 	speaksTLS
 	speaksHTTP
 	speaksGRPC
 )
 
-// What the clients say when the other end speaks something else.
+// These match the errors that the HTTP and gRPC clients give when the server speaks another protocol.
 var (
-	answeredPlainly  = lazy.Regexp(`does not look like a TLS handshake|HTTP response to HTTPS client`)
-	answeredSecurely = lazy.Regexp(`HTTP request (to an HTTPS server|was sent to HTTPS port)`)
-	answeredHTTP     = lazy.Regexp(`server preface: http2: .*frame too large|looked like an HTTP/1.1 header`)
-	answeredGRPC     = lazy.Regexp(`malformed HTTP (response|status code) "\\x00`)
+	answeredInCleartext = lazy.Regexp(`does not look like a TLS handshake|HTTP response to HTTPS client`)
+	answeredInTLS       = lazy.Regexp(`HTTP request (to an HTTPS server|was sent to HTTPS port)`)
+	answeredHTTP        = lazy.Regexp(`server preface: http2: .*frame too large|looked like an HTTP/1.1 header`)
+	answeredGRPC        = lazy.Regexp(`malformed HTTP (response|status code) "\\x00`)
 )
 
-// mixUp returns the cure, if err comes of t having the wrong protocol for its port.
-func (t target) mixUp(ctx context.Context, err error) string {
+// mismatchFix returns advice for the user if err shows that t's protocol does not suit its port, and otherwise "".
+func (t target) mismatchFix(ctx context.Context, err error) string {
 	const ports = "collectors take gRPC on port " + grpcPort + " and HTTP on " + httpPort
-	switch port, isGRPC := t.speech(ctx, err), t.protocol == protocolGRPC; {
-	case port == speaksPlainly:
+	switch port, isGRPC := t.portProtocol(ctx, err), t.protocol == protocolGRPC; {
+	case port == speaksCleartext:
 		return "it does not speak TLS; write the endpoint as " + t.withScheme("http")
 	case port == speaksTLS && t.url.Scheme == "http":
 		return "that port speaks TLS; write the endpoint as " + t.withScheme("https")
@@ -52,25 +52,26 @@ func (t target) mixUp(ctx context.Context, err error) string {
 	return ""
 }
 
-func (t target) speech(ctx context.Context, err error) speech {
+// portProtocol deduces from err which protocol t's port speaks. If the error does not tell, it may probe the port.
+func (t target) portProtocol(ctx context.Context, err error) wireProtocol {
 	switch text := err.Error(); {
-	case answeredPlainly().MatchString(text):
-		return speaksPlainly
-	case answeredSecurely().MatchString(text):
+	case answeredInCleartext().MatchString(text):
+		return speaksCleartext
+	case answeredInTLS().MatchString(text):
 		return speaksTLS
 	case answeredHTTP().MatchString(text):
 		return speaksHTTP
 	case answeredGRPC().MatchString(text):
 		return speaksGRPC
-	case t.url.Scheme == "http" && brokeOff(err) && !t.proxied():
+	case t.url.Scheme == "http" && closedWithoutAnswer(err) && !t.proxied():
 		return t.probe(ctx)
 	}
 	return speaksUnknown
 }
 
-// brokeOff reports whether a connection was made, and ended with no whole answer. A server hangs up on
-// the wrong protocol, and a client may notice that before it has read what the server said.
-func brokeOff(err error) bool {
+// closedWithoutAnswer reports whether a connection was made, and ended without a whole answer. A server closes
+// a connection that uses the wrong protocol, and the client may notice that before it has read the server's message.
+func closedWithoutAnswer(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return false
 	}
@@ -83,7 +84,7 @@ func brokeOff(err error) bool {
 func (t target) proxied() bool {
 	u := *t.url
 	if t.protocol == protocolGRPC {
-		u.Scheme = "https" // gRPC goes by HTTPS_PROXY alone
+		u.Scheme = "https" // gRPC reads only HTTPS_PROXY
 	}
 	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: &u})
 	return proxy != nil || err != nil
@@ -91,7 +92,7 @@ func (t target) proxied() bool {
 
 // probe starts a TLS handshake, which carries no data and makes any server show what it speaks.
 // An answer in HTTP/1 settles nothing, since that port may take gRPC as well.
-func (t target) probe(ctx context.Context) speech {
+func (t target) probe(ctx context.Context) wireProtocol {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	conn, err := (&tls.Dialer{Config: &tls.Config{NextProtos: []string{"h2", "http/1.1"}}}).DialContext(ctx, "tcp", t.address())

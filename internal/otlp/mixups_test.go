@@ -65,8 +65,8 @@ func TestAnyWayOfBreakingOffIsExplained(t *testing.T) {
 		&url.Error{Err: &net.OpError{Op: "write", Err: net.ErrClosed}},
 		&net.OpError{Op: "read", Err: syscall.ECONNRESET}, // in the answer's body
 	} {
-		for address, want := range map[string]speech{plainGRPC: speaksGRPC, plainHTTP: speaksUnknown, secureGRPC: speaksTLS, secureHTTP: speaksTLS} {
-			got := plainTarget(address).speech(t.Context(), cause)
+		for address, want := range map[string]wireProtocol{plainGRPC: speaksGRPC, plainHTTP: speaksUnknown, secureGRPC: speaksTLS, secureHTTP: speaksTLS} {
+			got := plainTarget(address).portProtocol(t.Context(), cause)
 			if got != want {
 				t.Errorf("after %q, %s speaks %d; want %d", cause, address, got, want)
 			}
@@ -98,7 +98,7 @@ func TestOtherFailuresLeaveTheCollectorAlone(t *testing.T) {
 		{errors.New("failed to send: 401 Unauthorized"), 0},
 		{&url.Error{Err: io.EOF}, 1},
 	} {
-		explained := plainTarget(listener.Addr().String()).mixUp(t.Context(), c.err)
+		explained := plainTarget(listener.Addr().String()).mismatchFix(t.Context(), c.err)
 		got := connections.Swap(0)
 		if explained != "" || got != c.probes {
 			t.Errorf("%q led to %d probes and %v; want %d and no explanation", c.err, got, explained, c.probes)

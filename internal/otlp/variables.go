@@ -20,8 +20,8 @@ const (
 	defaultTimeout = 10 * time.Second
 )
 
-// An environment reads one signal's variables. As OpenTelemetry's specification asks, a value that
-// makes no sense is warned of and then treated as unset.
+// An environment reads one signal's variables. As OpenTelemetry's specification asks, an invalid value
+// causes a warning and is then treated as unset.
 type environment struct {
 	signal
 	warn func(error)
@@ -45,33 +45,33 @@ func (s signal) setting(suffix string) (name, value string) {
 	return name, value
 }
 
-func (e environment) ignore(name, cure string) {
-	e.warn(Ignored(fmt.Sprintf("ignoring %s=%.80q: %s", name, getenv(name), cure)))
+func (e environment) ignore(name, fix string) {
+	e.warn(Ignored(fmt.Sprintf("ignoring %s=%.80q: %s", name, getenv(name), fix)))
 }
 
 // choice returns, in lower case, the first value of the variables that is one of the choices, or "".
-func (e environment) choice(names []string, cure string, choices ...string) string {
+func (e environment) choice(names []string, fix string, choices ...string) string {
 	for _, name := range names {
 		value := strings.ToLower(getenv(name))
 		if slices.Contains(choices, value) {
 			return value
 		}
 		if value != "" {
-			e.ignore(name, cure)
+			e.ignore(name, fix)
 		}
 	}
 	return ""
 }
 
 // number returns the first value of the variables that is a whole number and not negative.
-func (e environment) number(names []string, cure string) (n int, found bool) {
+func (e environment) number(names []string, fix string) (n int, found bool) {
 	for _, name := range names {
 		value, err := strconv.ParseUint(getenv(name), 10, 31)
 		if err == nil {
 			return int(value), true
 		}
 		if getenv(name) != "" {
-			e.ignore(name, cure)
+			e.ignore(name, fix)
 		}
 	}
 	return 0, false
@@ -103,17 +103,17 @@ func (e environment) otherExporter() string {
 	return other
 }
 
-// settings are how requests are made.
+// settings say how requests are made.
 type settings struct {
 	timeout time.Duration // zero for none
 	gzip    bool
 	headers map[string]string
 	tls     *tls.Config // nil for a plain connection
-	secrets []string    // that no message may show, the longest first
+	secrets []string    // texts that no message may show, the longest first
 }
 
-// settings fails with [Unusable] if the headers are wrong, since they may choose a tenant, or if a
-// certificate that t needs is.
+// settings reads the variables for requests to t. It fails with [Unusable] if the headers are malformed, since
+// they may choose a tenant, or if t uses TLS and a certificate cannot be read.
 func (e environment) settings(t target) (s settings, err error) {
 	s.timeout = defaultTimeout
 	ms, found := e.number(e.names("TIMEOUT"), "give whole milliseconds, such as 10000")

@@ -13,21 +13,22 @@ import (
 // maxBacklog bounds the memory for blocks that could not be written.
 const maxBacklog = 16 << 20
 
-// holeNotice stands where blocks are missing. Readers know it by its text, so that never changes.
+// holeNotice is written where blocks are missing. Readers recognise it by its text, so the text must never change.
 const holeNotice = "the recording lacks a stretch of the run here, which could not be written"
 
 // A backlog holds the newest blocks that the disk has refused, so that the run's end can be saved.
 type backlog struct {
 	blocks  [][]byte
 	size    int64
-	hole    bool  // blocks are missing before them
-	err     error // the first that writing gave
-	hadHole bool  // a hole has been written
+	hole    bool  // some blocks before these were dropped
+	err     error // the first error that writing gave
+	hadHole bool  // the file already has a holeNotice
 }
 
 func (b *backlog) empty() bool { return len(b.blocks) == 0 }
 
-// add copies block, and drops the oldest beyond what a recording with that limit may hold back.
+// add keeps a copy of block. It drops the oldest blocks once the backlog exceeds maxBacklog, or one part
+// of a recording with that size limit.
 func (b *backlog) add(block []byte, limit int64) {
 	b.blocks, b.size = append(b.blocks, bytes.Clone(block)), b.size+int64(len(block))
 	for b.size > min(maxBacklog, limit/parts) && len(b.blocks) > 1 {
@@ -41,7 +42,8 @@ func (b *backlog) shift() {
 	b.blocks[0], b.blocks = nil, b.blocks[1:]
 }
 
-func (w *Writer) failed(err error) {
+// noteFailure warns of the first error in writing, and ignores later ones.
+func (w *Writer) noteFailure(err error) {
 	if w.backlog.err != nil {
 		return
 	}
@@ -85,14 +87,14 @@ func (w *Writer) saveBacklog() {
 		before := w.size
 		w.deleteOldest("to make room on the disk for its end")
 		w.writeBacklog()
-		if w.size == before { // room is not what is lacking, or others take it
+		if w.size == before { // the failure has another cause, or other programs take the freed space
 			break
 		}
 	}
 	if !b.empty() && !w.overwriteEnd() {
-		w.lacks(fmt.Sprintf("it stops early, because writing it failed: %v", b.err))
+		w.addShortfall(fmt.Sprintf("it stops early, because writing it failed: %v", b.err))
 	} else if b.hadHole {
-		w.lacks(fmt.Sprintf("it has its end, but lacks a stretch before that, because writing it failed: %v", b.err))
+		w.addShortfall(fmt.Sprintf("it has its end, but lacks a stretch before that, because writing it failed: %v", b.err))
 	}
 }
 
@@ -115,8 +117,8 @@ func (w *Writer) overwriteEnd() bool {
 	return w.file.Truncate(w.size) == nil
 }
 
-// blockBefore returns the start of the last block that begins at or before offset. It never
-// returns the first block's, which says whose recording it is.
+// blockBefore returns the start of the last block that begins at or before offset. It never finds the
+// first block, which must be kept because it identifies the run.
 func (w *Writer) blockBefore(offset int64) (start int64, found bool) {
 	var length [4]byte
 	for next := int64(headerSize); next <= offset; next += 4 + int64(binary.LittleEndian.Uint32(length[:])) {

@@ -11,27 +11,27 @@ import (
 const (
 	// maxOpenBytes bounds the memory for open ranges. Beyond it the oldest are forgotten.
 	maxOpenBytes = 32 << 20
-	// openRangeBytes is what one takes without its text.
+	// openRangeBytes is the memory that an open range takes, without its text.
 	openRangeBytes = 256
-	// maxNameBytes bounds the memory for a process's names. Beyond it those of streams and threads are forgotten.
+	// maxNameBytes bounds the memory for a process's names. Beyond it, the names of streams and threads are forgotten.
 	maxNameBytes = 8 << 20
 	nameBytes    = 256
 	maxWarnings  = 50
 )
 
-// A checkpoint remembers the events that later ones depend on, so that a part can stand alone.
-// What an event costs it does not depend on how many ranges are open.
+// A checkpoint remembers the events that later ones depend on, so that a new part can restate them and be
+// read alone. The time that it takes to note an event does not depend on how many ranges are open.
 type checkpoint struct {
 	start     job.Start
 	warnings  []event.Notice
 	processes map[uint32]*openProcess
 
-	oldest, newest *openRange // of all processes
-	spare          *openRange // a list, by next
-	bytes, room    int64      // that the open ranges take, and may take
-	forgot         bool       // some, for lack of room
+	oldest, newest  *openRange // the ends of the list of all processes' open ranges
+	spare           *openRange // closed ranges for reuse, linked by next
+	bytes, maxBytes int64      // the memory that the open ranges take, and its limit
+	forgot          bool       // some open ranges were forgotten to stay within maxBytes
 
-	// The stack that was used last, which is nearly always the next.
+	// latest caches the stack that was used last, since the next event nearly always uses it too.
 	latest    *rangeGroup
 	latestKey stackKey
 }
@@ -46,7 +46,7 @@ type openProcess struct {
 	devices   map[uint32]event.Device
 	switches  map[bool]event.Switch
 	threads   map[uint32]event.ThreadStart
-	names     map[event.Name]event.Name // by a copy with no header or text
+	names     map[event.Name]event.Name // the key is a copy with no header or text
 	nameBytes int
 	domains   map[string]*openDomain
 	started   map[uint64]*openRange
@@ -61,17 +61,18 @@ type openDomain struct {
 type rangeGroup struct{ ranges []*openRange }
 
 type openRange struct {
-	event.RangeStart // of a pushed range, with its depth for an ID
+	event.RangeStart // a pushed range is kept in this form too, with its depth as the ID
 	previous, next   *openRange
 	group            *rangeGroup
-	startedIn        *openProcess // nil if it was pushed
-	index            int          // of a started range in its group
+	startedIn        *openProcess // nil for a pushed range
+	index            int          // a started range's position in its group
 }
 
 func (r *openRange) size() int64 {
 	return int64(openRangeBytes + len(r.Message) + len(r.Fields) + len(r.Context.State))
 }
 
+// note updates the checkpoint with the next event of the stream.
 func (c *checkpoint) note(ev event.Event) {
 	// Only some events matter here.
 	switch e := ev.(type) {
@@ -189,7 +190,7 @@ func (c *checkpoint) open(r *openRange, group *rangeGroup) {
 		c.newest.next = r
 	}
 	c.newest, c.bytes, group.ranges = r, c.bytes+r.size(), append(group.ranges, r)
-	for c.bytes > c.room {
+	for c.bytes > c.maxBytes {
 		c.close(c.oldest)
 		c.forgot = true
 	}
@@ -227,7 +228,7 @@ func (c *checkpoint) close(r *openRange) {
 	r.next, c.spare = c.spare, r
 }
 
-// closeFrom closes a stack's ranges at that depth and deeper. With 0 it empties any group.
+// closeFrom closes a stack's ranges at that depth and deeper. A depth of 0 also empties a group of started ranges.
 func (c *checkpoint) closeFrom(group *rangeGroup, depth uint64) {
 	for group != nil && len(group.ranges) > 0 && group.ranges[len(group.ranges)-1].ID >= depth {
 		c.close(group.ranges[len(group.ranges)-1])
@@ -268,7 +269,7 @@ func (p *openProcess) name(e *event.Name) {
 	key := event.Name{Of: e.Of, ID: e.ID, Domain: e.Domain}
 	p.forgetName(key)
 	if p.nameBytes > maxNameBytes {
-		// Only streams and threads come and go without end.
+		// Only streams and threads can be created without limit, so theirs are the names that pile up.
 		for old := range p.names {
 			if old.Of == event.NamedStream || old.Of == event.NamedThread {
 				p.forgetName(old)

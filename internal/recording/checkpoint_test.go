@@ -16,7 +16,7 @@ import (
 )
 
 func newCheckpoint(room int64) *checkpoint {
-	c := &checkpoint{processes: map[uint32]*openProcess{}, room: room}
+	c := &checkpoint{processes: map[uint32]*openProcess{}, maxBytes: room}
 	c.note(&event.ProcessStart{Header: event.Header{Process: 1}})
 	return c
 }

@@ -12,10 +12,10 @@ import (
 // both directions, so they cannot disagree.
 type coder struct {
 	reading bool
-	// Times are noise, and would keep the rest from being compressed.
+	// Times have a column of their own. They are nearly random, and would keep the other data from being compressed.
 	data, times column
 
-	// What values are written relative to. Each block starts afresh.
+	// Values are written relative to these earlier ones. Each block starts afresh.
 	header      event.Header
 	rangeID     uint64
 	correlation uint32
@@ -24,7 +24,7 @@ type coder struct {
 	kernels     dictionary[event.Kernel]
 
 	inSized          bool   // a sized part is being coded
-	entries, content []byte // of that part, when writing
+	entries, content []byte // that part's new dictionary entries and its data, when writing
 	nextField        uint64 // the number of the field that is about to be read
 }
 
@@ -33,7 +33,7 @@ type dictionary[T comparable] struct {
 	values  []T          // when reading
 }
 
-// grow adds an entry to read into.
+// grow appends a zero entry, and returns it so that it can be read into.
 func (d *dictionary[T]) grow() *T {
 	var zero T
 	d.values = append(d.values, zero)
@@ -63,7 +63,7 @@ type integer interface {
 	~uint8 | ~uint32 | ~uint64 | ~int | ~int64
 }
 
-// A column is what has been written so far, or has been read up to an offset.
+// A column is a sequence of varints. Writing appends to bytes, and reading advances offset.
 type column struct {
 	bytes  []byte
 	offset int
@@ -72,7 +72,8 @@ type column struct {
 
 func (c *column) rest() []byte { return c.bytes[c.offset:] }
 
-// read takes up to eight bytes at once, without a branch on their number: that of a time cannot be predicted.
+// read returns the next varint. It decodes up to eight bytes at once, without a branch on the varint's
+// length, because the processor cannot predict the length of a time.
 func (c *column) read() uint64 {
 	const more = 0x8080808080808080
 	rest := c.rest()
@@ -95,7 +96,7 @@ func (c *column) read() uint64 {
 	return v
 }
 
-// short reads a value of one byte, as nearly all data is, or else reads nothing.
+// short reads the next varint if it takes one byte, as nearly all data does. Otherwise it reads nothing.
 func (c *column) short() (v uint64, ok bool) {
 	i := c.offset
 	if uint(i) < uint(len(c.bytes)) && c.bytes[i] < 0x80 {
@@ -105,7 +106,7 @@ func (c *column) short() (v uint64, ok bool) {
 	return 0, false
 }
 
-// code writes v and returns it, or reads a value.
+// code writes v and returns it. When reading, it ignores v and returns the next value.
 func (c *coder) code(v uint64) uint64 {
 	if !c.reading {
 		c.data.bytes = binary.AppendUvarint(c.data.bytes, v)
@@ -120,7 +121,7 @@ func (c *coder) code(v uint64) uint64 {
 func zigzag(d int64) uint64   { return uint64(d<<1 ^ d>>63) }
 func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
 
-// difference does the same for v's difference from base.
+// difference is like code, but stores v's difference from base.
 func (c *coder) difference(v, base int64) int64 {
 	if !c.reading {
 		c.data.bytes = binary.AppendUvarint(c.data.bytes, zigzag(v-base))
@@ -132,6 +133,7 @@ func (c *coder) difference(v, base int64) int64 {
 	return base + unzigzag(c.data.read())
 }
 
+// number writes *v, or reads into it.
 func number[T integer](c *coder, v *T) { *v = T(c.code(uint64(*v))) }
 
 // delta codes v by its difference from base.
@@ -146,12 +148,13 @@ func (c *coder) time(v *int64, base int64) {
 	}
 }
 
-// follow codes v by its difference from the previous value of its kind.
+// follow codes v by its difference from *previous, and then sets *previous to v.
 func follow[T integer](c *coder, v, previous *T) {
 	*previous = T(c.difference(int64(*v), int64(*previous)))
 	*v = *previous
 }
 
+// flags codes Booleans as the bits of one number, the first in the lowest bit.
 func (c *coder) flags(flags ...*bool) {
 	var set uint64
 	if c.reading {
@@ -169,6 +172,7 @@ func (c *coder) flags(flags ...*bool) {
 	number(c, &set)
 }
 
+// fixed codes bytes whose length the reader knows.
 func (c *coder) fixed(b []byte) {
 	if !c.reading {
 		c.data.bytes = append(c.data.bytes, b...)
@@ -178,7 +182,7 @@ func (c *coder) fixed(b []byte) {
 	c.data.offset, c.data.failed = c.data.offset+n, c.data.failed || n < len(b)
 }
 
-// list codes 0 for nil, or else one more than its length, and then each element.
+// list codes a slice: its length plus one, or 0 for nil, and then each element.
 func list[T any](c *coder, s *[]T, element func(*coder, *T)) {
 	var n uint64
 	if !c.reading && *s != nil {
@@ -198,7 +202,8 @@ func list[T any](c *coder, s *[]T, element func(*coder, *T)) {
 	}
 }
 
-// shared codes v by its number in d, from 1. Outside a sized part, a 0 is followed by a new entry.
+// shared codes v by its number in the dictionary d, which counts from 1. Outside a sized part, a new
+// value is written as 0 followed by its entry. Inside one, the entry goes to the part's list of new entries.
 func shared[T comparable](c *coder, id uint64, d *dictionary[T], v *T, entry func(*coder, *T)) {
 	var n uint64
 	if !c.reading {

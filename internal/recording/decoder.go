@@ -20,16 +20,17 @@ var errJoined = errors.New("this holds more than one recording, or one whose par
 
 // A decoder turns the parts of one run into its stream.
 type decoder struct {
-	parts    []*part // from the oldest; the first is being read
+	parts    []*part // the unfinished parts from the oldest; the first is being read
 	done     int64   // bytes in the parts that have been read
 	path     string
 	finished string // the path of the last part that has been read
 	coder    coder
-	pending  []event.Event
+	pending  []event.Event // events that the decoder adds to the stream, such as warnings
 
-	first, expected uint64 // parts' numbers
-	begun, ended    bool
-	stopped         bool // at the size limit
+	first, expected uint64 // the numbers of the oldest part, and of the part that should come next
+	begun           bool   // a block of the current part has been used
+	ended           bool   // the job's End has been read
+	stopped         bool   // the recording stopped at its size limit
 	clock           event.Clock
 	now             int64
 
@@ -59,7 +60,7 @@ func (d *decoder) close() { closeAll(d.parts) }
 // ready reports whether next can return without reading its input.
 func (d *decoder) ready() bool { return len(d.pending) > 0 || len(d.coder.data.rest()) > 0 }
 
-// next returns an event, for which it takes the room from b, or an error, which at the end is io.EOF.
+// next returns the next event, which it decodes into one of b's. At the end the error is io.EOF.
 func (d *decoder) next(b *batch) (event.Event, error) {
 	for {
 		switch {
@@ -76,7 +77,7 @@ func (d *decoder) next(b *batch) (event.Event, error) {
 				return e, nil
 			}
 			d.coder.reset(nil, nil)
-			d.broken("a block before byte %d is malformed", d.parts[0].offset)
+			d.reportDamage("a block before byte %d is malformed", d.parts[0].offset)
 		case len(d.parts) == 0:
 			return nil, io.EOF
 		default:
@@ -94,7 +95,7 @@ func (d *decoder) decode(b *batch) event.Event {
 	case tag == fieldTag:
 		return nil
 	case tag < uint64(len(types)):
-		ev = b.room(tag)
+		ev = b.newEvent(tag)
 	default:
 		ev = &d.unknown
 		d.unknownEvents++
@@ -122,22 +123,23 @@ func (d *decoder) decode(b *batch) event.Event {
 	return ev
 }
 
-// advance moves to the next block. A part's first has been read already, to learn whose it is.
+// advance moves to the next block, and reports any damage on the way. The first block of each part was
+// already read when the part was opened, to learn which run it belongs to.
 func (d *decoder) advance() error {
 	p := d.parts[0]
 	previous := p.head
 	if d.begun {
 		p.nextBlock()
 	} else if p.head.part != d.expected {
-		d.broken("%s is missing", nextPartPath(d.finished))
+		d.reportDamage("%s is missing", nextPartPath(d.finished))
 	}
-	// Recordings that were joined can be told apart in a file, but not in a pipe.
+	// Open separates recordings that were joined in one file, but it cannot do that for a pipe.
 	switch {
 	case p.data == nil || !d.begun:
 	case p.head.run != previous.run && previous.run != 0 || p.afterHeader && p.head.part <= previous.part:
 		return fmt.Errorf("%s: %w", p.path, errJoined)
 	case p.head.part > d.expected:
-		d.broken("a part is missing")
+		d.reportDamage("a part is missing")
 	}
 	d.begun, d.expected = true, p.head.part+1
 	switch {
@@ -147,7 +149,7 @@ func (d *decoder) advance() error {
 		d.finish(p)
 		return nil
 	case p.skipped > 0:
-		d.broken("%s before byte %d could not be read", display.Bytes(p.skipped), p.offset)
+		d.reportDamage("%s before byte %d could not be read", display.Bytes(p.skipped), p.offset)
 	}
 	clock := p.head.clock
 	if clock.Unix != d.clock.Unix && clock.Unix != 0 {
@@ -164,9 +166,9 @@ func (d *decoder) finish(p *part) {
 	case last && d.stopped:
 		d.pending = append(d.pending, &job.Break{})
 	case last && !d.ended:
-		d.broken("it ends before its run does")
+		d.reportDamage("it ends before its run does")
 	case p.skipped > 0:
-		d.broken("its last %s could not be read", display.Bytes(p.skipped))
+		d.reportDamage("its last %s could not be read", display.Bytes(p.skipped))
 	}
 	if len(d.parts) == 1 && d.unknownEvents+d.unknownFields > 0 {
 		d.warn(fmt.Sprintf("a later gpuspan made this recording, and this one skipped %s and %s that it does not know; upgrade gpuspan to see them",
@@ -186,7 +188,8 @@ func nextPartPath(path string) string {
 	return "a part"
 }
 
-func (d *decoder) broken(format string, args ...any) {
+// reportDamage adds a warning and a job.Break to the stream.
+func (d *decoder) reportDamage(format string, args ...any) {
 	d.warn("the recording is cut short or damaged: " + fmt.Sprintf(format, args...) + "; using what is whole")
 	d.pending = append(d.pending, &job.Break{})
 }

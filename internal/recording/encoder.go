@@ -20,9 +20,9 @@ type encoder struct {
 	clock event.Clock
 	began int64 // the time of the block's first event
 
-	zstd          *zstd.Encoder
-	coder         coder
-	plain, packed []byte
+	zstd              *zstd.Encoder
+	coder             coder
+	plain, compressed []byte
 }
 
 func newEncoder() *encoder {
@@ -58,7 +58,8 @@ func (e *encoder) add(ev event.Event) {
 	e.coder.laterFields(ev)
 }
 
-// block returns the events so far, framed. The result is valid until the next call.
+// block returns the events added so far as a compressed block with its length in front, and begins a new
+// block. The result is valid until the next call.
 func (e *encoder) block() []byte {
 	head := coder{data: column{bytes: e.plain[:0]}}
 	e.head.dataSize = uint64(len(e.coder.data.bytes))
@@ -66,7 +67,7 @@ func (e *encoder) block() []byte {
 	e.plain = append(append(head.data.bytes, e.coder.data.bytes...), e.coder.times.bytes...)
 	e.coder.reset(e.coder.data.bytes[:0], e.coder.times.bytes[:0])
 
-	e.packed = e.zstd.EncodeAll(e.plain, append(e.packed[:0], 0, 0, 0, 0))
-	binary.LittleEndian.PutUint32(e.packed, uint32(len(e.packed)-4))
-	return e.packed
+	e.compressed = e.zstd.EncodeAll(e.plain, append(e.compressed[:0], 0, 0, 0, 0))
+	binary.LittleEndian.PutUint32(e.compressed, uint32(len(e.compressed)-4))
+	return e.compressed
 }

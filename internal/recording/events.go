@@ -7,8 +7,8 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
-// types has one event of each type, at the index that is its tag in a file.
-// Tags are part of the format: add to the end.
+// types holds one event of each type, at the index that is the type's tag in a file.
+// Tags are part of the format, so add a new type only at the end.
 var types = [...]event.Event{
 	1: &job.Start{}, &job.End{}, &event.Clock{}, &event.ProcessStart{}, &event.ProcessEnd{},
 	6: &event.ThreadStart{}, &event.ThreadEnd{}, &event.Push{}, &event.Pop{}, &event.RangeStart{},
@@ -19,7 +19,7 @@ var types = [...]event.Event{
 	firstSizedTag: &event.Deferred{}, &job.LiveGraph{},
 }
 
-// From this tag on, all of an event but its header is a sized part.
+// For firstSizedTag and later tags, everything after the event's header is a sized part.
 const firstSizedTag = 28
 
 var tags = func() map[reflect.Type]uint64 {
@@ -32,8 +32,8 @@ var tags = func() map[reflect.Type]uint64 {
 	return tags
 }()
 
-// event codes e without its tag and its later fields, which it clears when reading.
-// What it codes for a released tag never changes. It skips the content of an unknownEvent.
+// event codes an event, without its tag and without the fields that laterFields codes. When reading, it
+// clears those fields, and skips the content of an unknownEvent. The bytes for a released tag must never change.
 func (c *coder) event(ev event.Event) {
 	h := ev.Head()
 	follow(c, &h.Process, &c.header.Process)
@@ -70,22 +70,23 @@ func (c *coder) event(ev event.Event) {
 		follow(c, &e.Correlation, &c.correlation)
 		number(c, &e.Op)
 		number(c, &e.Graph)
-		c.target(e)
+		c.callTarget(e)
 	case *event.Return:
 		delta(c, &e.Correlation, c.correlation)
 		number(c, &e.Result)
 		c.flags(&e.Loaded)
 		list(c, &e.ParamSizes, number)
 	case *event.Work:
-		c.ran(e)
+		c.workFields(e)
 	case *event.Watermark:
 		c.time(&e.GPU, e.Time)
 	default:
-		c.rare(ev)
+		c.rareEvent(ev)
 	}
 }
 
-func (c *coder) rare(ev event.Event) {
+// rareEvent codes the types of event that are not on the hot path.
+func (c *coder) rareEvent(ev event.Event) {
 	switch e := ev.(type) {
 	case *job.Start:
 		c.start(e)
@@ -145,7 +146,7 @@ func (c *coder) rare(ev event.Event) {
 	}
 }
 
-// An unknownEvent stands for one whose tag is a later release's.
+// An unknownEvent stands for an event whose tag was added by a later release.
 type unknownEvent struct{ event.Header }
 
 func (c *coder) deferred(e *event.Deferred) {
@@ -212,7 +213,7 @@ func (c *coder) context(s *event.SpanContext) {
 	}
 }
 
-func (c *coder) target(e *event.Call) {
+func (c *coder) callTarget(e *event.Call) {
 	present := e.Context != 0 || e.Stream != 0 || e.Kernel != ""
 	c.flags(&e.Capturing, &e.Synchronous, &present)
 	if present {
@@ -224,7 +225,7 @@ func (c *coder) target(e *event.Call) {
 	}
 }
 
-func (c *coder) ran(e *event.Work) {
+func (c *coder) workFields(e *event.Work) {
 	c.time(&e.Start, c.work.End)
 	c.time(&e.End, e.Start)
 	c.work.End = e.End

@@ -2,11 +2,11 @@ package recording
 
 import "github.com/gpuspan/gpuspan/cupti/event"
 
-// A field that an event gains follows that event, unless it is zero: fieldTag, the field's number,
-// and a sized part.
+// A field that was added to an event after its release is written after the event, unless its value is
+// zero. It consists of fieldTag, the field's number, and a sized part.
 const fieldTag = 0
 
-// The numbers of those fields. They are part of the format: add to the end.
+// These are the numbers of the added fields. They are part of the format, so add a new one only at the end.
 const (
 	endMessageField = iota + 1
 	endTruncatedField

@@ -30,7 +30,7 @@ func Create(pattern string, pid int, limit Limit, warn func(string)) (*Writer, e
 	return w, nil
 }
 
-// ExpandHome makes up for a shell, which leaves the tilde in --output=~/x alone.
+// ExpandHome replaces a leading ~/ with the home folder, since a shell does not expand the tilde in --output=~/x.
 func ExpandHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {

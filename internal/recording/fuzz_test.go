@@ -41,8 +41,8 @@ func FuzzReader(f *testing.F) {
 	}
 	packer := newEncoder().zstd
 	f.Fuzz(func(t *testing.T, block, rest []byte) {
-		packed := packer.EncodeAll(block, nil)
-		file := append(append(binary.LittleEndian.AppendUint32(fileHeader(), uint32(len(packed))), packed...), rest...)
+		compressed := packer.EncodeAll(block, nil)
+		file := append(append(binary.LittleEndian.AppendUint32(fileHeader(), uint32(len(compressed))), compressed...), rest...)
 		reader, shaper := newReader([]*part{partOf(file)}, 1), shape.New(20, 10)
 		var totals stats.Totals
 		summary := text.Summary{Run: new(stats.Run), Totals: &totals}

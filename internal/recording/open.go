@@ -18,10 +18,11 @@ import (
 	"github.com/gpuspan/gpuspan/internal/store/spool"
 )
 
-// Open returns a Reader for each run that the files are of, with its older parts. A file that is
-// named twice is read once, and one that holds several runs gives several. The path - is stdin.
+// Open returns a Reader for each run in the named files. It also finds the older parts that lie beside a
+// rotated recording. A file that is named twice is read once, and a file that holds several runs gives
+// several Readers. The path - stands for stdin.
 func Open(paths []string) ([]*Reader, error) {
-	o := opener{byID: map[uint64]*run{}, affordable: affordableFiles()}
+	o := opener{byID: map[uint64]*run{}, mayStayOpen: maxOpenFiles()}
 	for _, path := range paths {
 		if err := o.openWithOlder(ExpandHome(path)); err != nil {
 			for _, r := range o.runs {
@@ -40,9 +41,9 @@ func Open(paths []string) ([]*Reader, error) {
 
 // An opener sorts parts into runs.
 type opener struct {
-	runs       []*run
-	byID       map[uint64]*run
-	affordable int // how many more files may stay open
+	runs        []*run
+	byID        map[uint64]*run
+	mayStayOpen int // how many more files may stay open
 }
 
 type run struct{ parts []*part }
@@ -74,7 +75,7 @@ func (o *opener) openWithOlder(path string) error {
 		return err
 	}
 	newest := named[len(named)-1]
-	// A newest part with no block yet does not say whose it is, or that it is not the first.
+	// If the newest part has no block yet, neither its run nor its number is known, so older parts may exist.
 	id, known := newest.head.run, newest.data != nil
 	var older []*part
 	if path != "-" && (!known || newest.head.part > 0) {
@@ -142,8 +143,8 @@ func (o *opener) findParts(path string) (parts []*part, err error) {
 	}
 	s := &source{path: path, info: info, file: f}
 	starts := s.headers()
-	o.affordable--
-	if o.affordable < 0 || len(starts) > 1 {
+	o.mayStayOpen--
+	if o.mayStayOpen < 0 || len(starts) > 1 {
 		s.release()
 	}
 	for i, start := range starts {
@@ -168,7 +169,7 @@ type numberedPart struct {
 	suffix uint64
 }
 
-// numberedParts returns the files that are named as older parts of path are, in order.
+// numberedParts returns the files named path.1, path.2 and so on, in the order of their numbers.
 func numberedParts(path string) (found []numberedPart) {
 	folder, name := filepath.Split(path)
 	entries, _ := os.ReadDir(cmp.Or(folder, "."))

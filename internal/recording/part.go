@@ -18,28 +18,28 @@ const zstdMagic = "\x28\xB5\x2F\xFD"
 type part struct {
 	path   string
 	in     io.ReadCloser
-	size   int64 // 0 if unknown
-	window []byte
-	buffer []byte // that window is in
-	offset int64  // of window in the file
-	err    error  // that ended the input
+	size   int64  // 0 if unknown
+	unread []byte // bytes that have been read from in, but not yet consumed
+	buffer []byte // the memory that holds unread
+	offset int64  // the position of unread in the file
+	err    error  // the error that ended the input
 
-	// The block in hand.
+	// These fields describe the current block.
 	head        blockHead
 	data, times []byte
 	plain       []byte
-	skipped     int64 // damaged bytes before it
-	afterHeader bool  // a second file header came before it
+	skipped     int64 // the number of damaged bytes before the block
+	afterHeader bool  // another file header came just before the block
 }
 
 var decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBlockSize))
 
 var errLaterFormat = errors.New("upgrade gpuspan, or read it with the one that made it")
 
-// readHeader accepts one that is cut short.
+// readHeader checks and consumes the file header. It accepts a header that is cut short.
 func (p *part) readHeader() error {
 	p.fill(headerSize)
-	header := p.window[:min(len(p.window), headerSize)]
+	header := p.unread[:min(len(p.unread), headerSize)]
 	switch {
 	case p.err != nil && !errors.Is(p.err, io.EOF):
 		return p.err
@@ -57,25 +57,25 @@ func (p *part) readHeader() error {
 	return nil
 }
 
-// fill reports whether the window has n bytes, after trying to make it so.
+// fill tries to read until n bytes are unread, and reports whether there are that many.
 func (p *part) fill(n int) bool {
-	if len(p.window) < n && p.err == nil {
-		// With room to spare, since after damage the window creeps on.
-		if cap(p.window) < n {
-			p.buffer = append(slices.Grow(p.buffer[:0:cap(p.buffer)], 2*n), p.window...)
-			p.window = p.buffer
+	if len(p.unread) < n && p.err == nil {
+		// The buffer gets spare room, because the search after damage consumes a few bytes at a time.
+		if cap(p.unread) < n {
+			p.buffer = append(slices.Grow(p.buffer[:0:cap(p.buffer)], 2*n), p.unread...)
+			p.unread = p.buffer
 		}
 		var got int
-		got, p.err = io.ReadAtLeast(p.in, p.window[len(p.window):n], n-len(p.window))
-		p.window = p.window[:len(p.window)+got]
+		got, p.err = io.ReadAtLeast(p.in, p.unread[len(p.unread):n], n-len(p.unread))
+		p.unread = p.unread[:len(p.unread)+got]
 		if errors.Is(p.err, io.ErrUnexpectedEOF) {
 			p.err = io.EOF
 		}
 	}
-	return len(p.window) >= n
+	return len(p.unread) >= n
 }
 
-func (p *part) consume(n int) { p.window, p.offset = p.window[n:], p.offset+int64(n) }
+func (p *part) consume(n int) { p.unread, p.offset = p.unread[n:], p.offset+int64(n) }
 
 // nextBlock moves to the next block that is whole. If there is none, data is nil.
 func (p *part) nextBlock() {
@@ -83,40 +83,41 @@ func (p *part) nextBlock() {
 	from := p.offset
 	p.afterHeader = false
 	for p.fill(framing) {
-		if string(p.window[:framing]) == magic[:framing] && p.fill(headerSize) {
+		if string(p.unread[:framing]) == magic[:framing] && p.fill(headerSize) {
 			if err := p.readHeader(); errors.Is(err, errLaterFormat) {
-				p.window, p.err = nil, err
+				p.unread, p.err = nil, err
 				break
 			} else if err == nil {
 				from, p.afterHeader = from+int64(headerSize), true
 				continue
 			}
 		}
-		size := int(binary.LittleEndian.Uint32(p.window))
-		if string(p.window[4:framing]) == zstdMagic && size <= maxBlockSize && p.fill(4+size) && p.unpack(p.window[4:4+size]) {
+		size := int(binary.LittleEndian.Uint32(p.unread))
+		if string(p.unread[4:framing]) == zstdMagic && size <= maxBlockSize && p.fill(4+size) && p.decompress(p.unread[4:4+size]) {
 			p.skipped = p.offset - from
 			p.consume(4 + size)
 			return
 		}
 		p.fill(64 << 10)
-		i := bytes.Index(p.window[5:], []byte(zstdMagic))
+		i := bytes.Index(p.unread[5:], []byte(zstdMagic))
 		if i >= 0 {
 			p.consume(i + 1)
 		} else {
-			p.consume(len(p.window) - framing + 1)
+			p.consume(len(p.unread) - framing + 1)
 		}
 	}
-	p.consume(len(p.window))
+	p.consume(len(p.unread))
 	p.skipped, p.data, p.times = p.offset-from, nil, nil
 }
 
-func (p *part) unpack(packed []byte) bool {
+// decompress makes a compressed block the current one, and reports false if the block is damaged.
+func (p *part) decompress(compressed []byte) bool {
 	var frame zstd.Header
-	if frame.Decode(packed) != nil || !frame.HasCheckSum {
+	if frame.Decode(compressed) != nil || !frame.HasCheckSum {
 		return false
 	}
 	var err error
-	if p.plain, err = decompressor.DecodeAll(packed, p.plain[:0]); err != nil {
+	if p.plain, err = decompressor.DecodeAll(compressed, p.plain[:0]); err != nil {
 		return false
 	}
 	c := coder{reading: true, data: column{bytes: p.plain}}

@@ -8,12 +8,13 @@ import (
 
 const (
 	batches = 3
-	// Smaller batches cost more in wake-ups, and larger ones leave the cache. Many readers share the size.
+	// Smaller batches cost more in wake-ups, and larger ones do not fit the processor's cache. If there are
+	// several readers, maxBatch is divided among them.
 	minBatch, maxBatch = 256, 8192
 )
 
-// A Reader reads the recording of one run. What is missing or damaged it reports in the stream
-// itself, as a job.Break and a warning in a [event.Notice].
+// A Reader reads the recording of one run. It reports missing or damaged data in the stream itself, as a
+// [job.Break] and a warning in an [event.Notice].
 //
 // Decoding is a third of a report's work, so a goroutine does it a little ahead.
 type Reader struct {
@@ -22,16 +23,17 @@ type Reader struct {
 	size        int64
 	full, spare chan *batch
 	current     *batch
-	unread      []event.Event // of that
+	unread      []event.Event // the events of the current batch that Next has not returned
 }
 
-// A batch is a stretch of the stream.
+// A batch is a run of consecutive events, which the decoding goroutine hands over together.
 type batch struct {
 	events []event.Event
-	err    error // that follows them
-	done   int64 // bytes read by its end
+	err    error // the error that follows the events, if any
+	done   int64 // the bytes that had been read at the batch's end
 
-	rooms [len(types)]struct {
+	// pools holds, for each tag, the events that are reused each time the batch is filled.
+	pools [len(types)]struct {
 		events []event.Event
 		used   int
 	}
@@ -59,11 +61,11 @@ func newReader(parts []*part, readers int) *Reader {
 	return r
 }
 
-// fill stops early at the end of a block, since the next may be long in coming.
+// fill decodes up to size events. It stops early at the end of a block, since reading the next may block for long.
 func (b *batch) fill(d *decoder, size int) error {
 	b.events = b.events[:0]
-	for tag := range b.rooms {
-		b.rooms[tag].used = 0
+	for tag := range b.pools {
+		b.pools[tag].used = 0
 	}
 	for len(b.events) == 0 || len(b.events) < size && d.ready() {
 		ev, err := d.next(b)
@@ -77,9 +79,9 @@ func (b *batch) fill(d *decoder, size int) error {
 	return b.err
 }
 
-// room returns an event of that tag's type to decode into.
-func (b *batch) room(tag uint64) event.Event {
-	r := &b.rooms[tag]
+// newEvent returns an event of that tag's type to decode into.
+func (b *batch) newEvent(tag uint64) event.Event {
+	r := &b.pools[tag]
 	if r.used == len(r.events) {
 		r.events = append(r.events, reflect.New(reflect.TypeOf(types[tag]).Elem()).Interface().(event.Event))
 	}

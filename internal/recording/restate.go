@@ -10,12 +10,12 @@ import (
 
 const partlyRestatedNotice = "more was open when the recording was rotated than it had room to restate, so some ranges are missing; raise --max-output-size"
 
-// restate passes to write the events that a part must begin with. Once full reports true, it passes
-// only those without which the rest would be misread. The function more, unless it is nil, gives
-// further events of a process.
+// restate calls write with each event that a new part must begin with. Once full reports true, it leaves
+// out all events except those without which the part would be misread. The function more may be nil. If not,
+// it returns further events to restate for a process.
 func (c *checkpoint) restate(now int64, more func(process uint32) []event.Event, write func(event.Event), full func() bool) {
 	write(&c.start)
-	var events, calling []event.Event
+	var events, openCalls []event.Event
 	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
 		write(&c.processes[number].start)
 		events = c.processes[number].appendState(events)
@@ -29,12 +29,12 @@ func (c *checkpoint) restate(now int64, more func(process uint32) []event.Event,
 	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
 		if more != nil {
 			past, open := splitOpenCalls(more(number))
-			events, calling = append(events, past...), append(calling, open...)
+			events, openCalls = append(events, past...), append(openCalls, open...)
 		}
 	}
 	slices.SortStableFunc(events, func(a, b event.Event) int { return cmp.Compare(a.Head().Time, b.Head().Time) })
 
-	// A gap follows on each thread with open ranges, since those lack their past.
+	// Each thread with open ranges gets a Gap, because the earlier contents of those ranges are not in this part.
 	var gaps []event.Header
 	hasGap, partial := map[event.Header]bool{}, c.forgot
 	for _, e := range events {
@@ -55,7 +55,8 @@ func (c *checkpoint) restate(now int64, more func(process uint32) []event.Event,
 	for _, gap := range gaps {
 		write(&event.Gap{Header: gap})
 	}
-	for _, e := range calling { // which a gap would have ended
+	// Open calls come last, because a Gap would end them.
+	for _, e := range openCalls {
 		write(e)
 	}
 	if partial {
@@ -86,7 +87,7 @@ func (p *openProcess) appendState(events []event.Event) []event.Event {
 	return events
 }
 
-// splitOpenCalls takes out the calls that are not followed at once by their return.
+// splitOpenCalls separates the calls that are not directly followed by their Return from all other events.
 func splitOpenCalls(events []event.Event) (rest, open []event.Event) {
 	for i, e := range events {
 		_, isCall := e.(*event.Call)

@@ -12,17 +12,17 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
-// parts is about how many a rotated recording has.
+// parts is roughly how many files a rotated recording has.
 const parts = 4
 
-// rotation is the part of a Writer that knows of the older parts.
+// rotation is a Writer's state for rotating, and its list of the older parts.
 type rotation struct {
-	rotateAt    int64 // the size at which the newest part is full
-	rotationDue bool
-	older       []olderPart // from the oldest
-	suffix      uint64      // of the latest of those
-	deleted     bool        // some have been
-	complained  bool        // that rotating failed
+	rotateAt        int64 // the size at which the newest part is full
+	rotationDue     bool
+	older           []olderPart // from the oldest
+	suffix          uint64      // the number in the name of the latest older part
+	deleted         bool        // an older part has been deleted
+	warnedOfFailure bool        // the user has been told that rotating failed
 }
 
 type olderPart struct {
@@ -32,8 +32,8 @@ type olderPart struct {
 
 func partPath(path string, suffix uint64) string { return fmt.Sprintf("%s.%d", path, suffix) }
 
-// rotateBefore begins a new part. It is called only when the next event comes, since by then the
-// source of Restate has seen all the earlier ones.
+// rotateBefore begins a new part. It is called only when the next event arrives, because only then has
+// the provider of Restate seen all the earlier events.
 func (w *Writer) rotateBefore(next event.Event) {
 	// Only some events matter here.
 	switch next.(type) {
@@ -42,10 +42,10 @@ func (w *Writer) rotateBefore(next event.Event) {
 	}
 	w.rotationDue = false
 	if err := w.replaceFile(); err != nil {
-		if !w.complained {
+		if !w.warnedOfFailure {
 			w.warn(fmt.Sprintf("the recording cannot begin a new part, so it may outgrow --max-output-size: %v", err))
 		}
-		w.complained, w.rotateAt = true, w.size+w.limit.Bytes/16
+		w.warnedOfFailure, w.rotateAt = true, w.size+w.limit.Bytes/16
 		return
 	}
 	if w.encoder.head.part == 0 && !w.limit.Rotate {
@@ -53,7 +53,7 @@ func (w *Writer) rotateBefore(next event.Event) {
 	}
 	w.encoder.head.part++
 	w.encoder.head.restates = true
-	w.open.restate(w.now, w.Restate, func(e event.Event) {
+	w.checkpoint.restate(w.now, w.Restate, func(e event.Event) {
 		w.encoder.add(e)
 		if w.full() {
 			w.flush()
@@ -89,7 +89,7 @@ func (w *Writer) replaceFile() error {
 		w.older, w.suffix = append(w.older, olderPart{older, w.size}), suffix+1
 	default:
 		w.total -= w.size
-		w.lacks("a part of it was deleted while the command ran")
+		w.addShortfall("a part of it was deleted while the command ran")
 	}
 	_ = w.file.Close()
 	w.begin(file)
@@ -105,7 +105,7 @@ func (w *Writer) deleteOldest(why string) {
 	}
 	if !w.deleted {
 		w.deleted = true
-		w.lacks("its beginning was deleted, " + why)
+		w.addShortfall("its beginning was deleted, " + why)
 		w.warn("the recording's oldest events are being deleted, " + why)
 	}
 }
@@ -132,8 +132,8 @@ func (w *Writer) copyTo(path string) error {
 	return err
 }
 
-// findFile is for the end of a run in which the recording may have been moved or deleted, as by a
-// job that clears its output folder. The open file still has a deleted recording's bytes.
+// findFile checks, at the end of a run, whether the recording was moved or deleted, as by a job that clears
+// its output folder. It follows a moved file, and writes a deleted one again from the open descriptor.
 func (w *Writer) findFile() {
 	if !w.inPlace() {
 		moved, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", w.file.Fd()))
@@ -149,7 +149,7 @@ func (w *Writer) findFile() {
 	}
 	for _, part := range w.older {
 		if _, err := os.Stat(part.path); err != nil {
-			w.lacks("its older parts were deleted while the command ran")
+			w.addShortfall("its older parts were deleted while the command ran")
 			return
 		}
 	}

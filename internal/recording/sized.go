@@ -7,8 +7,8 @@ import "encoding/binary"
 //
 //	length of the entries, entries, length of the data, length of the times, data
 //
-// New entries of dictionaries come first, so a reader that skips the rest still numbers them rightly.
-// The rest must not change what other events are written relative to: it may use delta, but not follow.
+// New dictionary entries come first, so that a reader which skips the data still numbers later entries correctly.
+// The data must not change the values that other events are written relative to, so it may use delta but not follow.
 
 // The numbers of a block's dictionaries. They are part of the format.
 const (
@@ -16,7 +16,7 @@ const (
 	kernelDictionary
 )
 
-// sized codes what content does as a sized part. When reading, a nil content skips the part.
+// sized calls content, and makes a sized part of whatever content codes. When reading, a nil content skips the part.
 func (c *coder) sized(content func()) {
 	c.inSized = true
 	if c.reading {
@@ -56,7 +56,7 @@ func (c *coder) readSized(content func()) {
 	}
 }
 
-// readFrom has content read the two columns, which it must use up, in place of the block's.
+// readFrom calls content with the two columns in place of the block's own. It is a failure if content leaves any bytes unread.
 func (c *coder) readFrom(data, times column, content func()) {
 	data, times, c.data, c.times = c.data, c.times, data, times
 	content()

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A source is a regular file that is being read. As many sources as the process can afford stay open,
-// and so outlast being rotated or deleted. The others are opened anew for each read.
+// A source is a regular file that is being read. Up to maxOpenFiles sources stay open, and so can still be
+// read after they are rotated or deleted. Any other source is opened again for each read.
 type source struct {
 	path string
 	info fs.FileInfo
@@ -23,9 +23,9 @@ type source struct {
 // reopening lets one source at a time be opened anew, so that together they need one descriptor.
 var reopening sync.Mutex
 
-// affordableFiles returns how many sources may stay open. Half of the limit is left to the rest of the
+// maxOpenFiles returns how many sources may stay open. Half of the limit is left to the rest of the
 // process, and diff opens two sets of recordings.
-func affordableFiles() int {
+func maxOpenFiles() int {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return 0
@@ -50,7 +50,7 @@ func (s *source) ReadAt(b []byte, offset int64) (int, error) {
 	return file.ReadAt(b, offset)
 }
 
-// release closes the file, which can still be read.
+// release closes the file. ReadAt still works afterwards, by opening it again.
 func (s *source) release() {
 	if s.file != nil {
 		_ = s.file.Close()
@@ -63,7 +63,7 @@ func (s *source) release() {
 func (s *source) headers() []int64 {
 	offsets := []int64{0}
 	var frame [len(magic)]byte
-	// From block to block, while that leads to whole ones.
+	// Follow the blocks' lengths. Where that does not lead to a block or a header, search for the next header.
 	for at, previous := int64(headerSize), int64(1); at != s.info.Size(); {
 		n, _ := s.ReadAt(frame[:], at)
 		switch {

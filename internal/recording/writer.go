@@ -45,22 +45,23 @@ type partFile interface {
 	Fd() uintptr
 }
 
-// A Writer writes a recording. It never fails: it warns, and keeps what it can, the end above all.
+// A Writer writes a recording. It returns no errors: if writing fails, it warns and keeps as many events
+// as it can, and prefers those at the end of the run.
 type Writer struct {
 	// Restate, if set, returns more events that each part should begin with, for one process.
 	// They must describe the state after all the events that have been written so far.
 	Restate func(process uint32) []event.Event
 
-	name    string // as the user gave it
-	path    string // absolute, since the program may change its folder
-	limit   Limit
-	warn    func(string)
-	file    partFile // nil once it is closed
-	encoder *encoder
-	open    checkpoint // if there is a limit
-	now     int64      // the time of the latest event that ended a block
+	name       string // as the user gave it
+	path       string // absolute, since the program may change its working folder
+	limit      Limit
+	warn       func(string)
+	file       partFile // nil once it is closed
+	encoder    *encoder
+	checkpoint checkpoint // kept up to date only if there is a size limit
+	now        int64      // the time of the latest event that ended a block
 
-	size, total int64 // of the file, and with the older parts
+	size, total int64 // the size of the newest part, and of all parts together
 	rotation
 	backlog   backlog
 	shortfall string
@@ -80,7 +81,7 @@ func newWriter(name string, limit Limit, warn func(string)) (*Writer, error) {
 		w.path = folder + string(filepath.Separator) + name // not cleaned, since .. may follow a link
 	}
 	// With this bound, restating costs a bounded time for each byte that is written.
-	w.open = checkpoint{processes: map[uint32]*openProcess{}, room: 64 * min(limit.Bytes, maxOpenBytes/64)}
+	w.checkpoint = checkpoint{processes: map[uint32]*openProcess{}, maxBytes: 64 * min(limit.Bytes, maxOpenBytes/64)}
 	w.rotateAt = limit.Bytes / parts
 	if !limit.Rotate {
 		w.rotateAt *= parts - 1
@@ -102,7 +103,7 @@ func createFile(path string) (*os.File, error) {
 	return file, err
 }
 
-// begin goes on in an empty file. If the disk refuses its header, the first block brings that.
+// begin makes an empty file the newest part. If its header cannot be written now, it is written with the first block.
 func (w *Writer) begin(file *os.File) {
 	w.file, w.size = file, 0
 	_ = w.put(nil)
@@ -112,7 +113,7 @@ func (w *Writer) begin(file *os.File) {
 // empty if the recording no longer exists.
 func (w *Writer) Path() string { return w.name }
 
-// Shortfall says what the recording lacks, or is empty.
+// Shortfall describes what is missing from the recording, and why. It is empty if the recording is whole.
 func (w *Writer) Shortfall() string { return w.shortfall }
 
 // Write adds an event, which may stay in memory for a second of the stream's time.
@@ -125,7 +126,7 @@ func (w *Writer) Write(e event.Event) {
 	}
 	w.encoder.add(e)
 	if w.limit.Bytes != noLimit {
-		w.open.note(e)
+		w.checkpoint.note(e)
 	}
 	_, first := e.(*job.Start)
 	now := e.Head().Time
@@ -151,7 +152,7 @@ func (w *Writer) Close() {
 	}
 	w.findFile()
 	if err := w.file.Close(); err != nil {
-		w.lacks(fmt.Sprintf("closing it failed: %v", err))
+		w.addShortfall(fmt.Sprintf("closing it failed: %v", err))
 	}
 	w.file = nil
 }
@@ -165,7 +166,7 @@ func (w *Writer) Remove() {
 	_ = os.Remove(w.path)
 }
 
-func (w *Writer) lacks(what string) {
+func (w *Writer) addShortfall(what string) {
 	if w.shortfall != "" {
 		w.shortfall += "; and "
 	}
@@ -180,7 +181,7 @@ func (w *Writer) flush() {
 	if w.backlog.empty() {
 		err := w.put(block)
 		if err != nil {
-			w.failed(err)
+			w.noteFailure(err)
 			w.backlog.add(block, w.limit.Bytes)
 		}
 		return

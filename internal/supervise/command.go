@@ -17,12 +17,12 @@ type command struct {
 	pid     int
 	witness *witness
 
-	stopped  bool           // as far as wait has told
-	stopWith syscall.Signal // the job was asked to stop, and the supervisor is yet to
+	stopped  bool           // the command is stopped, according to the latest wait status
+	stopWith syscall.Signal // the stop signal that the supervisor must raise once the command has stopped, or 0
 }
 
 // wait passes on signals until the command ends.
-func (c *command) wait(signals <-chan caught) job.Exit {
+func (c *command) wait(signals <-chan receivedSignal) job.Exit {
 	for {
 		exit := c.reap()
 		if exit.Known {
@@ -33,17 +33,18 @@ func (c *command) wait(signals <-chan caught) job.Exit {
 			raiseDefault(c.stopWith)
 			c.stopWith, c.stopped = 0, false
 		}
-		c.relay(<-signals)
+		c.forward(<-signals)
 	}
 }
 
-func (c *command) relay(got caught) {
+// forward passes a signal on to the command, unless the command has received it already.
+func (c *command) forward(got receivedSignal) {
 	s := got.signal
-	if got.sender == os.Getpid() { // as SIGXFSZ is, when a warning does not fit in stderr's file
+	if got.sender == os.Getpid() { // for example SIGXFSZ, when a warning does not fit in stderr's file
 		return
 	}
 	switch s {
-	case syscall.SIGCHLD, syscall.SIGPIPE: // the supervisor's own
+	case syscall.SIGCHLD, syscall.SIGPIPE: // these concern only the supervisor
 		return
 	case syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU:
 		c.stopWith = s
@@ -52,7 +53,7 @@ func (c *command) relay(got caught) {
 	}
 	group, _ := unix.Getpgid(c.pid)
 	switch toGroup := c.witness.saw(s); {
-	case !toGroup && got.sender == c.pid: // meant for its parent, who would have been ours
+	case !toGroup && got.sender == c.pid: // the command signalled its parent, which without gpuspan would be our parent
 		parent := os.Getppid()
 		if parent > 1 {
 			_ = unix.Kill(parent, s)
@@ -62,7 +63,8 @@ func (c *command) relay(got caught) {
 	}
 }
 
-// reap collects every child, since a container's first process inherits orphans.
+// reap returns the command's exit, or the zero Exit if it is still running. It collects every child, since
+// a container's first process inherits orphans.
 func (c *command) reap() job.Exit {
 	for {
 		var status unix.WaitStatus
@@ -74,7 +76,7 @@ func (c *command) reap() job.Exit {
 		case status.Exited(), status.Signaled():
 			return job.ExitOf(syscall.WaitStatus(status))
 		default:
-			// If it stopped of its own accord, the shell must get the terminal back.
+			// If the command stopped itself, the supervisor must stop too, so that the shell gets the terminal back.
 			c.stopped = status.Stopped()
 			if c.stopped && c.stopWith == 0 && inForeground() {
 				c.stopWith = status.StopSignal()
@@ -83,7 +85,8 @@ func (c *command) reap() job.Exit {
 	}
 }
 
-// releaseDescriptors lets the command's pipes and locks end when the command closes them.
+// releaseDescriptors closes the supervisor's copies of the command's descriptors, except stderr. A pipe or
+// a lock then ends when the command closes it.
 func releaseDescriptors() {
 	if null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
 		_ = errors.Join(unix.Dup3(null, unix.Stdin, 0), unix.Dup3(null, unix.Stdout, 0), unix.Close(null))
@@ -91,7 +94,8 @@ func releaseDescriptors() {
 	closeInherited()
 }
 
-// closeInherited goes by the flag that all of this process's own descriptors have.
+// closeInherited closes the inherited descriptors above stderr. It recognises them by their lack of
+// FD_CLOEXEC, which every descriptor that this process opens has.
 func closeInherited() {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

@@ -21,7 +21,7 @@ func TestPipelineKeepsToTwoCoresUnlessSendingNeedsMore(t *testing.T) {
 		{"", "GOMAXPROCS", "8", false},
 	} {
 		t.Setenv(c.name, c.value)
-		got := mostCores(c.protocol)
+		got := maxCores(c.protocol)
 		if (got == 2) != c.limited {
 			t.Errorf("%+v: got %d", c, got)
 		}

@@ -19,10 +19,12 @@ import (
 // startTimeout allows for compiling the capture library on a slow machine.
 const startTimeout = time.Minute
 
-// The two processes talk over a socket. The supervisor sends a session.Config and gets a reply
-// with Env or Error. It then sends requests: PID, at the end Exit, and Abort if it is
-// interrupted; or only Abort.
-// Empty replies show progress, and one with Done is the last.
+// The supervisor and the pipeline exchange gob messages over a socket, in this order:
+//
+//  1. The supervisor sends a session.Config, and the pipeline replies with Env or Error.
+//  2. The supervisor sends the command's PID, or Abort if the command could not start.
+//  3. When the command ends, the supervisor sends its Exit. If the user then interrupts, it sends Abort.
+//  4. While the pipeline finishes, it sends empty replies to show progress. Its last reply has Done.
 type (
 	request struct {
 		PID   int
@@ -49,7 +51,7 @@ type pipeline struct {
 	process  *os.Process
 	out      *gob.Encoder
 	in       *gob.Decoder
-	progress chan struct{} // closed when the process has no more to say
+	progress chan struct{} // signals that a reply has come, and is closed after the last
 	killed   atomic.Bool
 }
 
@@ -66,7 +68,7 @@ func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
 		// In a session of its own, it outlives a signal to the job's whole group.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	err = startWithSlack(cmd)
+	err = startWithTimerSlack(cmd)
 	_ = theirs.Close()
 	if err != nil {
 		return nil, nil, fmt.Errorf("starting the pipeline: %w", err)
@@ -89,7 +91,7 @@ func startPipeline(c session.Config) (p *pipeline, env []string, err error) {
 	return nil, nil, err
 }
 
-// configure returns the pipeline's first reply.
+// configure sends the configuration, and returns the pipeline's first reply.
 func (p *pipeline) configure(c session.Config) (reply, error) {
 	var r reply
 	answered := make(chan error, 1)
@@ -112,14 +114,14 @@ func (p *pipeline) configure(c session.Config) (reply, error) {
 	return reply{}, fmt.Errorf("it did not answer in %v", startTimeout)
 }
 
-// dismiss ends a pipeline whose command has not started.
-func (p *pipeline) dismiss(timeout time.Duration) {
+// cancel ends a pipeline whose command has not started.
+func (p *pipeline) cancel(timeout time.Duration) {
 	p.finish(request{Abort: true}, timeout, nil)
 	p.reap()
 }
 
-// reap keeps the process from becoming a child of the command, should this process become that.
-// It gives up on one that cannot die, as on a hung file system.
+// reap kills the pipeline and waits for it. Otherwise it would become a child of the command if this process
+// were replaced by the command. reap gives up on a process that cannot die, as on a hung file system.
 func (p *pipeline) reap() {
 	_ = p.process.Kill()
 	for range 1000 {
@@ -131,10 +133,10 @@ func (p *pipeline) reap() {
 	}
 }
 
-// startWithSlack lets cmd's timers be a millisecond late. Whenever the pipeline wakes, Go's monitor
-// thread takes dozens of 20 µs naps, which would be a tenth of its CPU time. A process inherits its
-// slack from the thread that starts it, so the caller's must be locked.
-func startWithSlack(cmd *exec.Cmd) error {
+// startWithTimerSlack starts cmd with timers that may be a millisecond late. Whenever the pipeline wakes, Go's
+// monitor thread sleeps dozens of times for 20 µs, which would take a tenth of the pipeline's CPU time. A process
+// inherits its timer slack from the thread that starts it, so the calling goroutine must be locked to its thread.
+func startWithTimerSlack(cmd *exec.Cmd) error {
 	if slack, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0); err == nil && slack > 0 {
 		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0)
 		defer func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) }()
@@ -142,6 +144,7 @@ func startWithSlack(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
+// listen reads the pipeline's replies until the last, and warns if the pipeline dies before that.
 func (p *pipeline) listen() {
 	defer close(p.progress)
 	for r := (reply{}); !r.Done; {
@@ -158,16 +161,16 @@ func (p *pipeline) listen() {
 	}
 }
 
-// A failure to send means that the process has died, which listen reports.
+// begin tells the pipeline the command's pid. A failure to send means that the pipeline has died, which listen reports.
 func (p *pipeline) begin(pid int) { _ = p.out.Encode(request{PID: pid}) }
 
-// finish waits for the pipeline as long as it makes progress, and nobody interrupts twice.
-// The first time, it only stops waiting for the collector.
-func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan caught) {
+// finish sends the last request, and waits for the pipeline as long as it makes progress. At the user's
+// first interrupt, the pipeline is told to stop waiting for the collector. At the second, it is killed.
+func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan receivedSignal) {
 	_ = p.out.Encode(last)
 	// The signal that ended the command may be reported a moment after its death.
-	attentive := time.Now().Add(250 * time.Millisecond)
-	w := watch{tick: session.TickFor(timeout), cpu: cpuTime(p.process.Pid)}
+	interruptibleFrom := time.Now().Add(250 * time.Millisecond)
+	w := stallDetector{tick: session.TickFor(timeout), cpu: cpuTime(p.process.Pid)}
 	ticker := time.NewTicker(w.tick)
 	defer ticker.Stop()
 	for w.idle <= timeout {
@@ -181,9 +184,9 @@ func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan ca
 			w.ticked(cpuTime(p.process.Pid))
 		case got := <-signals:
 			s := got.signal
-			if (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(attentive) {
+			if (s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGQUIT) && time.Now().After(interruptibleFrom) {
 				if last.Abort {
-					p.abandon("interrupted")
+					p.kill("interrupted")
 					return
 				}
 				last, timeout, w.idle = request{Abort: true}, min(timeout, time.Second), 0
@@ -191,10 +194,10 @@ func (p *pipeline) finish(last request, timeout time.Duration, signals <-chan ca
 			}
 		}
 	}
-	p.abandon(fmt.Sprintf("the pipeline made no progress for %v (--exit-timeout)", timeout))
+	p.kill(fmt.Sprintf("the pipeline made no progress for %v (--exit-timeout)", timeout))
 }
 
-func (p *pipeline) abandon(why string) {
+func (p *pipeline) kill(why string) {
 	p.killed.Store(true)
 	_ = p.process.Kill()
 	warn("%s; what was not yet sent is lost", why)

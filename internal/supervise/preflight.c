@@ -1,6 +1,6 @@
 // The Go runtime dies if it cannot have address space, threads or descriptors, and no Go code can
-// catch that. So this runs before the runtime does. Where `gpuspan run` could not work, the process
-// becomes the command, untraced.
+// catch that. So these checks run before the runtime starts. If `gpuspan run` could not work, the
+// process is replaced by the command, which runs untraced.
 #define _GNU_SOURCE
 #include "spawn.h"
 
@@ -92,19 +92,20 @@ static bool allows(int resource, rlim_t amount) {
   return getrlimit(resource, &limit) || limit.rlim_cur >= amount;
 }
 
-static void *pass(void *gate) {
+static void *wait_at_gate(void *gate) {
   pthread_mutex_lock(gate);
   pthread_mutex_unlock(gate);
   return NULL;
 }
 
-// Only trying tells, since the user's other processes and the control group count too.
+// Starts the threads to see whether it can. Reading a limit would not tell, since the user's other
+// processes and the control group count too.
 static bool has_threads(void) {
   pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
   pthread_t threads[THREADS];
   int count = 0;
   pthread_mutex_lock(&gate);
-  while (count < THREADS && pthread_create(&threads[count], NULL, pass, &gate) == 0)
+  while (count < THREADS && pthread_create(&threads[count], NULL, wait_at_gate, &gate) == 0)
     count++;
   pthread_mutex_unlock(&gate);
   for (int i = 0; i < count; i++)
@@ -161,7 +162,7 @@ __attribute__((constructor(102))) static void preflight(int argc, char **argv) {
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   fprintf(stderr, "gpuspan: running the command untraced: %s\n", why);
-  int error = gs_become(command, environ);
+  int error = gs_exec(command, environ);
   fprintf(stderr, "gpuspan: cannot run the command: %s\n", strerror(error));
   _exit(error == ENOENT ? 127 : 126);
 }

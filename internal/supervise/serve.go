@@ -13,9 +13,9 @@ import (
 	"github.com/gpuspan/gpuspan/internal/session"
 )
 
-// ServePipeline is the pipeline process. Its stdin is the socket to the supervisor.
+// ServePipeline is the main function of the pipeline process. Its stdin is the socket to the supervisor.
 func ServePipeline() error {
-	// A scheduler signals every process of a job. This one ends when the command has.
+	// A scheduler may signal every process of a job. The pipeline must go on until the command has ended.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGPIPE)
 	_ = os.WriteFile("/proc/self/comm", []byte("gpuspan-agent"), 0)
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdin)
@@ -23,7 +23,7 @@ func ServePipeline() error {
 	if err := in.Decode(&c); err != nil {
 		return fmt.Errorf("%s is for gpuspan's own use: %w", PipelineCommand, err)
 	}
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostCores(c.Protocol)))
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxCores(c.Protocol)))
 	ctx := context.Background()
 	s, err := session.New(ctx, c, os.Stderr)
 	if err != nil {
@@ -36,7 +36,7 @@ func ServePipeline() error {
 		return out.Encode(reply{Error: err.Error()})
 	}
 
-	// From here on the supervisor may be killed, which changes only that nobody is listening.
+	// From here on the pipeline does its work even if the supervisor is killed, so errors in replying are ignored.
 	send := func(r reply) { _ = out.Encode(r) } // safe for concurrent use
 	send(reply{Env: env})
 	defer send(reply{Done: true})

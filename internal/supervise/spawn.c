@@ -16,16 +16,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// The Go runtime changes all of these as it starts.
+// The state that the process began with. The Go runtime changes all of it as it starts.
 static struct {
   sigset_t ignored, blocked;
   struct rlimit files;
   bool closed[3];
 } original;
 
+// The memory that holds this process's arguments, which ps shows as its command line.
 static char *arguments, *arguments_end;
 
-__attribute__((constructor(101))) static void remember(int argc, char **argv) {
+__attribute__((constructor(101))) static void save_original_state(int argc, char **argv) {
   for (int s = 1; s < NSIG; s++) {
     struct sigaction action;
     if (sigaction(s, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
@@ -44,7 +45,7 @@ __attribute__((constructor(101))) static void remember(int argc, char **argv) {
 }
 
 // The child starts with every signal blocked, since it has no Go runtime to handle one.
-static pid_t fork_quietly(void) {
+static pid_t fork_with_signals_blocked(void) {
   sigset_t all, mask;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &mask);
@@ -54,7 +55,7 @@ static pid_t fork_quietly(void) {
   return pid;
 }
 
-int gs_become(char **argv, char **envp) {
+int gs_exec(char **argv, char **envp) {
   for (int s = 1; s < NSIG; s++)
     signal(s, sigismember(&original.ignored, s) == 1 ? SIG_IGN : SIG_DFL);
   setrlimit(RLIMIT_NOFILE, &original.files);
@@ -74,13 +75,13 @@ int gs_spawn(char **argv, char **envp) {
   int report[2], error = 0;
   if (pipe2(report, O_CLOEXEC))
     return -errno;
-  pid_t parent = getpid(), pid = fork_quietly();
+  pid_t parent = getpid(), pid = fork_with_signals_blocked();
   if (pid == 0) {
     // SIGKILL cannot be forwarded, yet it must end the command as it would have.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
       _exit(127);
-    error = gs_become(argv, envp);
+    error = gs_exec(argv, envp);
     _exit(write(report[1], &error, sizeof error) < 0 ? 126 : 127);
   }
   if (pid < 0)
@@ -102,11 +103,12 @@ static void close_all_but_stdin(void) {
 }
 
 void gs_spawn_witness(int socket) {
-  if (fork_quietly() != 0)
+  if (fork_with_signals_blocked() != 0)
     return;
   dup2(socket, STDIN_FILENO);
   close_all_but_stdin();
-  // Under our name, pkill would reach it too, and the signal would look like the group's.
+  // If the witness had gpuspan's name, pkill would signal it too, and that signal would seem to
+  // have been sent to the whole group.
   static const char name[] = "signal-witness";
   prctl(PR_SET_NAME, name);
   size_t room = (size_t)(arguments_end - arguments);
@@ -118,8 +120,8 @@ void gs_spawn_witness(int socket) {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, message[1]);
-    // A service manager signals a job's processes one by one, so this one's copy may come late.
-    // If it comes too late, it must not be taken for that of the next signal.
+    // A service manager signals a job's processes one by one, so the witness may get its signal
+    // late. One that arrives after the answer is cleared, or it would be mistaken for the next.
     message[1] = sigtimedwait(&one, NULL, &(struct timespec){.tv_nsec = 10000000}) > 0;
     send(STDIN_FILENO, message, sizeof message, MSG_NOSIGNAL);
     if (!message[1] && poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 250) == 0)
@@ -152,7 +154,8 @@ void gs_raise_default(int signal) {
   sigset_t one, mask;
   sigemptyset(&one);
   sigaddset(&one, signal);
-  // Ours would overwrite the command's. A limit of 0 does not stop one that goes to a pipe.
+  // The supervisor's core dump would overwrite the command's. RLIMIT_CORE is no use here, since a
+  // limit of 0 does not stop a dump that goes to a pipe.
   int dumpable = prctl(PR_GET_DUMPABLE);
   prctl(PR_SET_DUMPABLE, 0);
   bool replaced = sigaction(signal, &plain, &handler) == 0;

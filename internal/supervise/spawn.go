@@ -15,12 +15,13 @@ import (
 // PipelineCommand is the argument with which the supervisor runs its own executable.
 const PipelineCommand = C.GS_PIPELINE_COMMAND
 
-// become returns only if it fails. See spawn.h.
-func become(argv, env []string) error {
-	return syscall.Errno(C.gs_become(&cStrings(argv)[0], &cStrings(env)[0]))
+// execCommand replaces this process with the command, and returns only if that fails. See gs_exec in spawn.h.
+func execCommand(argv, env []string) error {
+	return syscall.Errno(C.gs_exec(&cStrings(argv)[0], &cStrings(env)[0]))
 }
 
-// spawn must be called on a locked thread that lives as long as the process. See spawn.h.
+// spawn starts the command as a child. The child is killed when the calling thread ends, so the caller must
+// be locked to a thread that lives as long as the process. See gs_spawn in spawn.h.
 func spawn(argv, env []string) (pid int, err error) {
 	cArgv, cEnv := cStrings(argv), cStrings(env)
 	pid = int(C.gs_spawn(&cArgv[0], &cEnv[0]))

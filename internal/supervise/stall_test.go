@@ -8,7 +8,7 @@ import (
 
 func TestWorkIsToldFromAStall(t *testing.T) {
 	for cpuPerTick, want := range map[time.Duration]time.Duration{50 * time.Microsecond: 100 * time.Second, 5 * time.Millisecond: 41 * time.Second} {
-		w := watch{tick: time.Second}
+		w := stallDetector{tick: time.Second}
 		for round := range 2 {
 			for range 100 {
 				w.ticked(w.cpu + cpuPerTick)

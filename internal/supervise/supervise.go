@@ -1,5 +1,6 @@
-// Package supervise is `gpuspan run`: a small process that holds the command's signals and exit
-// status, and a second one for the pipeline, whose crash therefore never ends the job.
+// Package supervise implements `gpuspan run` as two processes. The supervisor is small: it starts the
+// command, forwards signals to it and passes on its exit status. The pipeline process reads and exports the
+// events, so a crash there never ends the job.
 package supervise
 
 import (
@@ -18,9 +19,9 @@ import (
 	"github.com/gpuspan/gpuspan/internal/session"
 )
 
-// Run traces c.Argv and returns its exit status. If the command was killed by a signal, so is
-// this process. An error means that the configuration is wrong, and that nothing was run. If
-// tracing fails to start for any other reason, this process becomes the command.
+// Run traces c.Argv and returns its exit status. If the command is killed by a signal, this process raises
+// the same signal. An error means that the configuration is wrong, and that nothing was run. If tracing
+// fails to start for any other reason, this process is replaced by the command, which runs untraced.
 //
 // Run takes over the process's signals, children, stdin and stdout. The program must ignore
 // SIGPIPE, or a message to a broken stderr would end it, and must call [ServePipeline] when its
@@ -40,14 +41,14 @@ func Run(c session.Config) (status int, err error) {
 	}
 	signals, err := catchSignals()
 	if err != nil {
-		p.dismiss(c.ExitTimeout)
+		p.cancel(c.ExitTimeout)
 		return runUntraced(c.Argv, err), nil
 	}
 	reserveThreads()
 	pid, err := spawn(c.Argv, env)
 	if err != nil {
-		p.dismiss(c.ExitTimeout)
-		// These can come of gpuspan's own variables, processes and descriptors.
+		p.cancel(c.ExitTimeout)
+		// gpuspan's own variables, processes and descriptors can cause these errors, so the command may start without them.
 		if slices.Contains([]error{syscall.E2BIG, syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE}, err) {
 			return runUntraced(c.Argv, fmt.Errorf("starting it traced: %w", err)), nil
 		}
@@ -59,13 +60,13 @@ func Run(c session.Config) (status int, err error) {
 	exit := cmd.wait(signals)
 	cmd.witness.stop()
 	p.finish(request{Exit: exit}, c.ExitTimeout, signals)
-	return leave(exit), nil
+	return exitLike(exit), nil
 }
 
 // runUntraced replaces this process with the command. It returns a status only if that fails.
 func runUntraced(argv []string, why error) int {
 	warn("running the command untraced: %v", why)
-	return explainFailure(argv[0], become(argv, os.Environ()))
+	return explainFailure(argv[0], execCommand(argv, os.Environ()))
 }
 
 // reserveThreads leaves the Go runtime with all the threads that the supervisor will need. The
@@ -96,7 +97,7 @@ func checkForNsight(command string) error {
 	return nil
 }
 
-// explainFailure returns the status that a shell would give.
+// explainFailure tells the user why the command could not start, and returns the status that a shell would give.
 func explainFailure(name string, err error) int {
 	if errors.Is(err, syscall.ENOENT) {
 		warn("cannot run %q: it, or its interpreter, was not found; check the name and PATH", name)
@@ -106,15 +107,16 @@ func explainFailure(name string, err error) int {
 	return 126
 }
 
-// leave returns only if there is no signal to die of, or this process cannot, being PID 1.
-func leave(exit job.Exit) int {
+// exitLike ends this process with the signal that killed the command, if there was one. It returns the exit
+// status if there was none, or if this process is PID 1, which a signal of its own cannot kill.
+func exitLike(exit job.Exit) int {
 	if exit.Signal != 0 {
 		raiseDefault(syscall.Signal(exit.Signal))
 	}
 	return exit.Code
 }
 
-// warn gives up on a stderr that blocks, which must not hold back the exit status.
+// warn writes a message to stderr. It gives up if the write blocks, so that the exit status is not held back.
 func warn(format string, args ...any) {
 	written := make(chan struct{})
 	go func() {

@@ -8,13 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A witness tells a signal sent to the supervisor from one sent to its whole process group, as
-// Ctrl-C is. The first must be forwarded, but the command already has the second, and many
-// programs take a repeated interrupt as an order to quit without saving. Nothing in a signal says
-// which it is, so the witness waits in the same group and is asked whether it got one too.
+// A witness is a process that distinguishes a signal sent to the supervisor alone from one sent to its whole
+// process group, as Ctrl-C is. The first kind must be forwarded. The second must not, because the command
+// has it already, and many programs take a repeated interrupt as an order to quit without saving. A signal
+// does not say which kind it is, so the witness waits in the same group and is asked whether it got one too.
 type witness struct {
 	socket *os.File // nil if it could not start, so that everything is forwarded
-	tag    byte
+	tag    byte     // numbers the questions, so that a late answer is not taken for the current one
 }
 
 func startWitness() *witness {
@@ -28,6 +28,7 @@ func startWitness() *witness {
 	return &witness{socket: os.NewFile(uintptr(fds[0]), "witness")}
 }
 
+// saw reports whether the witness received s too. It reports false if no answer comes within a second.
 func (w *witness) saw(s syscall.Signal) bool {
 	w.tag++
 	message := []byte{w.tag, byte(s)}

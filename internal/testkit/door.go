@@ -9,14 +9,14 @@ import (
 	"testing"
 )
 
-// A Door leads to a server while it is open, and refuses connections while it is closed, as it is at first.
+// A Door is a TCP proxy that a test can open and close. It is closed at first, and refuses connections while it is closed.
 type Door struct {
 	URL string
 
-	t        testing.TB
-	server   string
-	listener *net.TCPListener
-	hangUp   context.CancelFunc
+	t                testing.TB
+	server           string
+	listener         *net.TCPListener
+	closeConnections context.CancelFunc
 }
 
 // NewDoor returns a Door to the server at an http:// URL on loopback.
@@ -32,8 +32,8 @@ func (d *Door) Open() {
 	if err != nil {
 		d.t.Fatal(err)
 	}
-	ctx, hangUp := context.WithCancel(d.t.Context())
-	d.listener, d.hangUp = listener.(*net.TCPListener), hangUp
+	ctx, closeConnections := context.WithCancel(d.t.Context())
+	d.listener, d.closeConnections = listener.(*net.TCPListener), closeConnections
 	go func() {
 		for in, err := listener.Accept(); err == nil; in, err = listener.Accept() {
 			out, err := net.Dial("tcp", d.server)
@@ -57,6 +57,6 @@ func (d *Door) Close() {
 		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
 	}
 	_ = d.listener.Close()
-	d.hangUp()
+	d.closeConnections()
 	d.listener = nil
 }

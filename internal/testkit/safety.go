@@ -41,25 +41,25 @@ func CheckProfilerAPI(t testing.TB, r Result) {
 	}
 }
 
-// CheckWindows checks that many steps of 200 kernels, under a budget that cannot pay for them all.
-func CheckWindows(t testing.TB, r Result, count int) {
+// CheckCapturePeriods checks a run of that many steps of 200 kernels, under a budget that allows only some of them to be captured.
+func CheckCapturePeriods(t testing.TB, r Result, count int) {
 	t.Helper()
 	r.Says(t, "Nothing was lost", "ESTIMATED for the whole run")
 	r.Lacks(t, "paused")
-	steps, windows, flagged := r.Spans.Named("step"), 0, true
+	steps, periods, flagged := r.Spans.Named("step"), 0, true
 	for _, s := range steps {
 		was := flagged
 		flagged = s.Attrs["gpuspan.gpu.untraced"] == true
 		if !flagged && was {
-			windows++
+			periods++
 		}
 		if !flagged && s.Int("gpuspan.gpu.ops") != 200 || flagged && s.Attrs["gpuspan.gpu.busy_ns"] != nil {
 			t.Fatalf("a step has %v", s.Attrs)
 		}
 	}
 	estimate, launched := r.Spans.OfKind("process")[0].Int("gpuspan.gpu.estimated_ops"), 200*count
-	if len(steps) != count || windows < 2 || estimate < launched*5/6 || estimate > launched*7/6 {
-		t.Errorf("%d steps in %d windows, and an estimate of %d for %d", len(steps), windows, estimate, launched)
+	if len(steps) != count || periods < 2 || estimate < launched*5/6 || estimate > launched*7/6 {
+		t.Errorf("%d steps in %d capture periods, and an estimate of %d for %d", len(steps), periods, estimate, launched)
 	}
-	t.Log(windows, r.Stderr)
+	t.Log(periods, r.Stderr)
 }

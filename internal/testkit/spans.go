@@ -162,8 +162,8 @@ func (spans Spans) Where(match func(*Span) bool) Spans {
 	return slices.DeleteFunc(slices.Clone(spans), func(s *Span) bool { return !match(s) })
 }
 
-// WithoutStalls returns copies of all but the waits and loads, which differ from run to run, and
-// but the windows that had nothing else.
+// WithoutStalls returns copies of the spans, without the waits and loads, which differ from run to run.
+// It also leaves out each window that held nothing else.
 func (spans Spans) WithoutStalls() (kept Spans) {
 	stall := func(s *Span) bool { return s.Kind() == "sync" || s.Kind() == "compile" }
 	for _, s := range spans {

@@ -99,7 +99,8 @@ func CleanEnvironment() {
 	}
 }
 
-// UseFolder keeps what gpuspan writes unasked in work. The tools and Go's cache stay where they are.
+// UseFolder puts gpuspan's cache and state folders in work, so that tests leave nothing on the machine.
+// The tools and Go's build cache stay where they are.
 func UseFolder(work string) {
 	goCache, _ := exec.Command("go", "env", "GOCACHE").Output()
 	for name, value := range map[string]string{

@@ -11,8 +11,8 @@ import (
 type Workload struct {
 	Name    string
 	Program string
-	Flags   []string // of gpuspan run, none of which shapes traces
-	Wrapper []string // of the program, if python3 or nothing will not do. For sh, it is $0.
+	Flags   []string // flags of gpuspan run, none of which may change the shape of traces
+	Wrapper []string // the command that runs the program, if it needs one other than python3; under sh, the program is $0
 	check   func(*testing.T, Result)
 }
 

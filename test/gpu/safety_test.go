@@ -129,7 +129,7 @@ func TestPauseAndResumeUnderEightThreads(t *testing.T) {
 }
 
 func TestBudgetGivesWholeStepsAndAnEstimate(t *testing.T) {
-	testkit.CheckWindows(t, traceAll(t, "--max-overhead=10", "--max-spans-per-second=0", safety(t), "steps", "5000", "2000").Succeeded(t), 5000)
+	testkit.CheckCapturePeriods(t, traceAll(t, "--max-overhead=10", "--max-spans-per-second=0", safety(t), "steps", "5000", "2000").Succeeded(t), 5000)
 }
 
 func TestBudgetLeavesAGPUBoundProgramTraced(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 // A Folder holds a libcupti.
 type Folder struct {
 	Path string
-	Why  string // it was looked in, such as "LD_LIBRARY_PATH"
+	Why  string // the reason for looking there, such as "LD_LIBRARY_PATH"
 }
 
-// Search lists where CUPTI is installed, best first. The core tries these after the places that
-// the process's own libraries suggest, which only it can see.
+// Search lists the folders in which CUPTI is installed, best first. The core tries them after the folders
+// that the traced process's own libraries suggest, which only the core can see.
 func Search(getenv func(string) string) (found []Folder) {
 	try := func(why string, folders ...string) {
 		for _, folder := range folders {
@@ -103,7 +103,8 @@ func below(prefix string) (folders []string) {
 	return folders
 }
 
-// children is a glob that is safe from special characters in folder.
+// children returns the entries of folder whose names begin with prefix. Unlike a glob, it works if the
+// folder's own name has special characters.
 func children(folder, prefix string) (paths []string) {
 	entries, _ := os.ReadDir(folder)
 	for _, e := range entries {

@@ -17,14 +17,14 @@ import "unsafe"
 // A Library is an open NVML.
 type Library struct{ api *C.struct_gs_nvml }
 
-// A Reading has -1 for what the GPU does not tell.
+// A Reading holds a GPU's gauges. A value that the GPU does not report is -1.
 type Reading struct {
 	Utilization             float64 // from 0 to 1, over the driver's latest period
-	MemoryUsed, MemoryTotal int64   // bytes; what the driver reserves is not used
+	MemoryUsed, MemoryTotal int64   // in bytes; memory that the driver reserves does not count as used
 	Watts, Celsius          float64
 }
 
-// Open returns nil if there is no driver. It may take a second.
+// Open loads and starts NVML, which may take a second. It returns nil if there is no driver.
 func Open() *Library { return open("libnvidia-ml.so.1") }
 
 func open(path string) *Library {
@@ -40,7 +40,7 @@ func open(path string) *Library {
 // Close releases the driver.
 func (l *Library) Close() { C.gs_nvml_close(l.api) }
 
-// Read goes by UUID, since NVML's numbers ignore CUDA_VISIBLE_DEVICES.
+// Read reads the gauges of a GPU. It takes a UUID, since NVML's device numbers ignore CUDA_VISIBLE_DEVICES.
 func (l *Library) Read(uuid string) Reading {
 	name := C.CString(uuid)
 	defer C.free(unsafe.Pointer(name))

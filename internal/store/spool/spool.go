@@ -15,7 +15,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/display"
 )
 
-// Ending is that of a spool's folder.
+// Ending is the suffix of a spool folder's name.
 const Ending = ".spool"
 
 const (
@@ -33,22 +33,22 @@ type Entry struct {
 	size          int64
 }
 
-// A Spool is safe for concurrent use.
+// A Spool is a folder of batches. It is safe for concurrent use.
 type Spool struct {
 	folder string
 	limit  int64
 
 	mu   sync.Mutex
-	lock *os.File // the folder, once it exists
+	lock *os.File // the open and locked folder, once it exists
 	next int
 	used usage
 }
 
 var (
-	packer = sync.OnceValues(func() (*zstd.Encoder, error) {
+	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<17))
 	})
-	unpacker = sync.OnceValues(func() (*zstd.Decoder, error) {
+	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBatchSize))
 	})
 )
@@ -68,7 +68,7 @@ func Is(path string) bool {
 // Open returns a spool that was left behind, and its batches from the oldest.
 func Open(folder string) (*Spool, []Entry, error) {
 	s := New(folder, 0)
-	if err := s.hold(); errors.Is(err, unix.EWOULDBLOCK) {
+	if err := s.lockFolder(); errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, nil, fmt.Errorf("%s is in use by a running gpuspan, which will send it if it can", folder)
 	} else if err != nil {
 		return nil, nil, err
@@ -96,8 +96,8 @@ func list(folder string) (entries []Entry, err error) {
 	return entries, err
 }
 
-// hold locks the folder against a second sender.
-func (s *Spool) hold() error {
+// lockFolder locks the folder against a second sender.
+func (s *Spool) lockFolder() error {
 	f, err := os.Open(s.folder)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (s *Spool) path(e Entry) string { return filepath.Join(s.folder, e.name()) 
 
 // Put stores an encoded request. It fails with [ErrFull] if the request would pass the limit.
 func (s *Spool) Put(request []byte, spans, weight uint64) (Entry, error) {
-	packed, err := pack(request)
+	compressed, err := compress(request)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -124,27 +124,27 @@ func (s *Spool) Put(request []byte, spans, weight uint64) (Entry, error) {
 		return Entry{}, err
 	}
 	s.next++
-	e := Entry{Spans: spans, Weight: weight, number: s.next, size: onDisk(int64(len(packed)))}
+	e := Entry{Spans: spans, Weight: weight, number: s.next, size: onDisk(int64(len(compressed)))}
 	s.used.change(func() {
 		if !s.used.fits(e.size, s.limit) {
 			err = s.fullError()
 		} else if err = s.create(); err == nil {
-			err = s.write(e, packed)
+			err = s.write(e, compressed)
 		}
 	})
 	return e, err
 }
 
-// Replace exchanges a batch for a request with fewer of its spans, whatever the limit. After an
-// error the old batch is still there.
+// Replace exchanges a batch for a request that holds only some of its spans, even if the spool is full.
+// After an error the old batch is still there.
 func (s *Spool) Replace(old Entry, request []byte, spans, weight uint64) (Entry, error) {
-	packed, err := pack(request)
+	compressed, err := compress(request)
 	if err != nil {
 		return old, err
 	}
-	e := Entry{Spans: spans, Weight: weight, number: old.number, size: onDisk(int64(len(packed)))}
+	e := Entry{Spans: spans, Weight: weight, number: old.number, size: onDisk(int64(len(compressed)))}
 	s.mu.Lock()
-	s.used.change(func() { err = s.write(e, packed) })
+	s.used.change(func() { err = s.write(e, compressed) })
 	s.mu.Unlock()
 	if err != nil {
 		return old, err
@@ -153,8 +153,8 @@ func (s *Spool) Replace(old Entry, request []byte, spans, weight uint64) (Entry,
 	return e, nil
 }
 
-func pack(request []byte) ([]byte, error) {
-	z, err := packer()
+func compress(request []byte) ([]byte, error) {
+	z, err := compressor()
 	if err != nil {
 		return nil, err
 	}
@@ -177,12 +177,12 @@ func (s *Spool) create() error {
 	if err := os.Mkdir(s.folder, 0o700); err != nil {
 		return err
 	}
-	return s.hold()
+	return s.lockFolder()
 }
 
-// write must be called from within s.used.change.
-func (s *Spool) write(e Entry, packed []byte) error {
-	if err := os.WriteFile(s.path(e), packed, 0o600); err != nil {
+// write stores a batch's file and counts its size. It must be called from within s.used.change.
+func (s *Spool) write(e Entry, compressed []byte) error {
+	if err := os.WriteFile(s.path(e), compressed, 0o600); err != nil {
 		_ = os.Remove(s.path(e))
 		return err
 	}
@@ -192,12 +192,12 @@ func (s *Spool) write(e Entry, packed []byte) error {
 
 // Read returns a batch's request.
 func (s *Spool) Read(e Entry) ([]byte, error) {
-	packed, err := os.ReadFile(s.path(e))
-	z, failure := unpacker()
+	compressed, err := os.ReadFile(s.path(e))
+	z, failure := decompressor()
 	if err = errors.Join(err, failure); err != nil {
 		return nil, err
 	}
-	request, err := z.DecodeAll(packed, nil)
+	request, err := z.DecodeAll(compressed, nil)
 	if err != nil || len(request) == 0 {
 		return nil, fmt.Errorf("%s is cut short or damaged, and can be deleted", s.path(e))
 	}

@@ -20,14 +20,14 @@ const (
 	lockWait = time.Second
 )
 
-// A usage is the bytes that count towards a spool's limit. In the state folder, those are the bytes
-// of all the spools there. It is for one goroutine at a time.
+// A usage counts the bytes that a spool's limit applies to. For a spool in the state folder, those are the
+// bytes of all the spools there. A usage is not safe for concurrent use.
 type usage struct {
 	shared string // the state folder, or "" for a spool elsewhere
 	bytes  int64
 
 	nextCount time.Time // the earliest time to add up the files again; zero before the first count
-	lockStuck bool
+	lockStuck bool      // the last wait for the lock timed out, so the next does not wait
 }
 
 func usageOf(folder string) usage {
@@ -65,7 +65,8 @@ func (u *usage) change(f func()) {
 	_, _ = total.WriteAt(binary.LittleEndian.AppendUint64(nil, uint64(u.bytes)), 0)
 }
 
-// lock does without the lock if it must, since a total that is a little off is better than lost spans.
+// lock locks the file that holds the total. After lockWait it goes on without the lock, since a total that is
+// slightly wrong is better than lost spans.
 func (u *usage) lock(total *os.File) {
 	for deadline := time.Now().Add(lockWait); ; time.Sleep(time.Millisecond) {
 		taken := errors.Is(unix.Flock(int(total.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
@@ -76,7 +77,7 @@ func (u *usage) lock(total *os.File) {
 	}
 }
 
-// fits reports whether size more bytes stay within limit. Before it says no it counts the files
+// fits reports whether size more bytes stay within limit. Before it reports false it counts the files
 // again, since the user may have deleted some. It must be called from within change.
 func (u *usage) fits(size, limit int64) bool {
 	if u.bytes > limit-size && u.shared != "" && time.Now().After(u.nextCount) {

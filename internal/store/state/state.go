@@ -1,5 +1,5 @@
-// Package state looks after the user's state folder, in which runs leave recordings and spools
-// that nobody has named.
+// Package state manages the user's state folder. Runs keep their recordings and spools there unless the
+// user has named another place.
 package state
 
 import (
@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// What the folder keeps of earlier runs' recordings. The latest is kept whatever its size.
+// These bound the recordings of earlier runs. The latest recording is kept whatever its size.
 const (
 	keptBytes = 1 << 30
 	keptRuns  = 100
@@ -30,7 +30,7 @@ func Folder() (string, error) {
 	return filepath.Join(home, ".local", "state", "gpuspan"), err
 }
 
-// NewPath returns a name for something of this run's. The folder may not exist yet.
+// NewPath returns a path in the folder for one of this run's files, with that ending. The folder may not exist yet.
 func NewPath(program string, pid int, ending string) (string, error) {
 	folder, err := Folder()
 	host, _ := os.Hostname() // hosts may share a home
@@ -68,7 +68,8 @@ func (r *run) add(path string, entry os.DirEntry) {
 	}
 }
 
-// runsWith returns the latest first. It goes by the names that NewPath gives, so nothing else is ever deleted.
+// runsWith returns the runs whose files have that ending, the latest first. It matches only the names that
+// NewPath gives, so that Prune never deletes any other file.
 func runsWith(ending string) (runs []*run) {
 	folder, err := Folder()
 	if err != nil {
@@ -99,7 +100,7 @@ func Prune(ending string) (deleted []string) {
 	runs := runsWith(ending)
 	for i, run := range runs {
 		total += run.size
-		// A job's ranks end together, and are read together.
+		// Runs within a minute of the latest are kept, since a job's ranks end together and are read together.
 		old := runs[0].written.Sub(run.written) > time.Minute
 		if old && (total > keptBytes || i >= keptRuns) && !inUse(run.path) && run.remove() {
 			deleted = append(deleted, run.path)
@@ -116,6 +117,7 @@ func (r *run) remove() (removed bool) {
 	return removed
 }
 
+// inUse reports whether a running gpuspan holds the lock on the file.
 func inUse(path string) bool {
 	f, err := os.Open(path)
 	if err != nil {
