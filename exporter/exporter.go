@@ -2,9 +2,7 @@ package exporter
 
 import (
 	"context"
-	"iter"
 	"math"
-	"runtime"
 	"sync"
 	"time"
 
@@ -26,31 +24,6 @@ const (
 // endpoint was configured and no trusted process listens at the default one. A process is trusted if it
 // belongs to this user, to root or to a system account.
 var ErrNoCollector = otlp.ErrNoCollector
-
-// Count is a number of spans and the sum of their weights.
-type Count struct {
-	Spans, Weight uint64
-}
-
-func (c *Count) add(d Count) {
-	c.Spans += d.Spans
-	c.Weight += d.Weight
-}
-
-func (c *Count) subtract(d Count) {
-	c.Spans -= d.Spans
-	c.Weight -= d.Weight
-}
-
-// Stats says what became of the spans given to an [Exporter]. After [Exporter.Shutdown], every
-// span is in exactly one field. If a batch had to be split, its weight is shared out evenly among its spans.
-type Stats struct {
-	Sent        Count // the collector accepted them
-	Spooled     Count // they wait on disk; see [WithSpool]
-	Dropped     Count // the queue was full
-	Rejected    Count // they were over 2 MiB; or the collector refused some of a batch, and its count is taken as their weight
-	Undelivered Count // their batch failed for good, or Shutdown ran out of time
-}
 
 // An Exporter queues spans and sends them in the background. It is safe for concurrent use.
 type Exporter struct {
@@ -135,59 +108,6 @@ func (e *Exporter) Stats() Stats {
 	return e.stats
 }
 
-// Export queues all the spans of a trace. If 64 MiB are waiting already, it waits at most a second for
-// room, and then drops the whole trace. Each Span may be reused as soon as it has been yielded.
-// The iterator must not call e's methods.
-func (e *Exporter) Export(trace iter.Seq[*Span]) {
-	e.encoding.Lock()
-	defer e.encoding.Unlock()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	admitted := e.admit()
-	for s := range trace {
-		switch {
-		case !admitted:
-			e.stats.Dropped.add(Count{1, s.Weight})
-		case e.closed:
-			e.stats.Undelivered.add(Count{1, s.Weight})
-		case !e.add(s):
-			e.stats.Rejected.add(Count{1, s.Weight})
-		case e.filling == nil: // so that a sender can take the full batch
-			e.mu.Unlock()
-			runtime.Gosched()
-			e.mu.Lock()
-		}
-	}
-}
-
-// admit reports whether the queue has room for a trace, after waiting for as long as that is allowed.
-// The caller must hold e.mu.
-func (e *Exporter) admit() bool {
-	full := func() bool { return e.queued >= e.config.queueSize && !e.closed }
-	if !full() {
-		return true
-	}
-	if e.config.blocking {
-		for full() {
-			e.changed.Wait()
-		}
-		return true
-	}
-	began := time.Now()
-	e.waitAllowance = min(e.waitAllowance+began.Sub(e.lastWait)/10, maxWaitAllowance)
-	e.lastWait = began
-	if e.waitAllowance < time.Millisecond {
-		return false
-	}
-	defer time.AfterFunc(e.waitAllowance, func() { e.update(func() {}) }).Stop()
-	for full() && time.Since(began) < e.waitAllowance {
-		e.changed.Wait()
-	}
-	e.lastWait = time.Now()
-	e.waitAllowance -= e.lastWait.Sub(began)
-	return !full()
-}
-
 // update runs f with e.mu held, and wakes whoever waits for a change.
 func (e *Exporter) update(f func()) {
 	e.mu.Lock()
@@ -200,35 +120,6 @@ func (e *Exporter) isClosed() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.closed
-}
-
-// add encodes s into the batch that is being filled, and reports false if s is too large for any batch.
-// The caller must hold e.mu.
-func (e *Exporter) add(s *Span) (fits bool) {
-	if e.filling == nil {
-		e.filling, _ = e.spare.Get().(*batch)
-		if e.filling == nil {
-			e.filling = new(batch)
-		}
-		e.timer.Reset(flushInterval)
-	}
-	fits = e.filling.add(s, e.limits)
-	if e.filling.size >= min(batchSize, e.tooLarge/2) {
-		e.flush()
-		e.changed.Broadcast()
-	}
-	return fits
-}
-
-// flush moves the batch that is being filled to the queue. The caller must hold e.mu.
-func (e *Exporter) flush() {
-	if e.filling != nil && e.filling.count.Spans == 0 {
-		e.filling = nil
-	} else if e.filling != nil {
-		e.queue = append(e.queue, e.filling)
-		e.queued += e.filling.size
-		e.filling = nil
-	}
 }
 
 // Shutdown sends what is queued and releases e. If ctx is done first, the remaining spans are spooled or

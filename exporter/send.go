@@ -41,29 +41,6 @@ func (e *Exporter) runSender(ctx context.Context) {
 	}
 }
 
-// next waits until more than that many bytes are queued, and takes the oldest batch. Once the
-// Exporter is closed, it returns nil instead of waiting.
-func (e *Exporter) next(above int) *batch {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for len(e.queue) == 0 || e.queued <= above {
-		if e.closed {
-			return nil
-		}
-		e.changed.Wait()
-	}
-	b := e.queue[0]
-	e.queue[0], e.queue = nil, e.queue[1:]
-	return b
-}
-
-// release frees a batch's room in the queue, once its spans are accounted for.
-func (e *Exporter) release(b *batch) {
-	e.update(func() { e.queued -= b.size })
-	b.reset()
-	e.spare.Put(b)
-}
-
 // deliver sends a batch, or else spools it. If neither can be done while the collector is out of
 // reach, the batch waits in memory, and gets its last round after Shutdown has been called.
 func (e *Exporter) deliver(ctx context.Context, b *batch) {
@@ -168,15 +145,4 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
-}
-
-// addTaken counts the spans of a request that the collector has taken: that many as rejected, and the others as sent.
-func (s *Stats) addTaken(spans Count, rejected uint64) {
-	lost := Count{rejected, min(rejected, spans.Weight)}
-	if rejected >= spans.Spans {
-		lost = spans
-	}
-	spans.subtract(lost)
-	s.Rejected.add(lost)
-	s.Sent.add(spans)
 }

@@ -85,14 +85,3 @@ func (c *coder) writeEntry(dictionary uint64, content func()) {
 	c.entries = append(c.entries, entry...)
 	c.data.bytes = c.data.bytes[:from]
 }
-
-// take reads n bytes, as a column of their own.
-func (c *column) take(n uint64) column {
-	rest := c.rest()
-	if n > uint64(len(rest)) {
-		c.offset, c.failed = len(c.bytes), true
-		return column{failed: true}
-	}
-	c.offset += int(n)
-	return column{bytes: rest[:n]}
-}
