@@ -20,6 +20,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/recording"
@@ -222,62 +223,58 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 	}
 }
 
-// recordEvents writes a made-up run of one process, which the events are given to.
-func recordEvents(t *testing.T, events func(write func(event.Event))) string {
+// recordEvents records a made-up run of one process, whose events come from program. Time passes only
+// when program lets it.
+func recordEvents(t *testing.T, program func(*eventtest.Stream)) string {
 	path := filepath.Join(t.TempDir(), "run.gpuspan")
 	w, err := recording.Create(path, 0, recording.Limit{}, func(text string) { t.Error(text) })
 	must(t, err)
-	h := event.Header{Process: 1, Time: 1}
-	w.Write(&job.Start{Header: event.Header{Time: 1}, Seed: [2]uint64{1, 2}, PID: 7, Program: "app", Executable: "app"})
-	w.Write(&event.Clock{Unix: 1e18})
-	w.Write(&event.ProcessStart{Header: h, PID: 7, Executable: "app"})
-	events(func(e event.Event) {
-		e.Head().Process, h.Time = 1, e.Head().Time
-		w.Write(e)
-	})
-	w.Write(&event.ProcessEnd{Header: h})
-	w.Write(&job.End{Header: event.Header{Time: h.Time}, Exit: job.Exit{Known: true}})
+	s := eventtest.New()
+	s.Sink, s.Tick = w.Write, 0
+	s.StartJob(1)
+	s.Add(&event.Clock{Unix: 1e18})
+	s.StartProcess()
+	program(s)
+	s.End(job.Exit{Known: true})
 	w.Close()
 	return path
 }
 
 func TestBusyTimeCountsTheWorkOfARangeThatIsFinishedLate(t *testing.T) {
-	const kernels, period, length = 160_000, int64(25 * time.Microsecond), int64(10 * time.Microsecond)
-	path := recordEvents(t, func(write func(event.Event)) {
-		write(&event.Push{Header: event.Header{Thread: 1, Time: 2}, Annotation: event.Annotation{Message: "long"}})
-		for i := range int64(kernels) {
-			// One in eight is in the long range, and each of the others in one of its own.
-			h, id := event.Header{Thread: 1, Time: (i + 1) * period}, uint32(i+1)
-			if i%8 != 0 {
-				h.Thread = 2
-				write(&event.Push{Header: h, Annotation: event.Annotation{Message: "short"}})
+	const kernels, period, length = 160_000, 25 * time.Microsecond, 10 * time.Microsecond
+	path := recordEvents(t, func(s *eventtest.Stream) {
+		s.Push("long")
+		for i := range kernels {
+			s.Sleep(period)
+			// One kernel in eight is in the long range. Each of the others is in a short range on another thread.
+			if i%8 == 0 {
+				s.Launch("k", length)
+			} else {
+				s.Thread = 2
+				s.In("short", func() { s.Launch("k", length) })
+				s.Thread = 1
 			}
-			write(&event.Call{Header: h, Correlation: id, Op: event.OpKernel})
-			write(&event.Return{Header: h, Correlation: id})
-			if i%8 != 0 {
-				write(&event.Pop{Header: h})
-			}
-			write(&event.Work{Header: h, Start: h.Time, End: h.Time + length, Correlation: id, Op: event.OpKernel})
+			s.Deliver()
 			if i%1000 == 0 {
-				write(&event.Watermark{Header: h, GPU: h.Time})
+				s.Flush()
 			}
 		}
-		write(&event.Pop{Header: event.Header{Thread: 1, Time: (kernels + 1) * period}})
+		s.Sleep(period)
+		s.Pop()
 	})
 	r := reportOn(t, path)
-	if r.Devices[0].Compute != kernels*length {
+	if r.Devices[0].Compute != int64(kernels*length) {
 		t.Errorf("got %+v", r.Devices)
 	}
 	checkBusyTime(t, &r, replay(t, "--max-spans-per-second=100", path))
 }
 
 func TestAHoleIsNotIdleTime(t *testing.T) {
-	path := recordEvents(t, func(write func(event.Event)) {
-		for i := range int64(100) {
-			h, id := event.Header{Thread: 1, Time: (i + 1) * 1e8}, uint32(i+1)
-			write(&event.Call{Header: h, Correlation: id, Op: event.OpKernel})
-			write(&event.Return{Header: h, Correlation: id})
-			write(&event.Work{Header: h, Start: h.Time, End: h.Time + 1e8, Correlation: id, Op: event.OpKernel})
+	path := recordEvents(t, func(s *eventtest.Stream) {
+		for range 100 {
+			s.Sleep(100 * time.Millisecond)
+			s.Launch("k", 100*time.Millisecond)
+			s.Deliver()
 		}
 	})
 	data, err := os.ReadFile(path)
@@ -291,11 +288,12 @@ func TestAHoleIsNotIdleTime(t *testing.T) {
 }
 
 func TestMigrationsHaveALaneAndAreNoPageableCopies(t *testing.T) {
-	path := recordEvents(t, func(write func(event.Event)) {
-		for i := range int64(10) {
-			h := event.Header{Time: (i + 1) * 1e7}
-			write(&event.Work{
-				Header: h, Start: h.Time - 9e6, End: h.Time, Context: uint32(i % 2), Stream: event.NoStream,
+	path := recordEvents(t, func(s *eventtest.Stream) {
+		s.Thread = 0
+		for i := range 10 {
+			s.Sleep(10 * time.Millisecond)
+			s.Emit(&event.Work{
+				Start: s.Now - 9e6, End: s.Now, Context: uint32(i % 2), Stream: event.NoStream,
 				Op: event.OpMemcpy, Copy: event.Copy{Kind: 1, Source: 1}, Bytes: 1 << 24, Migration: event.MigratedOnFault,
 			})
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
 )
 
@@ -40,21 +41,22 @@ func anyEvents(n int) (events []event.Event) {
 }
 
 // steps is a run with one range around n others, each of which takes a tenth of a second.
-func steps(n int) []event.Event {
-	var now int64
-	h := func() event.Header {
-		now += int64(50*time.Millisecond) + now%997
-		return event.Header{Process: 1, Thread: 7, Time: now}
+func steps(n int) (events []event.Event) {
+	s := eventtest.New()
+	s.Thread, s.Now, s.Tick = 7, 0, int64(50*time.Millisecond)
+	s.Sink = func(e event.Event) {
+		events = append(events, e)
+		s.Now += s.Now % 997 // uneven times do not compress, so the recording grows as a real one does
 	}
-	events := []event.Event{
-		&job.Start{Seed: [2]uint64{42}, Program: "app"}, &event.Clock{Unix: 1e18}, &event.ProcessStart{Header: h(), PID: 7},
-		&event.ThreadStart{Header: h(), Name: "main"}, &event.Device{Header: h(), Model: "model"},
-		&event.Push{Header: h(), Annotation: event.Annotation{Message: "main"}},
-	}
-	for i := range n {
-		events = append(events, &event.Push{Header: h(), Annotation: event.Annotation{Message: fmt.Sprint(i)}, Depth: 1}, &event.Pop{Header: h(), Depth: 1})
-	}
-	return append(events, &event.Pop{Header: h()}, &job.End{Header: h()})
+	s.Add(&job.Start{Seed: [2]uint64{42}, Program: "app"}, &event.Clock{Unix: 1e18})
+	s.Emit(&event.ProcessStart{PID: 7}, &event.ThreadStart{Name: "main"}, &event.Device{Model: "model"})
+	s.In("main", func() {
+		for i := range n {
+			s.In(fmt.Sprint(i), func() {})
+		}
+	})
+	s.Emit(&job.End{})
+	return events
 }
 
 func record(t testing.TB, events []event.Event, limit Limit) (path string, warnings []string) {
