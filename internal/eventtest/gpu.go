@@ -81,6 +81,7 @@ func Shuffled(events []event.Event, random *rand.Rand) []event.Event {
 	shuffled := make([]event.Event, 0, len(events))
 	earliest := 0
 	for _, e := range events {
+		// Only some events matter here.
 		switch e.(type) {
 		case *event.Work, *event.Compile:
 			shuffled = slices.Insert(shuffled, earliest+random.IntN(len(shuffled)-earliest+1), e)
