@@ -7,26 +7,39 @@ import "github.com/gpuspan/gpuspan/internal/model"
 // longer tells whose turn it is.
 
 // nestedDomain is the domain of the Python helper, which gives up a caller's range whenever its task
-// is suspended. Callers' ranges in it are known to nest.
+// is suspended. Callers' ranges in this domain are known to nest.
 const nestedDomain = "gpuspan"
 
-// callers follows a thread's open ranges that stand for callers' spans, and may be held by
-// suspended tasks.
+// maxSuspendedSearch bounds a search among the ranges of one caller, which may have many tasks.
+const maxSuspendedSearch = 64
+
+// callers follows one thread's open ranges that stand for callers' spans, and that a suspended task may hold.
 type callers struct {
 	count     int
-	trace     model.TraceID // of the first
-	outermost *rangeNode    // no range before it is one of them, or inside one
-	// Once those of two traces have been open together, the order of the second. Until all have
-	// closed, it is unknown whose turn it is.
+	trace     model.TraceID // the first one's
+	outermost *rangeNode    // no range begun before this is one of them, or inside one
+	// Once ranges of two traces have been open together, mixedSince is the order of the second. Until all
+	// of them have closed, it is unknown whose turn it is.
 	mixedSince uint64
+
+	suspended map[model.Ref]*suspension // by the caller's span
 }
 
+// A suspension holds the ranges that one caller's task had open when it gave up the thread.
+type suspension struct {
+	ranges list // in the order begun
+	caller model.Ref
+}
+
+// mayBeHeld reports whether r is a caller's range that can stay open while its task is suspended.
 func (r *rangeNode) mayBeHeld() bool {
 	return r.Proxy && (r.Kind != model.Pushed || r.Domain != nestedDomain)
 }
 
-func (t *thread) enterCaller(r *rangeNode) {
-	c := &t.callers
+func (c *callers) any() bool { return c.count > 0 }
+
+// enter takes each caller's range that opens on the thread.
+func (c *callers) enter(r *rangeNode) {
 	switch {
 	case !r.mayBeHeld():
 		return
@@ -38,9 +51,8 @@ func (t *thread) enterCaller(r *rangeNode) {
 	c.count++
 }
 
-// leaveCaller is called for each range that leaves t while t has callers.
-func (t *thread) leaveCaller(r *rangeNode) {
-	c := &t.callers
+// leave takes each range, of any kind, that leaves the thread while it has callers.
+func (c *callers) leave(r *rangeNode) {
 	if c.outermost == r {
 		c.outermost = r.above()
 	}
@@ -48,81 +60,77 @@ func (t *thread) leaveCaller(r *rangeNode) {
 		c.count--
 	}
 	if c.count == 0 {
-		*c = callers{}
+		*c = callers{suspended: c.suspended}
 	}
 }
 
-// doubts reports whether r, the innermost range of a thread with mixed callers, leads to one of them.
-func (c *callers) doubts(r *rangeNode) bool { return r.order < c.mixedSince || r.mayBeHeld() }
+// doubts reports whether callers are mixed, and r, the thread's innermost range, would lead to one of them.
+func (c *callers) doubts(r *rangeNode) bool {
+	return c.mixedSince != 0 && (r.order < c.mixedSince || r.mayBeHeld())
+}
 
-// cutOff reports whether r was begun for one caller, and has been given nothing since they were mixed.
+// outside returns the innermost pushed range around all the callers' ranges, or nil.
+func (c *callers) outside() *rangeNode { return c.outermost.under }
+
+// cutOff reports whether r was begun for one caller, and has been given nothing since callers were mixed.
 func (c *callers) cutOff(r *rangeNode) bool {
 	return r.order < c.mixedSince && r.order >= c.outermost.order && !r.Proxy
 }
 
-// A suspension holds the ranges that one caller's task had open when it gave up the thread.
-type suspension struct {
-	list   // in the order begun
-	caller model.Ref
-}
-
-// maxSuspendedSearch bounds a search among the ranges of one caller, which may have many tasks.
-const maxSuspendedSearch = 64
-
-// suspendAbove is called when a caller's pushed range ends before ranges that were begun in it.
-// Their task is being suspended, so what the thread does next is not theirs. Only a started range in
-// a domain that need not nest goes on, since that is also a way to give it a remote parent.
+// suspendAbove is called when a caller's pushed range ends before ranges that were begun in it. Their task
+// is being suspended, so what the thread does next is not theirs. The exception is a started range under a
+// caller's range that need not nest: it goes on, because that is also a way to give it a remote parent.
 func (p *process) suspendAbove(caller *rangeNode) {
 	t := caller.thread
 	if caller.mayBeHeld() && t.pushed() == caller {
 		return
 	}
-	ref := model.Ref{Trace: caller.context.trace, Span: caller.context.parent}
-	s := t.suspended[ref]
-	if s == nil {
-		s = &suspension{caller: ref}
-		if t.suspended == nil {
-			t.suspended = map[model.Ref]*suspension{}
-		}
-		t.suspended[ref] = s
-	}
+	s := t.callers.suspensionOf(caller.context.ref())
 	// A function that the task has called may have left its own ranges here just before.
-	prev := s.last
+	prev := s.ranges.last
 	for i := 0; i < maxSuspendedSearch && prev != nil && prev.order > t.open.last.order; i++ {
 		prev = prev.links[onThread].prev
 	}
 	for t.open.last != caller {
 		r := t.open.last
 		p.leaveThread(r)
-		s.insertAfter(prev, r, onThread)
+		s.ranges.insertAfter(prev, r, onThread)
 		r.suspension, r.under, r.Incomplete = s, nil, true
 	}
 }
 
-func (t *thread) endSuspension(r *rangeNode) {
+func (c *callers) suspensionOf(caller model.Ref) *suspension {
+	if c.suspended == nil {
+		c.suspended = map[model.Ref]*suspension{}
+	}
+	if c.suspended[caller] == nil {
+		c.suspended[caller] = &suspension{caller: caller}
+	}
+	return c.suspended[caller]
+}
+
+// endSuspension takes a suspended range that ends.
+func (c *callers) endSuspension(r *rangeNode) {
 	s := r.suspension
-	s.remove(r, onThread)
-	if s.first == nil {
-		delete(t.suspended, s.caller)
+	s.ranges.remove(r, onThread)
+	if s.ranges.first == nil {
+		delete(c.suspended, s.caller)
 	}
 }
 
-// poppedInPlaceOf returns the range that a pop is meant for, when the top of its stack is suspended.
-// That is the latest of the running task's own, if the task is known. The top then takes its place.
+// poppedInPlaceOf returns the range that a pop is meant for, when top, the top of its stack, is suspended.
+// That is the running task's latest range in the stack, if the task is known. Then top takes that range's place.
 func (t *thread) poppedInPlaceOf(top *rangeNode) *rangeNode {
 	running := t.open.last
 	if running == nil || !running.Proxy {
 		return top
 	}
-	s := t.suspended[model.Ref{Trace: running.context.trace, Span: running.context.parent}]
+	s := t.callers.suspended[running.context.ref()]
 	if s == nil || s == top.suspension {
 		return top
 	}
-	own := s.last
-	for range maxSuspendedSearch {
-		if own == nil {
-			break
-		}
+	own := s.ranges.last
+	for i := 0; i < maxSuspendedSearch && own != nil; i++ {
 		if own.peers == top.peers {
 			top.peers.remove(top, inDomain)
 			top.peers.insertAfter(own, top, inDomain)

@@ -5,126 +5,154 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/graphs"
+	"github.com/gpuspan/gpuspan/internal/correlate/launches"
 	"github.com/gpuspan/gpuspan/internal/model"
-	"github.com/gpuspan/gpuspan/internal/naming"
 )
+
+// This file follows each thread into and out of the driver.
 
 // minBlocking is how long a copy or a free must take to count as a wait.
 const minBlocking = int64(100 * time.Microsecond)
 
-// A call is the one that a thread is in.
-type call struct {
-	op          event.Op // 0 if there is none
+// A currentCall is the driver call that a thread is in.
+type currentCall struct {
+	op          event.Op // 0 if the thread is in none
 	time        int64
 	correlation uint64
-	queue       queueKey
-	compiled    bool
-	launch      *callNode  // if it is one that causes work
-	node        *graphNode // if it was captured into a graph
-	nodeID      uint64
-	graph       *graph
+	stream      launches.Stream
+	compiled    bool           // CUPTI has reported that the call compiled code
+	launch      *launches.Call // nil unless the call is of a kind that gives the GPU work
+	node        graphs.Added   // valid if the call was captured into a graph
 }
 
 func causesWork(op event.Op) bool { return op <= event.OpGraph }
 
+func computes(op event.Op) bool { return op == event.OpKernel || op == event.OpGraph }
+
 func isSync(op event.Op) bool { return op >= event.OpStreamSync && op <= event.OpDeviceSync }
 
-// call places a launch at once, since its work may come at any time. Other calls are placed when
-// they return, if they turn out to matter.
+// callOp returns the kind of driver call that t is in, or 0, and when the call began.
+func (t *thread) callOp() (op event.Op, since int64) { return t.call.op, t.call.time }
+
+func (t *thread) inCall() bool { return t.call.op != 0 }
+
+// computing reports whether t is launching a kernel or a graph.
+func (t *thread) computing() bool { return computes(t.call.op) }
+
+// call places a launch at once, because its work may come at any time. Any other call is placed when it
+// returns, if it turns out to be a stall.
 func (p *process) call(t *thread, e *event.Call) {
-	p.hangUp(t, e.Time)
-	if p.correlation = p.unwrap(e.Correlation); p.capture.Off() {
+	p.abortCall(t, e.Time)
+	correlation := p.launches.NoteCall(e.Correlation)
+	if p.capture.Off() {
 		return
 	}
-	p.capture.Called(p.correlation, e.Time)
-	t.call = call{op: e.Op, time: e.Time, correlation: p.correlation, queue: queueKey{e.Context, e.Stream}}
+	p.capture.Called(correlation, e.Time)
+	t.call = currentCall{op: e.Op, time: e.Time, correlation: correlation, stream: launches.Stream{Context: e.Context, ID: e.Stream}}
 	if isSync(e.Op) {
-		p.waiters++
+		p.windows.beginWait()
 	}
-	if causesWork(e.Op) {
-		if computes(e.Op) && (t.launchers == nil || t.queue != t.call.queue) {
-			p.launchesOn(t, t.call.queue)
-		}
-		if t.helper {
-			p.helperLaunches(t)
-		}
-		if t.shortage != nil {
-			t.recovered()
-		}
-		l := p.launch(t, true)
-		l.optional, l.graph, l.calling, t.call.launch = e.Capturing, e.Graph, true, l
-		l.synchronous, l.symbol, l.queue = e.Synchronous, e.Kernel, t.call.queue
-		l.Stream = e.Stream
-		p.placeLaunch(l, p.parentFor(t))
+	if !causesWork(e.Op) {
+		return
 	}
+	if computes(e.Op) && !t.staysOn(t.call.stream) {
+		p.helpers.launchesOn(t, t.call.stream)
+	}
+	if t.isHelper() {
+		p.helperLaunches(t)
+	}
+	if t.shortage != nil {
+		t.recovered()
+	}
+	t.call.launch = p.launches.Launch(t.ids.next(), &t.Thread, e)
+	p.held.addCall()
+	p.placeCall(t.call.launch, p.parentFor(t))
 }
 
 func (p *process) returned(t *thread, e *event.Return) {
-	if t.call.op != 0 && uint32(t.call.correlation) == e.Correlation {
+	if t.inCall() && uint32(t.call.correlation) == e.Correlation {
 		p.endCall(t, e, false)
 	}
 }
 
-// hangUp ends the call, if any, whose return will not be seen.
-func (p *process) hangUp(t *thread, at int64) {
-	if t.call.op != 0 {
+// abortCall ends t's call, if it is in one, because its return will not be seen.
+func (p *process) abortCall(t *thread, at int64) {
+	if t.inCall() {
 		p.endCall(t, &event.Return{Header: event.Header{Time: at}}, true)
 	}
+}
+
+// dropCall forgets t's call, if it is in one, because capture has gone off.
+func (p *process) dropCall(t *thread) {
+	if isSync(t.call.op) {
+		p.windows.endWait()
+	}
+	if t.call.launch != nil {
+		p.launches.Abort(t.call.launch, p.now)
+	}
+	t.call = currentCall{}
 }
 
 func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 	c := &t.call
 	if isSync(c.op) {
-		if p.waiters--; e.Result == 0 && !unfinished {
-			p.waited(c)
+		p.windows.endWait()
+		if e.Result == 0 && !unfinished {
+			p.launches.Waited(c.op, c.stream, c.time)
 		}
 	}
-	stall := c.stall(e)
-	if l := c.launch; l != nil {
-		l.Returned, l.Unfinished, l.KernelParamSizes, l.calling = e.Time, unfinished, e.ParamSizes, false
-		p.keepParamSizes(c, e.ParamSizes)
-		if e.Result != 0 {
-			l.optional = true
-			l.settle()
-		} else if l.synchronous && l.Op == event.OpKernel && !unfinished && !l.optional {
-			p.finished = put(p.finished, l.queue, e.Time)
+	kind, l := c.stallKind(e), c.launch
+	// A launch may block for so long that its trace leaves without it. Its stall then stands alone too.
+	standsAlone := l == nil || l.Released()
+	if l != nil {
+		p.launches.Return(l, e, unfinished)
+		if c.node.Valid() {
+			p.graphs.SetParamSizes(c.node, e.ParamSizes)
 		}
-		if !l.released {
-			l.Stall, stall = cmp.Or(l.Stall, stall), 0
+		if !standsAlone {
+			l.Stall = cmp.Or(l.Stall, kind)
 		}
-		p.tell(t, l)
-		if l.synchronises() {
+		if l.Stall != 0 {
+			p.notifyStall(t, l)
+		}
+		if l.Synchronises() {
 			p.waitedInWindow(t, e.Time)
 		}
-		p.c.pool.freeLaunch(l)
+		p.launches.Leave(l)
 	}
-	// Also for a launch that blocked for so long that its trace has left without it.
-	if stall != 0 {
-		l := p.launch(t, !stall.Waits() && c.launch == nil) // CUPTI may yet say that it compiled
-		l.synchronous, l.onlyStalls = true, true
-		l.Returned, l.Unfinished, l.Stall, l.optional = e.Time, unfinished, stall, true
-		p.tell(t, l)
-		p.placeLaunch(l, p.parentFor(t))
+	if kind != 0 && standsAlone {
+		p.placeStall(t, kind, e.Time, unfinished)
 	}
-	*c = call{}
+	*c = currentCall{}
 }
 
-func (p *process) tell(t *thread, l *callNode) {
-	if w := p.c.Observer; w != nil && l.Stall != 0 && (!t.compiler || p.compilers == 0) && (l.synchronises() || !l.Stall.Waits()) {
-		p.c.stall = model.Stall{Call: l.Call, Kind: l.Stall}
-		w.Stalled(p.Process, &p.c.stall, p.parentFor(t).public())
+// placeStall places the call that t is returning from as a stall without a launch.
+func (p *process) placeStall(t *thread, kind model.StallKind, returned int64, unfinished bool) {
+	call := model.Call{ID: t.ids.next(), Time: t.call.time, Returned: returned, Thread: &t.Thread, Op: t.call.op, Unfinished: unfinished}
+	var stall *launches.Call
+	if kind.Waits() || t.call.launch != nil {
+		stall = p.run.calls.Stall(call, kind)
+	} else {
+		stall = p.launches.Load(call, kind, t.call.correlation)
 	}
+	p.held.addCall()
+	p.notifyStall(t, stall)
+	p.placeCall(stall, p.parentFor(t))
 }
 
-func (p *process) waitedInWindow(t *thread, end int64) {
-	if parent := p.parentFor(t); parent == nil || parent.home != nil {
-		if h := p.homeFor(t, parent); h.window != nil {
-			p.added(h, contents{waits: true}, end)
-		}
+// notifyStall tells the observer of a stall, unless it is a compiler's own or may yet turn out to be none.
+func (p *process) notifyStall(t *thread, c *launches.Call) {
+	run := p.run
+	if run.Observer == nil || p.open.compiling(&t.Thread) || c.Stall.Waits() && !c.Synchronises() {
+		return
 	}
+	run.stall = model.Stall{Call: c.Call, Kind: c.Stall}
+	run.Observer.Stalled(p.Process, &run.stall, p.parentFor(t).public())
 }
 
-func (c *call) stall(e *event.Return) model.StallKind {
+// stallKind returns how the call held its thread up, or 0 if it did not.
+func (c *currentCall) stallKind(e *event.Return) model.StallKind {
 	long := e.Time-c.time >= minBlocking
 	switch {
 	case c.compiled || c.op == event.OpLink:
@@ -133,7 +161,7 @@ func (c *call) stall(e *event.Return) model.StallKind {
 		return model.ModuleLoad
 	case isSync(c.op):
 		return model.StreamSync + model.StallKind(c.op-event.OpStreamSync)
-	case c.op == event.OpMemcpy && long && c.graph == nil:
+	case c.op == event.OpMemcpy && long && !c.node.Valid():
 		return model.BlockingCopy
 	case c.op == event.OpFree && long:
 		return model.BlockingFree
@@ -141,43 +169,31 @@ func (c *call) stall(e *event.Return) model.StallKind {
 	return 0
 }
 
-// synchronises reports whether l is known, without its work, to have waited for the GPU.
-func (l *callNode) synchronises() bool {
-	return l.Stall.Waits() && (l.Stall != model.BlockingCopy || l.synchronous)
+// noteCompilation reports whether t is in the call with that id, and if so notes that the call compiled code.
+func (t *thread) noteCompilation(correlation uint64) bool {
+	found := t.inCall() && t.call.correlation == correlation
+	t.call.compiled = t.call.compiled || found
+	return found
 }
 
-// confirmStall is for a launch whose work is in. A long call proves nothing of a copy that cannot
-// block: its thread may just have been off its CPU.
-func (l *callNode) confirmStall() {
-	if l.Stall != model.BlockingCopy || l.Unfinished || l.synchronous && len(l.Work) == 0 {
-		return
+// noteNode says that t's call, if it is in one, has made a graph node.
+func (t *thread) noteNode(node graphs.Added) {
+	if t.inCall() {
+		t.call.node = node
 	}
-	for i := range l.Work {
-		if memory := naming.HostMemory(l.Work[i].Copy); memory == naming.Pageable || memory != "" && l.synchronous {
-			return
-		}
-	}
-	l.Stall = 0
 }
 
-// compiled marks the call that compiled, or stands in for one that is not watched.
-func (p *process) compiled(e *event.Compile) {
-	if l := p.launchOf(e.Correlation, e.Start); l != nil && !l.released {
-		l.Stall = model.JIT
-		return
+// restateCall returns the event that began t's call. It returns nil if t is in none, or if the call's work has come.
+func (t *thread) restateCall(process uint32) *event.Call {
+	c := &t.call
+	switch {
+	case c.op == 0:
+		return nil
+	case c.launch != nil:
+		return c.launch.Restate(process)
 	}
-	for _, t := range p.threads {
-		if t.call.op != 0 && t.call.correlation == p.unwrap(e.Correlation) {
-			t.call.compiled = true
-			return
-		}
+	return &event.Call{
+		Header:      event.Header{Process: process, Thread: t.ID, Time: c.time},
+		Correlation: uint32(c.correlation), Op: c.op, Context: c.stream.Context, Stream: c.stream.ID,
 	}
-	if p.launchedWhileOff(e.Correlation, e.Start) {
-		return
-	}
-	l := p.c.pool.newLaunch()
-	l.ID, l.Time, l.Returned, l.Stall = p.seed.Derive(uint64(e.Correlation), uint64(e.Start)), e.Start, e.End, model.JIT
-	l.settled, l.optional, l.onlyStalls = true, true, true
-	p.strays = append(p.strays, stray{l, &p.unseen, e.Start})
-	p.held++
 }

@@ -1,107 +1,64 @@
-// Package correlate turns the event stream into traces: it finds each range's and each launch's
-// parent, joins GPU work to its launch, and decides when a trace is finished.
-//
-// It is a pure function of the stream. It reads no clock, so a recording gives the same traces
-// as the live run.
 package correlate
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
-	"path"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/launches"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
-	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
-	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/sampling"
-)
-
-// The defaults of [Config].
-const (
-	DefaultMaxTraceDuration = 5 * time.Second
 )
 
 const unknown = "(unknown)"
 
-// Config holds the choices that shape traces.
-type Config struct {
-	// A range that is open for longer becomes a container: its children are traces of their own.
-	MaxTraceDuration time.Duration
-	// MaxTraceSpans bounds a window, and what joins the trace of the run's caller.
-	// A negative one means no limit.
-	MaxTraceSpans int
-	Filter        Filter
-	// HelperThreads are patterns, as for [path.Match], of the names of more threads that work
-	// for another thread, as PyTorch's autograd threads do.
-	HelperThreads []string
-}
-
-// Check returns an error if c cannot be used.
-func (c Config) Check() error {
-	if c.MaxTraceDuration < 0 {
-		return errors.New("the longest trace duration must be positive, such as 5s")
-	}
-	for _, pattern := range c.HelperThreads {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("the helper thread pattern %q is malformed; use * for any text", pattern)
-		}
-	}
-	return nil
-}
-
-// A Correlator is not safe for concurrent use.
+// A Correlator turns one run's events into traces. It is not safe for concurrent use.
 type Correlator struct {
-	// Observer, if set before the first event, is told of some things before their traces are finished.
+	// Observer, if it is set before the first event, hears of GPU work and stalls before their traces are finished.
 	Observer model.Observer
 
-	config  Config
-	sampler sampling.Sampler
-	emit    func(*model.Trace) model.Receipt
-	warn    func(string)
-	warned  map[string]bool
+	config   Config
+	emit     func(*model.Trace) model.Receipt
+	warnings warnings
 
-	command       *model.Process // its ledger is the whole run's
-	ref           model.Ref      // of the command's span
-	caller        context        // of the command's span; its trace is zero if the run has no caller
-	joined        int            // spans that have joined the caller's trace
-	begun, active bool
-	processes     map[uint32]*process
-	ended         []*process // those whose last traces wait for the command's exit status
-	latest        *process
-	epoch         int64
-	now           int64
-	filter        filter
-	labels        naming.Labels
-	recentLabels  memo.Cache[labelKey, naming.Label]
-	patterns      naming.Patterns
-	kernels       memo.Table[event.Kernel, *model.Kernel]
-	recentKernels memo.Cache[event.Kernel, *model.Kernel]
-	kernelNames   memo.Table[string, *model.KernelNames]
-	pool          pool
-	stall         model.Stall // what the Observer is given
+	command *model.Process // its ledger holds the counts of the processes that have concluded
+	ref     model.Ref      // the command's span
+	caller  runCaller
+	begun   bool // the run has started, so a later job.Start is ignored
+	active  bool // the run has started and not ended
+	epoch   int64
+	now     int64
+
+	processes map[uint32]*process
+	latest    *process   // the process of the previous event
+	ended     []*process // processes whose last traces wait for the command's exit status
+
+	names  namer
+	filter filter
+	pool   pool
+	calls  launches.Pool
+	lists  lists
+	stall  model.Stall // reused for each call of Observer.Stalled
 }
 
-// New returns a Correlator that passes each finished trace to emit, and to warn what the
-// program got wrong.
+// New returns a Correlator. It passes each finished trace to emit, which must not change the trace.
+// It passes to warn what the program got wrong, once for each kind of mistake.
 func New(config Config, sampler sampling.Sampler, emit func(*model.Trace) model.Receipt, warn func(string)) *Correlator {
-	if config.MaxTraceDuration == 0 {
-		config.MaxTraceDuration = DefaultMaxTraceDuration
-	}
+	config.MaxTraceDuration = cmp.Or(config.MaxTraceDuration, DefaultMaxTraceDuration)
 	config.MaxTraceSpans = cmp.Or(config.MaxTraceSpans, model.DefaultMaxTraceSpans)
-	c := &Correlator{config: config, sampler: sampler, emit: emit, warn: warn, warned: map[string]bool{}, processes: map[uint32]*process{}}
-	c.filter = config.Filter.compile()
+	c := &Correlator{
+		config: config, emit: emit, warnings: newWarnings(warn), caller: newRunCaller(sampler, config.MaxTraceSpans),
+		processes: map[uint32]*process{}, filter: config.Filter.compile(),
+	}
 	c.begin(&job.Start{Executable: unknown, Program: unknown}) // in case the stream lacks its own
 	return c
 }
 
-// Handle takes the next event.
+// Handle takes the next event, and does not keep it.
 func (c *Correlator) Handle(ev event.Event) {
 	h := ev.Head()
 	if c.now == 0 && c.command.Job.Time == 0 {
@@ -117,20 +74,19 @@ func (c *Correlator) Handle(ev event.Event) {
 	case *job.End:
 		c.end(e.Time, e.Exit)
 	case *job.Break:
-		for _, number := range slices.Sorted(maps.Keys(c.processes)) {
-			c.processes[number].interrupt()
+		for _, p := range c.running() {
+			p.interrupt()
 		}
 	case *event.Clock:
 		c.epoch = e.Unix - e.Time
 	case *event.Notice:
 	case *event.ProcessStart:
-		if old := c.processes[h.Process]; old != nil {
-			old.end(e.Time)
+		if old, ok := c.processes[h.Process]; ok {
+			c.endProcess(old, e.Time)
 		}
-		c.processes[h.Process] = c.newProcess(e)
-		c.latest, c.begun, c.active = nil, true, true
+		c.startProcess(e)
 	case *event.ProcessEnd:
-		c.process(h).end(e.Time)
+		c.endProcess(c.process(h), e.Time)
 	default:
 		c.process(h).handle(ev, h)
 	}
@@ -146,7 +102,7 @@ func (c *Correlator) Close() {
 // Command returns the run's command.
 func (c *Correlator) Command() *model.Process { return c.command }
 
-// Now returns the time of the latest event, since 1970.
+// Now returns the time of the latest event, in nanoseconds since 1970.
 func (c *Correlator) Now() int64 { return c.now + c.epoch }
 
 // Ledger returns the counts so far.
@@ -165,84 +121,112 @@ func (c *Correlator) begin(e *job.Start) {
 	start := *e
 	c.command = &model.Process{Job: &start, PID: e.PID, Executable: e.Executable, Place: job.PlaceOf(e.Variables), Epoch: &c.epoch}
 	c.ref = rootRef(e.Seed, model.SpanID(e.Seed[0]).Derive(e.Seed[1]))
-	if c.caller, c.joined = c.under(&e.Caller), 1; c.caller.valid() {
-		c.ref.Trace = c.caller.trace
+	caller := c.caller.begin(&e.Caller)
+	if caller.valid() {
+		c.ref.Trace = caller.trace
 	}
 }
 
 func (c *Correlator) end(at int64, exit job.Exit) {
-	for _, number := range slices.Sorted(maps.Keys(c.processes)) {
-		c.processes[number].end(c.now)
+	for _, p := range c.running() {
+		c.endProcess(p, c.now)
 	}
 	for _, p := range c.ended {
-		p.conclude(!exit.Stopped && (!exit.Known || exit.Code != 0))
+		c.conclude(p, !exit.Stopped && (!exit.Known || exit.Code != 0))
 	}
 	c.command.Exit, c.ended = exit, nil
 	c.emitProcess(c.command, c.ref, c.command.Job.Time, at)
 	c.active = false
 }
 
+// running returns the processes that have not ended, in the order of their numbers.
+func (c *Correlator) running() []*process {
+	return slices.SortedFunc(maps.Values(c.processes), func(a, b *process) int { return cmp.Compare(a.number, b.number) })
+}
+
+// process returns the process of an event, and starts one if its start was not seen.
+func (c *Correlator) process(h *event.Header) *process {
+	if c.latest != nil && c.latest.number == h.Process {
+		return c.latest
+	}
+	c.latest = c.processes[h.Process]
+	if c.latest == nil {
+		c.startProcess(&event.ProcessStart{Header: *h, Executable: unknown})
+	}
+	return c.latest
+}
+
+func (c *Correlator) startProcess(e *event.ProcessStart) {
+	p := newProcess(c, e)
+	c.processes[e.Process], c.latest = p, p
+	c.begun, c.active = true, true
+	// A launcher such as torchrun tells only its children what the job is.
+	outer := &c.command.Place
+	outer.Job = cmp.Or(outer.Job, p.Place.Job)
+	// If the launcher has divided the work anew, its own rank is of another numbering than its children's.
+	if outer.Ranked && p.Place.Ranked && p.Place.Size != outer.Size {
+		*outer = job.Place{Job: outer.Job, LocalRank: -1}
+	}
+}
+
+// endProcess concludes p at once, unless it ended short of GPU memory. Whether that was fatal shows only
+// in the command's exit status.
+func (c *Correlator) endProcess(p *process, at int64) {
+	p.end(at)
+	delete(c.processes, p.number)
+	c.latest = nil
+	if !p.shortages.anyOpen() || p.detached {
+		c.conclude(p, false)
+		return
+	}
+	p.releaseFinished()
+	c.ended = append(c.ended, p)
+}
+
+// concludeOverdue stops waiting for the command's exit status on behalf of processes that ended long ago.
+// The job has gone on without them, so the shortage was fatal, unless the process was the command and has
+// replaced itself.
+func (c *Correlator) concludeOverdue() {
+	c.ended = slices.DeleteFunc(c.ended, func(p *process) bool {
+		overdue := c.now-p.now >= maxWait
+		if overdue {
+			c.conclude(p, p.PID != c.command.PID)
+		}
+		return overdue
+	})
+}
+
+// conclude releases the last traces of a process that has ended, and adds its counts to the command's.
+func (c *Correlator) conclude(p *process, ranOutOfMemory bool) {
+	p.shortages.decideAll(ranOutOfMemory)
+	p.releaseFinished()
+	if c.Observer != nil {
+		c.Observer.Reached(p.Process, math.MaxInt64)
+	}
+	c.command.Ledger.Add(&p.Ledger)
+	p.capture.Finish(p.now, &c.command.Estimate)
+	p.Untraced, p.Paused = p.capture.OffTime()
+	c.command.Untraced, c.command.Paused = max(c.command.Untraced, p.Untraced), max(c.command.Paused, p.Paused)
+	if p.ref != c.ref {
+		c.emitProcess(p.Process, p.ref, p.start, p.now)
+	}
+}
+
+// emitProcess emits the span of a process's life.
 func (c *Correlator) emitProcess(p *model.Process, ref model.Ref, start, end int64) {
 	root := &model.Range{Kind: model.ProcessSpan, ID: ref.Span, Start: start, End: end}
-	root.Name, root.Unfinished = p.Executable, p == c.command && !p.Exit.Known && !p.Exit.Stopped
-	// It holds the totals, so it is kept unless nothing is wanted.
-	t := &traceNode{Trace: model.Trace{ID: ref.Trace, Process: p, Root: root, Anchor: true, Sampled: c.wanted(model.TraceID{}), Epoch: c.epoch}}
-	if ref.Trace == c.caller.trace {
-		t.place(c.caller)
+	root.Name = p.Executable
+	root.Unfinished = p == c.command && !p.Exit.Known && !p.Exit.Stopped
+	// The span holds the totals, so it is sampled unless no trace is.
+	t := &model.Trace{ID: ref.Trace, Process: p, Root: root, Anchor: true, Sampled: c.caller.wants(model.TraceID{}), Epoch: c.epoch}
+	caller := c.caller.context()
+	if ref.Trace == caller.trace {
+		caller.place(t)
 	}
 	if ref != c.ref && ref.Trace == c.ref.Trace {
 		t.Parent = c.ref.Span
 	} else if ref != c.ref {
 		t.Links = []model.Ref{c.ref}
 	}
-	c.emit(&t.Trace)
-}
-
-func (c *Correlator) process(h *event.Header) *process {
-	if c.latest == nil || c.latest.number != h.Process {
-		if c.latest = c.processes[h.Process]; c.latest == nil {
-			c.latest = c.newProcess(&event.ProcessStart{Header: *h, Executable: unknown})
-			c.processes[h.Process], c.begun, c.active = c.latest, true, true
-		}
-	}
-	return c.latest
-}
-
-// firstTime reports whether there has been no warning on a subject yet.
-func (c *Correlator) firstTime(subject string) bool {
-	first := !c.warned[subject]
-	c.warned[subject] = true
-	return first
-}
-
-type labelKey struct{ domain, message string }
-
-func (c *Correlator) label(a *event.Annotation) naming.Label {
-	return c.recentLabels.Get(memo.Text(a.Message), labelKey{a.Domain, a.Message}, func() naming.Label { return c.labels.Of(a.Domain, a.Message) })
-}
-
-func (c *Correlator) internKernel(k *event.Kernel) *model.Kernel {
-	return c.recentKernels.Get(memo.Text(k.Name)+uintptr(k.Grid[0]+k.Grid[1]<<12+k.Block[0]<<20), *k, func() *model.Kernel {
-		shared, known := c.kernels.Get(*k)
-		if !known {
-			shared = &model.Kernel{Kernel: *k, KernelNames: c.namesOf(k.Name)}
-			c.kernels.Put(*k, shared, len(k.Name)+len(shared.Full), maxKernelText)
-		}
-		return shared
-	})
-}
-
-func (c *Correlator) namesOf(symbol string) *model.KernelNames {
-	names, known := c.kernelNames.Get(symbol)
-	if !known {
-		names = new(model.KernelNames)
-		names.Short, names.Full = naming.Kernel(symbol)
-		c.kernelNames.Put(symbol, names, len(symbol)+len(names.Short)+len(names.Full), maxKernelText)
-	}
-	return names
-}
-
-// running returns the processes that have not ended, in the order of their numbers.
-func (c *Correlator) running() []*process {
-	return slices.SortedFunc(maps.Values(c.processes), func(a, b *process) int { return cmp.Compare(a.number, b.number) })
+	c.emit(t)
 }

@@ -7,48 +7,49 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
 )
 
-// A word is a number of launches 10 µs apart, a time, or a switch: off and on for the budget's,
-// pause and resume for the user's. gN is N graphs of ten nodes. Records come two words late.
+// estimateOf plays words. A word is a number of launches 10 µs apart, a time, or a switch: off and on for the
+// budget's, pause and resume for the user's. gN is N graphs of ten nodes. Records come two words late.
 func estimateOf(words string) model.Estimate {
 	c := New(Config{}, sampling.Sampler{}, func(*model.Trace) model.Receipt { return model.Receipt{} }, func(text string) { panic(text) })
-	h, id, seeing := event.Header{Process: 1, Thread: 1, Time: 1}, uint32(0), true
-	c.Handle(&job.Start{PID: 1})
-	c.Handle(&event.ProcessStart{Header: h, PID: 1})
-	due := make([][]event.Work, 2)
+	s, capturing := eventtest.New(), true
+	s.Sink, s.Tick = c.Handle, 0
+	s.StartJob(1)
+	s.StartProcess()
+	due := make([][]event.Event, 2)
 	for word := range strings.FieldsSeq(words + " 1ns 1ns") {
-		var work []event.Work
+		var work []event.Event
 		count, graphs := strings.CutPrefix(word, "g")
 		n, notNumber := strconv.Atoi(count)
 		idle, notTime := time.ParseDuration(word)
-		if h.Time += int64(idle); notNumber != nil && notTime != nil {
-			seeing = word == "on" || word == "resume"
-			c.Handle(&event.Switch{Header: h, GPU: word[0] == 'o', On: seeing})
+		s.Sleep(idle)
+		if notNumber != nil && notTime != nil {
+			capturing = word == "on" || word == "resume"
+			s.Emit(&event.Switch{GPU: word[0] == 'o', On: capturing})
 		}
 		op, nodes := event.OpKernel, 1
 		if graphs {
 			op, nodes = event.OpGraph, 10
 		}
 		for range n {
-			if id, h.Time = id+1, h.Time+10_000; !seeing {
+			s.Sleep(10 * time.Microsecond)
+			if !capturing {
+				s.Correlation++
 				continue
 			}
-			c.Handle(&event.Call{Header: h, Correlation: id, Op: op})
-			c.Handle(&event.Return{Header: h, Correlation: id})
+			s.Call(op, nil)
 			for range nodes {
-				work = append(work, event.Work{Header: h, Start: h.Time, End: h.Time + 7, Correlation: id, Op: event.OpKernel})
+				work = append(work, &event.Work{Start: s.Now, End: s.Now + 7, Correlation: s.Correlation, Op: event.OpKernel})
 			}
 		}
-		for i := range due[0] {
-			c.Handle(&due[0][i])
-		}
+		s.Emit(due[0]...)
 		due = append(due[1:], work)
 	}
-	c.Handle(&event.ProcessEnd{Header: h})
+	s.Emit(&event.ProcessEnd{})
 	return c.Command().Estimate
 }
 
@@ -66,7 +67,8 @@ func TestEstimateCountsTheCallsBetweenCapturePeriods(t *testing.T) {
 		{"or by the only period's", "10 off 90", 100},
 		{"a pause is left out", "10 off 90 on 10 pause 500 resume 10", 120},
 	} {
-		if got := estimateOf(c.words); got.Ops != c.want || got.Time != 7*int64(c.want) {
+		got := estimateOf(c.words)
+		if got.Ops != c.want || got.Time != 7*int64(c.want) {
 			t.Errorf("%s: got %+v, want %d operations", c.name, got, c.want)
 		}
 	}

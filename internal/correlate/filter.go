@@ -24,11 +24,13 @@ func (f Filter) DropsDomain(domain string) bool {
 	return compiled.domains.drops(domain)
 }
 
+// A filter is a compiled [Filter].
 type filter struct {
 	domains, names choice
-	set            bool // it has a pattern
+	set            bool // it has at least one pattern
 }
 
+// A choice filters either domains or names, and caches its answers.
 type choice struct {
 	include, exclude *regexp.Regexp
 	dropped          memo.Table[string, bool]
@@ -54,6 +56,7 @@ func anyOf(patterns []string) *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^(?:` + strings.Join(choices, "|") + `)$`)
 }
 
+// drops is kept short, so that a run without patterns pays only for an inlined test.
 func (f *filter) drops(domain, name string) bool {
 	return f.set && f.dropsEither(domain, name)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/launches"
 )
 
 // This file finds the thread that a helper thread works for. PyTorch's autograd runs each backward
@@ -14,19 +14,36 @@ import (
 const autogradPrefix = "pt_autograd_"
 
 const (
-	maxRivals       = 64 // threads that are considered for one helper's work
-	maxHelperQueues = 16
+	maxRivals        = 64 // the most threads that are considered for one helper's work
+	maxHelperStreams = 16 // the most streams that are remembered of one helper
 )
 
-// helpers is the part of a process that knows which threads a helper may be working for.
+// helpers knows which of a process's threads a helper may be working for.
 type helpers struct {
-	candidates  []*thread // the living threads that have ranges open and are no helpers, in any order
-	launchers   map[queueKey]*launchers
+	candidates  []*thread // the living threads that have ranges open and are not helpers, in any order
+	byStream    map[launches.Stream]*launchers
 	anyLauncher launchers
 }
 
 // launchers are the threads, other than helpers, that have launched kernels or graphs on a stream.
 type launchers struct{ threads []*thread }
+
+// A threadRole is one thread's part in this file.
+type threadRole struct {
+	helper, autograd bool
+	candidate        int             // its place in helpers.candidates, from 1; or 0
+	stream           launches.Stream // of its latest kernel or graph
+	launchers        *launchers      // of that stream
+	used             []*launchers    // for a helper, those of each stream that it has launched on
+}
+
+// A rangeHelp is one open range's part in this file.
+type rangeHelp struct {
+	unproven  bool // a helper began the range, and has not launched a kernel in it yet
+	lacksWork bool // it is flagged, like the ranges around it, because a helper's work may have been its own
+}
+
+func (t *thread) isHelper() bool { return t.role.helper }
 
 func (l *launchers) add(t *thread) {
 	if slices.Contains(l.threads, t) {
@@ -39,75 +56,90 @@ func (l *launchers) add(t *thread) {
 	l.threads = append(l.threads, t)
 }
 
-// learnRole takes one of the names that t has had.
-func (p *process) learnRole(t *thread, name string) {
-	t.autograd = t.autograd || strings.HasPrefix(name, autogradPrefix)
-	t.helper = t.helper || t.autograd || slices.ContainsFunc(p.c.config.HelperThreads, func(pattern string) bool {
+// learnRole takes one of the names that t has had, and the patterns of [Config.HelperThreads].
+func (h *helpers) learnRole(t *thread, name string, patterns []string) {
+	role := &t.role
+	role.autograd = role.autograd || strings.HasPrefix(name, autogradPrefix)
+	role.helper = role.helper || role.autograd || slices.ContainsFunc(patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name)
 		return matched
 	})
-	p.updateCandidate(t)
+	h.updateCandidate(t)
 }
 
-// updateCandidate must follow any change in whether t belongs in p.candidates.
-func (p *process) updateCandidate(t *thread) {
-	belongs := t.open.first != nil && !t.helper && !t.ended
+// updateCandidate must follow any change in whether t belongs among the candidates.
+func (h *helpers) updateCandidate(t *thread) {
+	role := &t.role
+	belongs := t.open.first != nil && !role.helper && !t.ended
 	switch {
-	case belongs && t.candidate == 0:
-		p.candidates = append(p.candidates, t)
-		t.candidate = len(p.candidates)
-	case !belongs && t.candidate != 0:
-		n := len(p.candidates) - 1
-		moved := p.candidates[n]
-		p.candidates[t.candidate-1], moved.candidate = moved, t.candidate
-		p.candidates, t.candidate = p.candidates[:n], 0
+	case belongs && role.candidate == 0:
+		h.candidates = append(h.candidates, t)
+		role.candidate = len(h.candidates)
+	case !belongs && role.candidate != 0:
+		n := len(h.candidates) - 1
+		moved := h.candidates[n]
+		h.candidates[role.candidate-1], moved.role.candidate = moved, role.candidate
+		h.candidates, role.candidate = h.candidates[:n], 0
 	}
 }
 
-func computes(op event.Op) bool { return op == event.OpKernel || op == event.OpGraph }
+// noteRange takes a range that a helper is beginning.
+func (h *helpers) noteRange(r *rangeNode) {
+	r.help.unproven = r.thread.open.last == nil && len(h.candidates) > 0
+}
+
+// staysOn reports whether t's previous kernel or graph was launched on that stream.
+func (t *thread) staysOn(stream launches.Stream) bool {
+	return t.role.launchers != nil && t.role.stream == stream
+}
 
 // launchesOn notes that t launches a kernel or a graph on another stream than its previous one.
-func (p *process) launchesOn(t *thread, queue queueKey) {
-	l := p.launchers[queue]
+func (h *helpers) launchesOn(t *thread, stream launches.Stream) {
+	l := h.byStream[stream]
 	if l == nil {
+		if h.byStream == nil || len(h.byStream) > maxNames {
+			h.byStream = map[launches.Stream]*launchers{}
+		}
 		l = new(launchers)
-		p.launchers = put(p.launchers, queue, l)
+		h.byStream[stream] = l
 	}
+	role := &t.role
 	switch {
-	case !t.helper:
+	case !role.helper:
 		l.add(t)
-		p.anyLauncher.add(t)
-	case !slices.Contains(t.used, l):
-		t.used = append(t.used[max(len(t.used)-maxHelperQueues+1, 0):], l)
+		h.anyLauncher.add(t)
+	case !slices.Contains(role.used, l):
+		role.used = append(role.used[max(len(role.used)-maxHelperStreams+1, 0):], l)
 	}
-	t.queue, t.launchers = queue, l
+	role.stream, role.launchers = stream, l
 }
 
-// evidence returns the launchers that say most about what a helper does now: those of the stream
-// that it is launching on, or else those of the streams that it has used. It may return none.
+// evidence returns the launchers that say most about what the helper t does now: those of the stream that
+// it is launching on, or else those of the streams that it has used. It returns nil if none of them has a
+// living thread. The result may be backed by room, which saves an allocation.
 func (t *thread) evidence(room *[1]*launchers) []*launchers {
 	living := func(l *launchers) bool {
-		return slices.ContainsFunc(l.threads, func(t *thread) bool { return !t.ended && !t.helper })
+		return slices.ContainsFunc(l.threads, func(t *thread) bool { return !t.ended && !t.role.helper })
 	}
-	if computes(t.call.op) && living(t.launchers) {
-		room[0] = t.launchers
+	if t.computing() && living(t.role.launchers) {
+		room[0] = t.role.launchers
 		return room[:]
 	}
-	if slices.ContainsFunc(t.used, living) {
-		return t.used
+	if slices.ContainsFunc(t.role.used, living) {
+		return t.role.used
 	}
 	return nil
 }
 
 // served returns the thread that helper is working for, or nil if that is unknown.
-func (p *process) served(helper *thread) *thread {
-	if len(p.candidates) == 0 {
+func (h *helpers) served(helper *thread) *thread {
+	if len(h.candidates) == 0 {
 		return nil
 	}
 	var room [1]*launchers
-	if len(p.candidates) == 1 {
-		only := p.candidates[0]
-		if !helper.autograd || only.launchers == helper.launchers {
+	if len(h.candidates) == 1 {
+		only := h.candidates[0]
+		if !helper.role.autograd || only.role.launchers == helper.role.launchers {
 			return only
 		}
 		// The forward work may be from a thread that has no range open.
@@ -119,14 +151,14 @@ func (p *process) served(helper *thread) *thread {
 	}
 	evidence := helper.evidence(&room)
 	if evidence == nil {
-		room[0] = &p.anyLauncher
+		room[0] = &h.anyLauncher
 		evidence = room[:]
 	}
 	var served *thread
 	for _, l := range evidence {
 		for _, t := range l.threads {
 			// A thread that is in a call of its own is not waiting for the helper.
-			if t.candidate == 0 || t == served || t.call.op != 0 {
+			if t.role.candidate == 0 || t == served || t.inCall() {
 				continue
 			}
 			if served != nil {
@@ -138,24 +170,24 @@ func (p *process) served(helper *thread) *thread {
 	return served
 }
 
-// helperLaunches is called before a helper's launch is placed. The launch's stream may show whose
-// the helper's open ranges are. If the work can be given to no thread, the ranges that may lack it are flagged.
+// helperLaunches is called before a helper's launch is placed. The launch's stream may show which thread
+// the helper's open ranges are for. If the work can be given to no thread, the ranges that may lack it are flagged.
 func (p *process) helperLaunches(helper *thread) {
-	outermost := helper.open.first
-	if len(p.candidates) == 0 || outermost != nil && (!outermost.unproven || outermost.context.valid()) {
+	h, outermost := &p.helpers, helper.open.first
+	if len(h.candidates) == 0 || outermost != nil && (!outermost.help.unproven || outermost.context.valid()) {
 		return
 	}
-	served := p.served(helper)
+	served := h.served(helper)
 	if outermost == nil {
 		if served == nil {
-			p.flagRivals(helper)
+			h.flagRivals(helper)
 		}
 		return
 	}
-	// Of several candidates, the one that was chosen when the range began is still the best.
+	// If several candidates are still possible, the one that was chosen when the range began is the best.
 	chosen := outermost.parent
-	stands := chosen != nil && (chosen.thread == served || served == nil && len(p.candidates) > 1)
-	if !stands && outermost.home == nil {
+	stands := chosen != nil && (chosen.thread == served || served == nil && len(h.candidates) > 1)
+	if !stands && outermost.container == nil {
 		var parent *rangeNode
 		if served != nil && served.open.last.order < outermost.order {
 			parent = p.innermost(served)
@@ -163,19 +195,19 @@ func (p *process) helperLaunches(helper *thread) {
 		p.placeRange(outermost, parent)
 	}
 	if outermost.parent == nil {
-		p.flagRivals(helper)
-	} else if computes(helper.call.op) {
-		outermost.unproven = false
+		h.flagRivals(helper)
+	} else if helper.computing() {
+		outermost.help.unproven = false
 	}
 }
 
 // flagRivals flags the open ranges of the threads that a helper's work may have been for.
-func (p *process) flagRivals(helper *thread) {
+func (h *helpers) flagRivals(helper *thread) {
 	var room [1]*launchers
 	flagged := false
 	for _, l := range helper.evidence(&room) {
 		for _, t := range l.threads {
-			if t.candidate != 0 {
+			if t.role.candidate != 0 {
 				t.flagLackOfWork()
 				flagged = true
 			}
@@ -184,14 +216,14 @@ func (p *process) flagRivals(helper *thread) {
 	if flagged {
 		return
 	}
-	for _, t := range p.candidates[:min(len(p.candidates), maxRivals)] {
+	for _, t := range h.candidates[:min(len(h.candidates), maxRivals)] {
 		t.flagLackOfWork()
 	}
 }
 
-// flagLackOfWork goes outwards, because the totals of all the ranges around would be too low as well.
+// flagLackOfWork flags t's innermost range and all those around it, whose totals would be too low as well.
 func (t *thread) flagLackOfWork() {
-	for r := t.open.last; r != nil && !r.lacksWork; r = r.parent {
-		r.lacksWork, r.Incomplete = true, true
+	for r := t.open.last; r != nil && !r.help.lacksWork; r = r.parent {
+		r.help.lacksWork, r.Incomplete = true, true
 	}
 }

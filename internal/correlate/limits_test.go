@@ -3,6 +3,7 @@ package correlate
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 )
 
 // A bulk feeds a Correlator more events than a script could, and counts the ranges that come out.
+// Unlike an eventtest.Stream it reuses its events, so that tests can count the Correlator's allocations.
 type bulk struct {
 	*Correlator
 	h                              event.Header
@@ -226,14 +228,16 @@ func TestGraphsRememberBoundedTextAndSaySo(t *testing.T) {
 		b.Handle(&event.Graph{Header: b.header(), Change: event.GraphNodeAdded, ID: 1, Node: i})
 		b.leave()
 	}
-	p := b.processes[1]
-	if len(p.nodes) != maxFrameText/len(name)+1 || len(b.warnings) != 1 {
-		t.Errorf("%d nodes are known, with the warnings %q", len(p.nodes), b.warnings)
+	graphs := b.processes[1].graphs
+	_, nodes, _ := graphs.Size()
+	if nodes != 64<<20/len(name)+1 || len(b.warnings) != 1 {
+		t.Errorf("%d nodes are known, with the warnings %q", nodes, b.warnings)
 	}
 	b.Handle(&event.Graph{Header: b.header(), Change: event.GraphDestroyed, ID: 1})
 	b.wait(0, true)
-	if p.frameText != 0 {
-		t.Errorf("%d bytes are still counted", p.frameText)
+	_, _, text := graphs.Size()
+	if text != 0 {
+		t.Errorf("%d bytes are still counted", text)
 	}
 }
 
@@ -280,16 +284,42 @@ func TestContainerCountsWorkThatComesAfterManyLaterPieces(t *testing.T) {
 		step()
 		b.wait(time.Second, true)
 	}
-	kept := len(b.processes[1].all.first.home.trace.totals.pieces)
+	kept := len(b.processes[1].open.oldest().container.trace.totals.pieces)
 	b.leave()
 	b.Close()
-	if want := int64(50 * (n + n*11/10 + 1)); b.last.Busy != want || b.last.Incomplete || kept > 4*minUnmerged {
+	want := int64(50 * (n + n*11/10 + 1))
+	if b.last.Busy != want || b.last.Incomplete || kept > 4*minUnmerged {
 		t.Errorf("%s was busy for %d ns of %d, and kept %d pieces", b.last.Name, b.last.Busy, want, kept)
 	}
 }
 
 func TestContainerIsFlaggedIfWorkComesTooLateForIt(t *testing.T) {
 	checkRules(t, []rule{{"after ten seconds", "+main 6s +a k - 11s == -", "^a~ ^<a>(k) main~"}})
+}
+
+func TestAnOpenRangeIsChargedForItsWholeNode(t *testing.T) {
+	size := reflect.TypeFor[rangeNode]().Size()
+	if size > rangeBytes {
+		t.Errorf("a node takes %d bytes", size)
+	}
+}
+
+func TestLargeTracesAllocateNothingPerLaunch(t *testing.T) {
+	b := newBulk()
+	var mark event.Watermark
+	allocations := testing.AllocsPerRun(20, func() {
+		b.enter("step")
+		for range 1000 {
+			b.Handle(b.launch())
+		}
+		b.leave()
+		mark.Header, mark.GPU = b.header(), b.h.Time
+		b.Handle(&mark)
+	})
+	// The root's list of calls doubles six times before it moves to a spare long list.
+	if allocations > 6 {
+		t.Errorf("a trace makes %v allocations", allocations)
+	}
 }
 
 func TestStepsAllocateNothing(t *testing.T) {

@@ -8,7 +8,7 @@ type list struct{ first, last *rangeNode }
 type role uint8
 
 const (
-	onThread  role = iota // in Thread.open, or in a suspension
+	onThread  role = iota // in thread.open, or in a suspension
 	inProcess             // in openRanges.all
 	inParent              // in its parent's openKids
 	inDomain              // in a domainList
@@ -19,7 +19,7 @@ type link struct{ prev, next *rangeNode }
 
 func (l *list) append(r *rangeNode, as role) { l.insertAfter(l.last, r, as) }
 
-// insertAfter puts r first if prev is nil.
+// insertAfter puts r after prev, or first if prev is nil.
 func (l *list) insertAfter(prev, r *rangeNode, as role) {
 	var next *rangeNode
 	if prev == nil {
@@ -64,7 +64,8 @@ type domainList struct {
 	domain string
 }
 
-// domainLists has no more lists than there have been domains with ranges open at one time.
+// domainLists holds a list for each domain. An empty list is reused for another domain, so there are never
+// more lists than there have been domains with ranges open at one time.
 type domainLists []*domainList
 
 // find returns a domain's list, or nil.
@@ -92,4 +93,21 @@ func (lists *domainLists) of(domain string) *domainList {
 	found = &domainList{domain: domain}
 	*lists = append(*lists, found)
 	return found
+}
+
+// appendTo appends one domain's ranges to a slice.
+func (lists domainLists) appendTo(ranges []*rangeNode, domain string) []*rangeNode {
+	l := lists.find(domain)
+	if l == nil {
+		return ranges
+	}
+	return l.appendTo(ranges, inDomain)
+}
+
+// ranges returns the ranges of all domains.
+func (lists domainLists) ranges() (ranges []*rangeNode) {
+	for _, l := range lists {
+		ranges = l.appendTo(ranges, inDomain)
+	}
+	return ranges
 }

@@ -1,61 +1,158 @@
 package correlate
 
 import (
-	"cmp"
-	"slices"
+	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-// This file keeps the books of open ranges. No step of it takes longer when more ranges are open.
+const (
+	// Beyond this many bytes of open ranges, the oldest is ended. A program gets there by forgetting to end its ranges.
+	maxOpenBytes = 128 << 20
+	// An open range takes rangeBytes besides its text, and a container takes containerBytes more.
+	rangeBytes, containerBytes = 640, 512
+)
 
-// openRanges is the part of a process that knows which ranges are open.
+// openRanges knows which of a process's ranges are open. Adding or removing one takes the same time
+// however many there are.
 type openRanges struct {
 	all       list       // in the order begun
-	young     *rangeNode // the first of all that is no container; those before it all are
-	opened    uint64     // how many have ever been
-	openBytes int
-	// The order of the latest range at the latest switch that left capture off, or paused.
-	openWhenOff, openWhenPaused uint64
+	young     *rangeNode // the first of all that is not a container; those before it all are
+	opened    uint64     // how many ranges have ever been opened
+	bytes     int
+	compilers int // how many are a compiler's
 
-	started         map[uint64]*rangeNode
+	started         map[uint64]*rangeNode // by id
 	startedByDomain domainLists
-	// An end on another thread can be stamped a few cycles before its start.
-	strayEnd event.RangeEnd
+	earlyEnd        event.RangeEnd // the latest end that matched no range
 
-	given    map[model.Ref]*rangeNode // those whose ids the program chose
-	requests map[model.TraceID]int    // how many of those each trace has
+	// A range whose order is at most one of these was open while capture was off, or during a pause.
+	lastUntraced, lastPaused uint64
 }
 
-// whileOpen is what a Range needs only until it ends.
-type whileOpen struct {
-	links    [roles]link
-	openKids list // those that were told whose they are come last
-	peers    *domainList
-	under    *rangeNode // the latest pushed range that was begun before it on its thread, and is open
-	order    uint64     // the value of openRanges.opened that it began with
-	key      uint64     // the depth of a pushed range, the id of a started one
-	bytes    int32      // that it adds to openRanges.openBytes
-	depth    int32      // in its tree, from 0
-	told     int32      // how many of its Ranges, from the first, are known to have been told whose they are
-	twins    int32      // of a pushed range: see process.twinsOf
+func newOpenRanges() openRanges { return openRanges{started: map[uint64]*rangeNode{}} }
 
-	pattern    string      // of its name, while it is counted
-	suspension *suspension // if its task has given up the thread
-
-	open      bool
-	roams     bool // a goroutine started it
-	loose     bool // and was not tied to its thread then
-	counted   bool // in overlaps.alike
-	adopted   bool // it is in its thread's adopters
-	lifted    bool // it is beside the range that it was begun in, which is nested too deeply
-	unproven  bool // a helper thread began it, and has not launched a kernel in it yet
-	lacksWork bool // it is flagged, like the ranges around it, because a helper's work may have been its own
-	filtered  bool // the name that it was given at its end is filtered out
+// nextOrder returns the order of a new range.
+func (o *openRanges) nextOrder() uint64 {
+	o.opened++
+	return o.opened
 }
 
-// above returns the range that r's thread began next, of those that it is still in.
+func (o *openRanges) latestOrder() uint64 { return o.opened }
+
+// add registers r with its process and its domain. The caller adds it to its thread's open list.
+func (o *openRanges) add(r *rangeNode) {
+	if r.Kind == model.Pushed {
+		r.peers = r.thread.stacks.of(r.Domain)
+	} else {
+		r.peers = o.startedByDomain.of(r.Domain)
+		o.started[r.key] = r
+	}
+	r.peers.append(r, inDomain)
+	o.all.append(r, inProcess)
+	if o.young == nil {
+		o.young = r
+	}
+	if r.Source == naming.Compiler {
+		o.compilers++
+	}
+	o.charge(r, rangeBytes+r.textBytes())
+}
+
+// remove undoes add.
+func (o *openRanges) remove(r *rangeNode) {
+	if r.Kind == model.Started {
+		delete(o.started, r.key)
+	}
+	r.peers.remove(r, inDomain)
+	if o.young == r {
+		o.young = r.links[inProcess].next
+	}
+	o.all.remove(r, inProcess)
+	if r.Source == naming.Compiler {
+		o.compilers--
+	}
+	o.bytes -= int(r.bytes)
+}
+
+func (o *openRanges) charge(r *rangeNode, bytes int) {
+	r.bytes += int32(bytes)
+	o.bytes += bytes
+}
+
+// tooMany reports whether the open ranges take more than maxOpenBytes.
+func (o *openRanges) tooMany() bool { return o.bytes > maxOpenBytes }
+
+// oldest returns the open range that was begun first, or nil.
+func (o *openRanges) oldest() *rangeNode { return o.all.first }
+
+// oldestYoung returns the oldest open range that is not a container, or nil.
+func (o *openRanges) oldestYoung() *rangeNode { return o.young }
+
+// takeOldestYoung returns that range, which the caller must make a container.
+func (o *openRanges) takeOldestYoung() *rangeNode {
+	r := o.young
+	o.young = r.links[inProcess].next
+	o.charge(r, containerBytes)
+	return r
+}
+
+// each yields the open ranges in the order begun.
+func (o *openRanges) each(yield func(*rangeNode) bool) {
+	for r := o.all.first; r != nil; r = r.links[inProcess].next {
+		if !yield(r) {
+			return
+		}
+	}
+}
+
+// findStarted returns the open started range with that id, or nil.
+func (o *openRanges) findStarted(id uint64) *rangeNode { return o.started[id] }
+
+func (o *openRanges) anyStarted() bool { return len(o.started) > 0 }
+
+func (o *openRanges) allStarted() []*rangeNode { return o.startedByDomain.ranges() }
+
+func (o *openRanges) startedIn(domain string) []*rangeNode {
+	return o.startedByDomain.appendTo(nil, domain)
+}
+
+// noteEarlyEnd keeps an end that matched no range. An end on another thread can be stamped a few cycles
+// before its start.
+func (o *openRanges) noteEarlyEnd(e *event.RangeEnd) { o.earlyEnd = *e }
+
+// earlyEndOf returns the end of the range that e starts, if that has already come. Otherwise it returns nil.
+func (o *openRanges) earlyEndOf(e *event.RangeStart) *event.RangeEnd {
+	end := &o.earlyEnd
+	if end.ID == e.ID && end.Thread != e.Thread && e.Time-end.Time < int64(time.Microsecond) {
+		return end
+	}
+	return nil
+}
+
+// compiling reports whether what t does now is a compiler's own doing.
+func (o *openRanges) compiling(t *model.Thread) bool {
+	return o.compilers > 0 && t != nil && t.Compiler
+}
+
+// flagAll arranges for all the ranges that are open now to be flagged as untraced, and also as incomplete
+// if the process is paused. They get the flags from applyFlags, so that this takes constant time.
+func (o *openRanges) flagAll(paused bool) {
+	o.lastUntraced = o.opened
+	if paused {
+		o.lastPaused = o.opened
+	}
+}
+
+// applyFlags must be called when r ends.
+func (o *openRanges) applyFlags(r *rangeNode) {
+	r.Untraced = r.Untraced || r.order <= o.lastUntraced
+	r.Incomplete = r.Incomplete || r.order <= o.lastPaused
+}
+
+// above returns the next range that r's thread began, among those that it is still in, or nil.
 func (r *rangeNode) above() *rangeNode {
 	if r.suspension != nil {
 		return nil
@@ -78,107 +175,4 @@ func (t *thread) pushed() *rangeNode {
 		return top
 	}
 	return top.under
-}
-
-// enter makes r, which has been placed, its thread's innermost range.
-func (p *process) enter(r *rangeNode) {
-	t := r.thread
-	if r.Kind == model.Pushed {
-		r.peers = t.stacks.of(r.Domain)
-	} else {
-		r.peers, p.started[r.key] = p.startedByDomain.of(r.Domain), r
-	}
-	r.peers.append(r, inDomain)
-	p.all.append(r, inProcess)
-	if p.young == nil {
-		p.young = r
-	}
-	p.charge(r, rangeBytes+r.textBytes())
-
-	t.open.append(r, onThread)
-	if t.open.first == r {
-		t.activeSince = r.order
-		p.updateCandidate(t)
-	}
-	if r.Proxy {
-		t.enterCaller(r)
-	}
-}
-
-// leave undoes enter.
-func (p *process) leave(r *rangeNode) {
-	if r.Kind == model.Started {
-		delete(p.started, r.key)
-	}
-	r.peers.remove(r, inDomain)
-	if p.young == r {
-		p.young = r.links[inProcess].next
-	}
-	p.all.remove(r, inProcess)
-	p.openBytes -= int(r.bytes)
-	if r.suspension != nil {
-		r.thread.endSuspension(r)
-	} else {
-		p.leaveThread(r)
-	}
-}
-
-// leaveThread takes r out of the ranges that its thread's doings may belong to.
-func (p *process) leaveThread(r *rangeNode) {
-	t := r.thread
-	if r.Kind == model.Started {
-		p.forgetStarted(r)
-	} else {
-		for later := r.above(); later != nil && later.under == r; later = later.above() {
-			p.setUnder(later, r.under)
-		}
-	}
-	if t.callers.count > 0 {
-		t.leaveCaller(r)
-	}
-	t.open.remove(r, onThread)
-	if t.open.first == nil {
-		p.updateCandidate(t)
-	}
-}
-
-// closeAll closes ranges from the innermost of each thread. Helpers go first, so that their ranges
-// stay inside their parents.
-func (p *process) closeAll(ranges []*rangeNode, at int64, unfinished bool) {
-	slices.SortFunc(ranges, func(a, b *rangeNode) int {
-		switch {
-		case a.thread.helper && !b.thread.helper:
-			return -1
-		case b.thread.helper && !a.thread.helper:
-			return 1
-		}
-		return cmp.Or(cmp.Compare(a.thread.activeSince, b.thread.activeSince), cmp.Compare(b.order, a.order))
-	})
-	for _, r := range ranges {
-		p.close(r, at, unfinished)
-	}
-}
-
-// endDomain ends a domain's started ranges, as NVTX says. Its pushed ones can never be popped.
-func (p *process) endDomain(e *event.DomainEnd) {
-	var pushed []*rangeNode
-	for _, t := range p.threads {
-		stack := t.stacks.find(e.Domain)
-		if stack != nil {
-			pushed = stack.appendTo(pushed, inDomain)
-		}
-	}
-	p.closeAll(pushed, e.Time, true)
-	started := p.startedByDomain.find(e.Domain)
-	if started != nil {
-		p.closeAll(started.appendTo(nil, inDomain), e.Time, false)
-	}
-}
-
-// ranges returns all that the lists hold.
-func (lists domainLists) ranges() (ranges []*rangeNode) {
-	for _, l := range lists {
-		ranges = l.appendTo(ranges, inDomain)
-	}
-	return ranges
 }

@@ -7,143 +7,165 @@ import "github.com/gpuspan/gpuspan/internal/model"
 // range. An overlap shows at once if two of the ranges are twins, whose names differ only in
 // numbers. Otherwise it shows when one of them ends before a later one.
 
-// overlaps is the part of a process that counts twins.
+// overlaps counts the twins among a process's open started ranges.
 type overlaps struct {
-	alike      map[likeness]int
-	looseTwins int32
+	names           *namer
+	alike           map[likeness]int
+	threadlessTwins int32
 	// While only one started range is open, which is usual, it is here and not in alike.
 	lone *rangeNode
 }
 
-// A likeness is what twins share. Loose ranges have no thread, since their goroutines move.
+// A likeness is what twins share. Threadless ranges have neither a thread nor a range under them.
 type likeness struct {
 	thread          *thread
 	under           *rangeNode
 	domain, pattern string
 }
 
-// twinsOf returns the counter of the twins among r's rivals: the started ranges that are directly
-// above the same pushed range. The first of each name is not counted.
-func (p *process) twinsOf(r *rangeNode) *int32 {
-	switch {
-	case r.loose:
-		return &p.looseTwins
-	case r.under != nil:
-		return &r.under.twins
-	}
-	return &r.thread.twins
+// A rangeOverlap is one open range's part in this file.
+type rangeOverlap struct {
+	pattern string // of its name, while it is counted
+	twins   int32  // for a pushed range, the twins directly above it
+	counted bool   // it is in overlaps.alike
+	adopted bool   // it is among its thread's adopters
 }
 
-// noteStarted is called before the started range r is placed, unless r was told its parent.
-func (p *process) noteStarted(r *rangeNode) {
-	if len(p.started) == 0 {
-		p.lone = r
+// A threadOverlap is one thread's part in this file.
+type threadOverlap struct {
+	twins int32 // the twins that are above no pushed range
+	// Adopters are the started ranges that have been given something since they were last emptied, in the
+	// order begun. Only they need a visit when an overlap shows.
+	adopters, threadlessAdopters []*rangeNode
+}
+
+func newOverlaps(names *namer) overlaps { return overlaps{names: names, alike: map[likeness]int{}} }
+
+// twinsOf returns the counter of the twins among r's rivals, which are the started ranges directly
+// above the same pushed range. The first range of each name is not counted.
+func (o *overlaps) twinsOf(r *rangeNode) *int32 {
+	switch {
+	case r.threadless:
+		return &o.threadlessTwins
+	case r.under != nil:
+		return &r.under.overlap.twins
+	}
+	return &r.thread.overlap.twins
+}
+
+// hasTwins reports whether any two of the started range r and its rivals are twins.
+func (o *overlaps) hasTwins(r *rangeNode) bool { return *o.twinsOf(r) > 0 }
+
+// add takes a started range that has no context, before it is placed.
+func (o *overlaps) add(r *rangeNode, othersOpen bool) {
+	if !othersOpen {
+		o.lone = r
 		return
 	}
-	if p.lone != nil {
-		p.count(p.lone, 1)
-		p.lone = nil
+	if o.lone != nil {
+		o.count(o.lone, 1)
+		o.lone = nil
 	}
-	p.count(r, 1)
+	o.count(r, 1)
+}
+
+// remove takes a started range that leaves its thread. No later range may be among the same adopters.
+func (o *overlaps) remove(r *rangeNode) {
+	if o.lone == r {
+		o.lone = nil
+	}
+	if r.overlap.counted {
+		o.count(r, -1)
+	}
+	if r.overlap.adopted {
+		r.thread.overlap.takeAdopters(r.threadless, r.order-1)
+	}
 }
 
 // count adds 1 or -1 to the number of ranges like r.
-func (p *process) count(r *rangeNode, change int) {
+func (o *overlaps) count(r *rangeNode, change int) {
 	if change > 0 {
-		r.pattern = p.c.patterns.Of(r.Label)
+		r.overlap.pattern = o.names.pattern(r.Label)
 	}
-	key := likeness{domain: r.Domain, pattern: r.pattern}
-	if !r.loose {
+	key := likeness{domain: r.Domain, pattern: r.overlap.pattern}
+	if !r.threadless {
 		key.thread, key.under = r.thread, r.under
 	}
-	before := p.alike[key]
+	before := o.alike[key]
 	after := before + change
-	r.counted = change > 0
+	r.overlap.counted = change > 0
 	if after == 0 {
-		delete(p.alike, key)
+		delete(o.alike, key)
 		return
 	}
-	p.alike[key] = after
+	o.alike[key] = after
 	if before > 0 {
-		*p.twinsOf(r) += int32(change)
+		*o.twinsOf(r) += int32(change)
 	}
 }
 
-// setUnder is for a range that has outlasted the pushed range below it.
-func (p *process) setUnder(r, under *rangeNode) {
-	if !r.counted {
+// setUnder changes r.under, for a range that has outlasted the pushed range below it.
+func (o *overlaps) setUnder(r, under *rangeNode) {
+	if !r.overlap.counted {
 		r.under = under
 		return
 	}
-	p.count(r, -1)
+	o.count(r, -1)
 	r.under = under
-	p.count(r, 1)
+	o.count(r, 1)
 }
 
-// forgetStarted is called once no later range is among the same adopters as r.
-func (p *process) forgetStarted(r *rangeNode) {
-	if p.lone == r {
-		p.lone = nil
-	}
-	if r.counted {
-		p.count(r, -1)
-	}
-	if r.adopted {
-		r.thread.takeAdopters(r.loose, r.order-1)
-	}
-}
-
-// adoptersOf returns t's started ranges that have been given something since they were last
-// emptied, in the order begun. Only those need a visit when an overlap shows.
-func (t *thread) adoptersOf(loose bool) *[]*rangeNode {
-	if loose {
-		return &t.looseAdopters
+func (t *threadOverlap) adoptersOf(threadless bool) *[]*rangeNode {
+	if threadless {
+		return &t.threadlessAdopters
 	}
 	return &t.adopters
 }
 
-// adopts notes that r, which is t's innermost range, may be given something.
-func (t *thread) adopts(r *rangeNode) {
-	if !r.adopted {
-		adopters := t.adoptersOf(r.loose)
-		r.adopted, *adopters = true, append(*adopters, r)
+// adopts notes that r, which is the thread's innermost range, may be given something.
+func (t *threadOverlap) adopts(r *rangeNode) {
+	if !r.overlap.adopted {
+		adopters := t.adoptersOf(r.threadless)
+		r.overlap.adopted, *adopters = true, append(*adopters, r)
 	}
 }
 
-// takeAdopters removes those that were begun after the given order. The result is valid until the next adoption.
-func (t *thread) takeAdopters(loose bool, after uint64) []*rangeNode {
-	adopters := t.adoptersOf(loose)
+// takeAdopters removes and returns the adopters whose order is above the given one. The result is valid
+// until the next adoption.
+func (t *threadOverlap) takeAdopters(threadless bool, after uint64) []*rangeNode {
+	adopters := t.adoptersOf(threadless)
 	all, i := *adopters, len(*adopters)
 	for ; i > 0 && all[i-1].order > after; i-- {
-		all[i-1].adopted = false
+		all[i-1].overlap.adopted = false
 	}
 	*adopters = all[:i]
 	return all[i:]
 }
 
-// untangle is called when the started range r ends while later ones are open on its thread.
-func (p *process) untangle(r *rangeNode) {
-	t, misled := r.thread, false
-	for _, loose := range []bool{true, false} {
-		// A goroutine that keeps its thread is not disturbed by the end of another's range.
-		if r.loose && !loose {
+// resolveOverlap is called when the started range r ends while later ones are open on its thread. What
+// those were given may have been r's, so it moves to the pushed range below them.
+func (p *process) resolveOverlap(r *rangeNode) {
+	misled := false
+	for _, threadless := range []bool{true, false} {
+		// A goroutine that keeps its thread is not disturbed by the end of another goroutine's range.
+		if r.threadless && !threadless {
 			break
 		}
-		for _, later := range t.takeAdopters(loose, r.order) {
+		for _, later := range r.thread.overlap.takeAdopters(threadless, r.order) {
 			p.evict(later, later.under)
-			if later.home != nil && p.dropGuessedTotals(later) {
+			if later.container != nil && p.dropGuessedTotals(later) {
 				misled = true
 			}
 		}
 	}
-	if misled && r.home != nil {
+	if misled && r.container != nil {
 		p.dropGuessedTotals(r)
 	}
 }
 
-// evict moves the contents of a started range, and of the started ranges that have ended in it, to another.
+// evict moves the contents of a started range, and of the started ranges that have ended in it, to another range.
 func (p *process) evict(from, to *rangeNode) {
-	for _, child := range from.children[from.told:] {
+	for _, child := range from.children[from.anchored:] {
 		if child.Kind == model.Started && !child.context.valid() {
 			p.evict(child, to)
 		}
@@ -152,42 +174,4 @@ func (p *process) evict(from, to *rangeNode) {
 		p.placeRange(from.openKids.first, to)
 	}
 	p.moveContents(from, to)
-}
-
-// inDoubt reports whether r, a container, may yet turn out to overlap the started range below it.
-// That is known only when one of them ends, and r's contents must leave before.
-func (r *rangeNode) inDoubt() bool {
-	rivals := func(r *rangeNode) bool { return r != nil && r.Kind == model.Started && !r.Given && !r.Proxy }
-	return r.open && rivals(r) && rivals(r.below())
-}
-
-// homeInDoubt returns a home for the contents of a container that is in doubt. Their traces link to
-// the innermost pushed range, as in any overlap. They count towards the container's totals, which
-// can still be dropped.
-func (p *process) homeInDoubt(container *rangeNode) *home {
-	h, safe := container.home, p.homeOf(container.under)
-	if h.doubt == nil || h.doubt.ref != safe.ref {
-		p.closeDoubt(h)
-		h.doubt = &home{name: safe.name, ref: safe.ref, context: safe.context, container: container, doubtful: true}
-	}
-	return h.doubt
-}
-
-func (p *process) closeDoubt(h *home) {
-	if h.doubt != nil {
-		p.closeWindow(h.doubt)
-	}
-}
-
-// dropGuessedTotals is for a container that has turned out to overlap another. If its totals have
-// work from the overlap, it starts them afresh and returns true.
-func (p *process) dropGuessedTotals(container *rangeNode) bool {
-	p.closeDoubt(container.home)
-	t := container.home.trace
-	if !t.totals.guessed {
-		return false
-	}
-	container.Incomplete = container.Incomplete || t.totals.certain
-	t.totals = &totals{container: container}
-	return true
 }

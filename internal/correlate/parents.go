@@ -1,15 +1,21 @@
 package correlate
 
-import "github.com/gpuspan/gpuspan/internal/model"
+import (
+	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/model"
+)
+
+// This file chooses parents. Whether one range contains another is known only when one of them ends. So
+// each event first goes under the most recently begun range, and closing a range mends the tree.
+// The files overlaps.go, callers.go and helpers.go handle the cases in which that range may be the wrong one.
 
 // maxContainerMarks bounds the links and failures that wait for a container to end.
 const maxContainerMarks = 1 << 12
 
-// parentFor returns the range that what t does now belongs to, as far as can be known now.
-// Should that range turn out not to contain it, close mends the tree.
+// parentFor returns the range that what t does now belongs to, as far as can be known now, or nil.
 func (p *process) parentFor(t *thread) *rangeNode {
-	if t.open.last == nil && t.helper {
-		t = p.served(t)
+	if t.open.last == nil && t.isHelper() {
+		t = p.helpers.served(t)
 	}
 	if t == nil || t.open.last == nil {
 		return nil
@@ -21,117 +27,120 @@ func (p *process) parentFor(t *thread) *rangeNode {
 func (p *process) innermost(t *thread) *rangeNode {
 	r := t.open.last
 	switch {
-	case t.callers.mixedSince != 0 && t.callers.doubts(r):
-		return t.callers.outermost.under
+	case t.callers.doubts(r):
+		return t.callers.outside()
 	case r.Kind == model.Pushed:
 		return r
-	case r.roams && !r.pinned() && p.mayBeAnothers(r):
+	case r.fromGoroutine && !r.pinned() && p.mayBeAnothers(r):
 		return nil
-	case *p.twinsOf(r) > 0:
+	case p.overlaps.hasTwins(r):
 		return r.under
 	}
-	t.adopts(r)
+	t.overlap.adopts(r)
 	return r
 }
 
 // pinned reports whether the goroutine that started r, which is open, still has its thread.
-// Package nvtx keeps it there for as long as it has a pushed range.
+// Package nvtx keeps a goroutine on its thread for as long as it has a pushed range.
 func (r *rangeNode) pinned() bool { return r.under != nil }
 
-// mayBeAnothers is for a range whose goroutine may have left its thread to any other. It reports
+// mayBeAnothers takes a range whose goroutine may have left its thread to any other goroutine. It reports
 // whether giving r what that thread does would risk putting one request's work in another's trace.
 func (p *process) mayBeAnothers(r *rangeNode) bool {
-	return r.context.valid() || r.parent != nil && r.parent.context.valid() || len(p.requests) > 1
+	return r.context.valid() || r.parent != nil && r.parent.context.valid() || p.given.traces() > 1
 }
 
 // guessed reports whether it is uncertain that what t does belongs to parent.
-func guessed(parent *rangeNode, t *thread) bool {
-	return parent != nil && (parent.thread != t || parent.roams && (!parent.open || !parent.pinned()))
+func guessed(parent *rangeNode, t *model.Thread) bool {
+	return parent != nil && (parent.Thread != t || parent.fromGoroutine && (!parent.isOpen || !parent.pinned()))
 }
 
-// moveContents takes everything out of from, and places it in to. Ranges that were told their
-// parent stay, unless from is becoming a container.
+// moveContents takes everything out of one range, and places it under another, which may be nil. Children
+// whose context names their parent stay. If from and to are the same range, it has become a container, and
+// all its contents leave.
 func (p *process) moveContents(from, to *rangeNode) {
-	ranges, launches, marks := from.children, from.calls, from.Marks
+	children, calls, marks := from.children, from.calls, from.Marks
 	from.calls, from.Marks = nil, nil
 	if from == to {
-		from.children, from.told = nil, 0
+		from.children, from.anchored = nil, 0
 	} else {
-		from.children, ranges = ranges[:from.told], ranges[from.told:]
+		from.children, children = children[:from.anchored], children[from.anchored:]
 	}
-	for _, r := range ranges {
+	for _, r := range children {
 		if r.context.valid() && from != to {
 			from.children = append(from.children, r)
-			from.told++
+			from.anchored++
 		} else {
 			p.placeRange(r, to)
 		}
 	}
-	for _, l := range launches {
-		p.placeLaunch(l, to)
+	for _, c := range calls {
+		p.placeCall(c, to)
 	}
 	for _, m := range marks {
 		p.placeMark(m, to)
 	}
 }
 
-// The place functions put something under a parent, which may be nil or a container.
-
-// placeRange adds a closed range to its parent's Ranges, and moves an open one to its openKids.
+// placeRange puts r under a parent, which may be nil or a container. An open range joins the parent's
+// openKids, and a closed one its children.
 func (p *process) placeRange(r, parent *rangeNode) {
-	if r.open && r.parent != nil {
+	if r.isOpen && r.parent != nil {
 		r.parent.openKids.remove(r, inParent)
 	}
 	r.parent, r.depth, r.lifted = parent, 0, false
-	r.Inferred = !r.context.valid() && (guessed(parent, r.thread) || r.Inferred && parent != nil)
+	r.Inferred = !r.context.valid() && (guessed(parent, r.Thread) || r.Inferred && parent != nil)
 	if parent != nil {
 		r.depth = parent.depth + 1
 	}
 	switch {
-	case parent != nil && r.open && r.context.valid():
+	case parent != nil && r.isOpen && r.context.valid():
 		parent.openKids.append(r, inParent)
-	case parent != nil && r.open:
+	case parent != nil && r.isOpen:
 		parent.openKids.insertAfter(nil, r, inParent)
-	case parent != nil && parent.home == nil:
+	case parent.holdsChildren():
 		parent.children = append(parent.children, r)
-	case !r.open:
+	case !r.isOpen:
 		p.finish(r)
 	}
 }
 
-func (p *process) placeLaunch(l *callNode, parent *rangeNode) {
-	l.Inferred, l.in = guessed(parent, l.thread), ""
+// placeCall puts c under a parent, or in a window if that is nil or a container.
+func (p *process) placeCall(c *launches.Call, parent *rangeNode) {
+	c.Inferred, c.RangeName = guessed(parent, c.Thread), ""
 	if parent != nil && !parent.Proxy {
-		l.in = parent.Name
+		c.RangeName = parent.Name
 	}
-	if parent == nil || parent.home != nil {
-		p.launchInWindow(p.homeFor(l.thread, parent), l)
+	if parent.holdsChildren() {
+		p.run.pool.addCall(parent, c)
 	} else {
-		p.c.pool.addLaunch(parent, l)
+		p.callInWindow(p.ownerFor(c.Thread, parent), c)
 	}
 }
 
+// placeMark puts m under a parent. Without one, a failure goes in a window, and any other mark is a trace of its own.
 func (p *process) placeMark(m model.Mark, parent *rangeNode) {
 	if parent == nil && m.Failure != nil {
-		parent = p.window(&p.outside, m.Time, m.ID)
+		parent = p.window(p.windows.forOutside(), m.Time, m.ID)
 	}
 	if parent == nil {
-		r := p.c.pool.newRange()
-		r.ID, r.Kind, r.Start, r.End, r.Thread, r.Annotation = m.ID, model.LoneMark, m.Time, m.Time, m.Thread, m.Annotation
-		r.Name, r.Link = m.Name, m.Link
-		p.seal(r, &p.outside)
+		r := p.run.pool.newRange()
+		r.ID, r.Kind, r.Start, r.End, r.Thread = m.ID, model.LoneMark, m.Time, m.Time, m.Thread
+		r.Name, r.Link, r.Annotation = m.Name, m.Link, m.Annotation
+		p.seal(r, p.windows.forOutside())
 		return
 	}
-	if parent.home != nil && !p.staysWithContainer(&m, parent) {
-		parent = p.window(p.homeOf(parent), m.Time, m.ID)
+	if parent.container != nil && !p.staysWithContainer(&m, parent) {
+		parent = p.window(p.ownerOf(parent), m.Time, m.ID)
 	}
 	parent.Marks = append(parent.Marks, m)
 }
 
-// staysWithContainer reports whether m is for the range itself, however long that lasts, and there is room for it.
-func (p *process) staysWithContainer(m *model.Mark, container *rangeNode) bool {
-	if m.Link == (model.Ref{}) && m.Failure == nil || container.Proxy {
+// staysWithContainer reports whether m is a link or a failure, which describes the range itself however
+// long that lasts, and whether there is room for it.
+func (p *process) staysWithContainer(m *model.Mark, r *rangeNode) bool {
+	if m.Link == (model.Ref{}) && m.Failure == nil || r.Proxy {
 		return false
 	}
-	return len(container.Marks) < maxContainerMarks && p.held <= 2*maxHeld && p.heldText <= 2*maxHeldText
+	return len(r.Marks) < maxContainerMarks && !p.held.overfull()
 }

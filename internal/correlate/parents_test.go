@@ -110,9 +110,9 @@ func TestLackOfMemoryFailsARangeOnlyIfItEndsTheProgram(t *testing.T) {
 	} {
 		s := newScript(Config{})
 		s.play(c.words)
-		s.Handle(&event.ProcessEnd{Header: s.header()})
-		s.Handle(&job.End{Header: s.header(), Exit: c.exit})
-		l := s.Ledger()
+		s.Emit(&event.ProcessEnd{})
+		s.Emit(&job.End{Exit: c.exit})
+		l := s.correlator.Ledger()
 		l.Exported = s.events
 		if !slices.Contains(s.traces, c.want) || !l.Balanced() || slices.Contains(s.traces, "b('alloc failed k)") {
 			t.Errorf("%s: got %q and %+v", c.name, s.traces, l)
@@ -122,12 +122,12 @@ func TestLackOfMemoryFailsARangeOnlyIfItEndsTheProgram(t *testing.T) {
 
 func TestWorkerThatEndsInALackOfMemoryHasFailedIfTheJobGoesOn(t *testing.T) {
 	s := newScript(Config{})
-	worker := event.Header{Process: 2, Thread: 7, Time: s.now}
+	worker := event.Header{Process: 2, Thread: 7, Time: s.Now}
 	for _, e := range []event.Event{
 		&event.ProcessStart{Header: worker, PID: 2}, &event.Push{Header: worker, Annotation: event.Annotation{Message: "a"}},
 		&event.Failure{Header: worker, Function: "alloc", Error: outOfMemory}, &event.Pop{Header: worker}, &event.ProcessEnd{Header: worker},
 	} {
-		s.Handle(e)
+		s.Add(e)
 	}
 	s.play("11s")
 	if !slices.Equal(s.traces, []string{"a('alloc failed)"}) {
@@ -139,10 +139,10 @@ func TestWorkerThatEndsInALackOfMemoryHasFailedIfTheJobGoesOn(t *testing.T) {
 func TestDestroyedDomainLeavesNoRangeOpen(t *testing.T) {
 	s := newScript(Config{})
 	old := event.Annotation{Message: "old", Domain: "d"}
-	s.Handle(&event.Push{Header: s.header(), Annotation: old})
-	s.Handle(&event.RangeStart{Header: s.header(), Annotation: old, ID: 1})
+	s.Emit(&event.Push{Annotation: old})
+	s.Emit(&event.RangeStart{Annotation: old, ID: 1})
 	s.play("@2")
-	s.Handle(&event.DomainEnd{Header: s.header(), Domain: "d"})
+	s.Emit(&event.DomainEnd{Domain: "d"})
 	s.play("@1 +new -")
 	s.finish(t)
 	if !slices.Equal(s.traces, []string{"old!", "old", "new"}) {

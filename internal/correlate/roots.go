@@ -7,11 +7,11 @@ import (
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-// roots numbers a process's traces by name, and draws their lots.
+// roots numbers a process's traces by name, and gives each its sample key.
 type roots struct {
-	job    model.SpanID
+	job    model.SpanID // the same on every rank of a job
 	series map[seriesKey]*series
-	others uint64 // roots whose names did not fit
+	others uint64 // the number of roots whose names did not fit in series
 }
 
 // A seriesKey has only a hash of the name, which may be long.
@@ -22,21 +22,24 @@ type seriesKey struct {
 
 var nameSeed = maphash.MakeSeed()
 
+// A series is the roots that share a name.
 type series struct {
 	hash  model.SpanID
 	count uint64
 }
 
-func newRoots(p *process) roots {
-	r := roots{job: p.seed, series: map[seriesKey]*series{}}
-	// Ranks on other hosts have other seeds.
-	if id := p.Job.ID(p.Place); id != "" || p.Place.Ranked {
+func newRoots(p *model.Process, seed model.SpanID) roots {
+	r := roots{job: seed, series: map[seriesKey]*series{}}
+	// Ranks on other hosts have other seeds, so they go by the job's id.
+	id := p.Job.ID(p.Place)
+	if id != "" || p.Place.Ranked {
 		r.job = model.SpanID(naming.Hash(id))
 	}
 	return r
 }
 
-func (r *roots) nextRoot(root *rangeNode) (sequence, lot uint64) {
+// next returns [model.Trace.Sequence] and [model.Trace.SampleKey] for another root.
+func (r *roots) next(root *model.Range) (sequence, sampleKey uint64) {
 	key := seriesKey{maphash.String(nameSeed, root.Name), root.Kind == model.Window}
 	s := r.series[key]
 	if s == nil {

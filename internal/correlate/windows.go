@@ -6,162 +6,224 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/launches"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
+// This file cuts what has no place in a range's own trace into windows: traces of about one step each.
+
 const (
 	maxWindowSpan = int64(time.Second)
 	maxWindowIdle = int64(100 * time.Millisecond)
-	// A wait for the GPU ends a window of this length. Shorter bursts are rarely a whole step.
+	// A wait for the GPU ends a window that is at least this long. A shorter burst is rarely a whole step.
 	minWindowSpan = int64(time.Millisecond)
 )
 
-// A home gives windows to what has no place in a range's own trace: what happens outside any
-// range or directly in a container, and work that comes after its range has been exported.
-type home struct {
+// A windowOwner is a place that has windows, one at a time: the outside of all ranges, the inside of a
+// container, or an exported range whose work comes late. It also says what traces from that place link to.
+type windowOwner struct {
 	name      string
 	ref       model.Ref  // the range that its traces link to, if any
-	container *rangeNode // that range, if it is a container
-	trace     *traceNode // the container's own
-	unwanted  bool       // the range was sampled out, and so are they
-	context   context    // if valid, its traces stay in the container's, and do not link to it
-
-	// Of a container's home.
-	depth      int32 // among containers, from 1
-	located    bool  // the fields above are set
-	doubt      *home // stands in for it while the container is in doubt
-	doubtful   bool  // it is such a stand-in
-	underDoubt bool  // it was located in one
-
-	window *rangeNode // its Start and End bound the times given to process.window
-	listed bool       // in process.windows
-	contents
-	graphs []uint64 // that have been launched in it
-	filled int64    // when the latest item was placed
+	container *rangeNode // the container that its traces count towards, if any
+	context   context    // if this is valid, its traces stay in the container's trace, and do not link to it
+	unwanted  bool       // its range was sampled out, and so are its traces
+	inDoubt   bool       // it stands in for the owner of a container that is in doubt
+	current   openWindow
 }
 
-// contents sums up a window, or something that is to go in one.
+// An openWindow is the window that an owner is filling.
+type openWindow struct {
+	root     *rangeNode // nil if there is none; its Start and End bound the times of its items
+	items    int
+	computes bool     // it has a launch of a kernel or a graph
+	graphs   []uint64 // the graphs that have been launched in it
+	filled   int64    // when the latest item was placed
+	listed   bool     // the owner is in windows.active
+}
+
+// windows holds the owners that every process has, and knows which of all owners have a window open.
+type windows struct {
+	outside, unseen, compiler, migrations windowOwner
+
+	active   []*windowOwner
+	maxItems int
+	waiters  int // the threads that are waiting for the GPU
+}
+
+func newWindows(program string, maxTraceSpans int) windows {
+	if maxTraceSpans < 0 {
+		maxTraceSpans = model.DefaultMaxTraceSpans
+	}
+	owner := windowOwner{name: program}
+	return windows{
+		outside: owner, unseen: owner, migrations: owner, compiler: windowOwner{name: "compiler"},
+		maxItems: maxTraceSpans - 1, // the window has a span too
+	}
+}
+
+// forOutside returns the owner of what happens outside any range.
+func (w *windows) forOutside() *windowOwner { return &w.outside }
+
+// forUnseen returns the owner of work whose launch was not seen.
+func (w *windows) forUnseen() *windowOwner { return &w.unseen }
+
+// forCompiler returns the owner of what a compiler's own threads do.
+func (w *windows) forCompiler() *windowOwner { return &w.compiler }
+
+// forMigrations returns the owner of the driver's moves of managed memory.
+func (w *windows) forMigrations() *windowOwner { return &w.migrations }
+
+// beginWait and endWait bracket each thread's wait for the GPU.
+func (w *windows) beginWait() { w.waiters++ }
+func (w *windows) endWait()   { w.waiters-- }
+
+// earliestStart returns when the oldest open window began, or math.MaxInt64 if there is none.
+func (w *windows) earliestStart() int64 {
+	earliest := int64(math.MaxInt64)
+	for _, owner := range w.active {
+		if owner.current.root != nil {
+			earliest = min(earliest, owner.current.root.Start)
+		}
+	}
+	return earliest
+}
+
+// contents sums up something that is to go in a window.
 type contents struct {
 	items    int
 	computes bool // it launches a kernel or a graph
-	waits    bool
+	waits    bool // it waits for the GPU
 }
 
-func (c *contents) addLaunch(l *callNode) {
+func (c *contents) addCall(call *launches.Call) {
 	c.items++
-	c.computes = c.computes || computes(l.Op)
-	c.waits = c.waits || l.synchronises()
+	c.computes = c.computes || computes(call.Op)
+	c.waits = c.waits || call.Synchronises()
 }
 
 func (c *contents) addRange(r *rangeNode) {
 	c.items++
-	for _, l := range r.calls {
-		c.addLaunch(l)
+	for _, call := range r.calls {
+		c.addCall(call)
 	}
 	for _, child := range r.children {
 		c.addRange(child)
 	}
 }
 
-// launchInWindow takes the second launch of a graph for the start of the next step.
-func (p *process) launchInWindow(h *home, l *callNode) {
-	if l.Op == event.OpGraph && slices.Contains(h.graphs, l.graph) {
-		p.closeWindow(h)
+// callInWindow adds a call to the owner's window. The second launch of a graph is taken for the start of the next step.
+func (p *process) callInWindow(owner *windowOwner, call *launches.Call) {
+	w := &owner.current
+	if call.Op == event.OpGraph && slices.Contains(w.graphs, call.Graph()) {
+		p.closeWindow(owner)
 	}
-	w := p.window(h, l.Time, l.ID)
-	p.c.pool.addLaunch(w, l)
-	if l.Op == event.OpGraph {
-		h.graphs = append(h.graphs, l.graph)
+	p.run.pool.addCall(p.window(owner, call.Time, call.ID), call)
+	if call.Op == event.OpGraph {
+		w.graphs = append(w.graphs, call.Graph())
 	}
 	var c contents
-	c.addLaunch(l)
-	p.added(h, c, l.Returned)
+	c.addCall(call)
+	p.addedToWindow(owner, c, call.Returned)
 }
 
-func (p *process) rangeInWindow(h *home, r *rangeNode) {
-	c := contents{items: 1} // all that a compiler does is folded
-	if r.Source != naming.Compiler {
-		c.items = 0
+// rangeInWindow adds a closed range to the owner's window.
+func (p *process) rangeInWindow(owner *windowOwner, r *rangeNode) {
+	var c contents
+	if r.Source == naming.Compiler {
+		c.items = 1 // all that a compiler does is folded
+	} else {
 		c.addRange(r)
 	}
-	if h.items+c.items > p.maxWindowItems() {
-		p.closeWindow(h)
+	if owner.current.items+c.items > p.windows.maxItems {
+		p.closeWindow(owner)
 	}
-	w := p.window(h, r.Start, r.ID)
-	w.children = append(w.children, r)
-	h.items += c.items - 1
-	p.added(h, c, r.End)
+	root := p.window(owner, r.Start, r.ID)
+	root.children = append(root.children, r)
+	owner.current.items += c.items - 1
+	p.addedToWindow(owner, c, r.End)
 }
 
-// added ends h's window if what it has just taken, which lasts until end, waited for its work.
-func (p *process) added(h *home, c contents, end int64) {
-	if h.computes = h.computes || c.computes; c.waits && h.computes && h != &p.compiling && end-h.window.Start >= minWindowSpan {
-		p.closeWindow(h)
+// waitedInWindow is called when a launch on t, which was placed earlier, turns out to have waited until end.
+func (p *process) waitedInWindow(t *thread, end int64) {
+	parent := p.parentFor(t)
+	if parent.holdsChildren() {
+		return
 	}
-}
-
-func (p *process) maxWindowItems() int {
-	if limit := p.c.config.MaxTraceSpans; limit > 0 {
-		return limit - 1 // the window has a span too
-	}
-	return model.DefaultMaxTraceSpans - 1
-}
-
-// homeFor is homeOf for what t does. A compiler's threads also launch, to time its candidates.
-func (p *process) homeFor(t *thread, container *rangeNode) *home {
-	if container == nil && t != nil && t.compiler && p.compilers > 0 {
-		return &p.compiling
-	}
-	return p.homeOf(container)
-}
-
-// window returns the window of h that is to hold an item from the given time.
-func (p *process) window(h *home, at int64, item model.SpanID) *rangeNode {
-	if w := h.window; w != nil &&
-		(h.items >= p.maxWindowItems() || at-w.End > maxWindowIdle || max(at, w.End)-min(at, w.Start) > maxWindowSpan) {
-		p.closeWindow(h)
-	}
-	if h.window == nil {
-		h.window = p.c.pool.newRange()
-		w := h.window
-		w.ID, w.Kind, w.Name, w.Start, w.End = item.Derive(math.MaxUint64), model.Window, h.name, at, at
-		if h == &p.compiling {
-			w.Source = naming.Compiler
-		}
-		if h.context.valid() {
-			w.ID, w.Proxy = h.context.parent, true
-		}
-		if !h.listed {
-			h.listed, p.windows = true, append(p.windows, h)
-		}
-		p.held++
-	}
-	w := h.window
-	w.Start, w.End = min(w.Start, at), max(w.End, at)
-	h.items++
-	h.filled = p.now
-	return w
-}
-
-func (p *process) closeWindow(h *home) {
-	if w := h.window; w != nil {
-		h.window, h.contents, h.graphs = nil, contents{}, h.graphs[:0]
-		p.seal(w, h)
+	owner := p.ownerFor(&t.Thread, parent)
+	if owner.current.root != nil {
+		p.addedToWindow(owner, contents{waits: true}, end)
 	}
 }
 
-// closeWindows closes the windows that have been idle for too long, or all of them.
+// addedToWindow ends the owner's window if its latest item, which lasted until end, waited for the window's work.
+func (p *process) addedToWindow(owner *windowOwner, c contents, end int64) {
+	w := &owner.current
+	w.computes = w.computes || c.computes
+	if c.waits && w.computes && owner != &p.windows.compiler && end-w.root.Start >= minWindowSpan {
+		p.closeWindow(owner)
+	}
+}
+
+// window returns the root of the owner's window for one more item, which has the given time and id.
+// It begins a new window if the item does not fit the current one.
+func (p *process) window(owner *windowOwner, at int64, item model.SpanID) *rangeNode {
+	w := &owner.current
+	if w.root != nil && !w.fits(at, p.windows.maxItems) {
+		p.closeWindow(owner)
+	}
+	if w.root == nil {
+		p.beginWindow(owner, at, item)
+	}
+	w.root.Start, w.root.End = min(w.root.Start, at), max(w.root.End, at)
+	w.items++
+	w.filled = p.now
+	return w.root
+}
+
+func (w *openWindow) fits(at int64, maxItems int) bool {
+	return w.items < maxItems && at-w.root.End <= maxWindowIdle && max(at, w.root.End)-min(at, w.root.Start) <= maxWindowSpan
+}
+
+func (p *process) beginWindow(owner *windowOwner, at int64, item model.SpanID) {
+	root := p.run.pool.newRange()
+	root.ID, root.Kind, root.Name, root.Start, root.End = item.Derive(math.MaxUint64), model.Window, owner.name, at, at
+	if owner == &p.windows.compiler {
+		root.Source = naming.Compiler
+	}
+	if owner.context.valid() {
+		root.ID, root.Proxy = owner.context.parent, true
+	}
+	p.held.addRange(root)
+	owner.current.root = root
+	if !owner.current.listed {
+		owner.current.listed = true
+		p.windows.active = append(p.windows.active, owner)
+	}
+}
+
+// closeWindow seals the owner's window, if it has one.
+func (p *process) closeWindow(owner *windowOwner) {
+	w := &owner.current
+	root := w.root
+	if root != nil {
+		w.root, w.items, w.computes, w.graphs = nil, 0, false, w.graphs[:0]
+		p.seal(root, owner)
+	}
+}
+
+// closeWindows closes all windows, or only those that have been idle for too long.
 func (p *process) closeWindows(all bool) {
 	idle := maxWindowIdle
-	if p.waiters > 0 {
+	if p.windows.waiters > 0 {
 		idle = maxWindowSpan // a wait belongs with the work that it is for
 	}
-	p.windows = slices.DeleteFunc(p.windows, func(h *home) bool {
-		if all || p.now-h.filled > idle {
-			p.closeWindow(h)
+	p.windows.active = slices.DeleteFunc(p.windows.active, func(owner *windowOwner) bool {
+		w := &owner.current
+		if all || p.now-w.filled > idle {
+			p.closeWindow(owner)
 		}
-		h.listed = h.window != nil
-		return !h.listed
+		w.listed = w.root != nil
+		return !w.listed
 	})
 }

@@ -4,7 +4,7 @@ import "encoding/binary"
 
 // Ids derive from the job's seed and from the events, so a replay gives those of the live run.
 
-// A SpanID is never 0.
+// A SpanID identifies a span. The id of a span is never 0.
 type SpanID uint64
 
 // A TraceID is two words, the high one first.

@@ -45,7 +45,8 @@ func (n *Names) StreamLabel(s Stream) string {
 		return fmt.Sprintf("GPU %d migrations", s.Device)
 	}
 	label := fmt.Sprintf("GPU %d stream %d", s.Device, s.ID)
-	if name := n.StreamName(s); name != "" {
+	name := n.StreamName(s)
+	if name != "" {
 		label += " (" + name + ")"
 	}
 	return label
@@ -58,7 +59,10 @@ func (n *Names) CategoryName(a *event.Annotation) string {
 
 // SetDevice records the driver's description of a device.
 func (n *Names) SetDevice(d *event.Device) {
-	n.devices = put(n.devices, d.Index, *d)
+	if n.devices == nil || len(n.devices) > maxNames {
+		n.devices = map[uint32]event.Device{}
+	}
+	n.devices[d.Index] = *d
 	n.Version++
 }
 
@@ -70,13 +74,16 @@ func (n *Names) SetName(e *event.Name) {
 	if len(n.named) >= maxNames || n.text > MaxNameText {
 		n.makeRoom()
 	}
-	n.named = put(n.named, key, e.Text)
+	if n.named == nil {
+		n.named = map[nameKey]string{}
+	}
+	n.named[key] = e.Text
 	n.text += len(e.Text)
 	n.Version++
 }
 
-// makeRoom forgets streams and threads, since only those come and go without end. A stream of events
-// in which other names take half the room is not from the core, and loses those too.
+// makeRoom forgets the names of streams and threads, because only those come and go without end. If other
+// names take half the room, the events are not from gpuspan's own capture, and those names are forgotten too.
 func (n *Names) makeRoom() {
 	for key, text := range n.named {
 		if key.of == event.NamedStream || key.of == event.NamedThread {
@@ -96,13 +103,4 @@ func (n *Names) TakeThreadName(tid uint32) (name string, ok bool) {
 	n.text -= len(name)
 	delete(n.named, key)
 	return name, ok
-}
-
-// put sets m[key], in a fresh map if m is nil or full.
-func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
-	if m == nil || len(m) > maxNames {
-		m = map[K]V{}
-	}
-	m[key] = value
-	return m
 }

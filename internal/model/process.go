@@ -36,8 +36,9 @@ func (p *Process) String() string {
 
 // A Thread is a thread of a traced process.
 type Thread struct {
-	ID   uint32
-	Name string
+	ID       uint32
+	Name     string
+	Compiler bool // the thread has run a compiler's passes
 }
 
 // An Estimate covers all of a run's GPU work, though a budget let only some of it be captured.

@@ -56,6 +56,6 @@ func (b *Budget) decide(a *account, h *event.Header) {
 	if floor > 0 && !b.warned {
 		b.warned = true
 		b.controls.Warn("--max-overhead %v cannot be met: at this rate of launches, having CUPTI attached costs an estimated %.1f%% "+
-			"even between windows; those are kept rare, and --cupti off would trace ranges alone", b.percent, floor)
+			"even between capture periods; those are kept rare, and --cupti off would trace ranges alone", b.percent, floor)
 	}
 }

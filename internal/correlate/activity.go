@@ -17,7 +17,7 @@ func (c *Correlator) Activities() []model.Activity {
 	for _, p := range c.running() {
 		off := p.capture.GPUOff()
 		all = append(all, model.Activity{
-			Process: p.Process, Paused: p.capture.Paused(), UsesGPU: p.gpu > 0 || off, GPUOff: off,
+			Process: p.Process, Paused: p.capture.Paused(), UsesGPU: p.launches.Watermark() > 0 || off, GPUOff: off,
 			Ranges: p.ongoingRanges, Calls: p.ongoingCalls, Launches: p.ongoingLaunches,
 		})
 	}
@@ -25,7 +25,7 @@ func (c *Correlator) Activities() []model.Activity {
 }
 
 func (p *process) ongoingRanges(yield func(model.Ongoing) bool) {
-	for r := p.all.first; r != nil; r = r.links[inProcess].next {
+	for r := range p.open.each {
 		if !yield(model.Ongoing{Thread: r.Thread, Name: r.Name, Since: r.Start}) {
 			return
 		}
@@ -33,17 +33,17 @@ func (p *process) ongoingRanges(yield func(model.Ongoing) bool) {
 }
 
 func (p *process) ongoingCalls(yield func(model.Ongoing) bool) {
-	for _, t := range p.threads {
-		op := int(t.call.op)
-		if op != 0 && op < len(callNames) && !yield(model.Ongoing{Thread: &t.Thread, Name: callNames[op], Since: t.call.time}) {
+	for t := range p.threads.each {
+		op, since := t.callOp()
+		if op != 0 && int(op) < len(callNames) && !yield(model.Ongoing{Thread: &t.Thread, Name: callNames[op], Since: since}) {
 			return
 		}
 	}
 }
 
 func (p *process) ongoingLaunches(yield func(model.Ongoing) bool) {
-	for _, l := range p.queue {
-		if p.awaited(l) && !p.hasFinished(l) && !yield(model.Ongoing{Thread: l.Thread, Name: p.c.launchName(l), Range: l.in, Since: l.Time}) {
+	for c := range p.launches.Unfinished {
+		if !yield(model.Ongoing{Thread: c.Thread, Name: p.run.names.launch(c), Range: c.RangeName, Since: c.Time}) {
 			return
 		}
 	}

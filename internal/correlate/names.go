@@ -1,0 +1,55 @@
+package correlate
+
+import (
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// A namer works out what ranges and kernels are called, and caches the answers.
+type namer struct {
+	labels        naming.Labels
+	recentLabels  memo.Cache[labelKey, naming.Label]
+	patterns      naming.Patterns
+	kernels       memo.Table[event.Kernel, *model.Kernel]
+	recentKernels memo.Cache[event.Kernel, *model.Kernel]
+	kernelNames   memo.Table[string, *model.KernelNames]
+}
+
+type labelKey struct{ domain, message string }
+
+func (n *namer) label(domain, message string) naming.Label {
+	return n.recentLabels.Get(memo.Text(message), labelKey{domain, message}, func() naming.Label { return n.labels.Of(domain, message) })
+}
+
+// pattern returns a label's name without the numbers that tell its instances apart.
+func (n *namer) pattern(l naming.Label) string { return n.patterns.Of(l) }
+
+// kernel returns the value that is shared by all launches of k with the same shape.
+func (n *namer) kernel(k *event.Kernel) *model.Kernel {
+	return n.recentKernels.Get(memo.Text(k.Name)+uintptr(k.Grid[0]+k.Grid[1]<<12+k.Block[0]<<20), *k, func() *model.Kernel {
+		shared, known := n.kernels.Get(*k)
+		if !known {
+			shared = &model.Kernel{Kernel: *k, KernelNames: n.demangle(k.Name)}
+			n.kernels.Put(*k, shared, len(k.Name)+len(shared.Full), maxKernelText)
+		}
+		return shared
+	})
+}
+
+func (n *namer) demangle(symbol string) *model.KernelNames {
+	names, known := n.kernelNames.Get(symbol)
+	if !known {
+		names = new(model.KernelNames)
+		names.Short, names.Full = naming.Kernel(symbol)
+		n.kernelNames.Put(symbol, names, len(symbol)+len(names.Short)+len(names.Full), maxKernelText)
+	}
+	return names
+}
+
+// launch returns the name of a launch that has no timed work.
+func (n *namer) launch(c *launches.Call) string {
+	return c.Describe(func(symbol string) string { return n.demangle(symbol).Short })
+}
