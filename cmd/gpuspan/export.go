@@ -31,7 +31,7 @@ var exportFormats = []format{
 type export struct {
 	session.ExportConfig
 	format, output string
-	told           func(flag string) bool // on the command line, not by its variable
+	onCommandLine  func(flag string) bool // false for a flag that only its variable has set
 	status         *int
 }
 
@@ -49,7 +49,7 @@ if they were not all taken. Perfetto and pprof get every event, without folding 
   gpuspan export --format perfetto -o trace.json rank-*.gpuspan
   gpuspan export -o gpu.pprof run.gpuspan && go tool pprof -top gpu.pprof`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			e.Quiet, e.told = quiet, cmd.Flags().Changed
+			e.Quiet, e.onCommandLine = quiet, cmd.Flags().Changed
 			return e.run(cmd.Context(), paths)
 		},
 	}
@@ -70,7 +70,7 @@ func (e *export) run(ctx context.Context, paths []string) error {
 		return errors.New("there is no recording to export; make one with gpuspan run --output FILE")
 	case toCollector && e.output != "":
 		return fmt.Errorf("say what %q is to hold, with --format perfetto, pprof or otlp-json", e.output)
-	case !toCollector && e.told("endpoint") && !strings.EqualFold(e.Endpoint, "none"):
+	case !toCollector && e.onCommandLine("endpoint") && !strings.EqualFold(e.Endpoint, "none"):
 		return fmt.Errorf("--endpoint takes OTLP, and %s is for a file; leave one of them out", format)
 	case !toCollector && e.output == "" && isTerminal(os.Stdout):
 		return fmt.Errorf("%s is not for a terminal; name a file with --output", format)
@@ -104,7 +104,7 @@ func (e *export) run(ctx context.Context, paths []string) error {
 // sendSpools reports whether it has given up on the collector, and so on the recordings that were to follow.
 func (e *export) sendSpools(ctx context.Context, spools, recordings []string) (gaveUp bool, err error) {
 	c := e.ExportConfig
-	if !e.told("service") && !e.told("job-id") {
+	if !e.onCommandLine("service") && !e.onCommandLine("job-id") {
 		c.Names = job.Names{}
 	}
 	replayer := session.NewReplayer(c, os.Stderr, nil)
@@ -131,7 +131,7 @@ func sayUntried(w io.Writer, files int) {
 }
 
 func (e *export) convert(ctx context.Context, in *input, format string, w io.Writer) error {
-	e.Endpoint = "" // whatever its variable says
+	e.Endpoint = "" // nothing is sent, even if GPUSPAN_ENDPOINT is set
 	switch format {
 	case "perfetto":
 		out := perfetto.NewWriter(w)

@@ -23,7 +23,7 @@ type input struct {
 	shown   bool
 }
 
-// openInput takes no paths to mean the latest recording in the state folder.
+// openInput opens the recordings or, if there are no paths, the latest one in the state folder.
 func openInput(paths []string) (*input, error) {
 	if len(paths) == 0 {
 		latest, err := recording.Latest()
@@ -58,7 +58,8 @@ func (in *input) tick() {
 	in.due, in.shown = time.Now().Add(100*time.Millisecond), true
 }
 
-// Write may be called by another goroutine than tick's, so it clears the line whether or not it must.
+// Write writes to stderr. It may run on another goroutine than tick, so it cannot know whether progress
+// is showing, and always clears the line.
 func (in *input) Write(b []byte) (int, error) {
 	if showsProgress() {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
@@ -84,7 +85,7 @@ func (in *input) replay(config correlate.Config, subscribers ...pipeline.Subscri
 	return result, nil
 }
 
-// writeTo has write fill a file, or stdout if the path is empty or -.
+// writeTo calls write with a new file, or with stdout if the path is empty or -.
 func writeTo(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(os.Stdout)

@@ -21,14 +21,15 @@ func formatNames(formats []format) (names []string) {
 	return names
 }
 
-// formatFlag takes the first of formats for the default.
+// formatFlag adds --format, whose default is the first of formats.
 func formatFlag(f *pflag.FlagSet, name *string, formats ...format) {
 	names := formatNames(formats)
 	f.StringVar(name, "format", "", "`NAME` of the format: "+strings.Join(names, ", ")+" (default: by the output's ending, else "+names[0]+")")
 	_ = f.SetAnnotation("format", choices, names)
 }
 
-// chooseFormat goes by the name, or else by the path, or else returns "".
+// chooseFormat returns the format with the given name or, without a name, the one that the ending of
+// path implies. It returns "" if there is neither.
 func chooseFormat(name, path string, formats ...format) (string, error) {
 	for _, f := range formats {
 		implied := func(ending string) bool { return strings.HasSuffix(strings.ToLower(path), ending) }

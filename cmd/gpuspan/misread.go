@@ -23,7 +23,8 @@ func checkReading(cmd *cobra.Command, words, command []string) error {
 			lastSwitch = word
 		case i+1 < len(before):
 			i++
-			if value := before[i]; strings.HasPrefix(value, "--") || flagOf(cmd, value) != nil {
+			value := before[i]
+			if strings.HasPrefix(value, "--") || flagOf(cmd, value) != nil {
 				return fmt.Errorf("%s lacks its value, and would take %q for it; give one, or write --%s=%s if that is meant", word, value, flag.Name, value)
 			}
 		}

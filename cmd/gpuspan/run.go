@@ -53,7 +53,7 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	cuptiFlag(f, &c.CUPTI)
 	f.BoolVar(&c.WholeGraphs, "whole-graphs", false, "trace each CUDA graph as one piece of work, which does not slow it, and not node by node")
 	f.BoolVar(&c.KernelParams, "kernel-params", false, "add the size of each of a kernel's parameters")
-	f.Var((*percentage)(&c.MaxOverhead), "max-overhead", "capture GPU work in windows, so as to slow the program by no more than this")
+	f.Var((*percentage)(&c.MaxOverhead), "max-overhead", "capture GPU work only part of the time, so as to slow the program by no more than this")
 	f.BoolVar(&c.Paused, "paused", false, "capture nothing until gpuspan ctl resume")
 	f.BoolVar(&c.ProfilerAPI, "cuda-profiler-api", false, "capture only between the program's cudaProfilerStart and cudaProfilerStop")
 	c.BufferMiB = session.DefaultBufferMiB

@@ -16,7 +16,7 @@ func say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "gpuspan:", display.Printable(fmt.Sprintf(format, args...)))
 }
 
-// inform is for what the user can do without.
+// inform writes a message that --quiet leaves out.
 func inform(format string, args ...any) {
 	if !quiet {
 		say(format, args...)

@@ -46,7 +46,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	var meant []string
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		word := unknown.GetSpecifiedName()
-		if short := unknown.GetSpecifiedShortnames(); short != "" { // as in -endpoint
+		short := unknown.GetSpecifiedShortnames()
+		if short != "" { // as in -endpoint
 			word, _, _ = strings.Cut(short, "=")
 		}
 		meant = similar(word, flagNames(cmd))
@@ -54,7 +55,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; %s", err, hint(cmd, "--", meant))
 }
 
-// normalize lets --max_overhead and --Max-Overhead through.
+// normalize makes --max_overhead and --Max-Overhead mean --max-overhead.
 func normalize(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(strings.ToLower(strings.ReplaceAll(name, "_", "-")))
 }
@@ -88,11 +89,13 @@ func noSuchCommand(cmd *cobra.Command, args []string) error {
 	}
 	meant := similar(args[0], names)
 	for _, below := range cmd.Commands() {
-		if found, _, _ := below.Find(args[:1]); found != nil && found != below {
+		found, _, _ := below.Find(args[:1])
+		if found != nil && found != below {
 			meant = append(meant, below.Name()+" "+found.Name())
 		}
 	}
-	if _, err := exec.LookPath(args[0]); err == nil && !cmd.HasParent() {
+	_, err := exec.LookPath(args[0])
+	if err == nil && !cmd.HasParent() {
 		meant = append(meant, "run -- "+display.ShellWord(args[0]))
 	} else if recording.Is(args[0]) && !cmd.HasParent() {
 		meant = append(meant, "report "+display.ShellWord(args[0]))

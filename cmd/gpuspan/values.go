@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuspan/gpuspan/internal/display"
-	"github.com/gpuspan/gpuspan/internal/recording"
-
 	"github.com/gpuspan/gpuspan/internal/lazy"
+	"github.com/gpuspan/gpuspan/internal/recording"
 )
 
 // parseSwitch reads the usual words for on and off.
@@ -26,7 +25,7 @@ func parseSwitch(text string) (on bool, err error) {
 	return false, errors.New("give 1 or 0")
 }
 
-// A toggle is a Boolean flag that takes those words.
+// A toggle is a Boolean flag that takes the words of [parseSwitch].
 type toggle struct{ pflag.Value }
 
 func (t toggle) Set(text string) error {
@@ -50,7 +49,8 @@ type bufferSize int
 
 func (b *bufferSize) Set(text string) error {
 	value, err := strconv.Atoi(strings.TrimSpace(text))
-	if *b = bufferSize(value); err != nil || value < 1 || value > 1024 {
+	*b = bufferSize(value)
+	if err != nil || value < 1 || value > 1024 {
 		return errors.New("give a whole number from 1 to 1024")
 	}
 	return nil
@@ -59,7 +59,7 @@ func (b *bufferSize) Set(text string) error {
 func (b *bufferSize) String() string { return strconv.Itoa(int(*b)) }
 func (*bufferSize) Type() string     { return "MiB" }
 
-// A limit is written as 0 for none, and kept as -1.
+// A limit is a count. The user writes 0 for none, which is stored as -1, since a zero in a config means the default.
 type limit int
 
 func limitFlag(f *pflag.FlagSet, n *int, name string, value int, usage string) {
@@ -72,7 +72,8 @@ func (l *limit) Set(text string) error {
 	if err != nil {
 		return errors.New("give a whole number up to 2,147,483,647, or 0 for no limit")
 	}
-	if *l = limit(value); value == 0 {
+	*l = limit(value)
+	if value == 0 {
 		*l = -1
 	}
 	return nil
@@ -107,22 +108,25 @@ func (d *duration) Set(text string) error {
 func (d *duration) String() string { return time.Duration(*d).String() }
 func (*duration) Type() string     { return "duration" }
 
-// A size is in bytes. Here too, 0 is kept as -1.
+// A size is in bytes. The user writes 0 for none, which is stored as -1, since a zero in a config means the default.
 type size int64
 
 var sizeForm = lazy.Regexp(`^([\d.]+) ?(?:([kmgt])(i?))?(b?)$`)
 
 func (s *size) Set(text string) error {
-	if m := sizeForm().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); m != nil {
+	m := sizeForm().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if m != nil {
 		value, err := strconv.ParseFloat(m[1], 64)
-		if base := 1024.0; m[2] != "" {
+		base := 1024.0
+		if m[2] != "" {
 			if m[3] == "" && m[4] != "" {
 				base = 1000
 			}
 			value *= math.Pow(base, float64(1+strings.Index("kmgt", m[2])))
 		}
 		if err == nil && (value == 0 || value >= recording.MinLimit && value < 1<<60) {
-			if *s = size(value); value == 0 {
+			*s = size(value)
+			if value == 0 {
 				*s = -1
 			}
 			return nil
@@ -134,7 +138,7 @@ func (s *size) Set(text string) error {
 func (s *size) String() string { return strings.ReplaceAll(display.Bytes(max(int64(*s), 0)), " ", "") }
 func (*size) Type() string     { return "SIZE" }
 
-// A percentage may have its sign or not.
+// A percentage may be written with or without the percent sign.
 type percentage float64
 
 func (p *percentage) Set(text string) error {

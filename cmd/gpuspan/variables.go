@@ -28,7 +28,7 @@ func readVariables(cmd, run *cobra.Command) (err error) {
 	for _, name := range flagNames(run) {
 		known = append(known, variableOf(name))
 		flag, value := cmd.Flags().Lookup(name), strings.TrimSpace(os.Getenv(variableOf(name)))
-		// Other commands' output is not a recording.
+		// GPUSPAN_OUTPUT names run's recording, so it does not apply to the --output of other commands.
 		if flag == nil || flag.Changed || value == "" || name == "output" && cmd != run {
 			continue
 		}
@@ -39,7 +39,8 @@ func readVariables(cmd, run *cobra.Command) (err error) {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
 		if cmd == run && strings.HasPrefix(strings.ToUpper(name), variablePrefix) && !slices.Contains(known, name) {
-			if meant := similar(name, known); len(meant) > 0 {
+			meant := similar(name, known)
+			if len(meant) > 0 {
 				say("%s is ignored; did you mean %s?", name, strings.Join(meant, " or "))
 			}
 		}

@@ -40,7 +40,8 @@ func TestNumberedRangesAreComparedApartIfEachRunsOftenEnough(t *testing.T) {
 				}
 			})
 		}
-		if failed := Compare(run(1), run(2), 10).Failed(); len(failed) != 1 || failed[0].Name != c.want {
+		failed := Compare(run(1), run(2), 10).Failed()
+		if len(failed) != 1 || failed[0].Name != c.want {
 			t.Errorf("%d names gave %+v", c.names, failed)
 		}
 	}
@@ -61,24 +62,10 @@ func TestIncompleteRangesAreNotComparedAndThatIsSaid(t *testing.T) {
 					t.Errorf("got %+v", c)
 				}
 			}
-			if said := strings.Join(d.Warnings, ""); len(d.Changes) != 2 || !strings.Contains(said, fmt.Sprint(20/every, " ranges were not compared")) {
+			said := strings.Join(d.Warnings, "")
+			if len(d.Changes) != 2 || !strings.Contains(said, fmt.Sprint(20/every, " ranges were not compared")) {
 				t.Errorf("got %+v", d)
 			}
-		}
-	}
-}
-
-func TestAStepWhoseNameOnlyHoldsSyncGetsFindings(t *testing.T) {
-	for name, want := range map[string]int{"async_step": 1, "SyncBatchNorm": 1, "barrier": 0} {
-		a := analyse(20, func(i int, r *model.Range) {
-			r.Name = name
-			if i == 10 {
-				r.End *= 20
-			}
-		})
-		found := a.findings(0, nil)
-		if len(found) != want {
-			t.Errorf("%s gave %+v", name, found)
 		}
 	}
 }

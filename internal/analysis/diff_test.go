@@ -19,10 +19,12 @@ func TestKernelThatIsSlowerInANewShapeFails(t *testing.T) {
 		}
 		return a
 	}
-	if failed := Compare(run(1, 100_000), run(2, 500_000), 10).Failed(); len(failed) != 1 || failed[0].Percent != 363.6 {
+	failed := Compare(run(1, 100_000), run(2, 500_000), 10).Failed()
+	if len(failed) != 1 || failed[0].Percent != 363.6 {
 		t.Errorf("got %+v", failed)
 	}
-	if failed := Compare(run(1, 100_000), run(2, 101_000), 1).Failed(); len(failed) > 0 {
+	failed = Compare(run(1, 100_000), run(2, 101_000), 1).Failed()
+	if len(failed) > 0 {
 		t.Errorf("got %+v", failed)
 	}
 }

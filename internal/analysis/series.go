@@ -18,11 +18,11 @@ const (
 type series struct {
 	seriesKey
 	count   uint64
-	usual   stats.Distribution // of steps' own times, after the warm-up and without those that loaded code
-	onGPU   stats.Distribution // the same, on the GPU alone
+	usual   stats.Distribution // the steps' own times, after the warm-up and without the steps that loaded code
+	onGPU   stats.Distribution // the busy times of the same steps
 	slowest []step             // after the warm-up, from the slowest
 
-	// The steps after the warm-up that loaded code.
+	// These sum up the steps after the warm-up that loaded code.
 	loads              uint64
 	loadTime, loadBusy int64
 }

@@ -19,10 +19,12 @@ func Merge(s []Interval) (merged []Interval, covered int64) {
 	}
 	merged = s[:0]
 	for _, next := range s {
-		if n := len(merged); n == 0 || next.Start > merged[n-1].End {
+		n := len(merged)
+		if n == 0 || next.Start > merged[n-1].End {
 			merged = append(merged, next)
 			covered += next.End - next.Start
-		} else if last := &merged[n-1]; next.End > last.End {
+		} else if next.End > merged[n-1].End {
+			last := &merged[n-1]
 			covered += next.End - last.End
 			last.End = next.End
 		}

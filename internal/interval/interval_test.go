@@ -24,7 +24,8 @@ func TestUnionCountsEachInstantOnce(t *testing.T) {
 			t.Fatalf("after %d intervals got %d, want %d", i+1, u.Covered(), want)
 		}
 	}
-	if got := u.Covered(); got != want || len(u.recent) > 3*maxKept {
+	got := u.Covered()
+	if got != want || len(u.recent) > 3*maxKept {
 		t.Errorf("got %d from %d intervals, want %d", got, len(u.recent), want)
 	}
 }
@@ -38,11 +39,13 @@ func TestUnionCountsWorkThatComesLongAfterLaterWork(t *testing.T) {
 	for i := range int64(n) {
 		u.Add(Interval{20_000*i + 4000, 20_000*i + 8000})
 	}
-	if got := u.Covered(); got != 8000*n {
+	got := u.Covered()
+	if got != 8000*n {
 		t.Errorf("got %d, want %d", got, int64(8000*n))
 	}
 	u.Add(Interval{0, 20_000 * n})
-	if got := u.Covered(); got != 20_000*n {
+	got = u.Covered()
+	if got != 20_000*n {
 		t.Errorf("with one that covers all, got %d", got)
 	}
 }
@@ -53,7 +56,8 @@ func TestUnionStaysWithinItsBytes(t *testing.T) {
 	for i := range int64(n) {
 		u.Add(Interval{period * i, period*i + period/2})
 	}
-	if got := u.Covered(); got != n*period/2 || u.packed > maxPacked || u.floor == 0 {
+	got := u.Covered()
+	if got != n*period/2 || u.packed > maxPacked || u.floor == 0 {
 		t.Errorf("got %d, in %d bytes from %d on", got, u.packed, u.floor)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Waits are measured here by counting ticks. A ticker drops those that nobody takes, so the time
-// for which a job is suspended counts against nothing.
+// Waits are measured here by counting ticks. A ticker drops the ticks that nobody takes, so the time
+// for which a job is suspended does not count towards any timeout.
 
 // TickFor returns the interval at which a timeout is counted.
 func TickFor(timeout time.Duration) time.Duration {

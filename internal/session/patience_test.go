@@ -16,7 +16,8 @@ func TestPatienceEndsOnlyWithoutProgress(t *testing.T) {
 		ctx, release := whileProgressing(t.Context(), 5*time.Second, progress, func() {})
 		defer release()
 		<-ctx.Done()
-		if got := time.Since(began); got != 65*time.Second {
+		got := time.Since(began)
+		if got != 65*time.Second {
 			t.Errorf("it gave up after %v", got)
 		}
 	})

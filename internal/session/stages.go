@@ -175,7 +175,8 @@ func (p *stages) close(ctx context.Context) *text.Summary {
 	if p.metrics != nil {
 		p.metricsFailure = p.metrics.Close(ctx, new(p.state()))
 	}
-	// No later report makes up for the last one, so only unsent spans may stand for its failure.
+	// No later export makes up for the last one of the metrics. So its failure is reported, unless the
+	// summary already says that spans were not sent.
 	if p.metricsFailure != nil && s.Spooled+s.Refused == 0 {
 		p.troubles.tellOfMetrics(p.metricsFailure)
 	}

@@ -59,12 +59,14 @@ func TestSteadyWorkAllocatesNothingForEachEvent(t *testing.T) {
 			}
 			step()
 			// Batches grow, since none comes back from that collector.
-			if n := testing.AllocsPerRun(20, step); n > kernels/10 {
+			n := testing.AllocsPerRun(20, step)
+			if n > kernels/10 {
 				t.Errorf("a step of %d kernels takes %v allocations", kernels, n)
 			}
 			givenUp, cancel := context.WithCancel(t.Context())
 			cancel()
-			if l := p.close(givenUp).Ledger; l.Work != 22*kernels || l.Unsent > 0 {
+			l := p.close(givenUp).Ledger
+			if l.Work != 22*kernels || l.Unsent > 0 {
 				t.Errorf("got %+v", l)
 			}
 		})

@@ -16,7 +16,8 @@ func TestStylesAreBoundedByBytes(t *testing.T) {
 	for key, i := range all.numbers {
 		bytes += len(key.Name) + len(all.list[i].Name)
 	}
-	if last := all.list[len(all.list)-1]; bytes > maxStyleBytes+4000 || last.Name != "(too many names)" {
+	last := all.list[len(all.list)-1]
+	if bytes > maxStyleBytes+4000 || last.Name != "(too many names)" {
 		t.Errorf("they take %d bytes, and the last is %+v", bytes, last)
 	}
 }

@@ -36,9 +36,9 @@ type Timeline struct {
 
 // An item is a range, a mark, a stall or GPU work. Its times are since 1970.
 type item struct {
-	start, end, launched int64 // the last is 0 unless it is work whose launch is known
+	start, end, launched int64 // launched is 0 unless the item is work whose launch is known
 	amount               int64 // a range's busy time, or a transfer's bytes
-	style, parent        int32 // the second is -1 for none
+	style, parent        int32 // parent is -1 for none
 }
 
 type trackKey struct {

@@ -81,7 +81,7 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 	return c
 }
 
-// resourceOf is the run's, not a process's: processes may come and go without end.
+// resourceOf describes the run and not one of its processes, since those may come and go without end.
 func resourceOf(command *model.Process) *resource.Resource {
 	start := command.Job
 	attributes := optional(job.JobID, start.ID(command.Place), attribute.String("service.instance.id", fmt.Sprintf("%016x", start.Seed[0])))

@@ -9,10 +9,10 @@ import (
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-// A rule says how hard to fold.
+// A rule says how much to fold.
 type rule struct {
-	least    int // siblings that are alike, for them to be folded
-	outliers int // that each group keeps whole, at most
+	least    int // siblings are folded if at least this many are alike
+	outliers int // each group keeps at most this many members unfolded
 }
 
 // rules are tried in turn until a trace fits, since each loses more of its order.
@@ -53,7 +53,7 @@ func (s *Shaper) likeness(n *Node) likeness {
 }
 
 // fold returns a copy of n in which siblings are folded. It leaves n as it is.
-// A rule with no least folds only what a compiler did.
+// A rule whose least is 0 folds only what a compiler did.
 func (s *Shaper) fold(n *Node, r rule) *Node {
 	if len(n.Children) == 0 || r.least == 0 && !n.folds {
 		return n

@@ -16,8 +16,8 @@ const (
 )
 
 const (
-	firstFew  = 3  // of a series, which are rare
-	rareGap   = 64 // traces since the previous of its series
+	firstFew  = 3  // this many traces at the start of a series count as rare
+	rareGap   = 64 // a trace is also rare if this many have passed since the previous one of its series
 	maxSeries = 1 << 12
 )
 
@@ -69,7 +69,7 @@ func (h *history) urgency(key seriesKey, n *Node, failed bool) urgency {
 	return u
 }
 
-// A typical follows the median of a series of durations, as a power of two.
+// A typical is a running estimate of the median of some durations, as its logarithm to base two.
 type typical float64
 
 // observe takes the count'th duration, and returns how many doublings it is above the typical one.
@@ -80,7 +80,7 @@ func (t *typical) observe(ns int64, count uint64) (doublings float64) {
 		*t = value
 	}
 	above := value - *t
-	if count <= firstFew { // they warm up
+	if count <= firstFew { // the first are slow while the program warms up
 		*t = min(*t, value)
 	} else {
 		*t += max(-1, min(above, 1)) / typical(min(count, 32))

@@ -9,16 +9,16 @@ const (
 	burstSeconds = 50 // of the rate, that may be spent at once
 	period       = int64(4 * time.Second)
 
-	ordinaryShare = 0.9  // of the rate, at most, for the traces that are drawn by lot
-	urgentShare   = 0.25 // that others may take, at the expense of those
-	overdraft     = 0.1  // of the burst
+	ordinaryShare = 0.9  // of the rate, at most, for the traces that are sampled at random
+	urgentShare   = 0.25 // of the rate, that urgent traces may take at the expense of the random ones
+	overdraft     = 0.1  // the share of the burst that may be spent in advance
 )
 
 // A limiter keeps the number of spans to a rate.
 //
-// Once the burst is spent, it keeps the traces whose lots are below a threshold. That follows from
+// Once the burst is spent, it keeps the traces whose sample keys are below a threshold, which follows from
 // the load alone, in coarse steps, and changes at fixed times of the calendar. So the agents of
-// ranks that do the same work at the same time keep the same steps, without a word between them.
+// ranks that do the same work at the same time keep the same steps, without talking to each other.
 type limiter struct {
 	rate    float64 // negative for no limit
 	now     int64
@@ -26,16 +26,16 @@ type limiter struct {
 	spare   float64 // how many of them may be urgent
 
 	sampling  bool
-	threshold float64 // a share of all lots
+	threshold float64 // a share of all sample keys
 	since     int64   // the start of this period or, if not sampling, of this burst
 	offered   float64 // spans since then
 
-	// Other ranks under this agent follow the first that had a step.
+	// The first rank to finish a step decides for the other ranks under this agent.
 	decisions []decision
 }
 
 type decision struct {
-	lot  uint64
+	key  uint64
 	kept bool
 }
 
@@ -55,7 +55,8 @@ func (l *limiter) offer(at int64, spans int) {
 	l.balance = min(l.balance+earned, l.burst())
 	l.spare = min(l.spare+earned*urgentShare, l.burst()*overdraft)
 
-	switch elapsed := l.now - l.since; {
+	elapsed := l.now - l.since
+	switch {
 	case !l.sampling && l.balance == l.burst():
 		l.since, l.offered = l.now, 0
 	case !l.sampling && l.balance <= 0, l.sampling && l.now/period != l.since/period && elapsed >= period/4:
@@ -72,8 +73,8 @@ func (l *limiter) adjust() {
 }
 
 // admit decides about the trace that was offered last, and charges for it.
-func (l *limiter) admit(spans int, lot uint64, u urgency) bool {
-	kept := !l.sampling || l.drawn(lot)
+func (l *limiter) admit(spans int, key uint64, u urgency) bool {
+	kept := !l.sampling || l.sampled(key)
 	// Each degree of urgency may run into more debt, so that lesser ones cannot crowd it out.
 	if !kept && u > ordinary && l.spare > -2*float64(u-unusual)*max(float64(spans), l.rate) {
 		kept = true
@@ -85,14 +86,14 @@ func (l *limiter) admit(spans int, lot uint64, u urgency) bool {
 	return kept
 }
 
-func (l *limiter) drawn(lot uint64) bool {
+func (l *limiter) sampled(key uint64) bool {
 	if l.decisions == nil {
 		l.decisions = make([]decision, 1<<12)
 	}
-	d := &l.decisions[lot>>32%uint64(len(l.decisions))]
-	if d.lot != lot {
+	d := &l.decisions[key>>32%uint64(len(l.decisions))]
+	if d.key != key {
 		// The high half has gone into the trace's id, for samplers that go by ratio.
-		*d = decision{lot, float64(uint32(lot)) < l.threshold*(1<<32) && l.balance > -l.burst()*overdraft}
+		*d = decision{key, float64(uint32(key)) < l.threshold*(1<<32) && l.balance > -l.burst()*overdraft}
 	}
 	return d.kept && l.balance > -l.burst()
 }

@@ -53,7 +53,8 @@ func TestTheOneSlowStepAmongTenThousandIsExported(t *testing.T) {
 			step(p, "step", host, gpu)
 		}
 		kept := keptSteps(p, 7, "step")
-		if t.Logf("%d steps were exported", len(kept)); !slices.Contains(kept, slow) || len(kept) > 130 || len(kept) < 70 {
+		t.Logf("%d steps were exported", len(kept))
+		if !slices.Contains(kept, slow) || len(kept) > 130 || len(kept) < 70 {
 			t.Errorf("seed %d: step %d is not among them, or they are not a hundredth", seed, slow)
 		}
 	}
@@ -71,7 +72,8 @@ func TestTheSlowestIsKeptAmongManyThatAreSlow(t *testing.T) {
 			step(p, "step", time.Millisecond, 900)
 		}
 	}
-	if kept := keptSteps(p, 1, "step"); !slices.Contains(kept, 2500) || len(kept) > 30 {
+	kept := keptSteps(p, 1, "step")
+	if !slices.Contains(kept, 2500) || len(kept) > 30 {
 		t.Errorf("got %v", kept)
 	}
 }
@@ -86,7 +88,8 @@ func TestTheRateHoldsForManyShortProcesses(t *testing.T) {
 			p.Emit(&event.ProcessEnd{})
 		}
 		// The burst, as much again in debt, and ten seconds' worth.
-		if kept := keptSteps(p, 20, "task"); len(kept)*10 > (50+50+10)*20 {
+		kept := keptSteps(p, 20, "task")
+		if len(kept)*10 > (50+50+10)*20 {
 			t.Errorf("seed %d: kept %d", seed, len(kept))
 		}
 	}
@@ -100,7 +103,8 @@ func TestRareTracesAreKept(t *testing.T) {
 			step(p, "checkpoint", time.Millisecond, 900)
 		}
 	}
-	if kept := keptSteps(p, 10, "checkpoint"); len(kept) != 10 {
+	kept := keptSteps(p, 10, "checkpoint")
+	if len(kept) != 10 {
 		t.Errorf("got checkpoints %v", kept)
 	}
 }
@@ -117,7 +121,8 @@ func TestRateIsKeptAfterTheBurstAndSamplingEndsWithTheLoad(t *testing.T) {
 	kept := keptSteps(p, rate, "step")
 	burst, _ := slices.BinarySearch(kept, 50*rate/10)
 	busy, _ := slices.BinarySearch(kept, fast)
-	if sustained := float64(busy-burst) * 10 / 200; burst != 50*rate/10 || sustained > rate || sustained < rate*0.6 || len(kept)-busy < slow-10 {
+	sustained := float64(busy-burst) * 10 / 200
+	if burst != 50*rate/10 || sustained > rate || sustained < rate*0.6 || len(kept)-busy < slow-10 {
 		t.Errorf("kept %d steps of the burst, then %v spans a second, then %d of %d steps", burst, sustained, len(kept)-busy, slow)
 	}
 }
@@ -132,7 +137,8 @@ func TestRanksOnOtherHostsKeepTheSameSteps(t *testing.T) {
 		return keptSteps(p, 50, "step")
 	}
 	first := rank(1, "RANK=0", "SLURM_JOB_ID=7")
-	if second := rank(2, "RANK=1", "SLURM_JOB_ID=7"); !slices.Equal(first, second) || len(first) > 600 {
+	second := rank(2, "RANK=1", "SLURM_JOB_ID=7")
+	if !slices.Equal(first, second) || len(first) > 600 {
 		t.Errorf("the ranks kept %d and %d steps, not all the same", len(first), len(second))
 	}
 	if slices.Equal(first, rank(1, "RANK=0", "SLURM_JOB_ID=8")) {

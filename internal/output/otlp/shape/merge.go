@@ -30,7 +30,8 @@ func (s *Shaper) merge(members []*Node, r rule) *Node {
 		children = append(children, m.Children...)
 	}
 	n.Busy = s.busy(members)
-	if s.depth++; s.depth > maxFoldDepth && len(children) > 0 {
+	s.depth++
+	if s.depth > maxFoldDepth && len(children) > 0 {
 		n.adopt(s.other(children))
 	} else {
 		s.foldInto(n, children, r)
@@ -64,7 +65,8 @@ func (f *Fold) add(m, first *Node) {
 	f.Inferred = f.Inferred || m.Kind == Host && m.Range.Inferred || m.Launch != nil && m.Launch.Inferred || m.Stall != nil && m.Stall.Inferred
 	f.Incomplete = f.Incomplete || m.Kind == Host && m.Range.Incomplete
 	f.Untraced = f.Untraced || m.Kind == Host && m.Range.Untraced
-	if a, b := m.Annotation(), first.Annotation(); a != nil {
+	a, b := m.Annotation(), first.Annotation()
+	if a != nil {
 		rest := *a
 		rest.Message = b.Message
 		f.Messages = f.Messages || a.Message != b.Message

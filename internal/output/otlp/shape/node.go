@@ -20,7 +20,7 @@ const (
 	Other                // what did not fit
 )
 
-// A Node is a span to be. One that is folded has the pointers of its first member.
+// A Node becomes one span. A folded node has the pointers of its first member.
 type Node struct {
 	Kind       Kind
 	ID         model.SpanID
@@ -36,11 +36,11 @@ type Node struct {
 	Work     *model.Work
 	Marks    []model.Mark // that are its span's events and links
 
-	Events  uint64 // of the ledger, that it stands for without its children
+	Events  uint64 // the ledger's events that it stands for, without its children's
 	Omitted uint64 // events below it that were shed
-	Ops     uint64 // the GPU work in its subtree,
-	Busy    int64  // the time that this covers,
-	GPUTime int64  // and the sum of its durations
+	Ops     uint64 // the number of pieces of GPU work in its subtree
+	Busy    int64  // the time that this work covers
+	GPUTime int64  // the sum of this work's durations
 	Fold    Fold
 
 	members []*Node // of a fold, as they were
@@ -58,10 +58,10 @@ type Fold struct {
 	Bytes         uint64
 	Copies        uint64 // that its members stand for, which is more than Count if some are batches
 
-	// The members differ in these.
+	// Each of these is set if the members differ in that respect.
 	Launches, Streams, Threads, Messages bool
 	Annotations                          bool // besides their messages
-	// Some are flagged so.
+	// Each of these is set if any member has that flag.
 	Inferred, Incomplete, Untraced bool
 }
 
@@ -82,7 +82,8 @@ func (n *Node) adopt(child *Node) { n.Children = append(n.Children, child) }
 
 // sumUp sets what follows from n's children, which have been summed up.
 func (n *Node) sumUp() *Node {
-	if n.spans = 0; n.IsSpan() {
+	n.spans = 0
+	if n.IsSpan() {
 		n.spans = 1
 	}
 	n.cost = max(n.End-n.Start, n.GPUTime)

@@ -37,7 +37,8 @@ func anyProgram(random *rand.Rand) *eventtest.Stream {
 	var body func(name string, depth int)
 	body = func(name string, depth int) {
 		for n := random.IntN(2 << random.IntN(6)); n > 0 && budget > 0; n, budget = n-1, budget-1 {
-			switch choice := random.IntN(40); {
+			choice := random.IntN(40)
+			switch {
 			case choice < 10 && depth < 5:
 				child := []string{"a", "b", "aten::mm", fmt.Sprint("step ", n), fmt.Sprintf("unique%d", budget), "XlaPass:#name=x#"}[random.IntN(6)]
 				p.In(child, func() { body(child, depth+1) })

@@ -25,7 +25,8 @@ func forAnyProgram(t *testing.T, property func(random *rand.Rand, p *eventtest.S
 	for seed := range uint64(42) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		maxSpans, rate := []int{1, 2, 3, 10, 40, 200, never}[seed%7], []int{1, 5, never}[seed%3]
-		if property(random, anyProgram(random), maxSpans, rate); t.Failed() {
+		property(random, anyProgram(random), maxSpans, rate)
+		if t.Failed() {
 			t.Fatalf("seed %d, with at most %d spans, and %d a second", seed, maxSpans, rate)
 		}
 	}
@@ -45,7 +46,8 @@ func TestCountsAndGPUTimeAddUp(t *testing.T) {
 	forAnyProgram(t, func(_ *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
 		o := run(p.Events, maxSpans, rate, func(_ *model.Trace, root *shape.Node) {
 			root.Walk(func(n *shape.Node) {
-				if f := n.Fold; f.Count > 0 && n.Kind != shape.Other && (f.Sum < f.Min*int64(f.Count) || f.Sum > f.Max*int64(f.Count)) {
+				f := n.Fold
+				if f.Count > 0 && n.Kind != shape.Other && (f.Sum < f.Min*int64(f.Count) || f.Sum > f.Max*int64(f.Count)) {
 					t.Errorf("%s has the fold %+v", n.Name, f)
 				}
 				// One stream, so nothing overlaps. A container's work is in other traces.
@@ -69,7 +71,8 @@ func TestNoOrphanAndNoTraceOverTheCap(t *testing.T) {
 		sizes, exported := map[model.TraceID]int{}, map[model.Ref]bool{}
 		var wanted []model.Ref
 		run(p.Events, maxSpans, rate, func(trace *model.Trace, root *shape.Node) {
-			if wanted = append(wanted, trace.Links...); trace.Parent > 1 { // 1 is the callers'
+			wanted = append(wanted, trace.Links...)
+			if trace.Parent > 1 { // 1 is the callers'
 				wanted = append(wanted, model.Ref{Trace: trace.ID, Span: trace.Parent})
 			}
 			if !root.IsSpan() && root.ID != 1 {
@@ -78,14 +81,16 @@ func TestNoOrphanAndNoTraceOverTheCap(t *testing.T) {
 			size := 0
 			root.Walk(func(n *shape.Node) {
 				if ref := (model.Ref{Trace: trace.ID, Span: n.ID}); n.IsSpan() {
-					if size++; exported[ref] {
+					size++
+					if exported[ref] {
 						t.Errorf("%s repeats an id", n.Name)
 					}
 					exported[ref] = true
 				}
 			})
 			// A branch of a caller's trace keeps its outermost range.
-			if sizes[trace.ID] += size; maxSpans != never && sizes[trace.ID] > maxSpans && (!trace.Placed || size > 1) {
+			sizes[trace.ID] += size
+			if maxSpans != never && sizes[trace.ID] > maxSpans && (!trace.Placed || size > 1) {
 				t.Errorf("the trace of %s has %d spans", root.Name, sizes[trace.ID])
 			}
 		})
@@ -107,7 +112,8 @@ func TestWrappedCorrelationIDsMisattributeNothing(t *testing.T) {
 			root.Walk(func(parent *shape.Node) {
 				for _, n := range parent.Children {
 					launcher, launched := strings.CutPrefix(n.Name, "in ")
-					if kernels++; launched && parent.Range.IsRange() && launcher != parent.Range.Message ||
+					kernels++
+					if launched && parent.Range.IsRange() && launcher != parent.Range.Message ||
 						n.Name == "unseen" && parent.Range.Kind != model.Window || n.Name == "node" && parent.Kind == shape.Host && parent.Range.IsRange() {
 						t.Errorf("%q is under %q", n.Name, parent.Name)
 					}

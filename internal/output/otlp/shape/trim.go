@@ -21,7 +21,7 @@ func (c *candidates) Pop() any {
 	return last
 }
 
-// trim keeps the dearest nodes. Below each, one Other stands for the children that were not kept.
+// trim keeps the nodes that account for the most time. Below each, one Other stands for the children that were not kept.
 // Only pinned nodes can take the result over the limit.
 func (s *Shaper) trim(root *Node, limit int) *Node {
 	waiting := map[*Node]int{} // for each node that is kept, how many of its children are not
@@ -94,7 +94,8 @@ func (s *Shaper) shed(n *Node) *Node {
 			bare.adopt(s.shed(child))
 		} else {
 			child.Walk(func(below *Node) {
-				if bare.Omitted += below.Events; below.notable && bare.IsSpan() {
+				bare.Omitted += below.Events
+				if below.notable && bare.IsSpan() {
 					bare.keepMarks(below, false)
 				}
 			})

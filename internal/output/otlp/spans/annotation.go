@@ -30,7 +30,8 @@ func (b *Builder) annotation(a exporter.Attributes, name string, from *event.Ann
 	}
 	a = optional(a, "nvtx.domain", from.Domain)
 	if from.Category != 0 {
-		if name := b.trace.Process.CategoryName(from); name != "" {
+		name := b.trace.Process.CategoryName(from)
+		if name != "" {
 			a = a.String("nvtx.category", name)
 		} else {
 			a = a.Int("nvtx.category", int64(from.Category))
@@ -47,7 +48,7 @@ func (b *Builder) annotation(a exporter.Attributes, name string, from *event.Ann
 	return flag(a, "gpuspan.truncated", from.Truncated)
 }
 
-// unsigned makes up for OTLP's integers being signed.
+// unsigned adds an unsigned number, which may be too large for OTLP's signed integers.
 func unsigned(a exporter.Attributes, key string, value uint64) exporter.Attributes {
 	if value > math.MaxInt64 {
 		return a.String(key, strconv.FormatUint(value, 10))

@@ -52,7 +52,8 @@ func (b *Builder) operation(a exporter.Attributes, n *shape.Node) exporter.Attri
 	}
 	switch w.Op {
 	case event.OpKernel:
-		if sizes := n.Launch.ParamSizes(w); sizes != nil && !n.Fold.Launches {
+		sizes := n.Launch.ParamSizes(w)
+		if sizes != nil && !n.Fold.Launches {
 			list := make([]int64, 0, 32)
 			for _, size := range sizes {
 				list = append(list, int64(size))
@@ -80,9 +81,11 @@ func (b *Builder) describe(key workKey) exporter.Attributes {
 	if known {
 		return a
 	}
-	switch k := key.kernel; {
+	k := key.kernel
+	switch {
 	case k != nil:
-		if a = a.String("gpuspan.kind", "kernel").String("cuda.kernel.name", k.Full); !key.mixed {
+		a = a.String("gpuspan.kind", "kernel").String("cuda.kernel.name", k.Full)
+		if !key.mixed {
 			a = a.Ints("cuda.kernel.grid", int64(k.Grid[0]), int64(k.Grid[1]), int64(k.Grid[2])).
 				Ints("cuda.kernel.block", int64(k.Block[0]), int64(k.Block[1]), int64(k.Block[2])).
 				Int("cuda.kernel.registers", int64(k.Registers)).Int("cuda.kernel.shared_memory", int64(k.SharedMemory))

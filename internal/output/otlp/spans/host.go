@@ -113,7 +113,7 @@ func failure(a exporter.Attributes, m *model.Mark) exporter.Attributes {
 	return flag(a, "gpuspan.recovered", !m.Failed())
 }
 
-// fail goes by a span's first failure, which others tend to follow from.
+// fail marks a span as failed. The first failure is kept, since later ones tend to follow from it.
 func fail(s *exporter.Span, f *event.Failure) {
 	if s.Error != "" {
 		return
@@ -126,7 +126,7 @@ func fail(s *exporter.Span, f *event.Failure) {
 	}
 }
 
-// thread adds n's, unless it has none or several.
+// thread adds the attributes of n's thread, unless n has no thread or several.
 func thread(a exporter.Attributes, n *shape.Node, t *model.Thread) exporter.Attributes {
 	if t == nil || n.Fold.Threads {
 		return a

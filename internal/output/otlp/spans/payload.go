@@ -26,7 +26,7 @@ type encodedFields struct {
 	numberKey  string
 }
 
-// A field is a payload's, under its attribute's key.
+// A field is one value of a payload, with the key of its attribute.
 type field struct {
 	key   string
 	value json.RawMessage

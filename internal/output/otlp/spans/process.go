@@ -30,7 +30,8 @@ func (b *Builder) lookUp(p *model.Process) *process {
 		return known
 	}
 	known := &process{host: resource(p, p.Job.Service())}
-	if known.gpu = known.host; !b.SingleService {
+	known.gpu = known.host
+	if !b.SingleService {
 		known.gpu = resource(p, p.Job.Service()+"-gpu")
 	}
 	b.processes.Put(p, known, processBytes, maxCached)
@@ -63,7 +64,8 @@ func processAttributes(a exporter.Attributes, p *model.Process) (_ exporter.Attr
 	if p.Exit.Known {
 		a = a.Int("process.exit.code", int64(p.Exit.Code))
 	}
-	if signal := syscall.Signal(p.Exit.Signal); signal != 0 {
+	signal := syscall.Signal(p.Exit.Signal)
+	if signal != 0 {
 		name := unix.SignalName(signal)
 		if name == "" {
 			name = signal.String()
@@ -78,7 +80,8 @@ func processAttributes(a exporter.Attributes, p *model.Process) (_ exporter.Attr
 	if p.Untraced > 0 {
 		a = a.Int("gpuspan.gpu.untraced_ns", p.Untraced)
 	}
-	if e := p.Estimate; e.Skipped > 0 {
+	e := p.Estimate
+	if e.Skipped > 0 {
 		a = a.Int("gpuspan.gpu.estimated_ops", int64(e.Ops)).Int("gpuspan.gpu.estimated_time_ns", e.Time)
 	}
 	a = a.Int("gpuspan.lost", int64(l.TotalLost()))

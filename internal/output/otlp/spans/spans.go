@@ -24,7 +24,7 @@ type Builder struct {
 	recentWork memo.Cache[workKey, exporter.Attributes]
 	fields     memo.Table[payloads, encodedFields]
 
-	// The trace in hand, and the span being made of it.
+	// These are the current trace, and the span that is being made of it.
 	trace   *model.Trace
 	process *process
 	yield   func(*exporter.Span) bool
@@ -62,7 +62,7 @@ func (b *Builder) tree(n *shape.Node, parent model.SpanID) bool {
 func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 	s, end := &b.span, n.End
 	if n.Fold.Count > 0 && len(n.Children) == 0 {
-		// From the first to the last, a thousand brief kernels would look like one that never ends.
+		// If a fold ran from its first member to its last, a thousand brief kernels would look like one long one.
 		end = min(end, n.Start+n.Fold.Sum)
 	}
 	s.Resource, s.SpanID, s.Parent, s.Name = b.process.host, n.ID.Bytes(), parent.Bytes(), n.Name
@@ -92,7 +92,8 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 func totals(a exporter.Attributes, n *shape.Node) exporter.Attributes {
 	if n.Ops > 0 && n.Kind != shape.Work {
 		// Part of a range's busy time would be taken for all of it.
-		if a = a.Int("gpuspan.gpu.ops", int64(n.Ops)); !n.Fold.Untraced && (n.Kind != shape.Host || !n.Range.Untraced) {
+		a = a.Int("gpuspan.gpu.ops", int64(n.Ops))
+		if !n.Fold.Untraced && (n.Kind != shape.Host || !n.Range.Untraced) {
 			a = a.Int("gpuspan.gpu.busy_ns", n.Busy)
 		}
 	}

@@ -153,10 +153,12 @@ func TestDeferredEventsKeepTheirTimesAndAdoptNothing(t *testing.T) {
 	})
 	all := s.spans(t)
 	all.WantForest(t, "lone earlier step[instant](inside k l)")
-	if r := all.One(t, "inside"); r.Start != 11_001 || r.End != 14_000 {
+	r := all.One(t, "inside")
+	if r.Start != 11_001 || r.End != 14_000 {
 		t.Errorf("it runs from %d to %d", r.Start, r.End)
 	}
-	if l := s.ledger; l.Ranges != 4 || l.Marks != 2 || l.Lost[ledger.Unsupported] != 1 {
+	l := s.ledger
+	if l.Ranges != 4 || l.Marks != 2 || l.Lost[ledger.Unsupported] != 1 {
 		t.Errorf("the ledger is %+v", l)
 	}
 }
