@@ -2,8 +2,8 @@ package cupti
 
 import "github.com/gpuspan/gpuspan/cupti/event"
 
-// These are the events that a [Listener] delivers, and the types of their fields. Package [event]
-// declares and documents them. It also has newer events, for which there is no alias here.
+// Event and the other aliases here are the events that a [Listener] delivers, and the types of their fields.
+// Package [event] declares and documents them. It also has newer events, for which there is no alias.
 type (
 	Event        = event.Event
 	Header       = event.Header

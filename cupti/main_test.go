@@ -74,7 +74,8 @@ func eventsOf[E event.Event](c captured) (found []E) {
 	return found
 }
 
-// story tells the events that shape threads and ranges, in order.
+// story describes the events that shape threads and ranges, in order. A push is written as name@depth( and
+// a pop as ). The start and the end of a thread are < and >.
 func (c captured) story() string {
 	var words []string
 	for _, e := range c.events {

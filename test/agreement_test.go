@@ -28,7 +28,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// A figure is the sum of all that has one name.
+// A figure is the total for all the ranges, kernels or waits that have one name.
 type figure struct{ Count, Time, Busy int64 }
 
 // figures are what one output says of a recording.
@@ -145,7 +145,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// checkBusyTime compares the summary's and the metric's with the report's, for one GPU.
+// checkBusyTime checks that the summary and the metric give the same busy time as the report, for one GPU.
 func checkBusyTime(t *testing.T, r *text.Report, replayed testkit.Result) {
 	t.Helper()
 	d := r.Devices[0]
@@ -203,8 +203,8 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 				return a.Count == b.Count && a.Busy == b.Busy && max(a.Time-b.Time, b.Time-a.Time) <= a.Count
 			})
 			for output, got := range map[string]figures{"spans": spans, "Perfetto": figuresOfPerfetto(t, path), "the page": figuresOfPage(t, path)} {
-				// The report has no rows for a compiler's passes, nor counts the thunks that it tries out.
-				// It merges long series of names.
+				// The report has no rows for a compiler's passes, and does not count the thunks that the compiler
+				// tries out. It also merges a long series of numbered names into one row.
 				want := want
 				want.Ranges = maps.Clone(want.Ranges)
 				maps.DeleteFunc(want.Ranges, func(name string, _ figure) bool {

@@ -56,7 +56,7 @@ func describe(o types.Object, owner string) (lines []string) {
 	named, isType := types.Unalias(o.Type()).(*types.Named)
 	if _, declares := o.(*types.TypeName); !isType || !declares {
 		line := types.ObjectString(o, short)
-		if f, ok := o.(*types.Func); ok { // whose parameters may be renamed
+		if f, ok := o.(*types.Func); ok { // parameters may be renamed, so their names are left out
 			s := f.Signature()
 			bare := types.NewSignatureType(nil, nil, nil, unnamed(s.Params()), unnamed(s.Results()), s.Variadic())
 			qualifier := f.Pkg().Name()

@@ -158,7 +158,7 @@ func TestInterruptedExitStillKeepsTheSpans(t *testing.T) {
 	command := job.Child("script")
 	fmt.Fprintln(job.Input, "ranges=3 exit=0")
 	awaitState(t, command, "X")
-	time.Sleep(500 * time.Millisecond) // an earlier signal is taken for the command's
+	time.Sleep(500 * time.Millisecond) // an earlier signal would be taken for the one that ended the command
 	kill(t, job.Process.Pid, syscall.SIGINT)
 	job.finish().Succeeded(t).Says(t, "NOT SENT: 4 spans")
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// remote returns the W3C value and the ref of a span elsewhere.
+// remote returns the traceparent and the ref of a span in another service.
 func remote(n int, flags string) (traceparent, ref string) {
 	return fmt.Sprintf("00-%032x-%016x-%s", n, n+100, flags), fmt.Sprintf("%032x/%016x", n, n+100)
 }

@@ -91,7 +91,7 @@ func TestJobThatStartsPausedIsResumedFromWithin(t *testing.T) {
 	r.Spans.WantForest(t, "yes(k)")
 }
 
-// CUPTI's cheapest off state is reached only by way of the on state.
+// With kernel records off, CUPTI costs least if they have been on before.
 func TestPausedStartTurnsKernelRecordsOnAndOffIfThatIsSafe(t *testing.T) {
 	for fault, recorded := range map[string]string{"": "1", "13.0": "0"} {
 		job := startScript(t, fault, "--paused")

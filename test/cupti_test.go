@@ -10,7 +10,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// faultyCUPTI puts the stand-in into a folder.
+// faultyCUPTI builds the stand-in for libcupti in a folder, and returns its path.
 func faultyCUPTI(t *testing.T, folder string, refusal int, flags ...string) string {
 	t.Helper()
 	built := testkit.Compile(t, "testdata/faulty_cupti.c", append(flags, "-shared", "-fPIC", fmt.Sprint("-DREFUSAL=", refusal))...)
@@ -62,7 +62,7 @@ func TestBuffersLastFromFlushToFlushAndShrinkAgain(t *testing.T) {
 	steady, rare := strings.Repeat(" launches=300 sleep=10", 150), strings.Repeat(" flushed", 9)+" launches=1"
 	r := runScript(t, "", "cuda"+steady+" buffers"+rare+" buffers").Succeeded(t)
 	var filled, large, small int
-	// Growing takes five, and as many again if the machine stalls.
+	// The size grows over five buffers, and over five more if the machine stalls.
 	if _, err := fmt.Sscan(r.Stdout, &filled, &large, new(int), &small); err != nil || filled > 15 || large > 1<<20 || small != 2<<10 {
 		t.Errorf("%d buffers were filled; the size came to %d, and then to %d: %v", filled, large, small, err)
 	}

@@ -20,7 +20,7 @@ func shell(t *testing.T, script string) testkit.Result {
 	return testkit.Run(t, cmd)
 }
 
-// publicFolder returns one that other users can reach, with copies of the files.
+// publicFolder returns a folder that other users can reach, with copies of the files.
 func publicFolder(t *testing.T, files ...string) string {
 	t.Helper()
 	if os.Geteuid() != 0 {

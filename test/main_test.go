@@ -1,4 +1,5 @@
-// Package test tries the gpuspan binary as users do, with no GPU.
+// Package test runs the gpuspan binary as users do, with no GPU. A test that does not need the whole
+// binary belongs beside the code that it tests.
 package test
 
 import (
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 	testkit.UseFolder(work)
 	// Commands would inherit an ignored signal, but not a caught one.
 	caught := make(chan os.Signal, 1)
-	signal.Notify(caught, syscall.SIGTSTP) // Ignored cannot tell about this one
+	signal.Notify(caught, syscall.SIGTSTP) // signal.Ignored does not report an inherited SIGTSTP
 	if signal.Ignored(syscall.SIGINT) {
 		signal.Notify(caught, syscall.SIGINT)
 	}
@@ -69,7 +70,7 @@ func kill(t *testing.T, pid int, s syscall.Signal) {
 	}
 }
 
-// awaitState waits for one of the letters that ps shows. X stands for gone.
+// awaitState waits until the process is in one of the states, given as the letters that ps shows. X means that it is gone.
 func awaitState(t *testing.T, pid int, states string) {
 	t.Helper()
 	testkit.Eventually(t, fmt.Sprintf("process %d to be in state %s", pid, states), func() bool {
@@ -78,7 +79,7 @@ func awaitState(t *testing.T, pid int, states string) {
 	})
 }
 
-// openTerminal returns the end that a user has, and the one that a program has.
+// openTerminal opens a pseudo-terminal, and returns the user's end and the program's end.
 func openTerminal(t *testing.T) (master, terminal *os.File) {
 	t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)

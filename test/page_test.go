@@ -71,7 +71,7 @@ func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-// eval waits until the page has been drawn.
+// eval waits until the page has been drawn, and returns the value of a JavaScript expression.
 func eval[T any](b browser, expression string) T {
 	b.Helper()
 	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[T]("new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(() => "+expression+")", chromedp.EvalAwaitPromise))

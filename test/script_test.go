@@ -39,7 +39,7 @@ func runScript(t *testing.T, fault, orders string, flags ...string) testkit.Resu
 	return r
 }
 
-// A live script waits for orders.
+// A live script is a running script.c, which reads its orders from stdin.
 type live struct {
 	*testkit.Job
 	collector *testkit.Collector
@@ -54,7 +54,7 @@ func startScript(t *testing.T, fault string, flags ...string) live {
 	return l
 }
 
-// order expects those lines in answer.
+// order sends orders to the script, and expects those lines in answer.
 func (l live) order(orders string, lines ...string) {
 	l.t.Helper()
 	fmt.Fprintln(l.Input, orders)

@@ -44,7 +44,7 @@ func listenAs(t *testing.T, uid int, network, address string) net.Listener {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	_ = syscall.Setfsuid(uid) // which is the thread's, and names the owner of new sockets
+	_ = syscall.Setfsuid(uid) // this id is per thread, and decides who owns new sockets
 	listener, err := net.Listen(network, address)
 	_ = syscall.Setfsuid(os.Geteuid())
 	if err != nil {

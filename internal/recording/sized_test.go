@@ -43,7 +43,7 @@ func TestWhatALaterReleaseAddsIsSkippedAndCounted(t *testing.T) {
 		c.code(200)
 		later("in a later field")
 		c.code(1000)
-		c.event(&job.Break{Header: event.Header{Process: 2, Thread: 8, Time: 55}}) // which is only a header
+		c.event(&job.Break{Header: event.Header{Process: 2, Thread: 8, Time: 55}}) // a Break codes nothing but its header
 		later("in a later event")
 	}
 	e.add(events[len(events)-1])

@@ -62,7 +62,7 @@ func needGPU(t *testing.T) (uuid, model string) {
 	return uuid, model
 }
 
-// compile starts to build a CUDA program, unless that has been done. The result waits for it.
+// compile starts to build a CUDA program, unless that has been done. It returns a function that waits for the build.
 func compile(source string) func() error {
 	build, known := built.LoadOrStore(source, sync.OnceValue(func() error {
 		path := filepath.Join(work, source)
@@ -94,7 +94,7 @@ func nvcc(t *testing.T, source string) string {
 	return output
 }
 
-// trace leaves out waits and loads.
+// trace runs a command under gpuspan, and returns its spans without the waits and loads.
 func trace(t *testing.T, args ...string) testkit.Result {
 	t.Helper()
 	r := traceAll(t, args...)

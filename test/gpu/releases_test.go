@@ -24,7 +24,7 @@ type release struct {
 	number        int // 1201 for 12.1
 }
 
-// releases lists those that `make gpu-suite` has gathered, from the oldest.
+// releases lists the releases of CUPTI that `make gpu-suite` has gathered, from the oldest.
 func releases(t *testing.T) (all []release) {
 	t.Helper()
 	needGPU(t)

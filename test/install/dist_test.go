@@ -21,7 +21,7 @@ func compiler(t *testing.T, arch string) string {
 	return testkit.Tool(t, "compilers", fmt.Sprintf("gcc-%s/bin/%s-gcc", arch, triple[arch]))
 }
 
-// sysroot has glibc 2.28.
+// sysroot returns the cross compiler's root folder, which has glibc 2.28.
 func sysroot(t *testing.T, arch string) string {
 	return testkit.Tool(t, "compilers", fmt.Sprintf("gcc-%s/%s/sysroot", arch, triple[arch]))
 }
@@ -85,7 +85,7 @@ func TestArchiveRunsOnGlibc228(t *testing.T) {
 
 func TestArm64ArchiveTracesUnderQEMU(t *testing.T) {
 	qemu, gpuspan, program := testkit.Program(t, "qemu-aarch64"), unpack(t, "arm64"), ranges(t, compiler(t, "arm64"))
-	// gpuspan starts other programs, so the kernel must know what runs them: those with b7 00 at offset 18.
+	// gpuspan starts other programs, so QEMU is registered with the kernel for arm64 files, which have b7 00 at offset 18.
 	const register = `mount -t binfmt_misc none /proc/sys/fs/binfmt_misc; printf %s ":arm64:M:18:\\xb7\\x00::$1:" >/proc/sys/fs/binfmt_misc/register; shift; `
 	if out, err := isolated(t, register, qemu).CombinedOutput(); err != nil {
 		testkit.Missing(t, "a binfmt_misc of the test's own", "use Linux 6.7 or later: "+string(out))

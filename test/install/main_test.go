@@ -15,7 +15,7 @@ import (
 var (
 	work   string
 	origin string // the URL of a repository that has the working tree as its one commit
-	clone  string // of that
+	clone  string // the folder of a clone of origin
 )
 
 func TestMain(m *testing.M) {
@@ -47,7 +47,7 @@ func shell(t *testing.T, script string, args ...string) *exec.Cmd {
 	if err := makeClone(); err != nil {
 		t.Fatal(err)
 	}
-	// Not testkit's, whose time limit is too short for a first build.
+	// testkit.Command is not used, because its time limit is too short for a first build.
 	cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-ec", script, "sh"}, args...)...)
 	cmd.Dir, cmd.Env = clone, os.Environ()
 	return cmd

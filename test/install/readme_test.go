@@ -35,7 +35,7 @@ func TestREADMECommands(t *testing.T) {
 	for line := range strings.Lines(strings.Join(blocks(t, "sh"), "")) {
 		line, _, _ = strings.Cut(line, "#")
 		line, background := strings.CutSuffix(strings.TrimSpace(line), "&")
-		if line == "make test" { // which is running
+		if line == "make test" { // this test is part of it, so it is only listed
 			line = "make -n test"
 		}
 		cmd := shell(t, line)
@@ -45,7 +45,7 @@ func TestREADMECommands(t *testing.T) {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 			testkit.StartServer(t, cmd, addresses...)
-		case line == "gpuspan doctor": // which rightly fails without a GPU
+		case line == "gpuspan doctor": // it fails without a GPU, as it should
 			testkit.Run(t, cmd).Prints(t, "ok    ranges", "ok    collector")
 		default:
 			testkit.Run(t, cmd).Succeeded(t)

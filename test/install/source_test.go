@@ -19,7 +19,7 @@ func TestGoInstallFromAGitURLNeedsNoCheckoutAndCompilesOnce(t *testing.T) {
 	}
 }
 
-// module makes a module of a user's, as docs/go.md says to, and returns its folder.
+// module builds a user's module that imports gpuspan, as docs/go.md describes, and returns its folder.
 func module(t *testing.T, main string) string {
 	t.Helper()
 	folder := t.TempDir()
