@@ -98,13 +98,13 @@ func unnamed(list *types.Tuple) *types.Tuple {
 
 func TestPublicSurfaceIsWhatWasPromised(t *testing.T) {
 	const path = "testdata/api.txt"
-	now, promised := surface(t), strings.FieldsFunc(read(t, path), func(r rune) bool { return r == '\n' })
+	now, promised := surface(t), strings.FieldsFunc(testkit.ReadFile(t, path), func(r rune) bool { return r == '\n' })
 	for _, command := range []string{"run", "export", "report", "diff", "ctl", "doctor"} {
 		help := cli(t, command, "--help").Stdout
-		for _, verb := range matches(`(?m)^  ([a-z]+)  +[A-Z]`, help) {
+		for _, verb := range testkit.Matches(`(?m)^  ([a-z]+)  +[A-Z]`, help) {
 			now = append(now, "command "+command+" "+verb)
 		}
-		for _, flag := range append(flagsOf(t, command), matches(`(?m)^  (-\w), --`, help)...) {
+		for _, flag := range append(flagsOf(t, command), testkit.Matches(`(?m)^  (-\w), --`, help)...) {
 			now = append(now, "flag "+command+" "+flag)
 		}
 	}

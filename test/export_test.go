@@ -140,7 +140,7 @@ func TestJSONLinesHaveTheSpansThatACollectorGets(t *testing.T) {
 
 func TestMistakenOutputsAreRefused(t *testing.T) {
 	path := record(t, nil, program(t, "steps.c"), "1", "0")
-	before := read(t, path)
+	before := testkit.ReadFile(t, path)
 	for want, args := range map[string][]string{
 		"is a recording, and is never overwritten": {"export", "--format=pprof", "-o", path, path},
 		"is never overwritten":                     {"report", "--html=" + path, path},
@@ -156,7 +156,7 @@ func TestMistakenOutputsAreRefused(t *testing.T) {
 			t.Errorf("%v ended with %v", args, r.State)
 		}
 	}
-	if read(t, path) != before || reportOn(t, path).Events.Ranges != 2 {
+	if testkit.ReadFile(t, path) != before || reportOn(t, path).Events.Ranges != 2 {
 		t.Error("the recording has changed")
 	}
 }

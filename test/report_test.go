@@ -116,9 +116,9 @@ func TestReportSaysWhatItFilteredOut(t *testing.T) {
 func TestReportNeverOverwritesItsOnlyFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "perfetto.json")
 	cli(t, "export", "-o", path, "testdata/cupy.gpuspan").Succeeded(t)
-	before := read(t, path)
+	before := testkit.ReadFile(t, path)
 	cli(t, "report", "--json", path).Says(t, "not a gpuspan recording")
-	if read(t, path) != before {
+	if testkit.ReadFile(t, path) != before {
 		t.Error("the file has changed")
 	}
 }
