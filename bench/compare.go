@@ -32,7 +32,7 @@ func (b *bench) tools() []tool {
 		b.under(wholeGraphs, "--whole-graphs"), b.under(largeBudget, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 	}
-	// This runs a copy of the worker that has the ELF section by which the core recognises a Go program.
+	// This runs a copy of the worker that has the ELF section by which the capture library recognises a Go program.
 	tools = append(tools, tool{asGo, append(b.under(asGo).wrapper, "sh", "-c", `exec "$0-go" "$@"`)})
 	if *earlier != "" {
 		tools = append(tools, tool{baseline, []string{must(filepath.Abs(*earlier)), "run", "--endpoint", b.sink.endpoint, "--"}})

@@ -21,7 +21,7 @@ const (
 // Environ returns a copy of env with the variables that make a program and its descendants report
 // to l. It must be called before [Listener.Run].
 //
-// The first call on a machine puts the capture core in the user's cache folder, and compiles it
+// The first call on a machine puts the capture library in the user's cache folder, and compiles it
 // with $CC or cc unless this program was built with it inside. Programs load a copy in the
 // user's state folder, so that the cache may be cleared while they run.
 func (l *Listener) Environ(env []string) ([]string, error) {
@@ -74,7 +74,7 @@ func (l *Listener) Environ(env []string) ([]string, error) {
 }
 
 // stderrIdentity returns the device and inode of this process's stderr, or "" if it has none.
-// The core compares them with those of the traced process's stderr before it writes a message there.
+// The capture library compares them with those of the traced process's stderr before it writes a message there.
 func stderrIdentity() string {
 	var st unix.Stat_t
 	if unix.Fstat(unix.Stderr, &st) != nil {

@@ -20,7 +20,7 @@ const (
 	fastInterval     = 4 * time.Millisecond // the longest interval just after SetGPU has turned capture on
 	idleInterval     = 250 * time.Millisecond
 
-	// A read counts as idle if it finds at most idleRecords for each process, since the core's
+	// A read counts as idle if it finds at most idleRecords for each process, since the capture library's
 	// flusher thread writes that many even when the program does nothing.
 	idleRecords = 4
 	// A read counts as busy if it finds a record for every busyBytesPerRecord of the buffer's size.
@@ -35,7 +35,7 @@ const (
 type Listener struct {
 	config        config
 	name          string // of the abstract socket
-	library       string // the path of the capture core, once Environ has installed it
+	library       string // the path of the capture library, once Environ has installed it
 	socket        int
 	wake          *os.File    // an eventfd that interrupts Run's wait
 	tasks         chan func() // the functions passed to Do

@@ -17,7 +17,7 @@ type config struct {
 	bufferSize int
 	library    string
 	noGPU      bool
-	options    int // the shm.Option flags that are passed to the core
+	options    int // the shm.Option flags that are passed to the capture library
 }
 
 // An Option configures a [Listener].

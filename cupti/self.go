@@ -30,7 +30,7 @@ func CanTraceSelf() error {
 	return nil
 }
 
-// self is the state of the core that is linked into this program. Its segment lasts as long as the
+// self is the state of the capture library that is linked into this program. Its segment lasts as long as the
 // process, since a thread may be writing to it at any time.
 var self struct {
 	sync.Mutex

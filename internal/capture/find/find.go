@@ -16,8 +16,8 @@ type Folder struct {
 	Why  string // the reason for looking there, such as "LD_LIBRARY_PATH"
 }
 
-// Search lists the folders in which CUPTI is installed, best first. The core tries them after the folders
-// that the traced process's own libraries suggest, which only the core can see.
+// Search lists the folders in which CUPTI is installed, best first. The capture library tries them after the folders
+// that the traced process's own libraries suggest, which only the capture library can see.
 func Search(getenv func(string) string) (found []Folder) {
 	try := func(why string, folders ...string) {
 		for _, folder := range folders {
