@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -110,8 +109,8 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 		if c.node.Valid() {
 			p.graphs.SetParamSizes(c.node, e.ParamSizes)
 		}
-		if !standsAlone {
-			l.Stall = cmp.Or(l.Stall, kind)
+		if !standsAlone && l.Stall == 0 {
+			l.Stall = kind
 		}
 		if l.Stall != 0 {
 			p.notifyStall(t, l)

@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -147,7 +146,10 @@ func (p *process) locate(t *model.Trace, root *rangeNode, owner *windowOwner, si
 	if !root.Proxy {
 		t.Sequence, t.SampleKey = p.roots.next(&root.Range)
 	}
-	around, caller := cmp.Or(owner.ref, p.ref), &p.run.caller
+	around, caller := &owner.ref, &p.run.caller
+	if around.Span == 0 {
+		around = &p.ref
+	}
 	switch {
 	case root.context.valid():
 		root.context.place(t)
@@ -156,18 +158,18 @@ func (p *process) locate(t *model.Trace, root *rangeNode, owner *windowOwner, si
 		}
 	case owner.context.valid():
 		owner.context.place(t)
-	case caller.span.valid() && caller.join(around, size()):
+	case caller.span.valid() && caller.join(*around, size()):
 		caller.span.place(t)
 		t.Parent = around.Span
 	default:
 		// Samplers that go by ratio compare the second word, so they too keep the same steps of every rank.
 		const high = 0xFFFFFFFF << 32
-		t.ID = rootRef(p.Job.Seed, root.ID).Trace
-		t.ID[1] = t.SampleKey&high | t.ID[1]&^high
+		id := rootRef(p.Job.Seed, root.ID).Trace
+		t.ID[0], t.ID[1] = id[0], t.SampleKey&high|id[1]&^high
 		t.Sampled = caller.wants(t.ID) && !owner.unwanted
 		t.Links = append(t.Links, p.ref)
-		if around != p.ref {
-			t.Links = append(t.Links, around)
+		if *around != p.ref {
+			t.Links = append(t.Links, *around)
 		}
 	}
 }

@@ -162,7 +162,8 @@ func TestNoScheduleOfTasksPutsWorkInAnotherRequest(t *testing.T) {
 			if withHelper {
 				words = append(words, fmt.Sprint("(", task))
 			}
-			switch choice := random.IntN(5); {
+			choice := random.IntN(5)
+			switch {
 			case !withHelper && depths[task] == 0:
 				words, depths[task] = append(words, fmt.Sprint("+traceparent=", task)), 1
 			case choice == 0:

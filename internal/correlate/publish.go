@@ -26,19 +26,21 @@ type lists struct {
 
 // reset makes the lists ready for the next trace.
 func (l *lists) reset() {
-	l.ranges, l.launches = cleared(l.ranges), cleared(l.launches)
-	l.stalls, l.stallValues = cleared(l.stalls), cleared(l.stallValues)
+	resetList(&l.ranges)
+	resetList(&l.launches)
+	resetList(&l.stalls)
+	resetList(&l.stallValues)
 }
 
-func cleared[T any](list []T) []T {
-	if len(list) == 0 {
-		return list
+func resetList[T any](list *[]T) {
+	switch {
+	case len(*list) == 0:
+	case cap(*list) > maxSpareItems:
+		*list = nil
+	default:
+		clear(*list)
+		*list = (*list)[:0]
 	}
-	if cap(list) > maxSpareItems {
-		return nil
-	}
-	clear(list)
-	return list[:0]
 }
 
 // publish sorts root's tree, fills its model.Range lists and sums its work. It returns the merged intervals
@@ -56,7 +58,13 @@ func (p *process) measure(r *rangeNode, intervals []interval.Interval) []interva
 		sortByTime(r.calls, func(c *launches.Call) int64 { return c.Time })
 		sortByTime(r.Marks, func(m model.Mark) int64 { return m.Time })
 	}
-	p.listContents(r)
+	if len(r.children) > 0 {
+		p.run.lists.listChildren(r)
+	}
+	if len(r.calls) > 0 {
+		p.run.lists.listCalls(r, p.now)
+		p.Ledger.Calls += uint64(len(r.Stalls))
+	}
 
 	// Work that is taken in the order of its launches seldom overlaps, and then needs no merging.
 	// Merging at every level would take a deep tree quadratic time.
@@ -94,27 +102,33 @@ func (p *process) measure(r *rangeNode, intervals []interval.Interval) []interva
 	return intervals
 }
 
-// listContents fills r's Ranges, Launches and Stalls, and counts the stalls. If one of the lists grows, the
-// parts of it that earlier ranges have stay valid in its old array.
-func (p *process) listContents(r *rangeNode) {
-	l := &p.run.lists
-	ranges, launched, stalls := len(l.ranges), len(l.launches), len(l.stalls)
+// listChildren fills r.Ranges. If a list grows, the parts of it that earlier ranges have stay valid in its old array.
+func (l *lists) listChildren(r *rangeNode) {
+	from := len(l.ranges)
 	for _, child := range r.children {
 		l.ranges = append(l.ranges, &child.Range)
 	}
+	r.Ranges = slices.Clip(l.ranges[from:])
+}
+
+// listCalls concludes r's calls at the given time, and fills r.Launches and r.Stalls.
+func (l *lists) listCalls(r *rangeNode, now int64) {
+	launched, stalled := len(l.launches), len(l.stalls)
 	for _, c := range r.calls {
-		launch := c.Conclude(p.now)
+		launch := c.Conclude(now)
 		if launch != nil {
 			l.launches = append(l.launches, launch)
 		}
 		if c.Stall != 0 {
 			l.stallValues = append(l.stallValues, model.Stall{Call: c.Call, Kind: c.Stall, Launch: launch})
 			l.stalls = append(l.stalls, &l.stallValues[len(l.stallValues)-1])
-			p.Ledger.Calls++
 		}
 		r.Incomplete = r.Incomplete || c.LacksWork()
 	}
-	r.Ranges, r.Launches, r.Stalls = slices.Clip(l.ranges[ranges:]), slices.Clip(l.launches[launched:]), slices.Clip(l.stalls[stalls:])
+	r.Launches = slices.Clip(l.launches[launched:])
+	if len(l.stalls) > stalled {
+		r.Stalls = slices.Clip(l.stalls[stalled:])
+	}
 }
 
 // sortByTime is stable, and quick for a list that is in order already, as nearly all are.

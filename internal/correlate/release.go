@@ -148,10 +148,11 @@ func (p *process) dissolve(r *rangeNode, t *traceNode, receipt model.Receipt, ar
 	for _, child := range r.children {
 		p.dissolve(child, t, receipt, around)
 	}
-	r.Ranges, r.Launches, r.Stalls = nil, nil, nil
 	// A container is not recycled, because the owners of waiting traces may point to it.
 	if r.container == nil {
 		p.run.pool.freeRange(r)
+	} else {
+		r.Ranges, r.Launches, r.Stalls = nil, nil, nil
 	}
 }
 

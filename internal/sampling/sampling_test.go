@@ -22,7 +22,8 @@ func TestDecisionsAreTheSDKs(t *testing.T) {
 			p := sdktrace.SamplingParameters{ParentContext: t.Context()}
 			_, _ = random.Read(p.TraceID[:])
 			got := s.Root(p.TraceID)
-			if flags := trace.TraceFlags(i % 3); flags < 2 {
+			flags := trace.TraceFlags(i % 3)
+			if flags < 2 {
 				parent := trace.NewSpanContext(trace.SpanContextConfig{TraceID: p.TraceID, SpanID: [8]byte{1}, TraceFlags: flags})
 				p.ParentContext, got = trace.ContextWithSpanContext(t.Context(), parent), s.Child(p.TraceID, flags.IsSampled())
 			}
