@@ -2,8 +2,10 @@ package cupti
 
 import "github.com/gpuspan/gpuspan/cupti/event"
 
-// Event and the other aliases here are the events that a [Listener] delivers, and the types of their fields.
-// Package [event] declares and documents them. It also has newer events, for which there is no alias.
+// These are the events that a [Listener] delivers, and the types of their fields. Package [event]
+// declares and documents them. It also has newer events, for which there is no alias here.
+//
+//nolint:revive // one comment serves the whole group
 type (
 	Event        = event.Event
 	Header       = event.Header
