@@ -44,6 +44,10 @@ func (u *Union) Add(i Interval) {
 	if i.Start >= i.End {
 		return
 	}
+	if len(u.recent) == cap(u.recent) {
+		// Growing by append's small steps would allocate several times the final size.
+		u.recent = slices.Grow(u.recent, min(7*len(u.recent), 3*maxKept-len(u.recent)))
+	}
 	u.recent = append(u.recent, i)
 	if len(u.recent) < 3*maxKept {
 		return
