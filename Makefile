@@ -5,6 +5,9 @@ STRICT := -Wall -Wextra -Werror
 NATIVE = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.cc' '*.cu')
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 SHELL_FILES = $(shell git grep --untracked -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.go' ':!*.md')
+# These must build without a C compiler.
+PURE_GO := ./cupti/event ./internal/capture/shm ./internal/recording ./internal/correlate/... ./internal/pipeline \
+	./internal/stats ./internal/analysis ./internal/output/...
 
 .PHONY: build dist demo test gpu-suite cupti-releases test-gpu bench jaeger lint lint-scripts clean
 
@@ -47,6 +50,7 @@ jaeger:
 
 lint: lint-scripts
 	$(GO) vet -tags gpu ./...
+	CGO_ENABLED=0 $(GO) build $(PURE_GO)
 	$(GO) run ./internal/eventcheck
 	cd internal/capture/shm && $(GO) run generate_layout.go -check
 	$(CC) @internal/capture/core/library.flags $(STRICT) -o /dev/null internal/capture/core/*.c -ldl
