@@ -1,5 +1,6 @@
-// The part of internal/capture/core/nvtx_abi.h that a client needs, where it is explained. It is repeated because
-// a vendored copy of this package cannot reach that folder. A test keeps the two alike.
+// The part of internal/capture/core/nvtx_abi.h that a client needs, where it is explained. It is
+// repeated because a vendored copy of this package cannot reach that folder. A test keeps the two
+// alike.
 #ifndef GS_CLIENT_ABI_H
 #define GS_CLIENT_ABI_H
 
