@@ -17,6 +17,7 @@ import (
 type Analysis struct {
 	tables stats.Tables
 	totals stats.Devices
+	loops  stats.Loops
 
 	rows        []rowState // by [stats.RangeRow.Index]
 	series      map[seriesKey]*series
@@ -84,6 +85,9 @@ func (a *Analysis) Add(t *model.Trace) {
 		},
 	})
 }
+
+// Stepped implements [model.StepObserver].
+func (a *Analysis) Stepped(p *model.Process, s *model.Stretch) { a.loops.Stepped(p, s) }
 
 func (a *Analysis) addLaunch(l *model.Launch, u *usage) {
 	for i := range l.Work {

@@ -20,6 +20,8 @@ const unknown = "(unknown)"
 type Correlator struct {
 	// Observer, if it is set before the first event, hears of GPU work and stalls before their traces are finished.
 	Observer model.Observer
+	// Steps, if it is set before the first event, hears of each step, and of the time between steps.
+	Steps model.StepObserver
 
 	config   Config
 	emit     func(*model.Trace) model.Receipt
@@ -208,7 +210,7 @@ func (c *Correlator) conclude(p *process, ranOutOfMemory bool) {
 	p.Untraced, p.Paused = p.capture.OffTime()
 	c.command.Untraced, c.command.Paused = max(c.command.Untraced, p.Untraced), max(c.command.Paused, p.Paused)
 	if p.ref != c.ref {
-		c.emitProcess(p.Process, p.ref, p.start, p.now)
+		c.emitProcess(p.Process, p.ref, p.Start, p.now)
 	}
 }
 

@@ -20,7 +20,6 @@ type process struct {
 	number   uint32
 	seed     model.SpanID
 	ref      model.Ref // its process span, which is the command's if it has the command's pid
-	start    int64
 	now      int64
 	detached bool // tracing has ended, but the process runs on
 
@@ -49,8 +48,8 @@ type process struct {
 
 func newProcess(c *Correlator, e *event.ProcessStart) *process {
 	p := &process{
-		Process: &model.Process{Job: c.command.Job, PID: e.PID, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), Epoch: &c.epoch},
-		run:     c, number: e.Process, seed: c.ref.Span.Derive(uint64(e.Process)), start: e.Time, now: e.Time,
+		Process: &model.Process{Job: c.command.Job, PID: e.PID, Start: e.Time, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), Epoch: &c.epoch},
+		run:     c, number: e.Process, seed: c.ref.Span.Derive(uint64(e.Process)), now: e.Time,
 		threads: newThreads(), open: newOpenRanges(), given: newGivenRanges(), overlaps: newOverlaps(&c.names),
 	}
 	p.ref = rootRef(p.Job.Seed, p.seed)

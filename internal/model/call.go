@@ -64,23 +64,27 @@ func (s *Stall) Duration() int64 { return s.Returned - s.Time }
 // A StallKind is a way in which a call holds its thread up.
 type StallKind uint8
 
-// The kinds of [Stall]: first the waits, then the loads.
+// The kinds of [Stall]: first the waits, then allocations, then the loads.
 const (
 	StreamSync StallKind = iota + 1
 	EventSync
 	DeviceSync
 	BlockingCopy
 	BlockingFree
+	Allocation // of device or pinned memory
 	ModuleLoad
 	JIT
 )
 
 var stallNames = [...]string{
 	StreamSync: "stream sync", EventSync: "event sync", DeviceSync: "device sync", BlockingCopy: "blocking copy",
-	BlockingFree: "blocking free", ModuleLoad: "module load", JIT: "jit",
+	BlockingFree: "blocking free", Allocation: "allocation", ModuleLoad: "module load", JIT: "jit",
 }
 
 func (k StallKind) String() string { return stallNames[k] }
 
-// Waits reports whether the thread was waiting for the GPU, as opposed to loading code.
-func (k StallKind) Waits() bool { return k != 0 && k < ModuleLoad }
+// Waits reports whether the thread was waiting for the GPU.
+func (k StallKind) Waits() bool { return k != 0 && k <= BlockingFree }
+
+// Loads reports whether the thread was loading or compiling code.
+func (k StallKind) Loads() bool { return k >= ModuleLoad }

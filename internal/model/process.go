@@ -11,6 +11,7 @@ import (
 type Process struct {
 	Job        *job.Start
 	PID        int
+	Start      int64  // when it first used NVTX or CUDA; not set for the command
 	Executable string // the file's name, without its folder
 	Place      job.Place
 	Exit       job.Exit

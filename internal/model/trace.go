@@ -21,6 +21,11 @@ type Trace struct {
 	SampleKey uint64 // random, but the same for one step on every rank of a job
 	Epoch     int64  // add this to a time to get nanoseconds since 1970
 
+	// Step is set if Root is a StepRoot. StepRange is then the child of Root that is the program's own range
+	// for the step, if it has one. That range stands for the step: the trace's ids and Sequence are its own.
+	Step      *Stretch
+	StepRange *Range
+
 	// Containers are the ranges known to be around Root, from the innermost. A container is a range that
 	// stayed open for so long that its contents became traces of their own. It arrives after them, as the
 	// Root of its own trace and at the same address.
@@ -50,6 +55,7 @@ const (
 	Window                  // a stretch of what happened outside any range's own trace
 	LoneMark                // a mark outside any range
 	ProcessSpan             // the life of Trace.Process
+	StepRoot                // all that happened in Trace.Step, with the step's times on the GPU
 )
 
 // A Range is an NVTX range, or another root of a trace. Its lists are in time order.
@@ -83,10 +89,13 @@ type Range struct {
 // IsRange reports whether r is an NVTX range that has a span.
 func (r *Range) IsRange() bool { return r.Kind <= Started && !r.Proxy }
 
+// IsEvent reports whether r stands for one of the ledger's events: a range with a span, or a mark.
+func (r *Range) IsEvent() bool { return r.IsRange() || r.Kind == LoneMark }
+
 // Events returns the number of ranges, marks, stalls and pieces of GPU work in r's subtree.
 func (r *Range) Events() uint64 {
 	n := uint64(len(r.Marks) + len(r.Stalls))
-	if r.Kind != Window && r.Kind != ProcessSpan && !r.Proxy {
+	if r.IsEvent() {
 		n++
 	}
 	for _, l := range r.Launches {

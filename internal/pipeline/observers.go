@@ -45,3 +45,20 @@ func (all observers) Switched(p *model.Process, at int64, on bool) {
 		o.Switched(p, at, on)
 	}
 }
+
+type stepObservers []model.StepObserver
+
+func stepObserversOf(subscribers []Subscriber) (all stepObservers) {
+	for _, s := range subscribers {
+		if o, ok := s.(model.StepObserver); ok {
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (all stepObservers) Stepped(p *model.Process, s *model.Stretch) {
+	for _, o := range all {
+		o.Stepped(p, s)
+	}
+}

@@ -14,8 +14,8 @@ import (
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
-// A Subscriber takes every finished trace, sampled or not. If it is also a [model.Observer] or a
-// [HoleObserver], it gets those calls too.
+// A Subscriber takes every finished trace, sampled or not. If it is also a [model.Observer], a
+// [model.StepObserver] or a [HoleObserver], it gets those calls too.
 type Subscriber interface {
 	Add(*model.Trace)
 }
@@ -53,6 +53,7 @@ func New(c Config) *Pipeline {
 	p := &Pipeline{config: c}
 	p.Correlator = correlate.New(c.Traces, c.Sampler, p.publish, c.Warn)
 	p.Correlator.Observer = observerOf(c.Subscribers)
+	p.Correlator.Steps = stepObserversOf(c.Subscribers)
 	return p
 }
 

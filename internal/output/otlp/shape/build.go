@@ -43,7 +43,7 @@ func (s *Shaper) host(r *model.Range) *Node {
 	n := s.node(Host, r.ID, r.Name, r.Start, r.End)
 	n.Range, n.Ops, n.Busy = r, r.Ops, r.Busy
 	n.pinned, n.notable, n.folds = r.Given, r.Unfinished, r.Source == naming.Compiler
-	if r.Kind != model.Window && r.Kind != model.ProcessSpan && !r.Proxy {
+	if r.IsEvent() {
 		n.Events = 1
 	}
 	n.Children = s.list(len(r.Stalls) + len(r.Launches) + len(r.Ranges))

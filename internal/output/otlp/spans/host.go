@@ -15,6 +15,7 @@ var kinds = [...]string{
 	model.Window:      "window",
 	model.LoneMark:    "mark",
 	model.ProcessSpan: "process",
+	model.StepRoot:    "step",
 }
 
 func (b *Builder) host(s *exporter.Span, n *shape.Node) {

@@ -1,0 +1,171 @@
+package stats
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpuspan/gpuspan/internal/model"
+)
+
+// Loops adds up the steps of each loop of each process. It is a [model.StepObserver].
+// The zero value is ready to use.
+type Loops struct {
+	timelines []*Timeline
+	byProcess map[*model.Process]*Timeline
+	latest    *Timeline
+}
+
+// A Timeline is how one process's time divides, from its first GPU work to its last.
+type Timeline struct {
+	Process *model.Process
+	Loops   []*Loop     // by [model.Loop.Number]; nil for one that has had no step yet
+	Total   model.Usage // of all its stretches
+	Outside model.Usage // of those that are no step
+}
+
+// A Loop sums up the steps of one loop.
+type Loop struct {
+	model.Loop
+	Process *model.Process
+
+	Count  uint64       // of all its steps, whatever their phase
+	Steady Distribution // the durations of its steady steps
+	Usage  model.Usage  // of its steady steps together
+
+	Start, End  int64 // of its first step and of its latest
+	WarmUpSteps uint64
+	// WarmUp is the time before its first steady step. For a process's main loop it counts from the start of the
+	// process, and for any other from the loop's first step. It is valid in what [Loops.Sorted] returns.
+	WarmUp int64
+
+	// An interruption is all that comes between two of its steps, such as an evaluation or a checkpoint.
+	Interruptions Tally
+	Between       model.Usage // of the interruptions together
+
+	steadyFrom int64       // when its first steady step began, or 0
+	since      model.Usage // of all that has come since its latest step
+}
+
+// Stepped implements [model.StepObserver].
+func (all *Loops) Stepped(p *model.Process, s *model.Stretch) {
+	t := all.timeline(p)
+	t.Total.Add(&s.Usage)
+	if s.Loop == nil {
+		t.Outside.Add(&s.Usage)
+	} else {
+		t.loop(s).add(s)
+	}
+	for _, other := range t.Loops {
+		if other != nil && (s.Loop == nil || other.Number != s.Loop.Number) {
+			other.since.Add(&s.Usage)
+		}
+	}
+}
+
+func (all *Loops) timeline(p *model.Process) *Timeline {
+	if all.latest != nil && all.latest.Process == p {
+		return all.latest
+	}
+	all.latest = all.byProcess[p]
+	if all.latest == nil {
+		if all.byProcess == nil {
+			all.byProcess = map[*model.Process]*Timeline{}
+		}
+		all.latest = &Timeline{Process: p}
+		all.byProcess[p], all.timelines = all.latest, append(all.timelines, all.latest)
+	}
+	return all.latest
+}
+
+func (t *Timeline) loop(s *model.Stretch) *Loop {
+	for len(t.Loops) <= s.Loop.Number {
+		t.Loops = append(t.Loops, nil)
+	}
+	if t.Loops[s.Loop.Number] == nil {
+		t.Loops[s.Loop.Number] = &Loop{Loop: *s.Loop, Process: t.Process, Start: s.Start, End: s.Start}
+	}
+	return t.Loops[s.Loop.Number]
+}
+
+func (l *Loop) add(s *model.Stretch) {
+	if s.Start > l.End {
+		// A pause in capture is no interruption of the program's.
+		if l.since.Idle[model.Untraced] == 0 && l.steadyFrom != 0 {
+			l.Interruptions.Add(s.Start - l.End)
+			l.Between.Add(&l.since)
+		}
+		l.since = model.Usage{}
+	}
+	l.Count, l.End = s.Index+1, s.End
+	switch s.Phase {
+	case model.WarmUp:
+		l.WarmUpSteps = l.Count
+	case model.Steady:
+		l.steadyFrom = cmp.Or(l.steadyFrom, s.Start)
+		l.Steady.Add(s.Duration())
+		l.Usage.Add(&s.Usage)
+	}
+}
+
+// Mean returns the mean duration of the steady steps.
+func (l *Loop) Mean() int64 { return l.PerStep(l.Steady.Sum) }
+
+// PerStep divides a sum over the steady steps by their number.
+func (l *Loop) PerStep(sum int64) int64 { return sum / int64(max(l.Steady.Count, 1)) }
+
+// Timelines returns every process that has had GPU work, in the order of their first stretches.
+func (all *Loops) Timelines() []*Timeline { return all.timelines }
+
+// Sorted returns the loops that have a steady step. Each process's main loop comes before the other loops.
+// The main loops of a job's ranks are in the order of the ranks; otherwise the most time comes first.
+func (all *Loops) Sorted() []*Loop {
+	var main, others []*Loop
+	for _, t := range all.timelines {
+		first := t.Main()
+		for _, l := range t.Loops {
+			switch {
+			case l == nil || l.Steady.Count == 0:
+			case l == first:
+				l.WarmUp, main = l.steadyFrom-min(t.Process.Start, l.Start), append(main, l)
+			default:
+				l.WarmUp, others = l.steadyFrom-l.Start, append(others, l)
+			}
+		}
+	}
+	mostTime := func(a, b *Loop) int { return cmp.Compare(b.Steady.Sum, a.Steady.Sum) }
+	slices.SortStableFunc(others, mostTime)
+	slices.SortStableFunc(main, mostTime)
+	if len(main) > 0 && main[0].Process.Place.Ranked {
+		slices.SortStableFunc(main, func(a, b *Loop) int { return cmp.Compare(rankOrder(a.Process), rankOrder(b.Process)) })
+	}
+	return append(main, others...)
+}
+
+// rankOrder puts a process without a rank after all ranks.
+func rankOrder(p *model.Process) uint {
+	if p.Place.Ranked {
+		return uint(p.Place.Rank)
+	}
+	return ^uint(0)
+}
+
+// Main returns the loop whose steady steps took the most time, leaving out loops that only prepare
+// for another. It returns nil if no loop has a steady step.
+func (t *Timeline) Main() (main *Loop) {
+	for _, l := range t.Loops {
+		if l == nil || l.Steady.Count == 0 || slices.ContainsFunc(t.Loops, l.preparesFor) {
+			continue
+		}
+		if main == nil || l.Steady.Sum > main.Steady.Sum {
+			main = l
+		}
+	}
+	return main
+}
+
+// preparesFor reports whether l is a simple loop that ended before a much richer one began. Loading weights
+// and timing an autotuner's candidates look like that, and may take longer than a short run's real steps.
+func (l *Loop) preparesFor(later *Loop) bool {
+	const simple = 8 // launches
+	return later != nil && later.Steady.Count > 0 && l.End <= later.Start && l.Launches < simple && later.Launches >= 4*l.Launches
+}
