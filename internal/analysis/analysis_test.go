@@ -1,8 +1,6 @@
 package analysis
 
 import (
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -27,24 +25,6 @@ func resultOf(t *testing.T, build func(*eventtest.Stream)) Result {
 	s.End(job.Exit{Known: true})
 	p.Close()
 	return a.Result(&stats.Recordings{Runs: []*stats.Run{&p.Run}, Ledger: p.Correlator.Ledger()})
-}
-
-// checkFinding wants exactly one finding of the kind if evidence is not empty, and otherwise none.
-func checkFinding(t *testing.T, kind, evidence string, build func(*eventtest.Stream)) {
-	t.Helper()
-	found := slices.DeleteFunc(resultOf(t, build).Findings, func(f Finding) bool { return f.Kind != kind })
-	switch {
-	case evidence == "" && len(found) > 0:
-		t.Errorf("want no finding, got %+v", found)
-	case evidence != "" && (len(found) != 1 || !strings.Contains(found[0].Evidence, evidence)):
-		t.Errorf("want %q, got %+v", evidence, found)
-	}
-}
-
-func steps(s *eventtest.Stream, n int, body func(i int)) {
-	for i := range n {
-		s.In("step", func() { body(i) })
-	}
 }
 
 func TestADevicesTimeIsDividedAndItsGapIsExplained(t *testing.T) {

@@ -1,83 +1,51 @@
 package analysis
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"time"
+	"fmt"
+	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
-// A Finding is something that looks wrong.
+// A Finding is something that looks wrong. Its sentences are safe to print.
 type Finding struct {
 	Kind     string `json:"kind"`
 	Title    string `json:"title"`
-	Stake    int64  `json:"stake_ns"` // an estimate of the time that mending it could save
+	Stake    int64  `json:"stake_ns"`              // an estimate of the time that mending it could save in the whole run
+	PerStep  int64  `json:"per_step_ns,omitempty"` // the same for one steady step; 0 if it is not about a loop
 	Evidence string `json:"evidence"`
 	Advice   string `json:"advice"`
+
+	// These say where to look: at a place that shows the problem well.
+	Process string  `json:"process"`
+	Rank    *int    `json:"rank,omitempty"`
+	Step    *uint64 `json:"step,omitempty"` // as in [model.Stretch.Index]
+	At      int64   `json:"at_ns"`          // since the earliest run began
+	Range   string  `json:"range,omitempty"`
+
+	// Of is the process that Process names.
+	Of *model.Process `json:"-"`
 }
 
-// rules has one function for each kind of finding. A rule may look at the findings of those before it.
-var rules = []func(*inquiry){
-	findLaunchBound,
-	findSyncInLoop,
-	findPageableCopies,
-	findRecompilation,
-	findOutlierStep,
-	findSlowRank,
-}
-
-const minStake = int64(time.Millisecond)
-
-// An inquiry is what the rules look at. Of each kind, it keeps the finding with the most at stake.
-type inquiry struct {
-	*Analysis
-	gpus     []*device
-	loops    []*series // by pattern, and then by rank
-	start    int64     // of the earliest run
-	working  int64     // the working time of the busiest device or, without one, of the longest series
-	findings map[string]Finding
-}
-
-func (a *Analysis) findings(start int64, gpus []*device) []Finding {
-	q := &inquiry{Analysis: a, gpus: gpus, start: start, findings: map[string]Finding{}}
-	q.loops = slices.SortedFunc(maps.Values(a.series), func(a, b *series) int {
-		return cmp.Or(cmp.Compare(a.pattern, b.pattern), cmp.Compare(a.process.Place.Rank, b.process.Place.Rank), cmp.Compare(a.process.PID, b.process.PID))
-	})
-	for _, gpu := range gpus {
-		q.working = max(q.working, gpu.working)
+// Cost words the time at stake, as in "5.30 ms a step, 514 ms in all".
+func (f Finding) Cost() string {
+	if f.PerStep == 0 {
+		return display.Duration(f.Stake) + " in all"
 	}
-	if len(gpus) == 0 {
-		for _, s := range q.loops {
-			q.working = max(q.working, s.usual.Sum)
-		}
-	}
-	for _, rule := range rules {
-		rule(q)
-	}
-	return slices.SortedFunc(maps.Values(q.findings), func(a, b Finding) int { return cmp.Or(cmp.Compare(b.Stake, a.Stake), cmp.Compare(a.Kind, b.Kind)) })
+	return fmt.Sprintf("%s a step, %s in all", display.Duration(f.PerStep), display.Duration(f.Stake))
 }
 
-// found keeps f if its stake is at least the given share of the whole.
-func (q *inquiry) found(f Finding, share float64, whole int64) {
-	if f.Stake >= minStake && float64(f.Stake) >= share*float64(whole) && f.Stake > q.findings[f.Kind].Stake {
-		q.findings[f.Kind] = f
+// Where words the place to look at, as in `step 25 of rank 1, 16.2 s into the run, in "load"`.
+func (f Finding) Where() string {
+	parts := []string{display.Printable(f.Process), display.Duration(f.At) + " into the run"}
+	if f.Step != nil {
+		parts[0] = fmt.Sprintf("step %d of %s", *f.Step, parts[0])
 	}
+	if f.Range != "" {
+		parts = append(parts, "in "+quoted(f.Range))
+	}
+	return strings.Join(parts, ", ")
 }
-
-func mean(t tally) string { return display.Duration(t.time / int64(max(t.count, 1))) }
 
 func quoted(name string) string { return `"` + display.Label(name) + `"` }
-
-// costliest returns the key with the highest cost, and of several the first in order.
-func costliest[V any](m map[string]V, cost func(V) int64) (key string) {
-	var most int64
-	for _, k := range slices.Sorted(maps.Keys(m)) {
-		c := cost(m[k])
-		if c > most {
-			key, most = k, c
-		}
-	}
-	return key
-}

@@ -66,7 +66,7 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Kernels: a.tables.Kernels(), Ranges: a.tables.Ranges(), Stalls: a.tables.Stalls(), Failures: a.tables.Failures(),
 		Devices: []Device{}, Gaps: []Gap{},
 	}
-	r.Findings = append([]Finding{}, a.findings(r.Start, devices)...)
+	r.Findings = append([]Finding{}, a.watch.Findings()...)
 	for _, row := range r.Kernels {
 		r.GPUTime += row.Total
 	}

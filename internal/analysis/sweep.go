@@ -6,9 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
-	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
@@ -20,10 +18,11 @@ const (
 	sweepPeriod  = int64(100 * time.Millisecond)
 	// maxUnswept bounds the work that a device keeps while a long kernel holds back the watermark.
 	maxUnswept = 1 << 20
+	maxResumed = 1 << 16
 )
 
 // A sweep goes through each device's work in order of time, some way behind the stream, to find the
-// idle gaps and their causes. All its times are since 1970.
+// idle gaps. All its times are since 1970.
 type sweep struct {
 	devices map[*stats.Device]*device
 	due     int64 // when to sweep further
@@ -34,11 +33,9 @@ type sweep struct {
 // A process is what the analysis knows of one while it runs.
 type process struct {
 	*model.Process
-	reached  int64   // all its work from before this time has been reported; 0 without CUDA
-	device   *device // of its latest work
-	compiles bool    // it has compiled with XLA
-	resumed  []int64 // the times at which capture came on again, with no work swept since
-	causes
+	reached int64   // all its work from before this time has been reported; 0 without CUDA
+	device  *device // of its latest work
+	resumed []int64 // the times at which capture came on again, with no work swept since
 }
 
 type device struct {
@@ -50,11 +47,7 @@ type device struct {
 	begun   bool                 // some work has been swept
 	until   [stats.Classes]int64 // when the swept work of this class and of the lower ones ends
 	covered [stats.Classes]int64 // the time that the same work covers
-	last    piece
-	costs
 }
-
-func (d *device) String() string { return d.name }
 
 // busyUntil returns when all the swept work ends.
 func (d *device) busyUntil() int64 { return d.until[stats.Copy] }
@@ -64,8 +57,6 @@ type piece struct {
 	start, end, launched int64
 	process              *process
 	variant              *stats.Variant
-	bytes                uint64
-	inGraph, migrates    bool
 }
 
 func (a *Analysis) process(from *model.Process) *process {
@@ -92,9 +83,9 @@ func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	d := p.device
 	next := piece{
 		start: p.Date(w.Start), end: p.Date(w.End), launched: p.Date(l.Time),
-		process: p, variant: a.tables.VariantOf(w), bytes: w.Bytes, inGraph: w.Graph != 0, migrates: w.Migration != 0,
+		process: p, variant: a.tables.VariantOf(w),
 	}
-	if next.migrates {
+	if w.Migration != 0 {
 		a.lag = migrationLag
 	}
 	if len(d.unswept) > 0 && next.start < d.unswept[len(d.unswept)-1].start {
@@ -107,16 +98,7 @@ func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 }
 
 // Stalled implements [model.Observer].
-func (a *Analysis) Stalled(from *model.Process, call *model.Stall, r *model.Range) {
-	p := a.process(from)
-	s := stall{end: p.Date(call.Returned), duration: call.Duration(), waits: call.Kind.Waits()}
-	// XLA's loads are left out, since its ranges say when it compiles, and it gives many kernels one name.
-	s.explicit = (call.Op == event.OpLoad || call.Kind == model.JIT) && (r == nil || r.Domain != naming.XLADomain)
-	if r != nil && !r.Proxy {
-		s.where = a.brief(r.Name)
-	}
-	p.note(s)
-}
+func (*Analysis) Stalled(*model.Process, *model.Stall, *model.Range) {}
 
 // Reached implements [model.Observer].
 func (a *Analysis) Reached(from *model.Process, gpu int64) {
@@ -153,7 +135,7 @@ func (a *Analysis) Interrupted(command *model.Process, at int64) {
 }
 
 func (p *process) resumeAt(at int64) {
-	if len(p.resumed) < maxStalls {
+	if len(p.resumed) < maxResumed {
 		p.resumed = append(p.resumed, at)
 	}
 }
@@ -202,12 +184,10 @@ func (d *device) sweep(g *gaps, horizon int64) {
 			idle = 0 // what the GPU did meanwhile is unknown
 		}
 		g.note(d, next, idle)
-		d.explain(next, idle)
 		for c := next.variant.Class; c < stats.Classes; c++ {
 			d.covered[c] += max(next.end-max(next.start, d.until[c]), 0)
 			d.until[c] = max(d.until[c], next.end)
 		}
-		d.last = *next
 	}
 	d.unswept = d.unswept[:copy(d.unswept, d.unswept[n:])]
 }
