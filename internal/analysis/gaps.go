@@ -65,6 +65,23 @@ func (g *gap) consider(a *activity) {
 	}
 }
 
+// noteActivities offers the ranges and stalls of r's subtree. outermost is the outermost range around r that has a row.
+func (a *Analysis) noteActivities(p *process, r, outermost *model.Range) {
+	row, inner := a.tables.RowOf(r), outermost
+	if row != nil && outermost == nil {
+		inner = r
+	}
+	for _, s := range r.Stalls {
+		a.noteActivity(activity{process: p, start: p.Date(s.Time), end: p.Date(s.Returned), name: s.Kind.String()}, inner)
+	}
+	for _, child := range r.Ranges {
+		a.noteActivities(p, child, inner)
+	}
+	if row != nil {
+		a.noteActivity(activity{process: p, start: p.Date(r.Start), end: p.Date(r.End), name: row.Name}, outermost)
+	}
+}
+
 // noteActivity offers an activity as the explanation of gaps. outermost is the outermost range around it, if any.
 func (a *Analysis) noteActivity(next activity, outermost *model.Range) {
 	g := &a.gaps

@@ -141,6 +141,26 @@ func (all *Loops) Sorted() []*Loop {
 	return append(main, others...)
 }
 
+// Main returns the run's main loop as each process ran it: the first loop of [Loops.Sorted], and the
+// main loops of other processes that are like it, such as those of the other ranks.
+func (all *Loops) Main() []*Loop {
+	sorted := all.Sorted()
+	if len(sorted) == 0 {
+		return nil
+	}
+	first := sorted[0]
+	return slices.DeleteFunc(sorted, func(l *Loop) bool { return !l.isLike(first) || all.byProcess[l.Process].Main() != l })
+}
+
+// isLike reports whether two processes' main loops are taken for the same loop. Those of ranks always are.
+func (l *Loop) isLike(other *Loop) bool {
+	a, b := l.Process, other.Process
+	if a.Place.Ranked || b.Place.Ranked {
+		return a.Place.Ranked == b.Place.Ranked
+	}
+	return a.Executable == b.Executable && l.Range == other.Range && l.Launches == other.Launches
+}
+
 // rankOrder puts a process without a rank after all ranks.
 func rankOrder(p *model.Process) uint {
 	if p.Place.Ranked {

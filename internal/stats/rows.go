@@ -20,42 +20,53 @@ type Row struct {
 	P99   int64  `json:"p99_ns"`
 	Max   int64  `json:"max_ns"`
 	Busy  int64  `json:"gpu_busy_ns,omitempty"` // of ranges
+
+	// WarmUpOnly says that all of them came before the first steady step of their process's main loop.
+	// It is valid once the run has ended.
+	WarmUpOnly bool `json:"warmup_only,omitempty"`
 }
 
 // Kernels returns a row for each name of a kernel, copy or memset, with the most time first.
 func (t *Tables) Kernels() []Row {
 	sums := rowSums{}
 	for _, v := range t.variants.rows {
-		sums.add(v.Name, &v.Distribution, 0)
+		sums.add(v.Name, &v.Distribution, 0, v.afterWarmUp)
 	}
-	return sums.rows(t.Detailed)
+	return t.rows(sums)
 }
 
 // Ranges returns a row for each name of a range, with the most time first. A long series of names
-// that differ only in their numbers shares one row.
+// that differ only in their numbers shares one row. In steady steps, so does a series whose names change
+// from step to step, however short it is.
 func (t *Tables) Ranges() []Row {
-	namesOfPattern := map[string]int{}
+	type series struct {
+		names int
+		most  uint64 // the highest count of any name
+	}
+	patterns := map[string]series{}
 	for _, row := range t.ranges.rows {
-		namesOfPattern[row.Pattern]++
+		s := patterns[row.Pattern]
+		patterns[row.Pattern] = series{s.names + 1, max(s.most, row.Whole.Host.Count+row.Partial.Host.Count)}
 	}
 	sums := rowSums{}
 	for name, row := range t.ranges.rows {
-		if namesOfPattern[row.Pattern] >= naming.MinSeries {
+		s := patterns[row.Pattern]
+		if s.names >= naming.MinSeries || s.names > 1 && 2*s.most <= t.steps {
 			name = row.Pattern
 		}
 		all := row.All()
-		sums.add(name, &all.Host, all.Busy.Sum)
+		sums.add(name, &all.Host, all.Busy.Sum, row.afterWarmUp)
 	}
-	return sums.rows(t.Detailed)
+	return t.rows(sums)
 }
 
 // Stalls returns a row for each kind of wait or load that occurred, with the most time first.
 func (t *Tables) Stalls() []Row {
 	sums := rowSums{}
 	for kind := range t.stalls {
-		sums.add(model.StallKind(kind).String(), &t.stalls[kind], 0)
+		sums.add(model.StallKind(kind).String(), &t.stalls[kind], 0, t.stallsAfterWarmUp[kind])
 	}
-	return sums.rows(t.Detailed)
+	return t.rows(sums)
 }
 
 // Failures returns the failed calls, in the order of their names.
@@ -72,10 +83,11 @@ type rowSums map[string]*rowSum
 
 type rowSum struct {
 	Distribution
-	busy int64
+	busy        int64
+	afterWarmUp bool
 }
 
-func (sums rowSums) add(name string, d *Distribution, busy int64) {
+func (sums rowSums) add(name string, d *Distribution, busy int64, afterWarmUp bool) {
 	if d.Count == 0 {
 		return
 	}
@@ -84,13 +96,15 @@ func (sums rowSums) add(name string, d *Distribution, busy int64) {
 	}
 	sums[name].Merge(d)
 	sums[name].busy += busy
+	sums[name].afterWarmUp = sums[name].afterWarmUp || afterWarmUp
 }
 
-func (sums rowSums) rows(percentiles bool) []Row {
+func (t *Tables) rows(sums rowSums) []Row {
 	rows := []Row{}
 	for name, sum := range sums {
 		row := Row{Name: name, Count: sum.Count, Total: sum.Sum, Mean: sum.Sum / int64(sum.Count), Max: sum.Max, Busy: sum.busy}
-		if percentiles {
+		row.WarmUpOnly = len(t.ended) > 0 && !sum.afterWarmUp
+		if t.Detailed {
 			row.P50, row.P90, row.P99 = sum.Median(), sum.Quantile(0.9), sum.Quantile(0.99)
 		}
 		rows = append(rows, row)

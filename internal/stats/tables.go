@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"math"
 	"math/bits"
 	"strings"
 
@@ -17,23 +18,32 @@ const MaxRows = 1 << 13
 // otherNames is the row that takes whatever does not fit its table, so that the totals stay right.
 const otherNames = "(other names)"
 
-// Tables holds the durations of GPU work, ranges and stalls by name, and counts failed calls.
-// The zero value is ready to use.
+// Tables holds the durations of GPU work, ranges and stalls by name, and counts failed calls. It is a
+// [model.StepObserver], and keeps the durations within steady steps too. The zero value is ready to use.
 type Tables struct {
 	// Detailed also keeps percentiles, each kernel's launch shapes apart, and a compiler's compilations.
 	// A report needs those, and a live run does not pay for them. Set it before the first use.
 	Detailed bool
+	Loops    Loops
 
 	variants table[VariantKey, Variant]
 	ranges   table[string, RangeRow]
 	failures table[string, Failure]
-	stalls   [model.JIT + 1]Distribution
+	stalls   stallTable
 	patterns naming.Patterns
+	steps    uint64 // as in [Steady], if these are its tables
+
+	running           []*placer
+	latest            *placer
+	ended             []*loopSums
+	stallsAfterWarmUp [len(stallTable{})]bool
 
 	variantsByName   memo.Cache[string, *Variant]
 	variantsByKernel memo.Cache[*model.Kernel, *Variant]
 	rangesByName     memo.Cache[string, *RangeRow]
 }
+
+type stallTable [model.JIT + 1]Distribution
 
 // A table is a map that knows the weight of the names in it.
 type table[K comparable, V any] struct {
@@ -61,23 +71,46 @@ func (t *Tables) record(d *Distribution, ns int64) {
 	}
 }
 
-// Add counts everything in a trace. A caller that walks the trace anyway may call the methods for
-// its parts instead, and can then tell [Tables.AddRange] which ranges lack work.
+// Add counts everything in a trace.
 func (t *Tables) Add(trace *model.Trace) {
-	trace.Walk(&model.Visitor{
-		Enter: func(r *model.Range) { t.AddRange(r, false) },
-		Mark:  func(_ *model.Range, m *model.Mark) { t.AddMark(m) },
-		Stall: func(_ *model.Range, s *model.Stall) { t.AddStall(s) },
-		Launch: func(_ *model.Range, l *model.Launch) {
-			for i := range l.Work {
-				t.AddWork(&l.Work[i])
-			}
-		},
-	})
+	if trace.Root.Kind == model.ProcessSpan {
+		t.end(trace.Process)
+		return
+	}
+	t.addTree(t.placer(trace.Process), trace.Root)
 }
 
-// AddStall counts a wait or a load.
-func (t *Tables) AddStall(s *model.Stall) { t.record(&t.stalls[s.Kind], s.Duration()) }
+// contents is what a range needs to know of its subtree.
+type contents struct {
+	first, last int64 // the times of its launches; first is greater if there are none
+	incomplete  bool
+}
+
+func (t *Tables) addTree(p *placer, r *model.Range) contents {
+	c := contents{first: math.MaxInt64, last: math.MinInt64, incomplete: r.Incomplete}
+	for i := range r.Marks {
+		t.addMark(&r.Marks[i])
+	}
+	for _, s := range r.Stalls {
+		t.record(&t.stalls[s.Kind], s.Duration())
+		t.place(p, &timing{of: ofStall, index: int32(s.Kind), first: s.Time, last: s.Time, ns: s.Duration()})
+	}
+	for _, l := range r.Launches {
+		c.first, c.last = min(c.first, l.Time), max(c.last, l.Time)
+		for i := range l.Work {
+			w := &l.Work[i]
+			v := t.VariantOf(w)
+			t.record(&v.Distribution, w.End-w.Start)
+			t.place(p, &timing{of: ofWork, index: int32(v.index), first: l.Time, last: l.Time, ns: w.End - w.Start})
+		}
+	}
+	for _, child := range r.Ranges {
+		below := t.addTree(p, child)
+		c = contents{min(c.first, below.first), max(c.last, below.last), c.incomplete || below.incomplete}
+	}
+	t.addRange(p, r, c)
+	return c
+}
 
 // A Failure counts the CUDA calls that failed in one way.
 type Failure struct {
@@ -85,8 +118,8 @@ type Failure struct {
 	Count uint64 `json:"count"`
 }
 
-// AddMark counts m if it stands for a failed call.
-func (t *Tables) AddMark(m *model.Mark) {
+// addMark counts m if it stands for a failed call.
+func (t *Tables) addMark(m *model.Mark) {
 	if m.Failure == nil {
 		return
 	}
@@ -117,6 +150,9 @@ type Variant struct {
 	VariantKey
 	Class Class
 	Distribution
+
+	index       int  // how many variants were made before this one
+	afterWarmUp bool // it ran other than before its process's first steady step
 }
 
 // A VariantKey identifies a Variant, also across runs. Only Name is set unless the tables are detailed.
@@ -128,13 +164,6 @@ type VariantKey struct {
 }
 
 var collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
-
-// AddWork counts a piece of GPU work, and returns its variant.
-func (t *Tables) AddWork(w *model.Work) *Variant {
-	v := t.VariantOf(w)
-	t.record(&v.Distribution, w.End-w.Start)
-	return v
-}
 
 // VariantOf returns the variant of w without counting w.
 func (t *Tables) VariantOf(w *model.Work) *Variant {
@@ -164,7 +193,7 @@ func (t *Tables) findVariant(w *model.Work) *Variant {
 	}
 	v := t.variants.rows[key]
 	if v == nil {
-		v = t.variants.insert(key, &Variant{VariantKey: key, Class: classOf(w)}, max(naming.Weight(key.Name), naming.Weight(key.Full)))
+		v = t.variants.insert(key, &Variant{VariantKey: key, Class: classOf(w), index: len(t.variants.rows)}, max(naming.Weight(key.Name), naming.Weight(key.Full)))
 	}
 	return v
 }
@@ -197,6 +226,8 @@ type RangeRow struct {
 	Index   int    // how many rows were made before this one
 	// Each time is in one of these two. It is partial if its range is incomplete or unfinished.
 	Whole, Partial RangeTimes
+
+	afterWarmUp bool // as in [Variant]
 }
 
 // RangeTimes holds ranges' times on the host, and the times for which their work kept a GPU busy.
@@ -230,25 +261,44 @@ func (t *Tables) Counts(r *model.Range) bool {
 	return r.IsRange() && (r.Source != naming.Compiler || t.Detailed && naming.IsCompilation(r.Name))
 }
 
-// AddRange counts r without its contents, and returns its row, or nil if it gets none.
-// Its busy time counts as partial also if a range below it is incomplete.
-func (t *Tables) AddRange(r *model.Range, incompleteBelow bool) *RangeRow {
+// RowOf returns the row of r without counting r, or nil if it gets none.
+func (t *Tables) RowOf(r *model.Range) *RangeRow {
 	if !t.Counts(r) {
 		return nil
 	}
-	row := t.rangesByName.Get(memo.Text(r.Name), r.Name, func() *RangeRow { return t.findRange(r.Label) })
+	return t.rangesByName.Get(memo.Text(r.Name), r.Name, func() *RangeRow { return t.findRange(r.Label) })
+}
+
+// addRange counts r without its contents. Its busy time is partial also if a range below it is incomplete.
+func (t *Tables) addRange(p *placer, r *model.Range, c contents) {
+	row := t.RowOf(r)
+	if row == nil {
+		return
+	}
+	e := timing{of: ofRange, index: int32(row.Index), first: c.first, last: c.last, ns: r.End - r.Start, busy: unknownBusy}
+	if c.first > c.last {
+		e.first, e.last = r.Start, r.End
+	}
+	e.partialHost, e.partialBusy = r.Incomplete || r.Unfinished, c.incomplete || r.Unfinished
+	if ns, known := Busy(r); known {
+		e.busy = ns
+	}
+	t.recordRange(row, &e)
+	t.place(p, &e)
+}
+
+func (t *Tables) recordRange(row *RangeRow, e *timing) {
 	host, busy := &row.Whole.Host, &row.Whole.Busy
-	switch {
-	case r.Incomplete || r.Unfinished:
-		host, busy = &row.Partial.Host, &row.Partial.Busy
-	case incompleteBelow:
+	if e.partialHost {
+		host = &row.Partial.Host
+	}
+	if e.partialBusy {
 		busy = &row.Partial.Busy
 	}
-	t.record(host, r.End-r.Start)
-	if ns, known := Busy(r); known {
-		t.record(busy, ns)
+	t.record(host, e.ns)
+	if e.busy != unknownBusy {
+		t.record(busy, e.busy)
 	}
-	return row
 }
 
 // findRange makes a row if need be. Once the table is half full, new names give way to their patterns.

@@ -40,8 +40,8 @@ func TestFullTablesStillCountEveryKernelAndFailure(t *testing.T) {
 		tables := Tables{Detailed: detailed}
 		for i := range n {
 			name := fmt.Sprint("k", i)
-			tables.AddWork(&model.Work{End: 2, Kernel: &model.Kernel{KernelNames: &model.KernelNames{Short: name, Full: name}}})
-			tables.AddMark(&model.Mark{Failure: &event.Failure{Function: name}})
+			tables.Add(window(nil, launch(0, name, 2)))
+			tables.Add(&model.Trace{Root: &model.Range{Kind: model.Window, Marks: []model.Mark{{Failure: &event.Failure{Function: name}}}}})
 		}
 		var total int64
 		var failed uint64
