@@ -3,15 +3,13 @@ package correlate
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 // This file finds the thread that a helper thread works for. PyTorch's autograd runs each backward
 // kernel on the stream of its forward kernel, while the thread that called it waits.
-
-const autogradPrefix = "pt_autograd_"
 
 const (
 	maxRivals        = 64 // the most threads that are considered for one helper's work
@@ -59,7 +57,7 @@ func (l *launchers) add(t *thread) {
 // learnRole takes one of the names that t has had, and the patterns of [Config.HelperThreads].
 func (h *helpers) learnRole(t *thread, name string, patterns []string) {
 	role := &t.role
-	role.autograd = role.autograd || strings.HasPrefix(name, autogradPrefix)
+	role.autograd = role.autograd || naming.IsAutograd(name)
 	role.helper = role.helper || role.autograd || slices.ContainsFunc(patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name)
 		return matched

@@ -43,6 +43,10 @@ const (
 	Partial              // a step whose full time is unknown: no step follows it directly, or some of its work was lost
 )
 
+var phaseNames = [...]string{NoStep: "none", WarmUp: "warm-up", Steady: "steady", Partial: "partial"}
+
+func (p Phase) String() string { return phaseNames[p] }
+
 // Usage says how some time divides, and what happened in it. The values of several stretches add up.
 type Usage struct {
 	Busy int64         // the time for which any of the process's work ran

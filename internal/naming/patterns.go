@@ -20,6 +20,7 @@ type Patterns struct {
 
 // Of returns what a name has in common with the others of its series: "step 12" and
 // "layers.3.mlp" give "step N" and "layers.N.mlp". A number that is part of a word stays.
+// A UUID, or an id in hexadecimal, counts as a number.
 func (p *Patterns) Of(l Label) string {
 	if l.Source == Compiler {
 		head, _, _ := strings.Cut(l.Name, ":")
@@ -45,7 +46,10 @@ func withoutNumbers(name string) string {
 		for ; end < len(name) && isAlphanumeric(name[end]); end++ {
 			digits = digits && name[end] <= '9'
 		}
-		if digits && end > start {
+		if startsWithUUID(name[start:]) {
+			end, digits = start+len(uuidForm), true
+		}
+		if digits && end > start || isHexID(name[start:end]) {
 			pattern, copied = append(append(pattern, name[copied:start]...), 'N'), end
 		}
 		start = end
