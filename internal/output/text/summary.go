@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/stats"
@@ -20,6 +21,9 @@ type Summary struct {
 	Totals *stats.Totals
 	Ledger ledger.Ledger
 	Quiet  bool // say only what went wrong
+
+	Findings []analysis.Finding // from the costliest
+	Bound    string             // what limits the run, to say if there is no finding
 
 	Spans       uint64 // spans that the collector accepted
 	Refused     uint64 // spans that it did not accept
@@ -44,6 +48,7 @@ func (s *Summary) String() string {
 		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", display.Label(s.Run.Command.Job.Program), display.Duration(s.Run.Duration))
 	}
 	s.death(line)
+	s.findings(line)
 	s.devicesAndTables(line)
 
 	switch {
@@ -77,6 +82,20 @@ func (s *Summary) death(line printer) {
 	c := s.Run.Command
 	if c != nil && signalOf(c.Exit) != 0 && s.Ledger.Events() > 0 {
 		line("%s %s. %s.", display.Label(c.Job.Program), Ending(c.Exit), postmortem(lastActivity(s.Run), suspectNames(c)))
+	}
+}
+
+// findings gives the first finding whole, and only the titles of the others.
+func (s *Summary) findings(line printer) {
+	for i, f := range s.Findings {
+		line("%d. %s: %s.", i+1, f.Title, f.Cost())
+		if i == 0 {
+			line("   %s", f.Evidence)
+			line("   %s", f.Advice)
+		}
+	}
+	if len(s.Findings) == 0 && s.Bound != "" {
+		line("%s", s.Bound)
 	}
 }
 
