@@ -74,6 +74,7 @@ const (
 	OpLoad         = event.OpLoad
 	OpLink         = event.OpLink
 	OpLookup       = event.OpLookup
+	OpAlloc        = event.OpAlloc
 	GraphCreated   = event.GraphCreated
 	GraphNodeAdded = event.GraphNodeAdded
 	GraphUpdated   = event.GraphUpdated

@@ -56,7 +56,7 @@ func figuresOfReport(r *text.Report) figures {
 
 func figuresOfSpans(spans testkit.Spans) figures {
 	f := newFigures()
-	tables := map[string]map[string]figure{"kernel": f.Work, "memcpy": f.Work, "memset": f.Work, "range": f.Ranges, "sync": f.Stalls, "compile": f.Stalls, "launch": f.Untimed}
+	tables := map[string]map[string]figure{"kernel": f.Work, "memcpy": f.Work, "memset": f.Work, "range": f.Ranges, "sync": f.Stalls, "alloc": f.Stalls, "compile": f.Stalls, "launch": f.Untimed}
 	for _, s := range spans {
 		table, busy := tables[s.Kind()], 0
 		switch {
@@ -113,7 +113,7 @@ func figuresOfPage(t *testing.T, path string) figures {
 		return int64(v)
 	}
 	f := newFigures()
-	tables := map[string]map[string]figure{"kernel": f.Work, "copy": f.Work, "range": f.Ranges, "sync": f.Stalls, "compile": f.Stalls, "launch": f.Untimed}
+	tables := map[string]map[string]figure{"kernel": f.Work, "copy": f.Work, "range": f.Ranges, "sync": f.Stalls, "alloc": f.Stalls, "compile": f.Stalls, "launch": f.Untimed}
 	for _, track := range data.Tracks {
 		for _, length := range track.Rows {
 			for range length {

@@ -3,6 +3,7 @@ package test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,6 +130,31 @@ func TestLookupsLoadsBatchesAndDecompressionAreSeen(t *testing.T) {
 	spans.One(t, "decompress").Want(t, map[string]any{"cuda.memcpy.count": 3, "cuda.bytes": 300})
 	// Before release 12.8 a copy's record ends before that count.
 	capture(t, []string{"CUPTI_VERSION=24"}, nil, "calls").Spans.One(t, "memcpy HtoD").Want(t, map[string]any{"cuda.memcpy.count": nil})
+}
+
+func TestSlowAllocationsAreStallsUnlessAStreamOrdersThem(t *testing.T) {
+	const succeeds, outOfMemory = "0", "2"
+	for result, trees := range map[string]map[string]string{
+		succeeds: {
+			"cuMemAlloc_v2": "(allocation)", "cuMemAllocManaged": "(allocation)", "cuMemHostAlloc": "(allocation)",
+			"cuMemHostRegister_v2": "(allocation)", "cuMemCreate": "(allocation)", "cuMemMap": "(allocation)",
+			"cuMemFreeHost": "(blocking free)", "cuMemUnmap": "(blocking free)", "cuMemAllocAsync": "", "cuMemAllocFromPoolAsync": "",
+		},
+		outOfMemory: {
+			"cuMemAlloc_v2": "[cuMemAlloc failed](allocation)", "cuMemAllocAsync": "[cuMemAllocAsync failed]", "cuMemHostRegister_v2": "(allocation)",
+		},
+	} {
+		spans := capture(t, nil, nil, slices.AppendSeq([]string{"slow calls", result}, maps.Keys(trees))...).Succeeded(t).Spans
+		for call, want := range trees {
+			got := spans.One(t, call).Tree()
+			if got != call+want {
+				t.Errorf("with the result %s, got %s, want %s", result, got, call+want)
+			}
+		}
+		for _, s := range spans.Named("allocation") {
+			s.Want(t, map[string]any{"gpuspan.kind": "alloc"})
+		}
+	}
 }
 
 func TestManagedMemoryTurnsMigrationsOn(t *testing.T) {

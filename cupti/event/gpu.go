@@ -25,6 +25,7 @@ const (
 	OpLoad   // loads a module or a library
 	OpLink   // links code, which compiles it
 	OpLookup // looks up a function, which loads its module the first time
+	OpAlloc  // allocates, pins or maps memory, other than in the order of a stream
 )
 
 // Call reports that a thread entered the driver. It precedes any [Work] that it launches.

@@ -9,6 +9,7 @@ var callNames = [...]string{
 	event.OpKernel: "kernel launch", event.OpMemcpy: "copy", event.OpMemset: "memset", event.OpGraph: "graph launch",
 	event.OpStreamSync: model.StreamSync.String(), event.OpEventSync: model.EventSync.String(), event.OpDeviceSync: model.DeviceSync.String(),
 	event.OpFree: "free", event.OpLoad: model.ModuleLoad.String(), event.OpLink: model.JIT.String(), event.OpLookup: model.ModuleLoad.String(),
+	event.OpAlloc: model.Allocation.String(),
 }
 
 // Activities returns what each running process is in the middle of. They are valid until the next event.

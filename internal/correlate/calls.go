@@ -11,7 +11,7 @@ import (
 
 // This file follows each thread into and out of the driver.
 
-// minBlocking is how long a copy or a free must take to count as a wait.
+// minBlocking is how long a copy, a free or an allocation must take to count as a stall.
 const minBlocking = int64(100 * time.Microsecond)
 
 // A currentCall is the driver call that a thread is in.
@@ -130,7 +130,7 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 func (p *process) placeStall(t *thread, kind model.StallKind, returned int64, unfinished bool) {
 	call := model.Call{ID: t.ids.next(), Time: t.call.time, Returned: returned, Thread: &t.Thread, Op: t.call.op, Unfinished: unfinished}
 	var stall *launches.Call
-	if kind.Waits() || t.call.launch != nil {
+	if !kind.Loads() || t.call.launch != nil {
 		stall = p.run.calls.Stall(call, kind)
 	} else {
 		stall = p.launches.Load(call, kind, t.call.correlation)
@@ -164,6 +164,8 @@ func (c *currentCall) stallKind(e *event.Return) model.StallKind {
 		return model.BlockingCopy
 	case c.op == event.OpFree && long:
 		return model.BlockingFree
+	case c.op == event.OpAlloc && long:
+		return model.Allocation
 	}
 	return 0
 }

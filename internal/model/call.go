@@ -51,7 +51,7 @@ const (
 	Suspect                     // unknown, and the oldest such launch on its stream, so it may have hung or faulted
 )
 
-// A Stall is a call that held its thread up, because it waited for the GPU or loaded code.
+// A Stall is a call that held its thread up, because it waited for the GPU, allocated memory or loaded code.
 type Stall struct {
 	Call
 	Kind   StallKind
@@ -88,3 +88,14 @@ func (k StallKind) Waits() bool { return k != 0 && k <= BlockingFree }
 
 // Loads reports whether the thread was loading or compiling code.
 func (k StallKind) Loads() bool { return k >= ModuleLoad }
+
+// Group returns the word that outputs use for k and the kinds like it: "sync", "alloc" or "compile".
+func (k StallKind) Group() string {
+	switch {
+	case k.Waits():
+		return "sync"
+	case k.Loads():
+		return "compile"
+	}
+	return "alloc"
+}

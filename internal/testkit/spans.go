@@ -165,7 +165,7 @@ func (spans Spans) Where(match func(*Span) bool) Spans {
 // WithoutStalls returns copies of the spans, without the waits and loads, which differ from run to run.
 // It also leaves out each window that held nothing else.
 func (spans Spans) WithoutStalls() (kept Spans) {
-	stall := func(s *Span) bool { return s.Kind() == "sync" || s.Kind() == "compile" }
+	stall := func(s *Span) bool { return s.Kind() == "sync" || s.Kind() == "alloc" || s.Kind() == "compile" }
 	for _, s := range spans {
 		if !stall(s) && (s.Kind() != "window" || len(s.Events) > 0 || len(s.Children.Where(stall)) < len(s.Children)) {
 			c := *s

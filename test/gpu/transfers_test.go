@@ -41,3 +41,15 @@ func TestLookingUpAndLoadingAFunctionAreSeen(t *testing.T) {
 		}
 	}
 }
+
+func TestAllocationsAreStallsUnlessAStreamOrdersThem(t *testing.T) {
+	spans := traceAll(t, nvcc(t, "programs/allocations.cu")).Succeeded(t).Spans
+	for way, want := range map[string]bool{"device": true, "pinned": true, "registered": true, "mapped": true, "pooled": false} {
+		r := spans.One(t, way)
+		t.Log(r.Tree())
+		allocates, frees := len(r.Children.OfKind("alloc")) > 0, len(r.Children.Named("blocking free")) > 0
+		if allocates != want || frees != want {
+			t.Errorf("got %s", r.Tree())
+		}
+	}
+}

@@ -17,6 +17,7 @@
 void launch(uintptr_t stream), await_flush(void), persist(int on), synchronize_device(bool known);
 void call_by_name(const char *name, int32_t result, const void *fields, size_t size, size_t times,
                   size_t correlation_at);
+void call_slowly(const char *name, int32_t result);
 void *instantiate(void), replay(void *executable), destroy_graph(void *executable);
 int kind_is_on(int kind), is_recording(void);
 #define DECLARE(name, parameters) int cupti##name parameters;
@@ -126,6 +127,15 @@ static void other_calls(void) {
   nvtxRangePop();
 }
 
+// Makes each of the named calls in a range of that name.
+static void slow_calls(int32_t result, char **names) {
+  for (; *names; names++) {
+    nvtxRangePushA(*names);
+    call_slowly(*names, result);
+    nvtxRangePop();
+  }
+}
+
 static void migrate(void) {
   struct gs_cupti_migration m = {GS_ACTIVITY_MIGRATION, GS_COUNTER_TO_HOST, 4096,
                                  .cause = GS_CAUSE_FAULT};
@@ -232,6 +242,8 @@ int main(int argc, char **argv) {
     stay();
   if (IS(scenario, "calls"))
     other_calls();
+  if (IS(scenario, "slow calls"))
+    slow_calls(atoi(argv[2]), argv + 3);
   if (IS(scenario, "migrate"))
     migrate();
   if (IS(scenario, "persist"))

@@ -29,8 +29,17 @@ static const char *const names[2048] = {
     [FROM_THE_FUTURE] = "cuLaunchKernelOfALaterDriver", // which cannot be watched
     [17] = "cuCtxSynchronize",
     [23] = "cuModuleGetFunction",
+    [38] = "cuMemFreeHost",
+    [39] = "cuMemHostAlloc",
     [125] = "cuStreamQuery",
+    [243] = "cuMemAlloc_v2",
     [371] = "cuMemAllocManaged",
+    [379] = "cuMemHostRegister_v2",
+    [549] = "cuMemCreate",
+    [551] = "cuMemMap",
+    [552] = "cuMemUnmap",
+    [598] = "cuMemAllocAsync",
+    [611] = "cuMemAllocFromPoolAsync",
     [742] = "cuFuncLoad",
     [761] = "cuMemBatchDecompressAsync",
     [776] = "cuMemcpyBatchAsync",
@@ -57,6 +66,13 @@ static struct {
   size_t size, used;
 } held[8192];
 static size_t held_count;
+
+static uint32_t id_of(const char *name) {
+  uint32_t id = 0;
+  while (!names[id] || strcmp(names[id], name))
+    id++;
+  return id;
+}
 
 static int fault(const char *name) { return getenv("FAULT") && strcmp(getenv("FAULT"), name) == 0; }
 
@@ -278,9 +294,7 @@ int kind_is_on(int kind) { return kinds[kind]; }
 // filled in all but the times and the correlation id. Those are at the offsets that it gives.
 void call_by_name(const char *name, int32_t result, const void *fields, size_t size, size_t times,
                   size_t correlation_at) {
-  uint32_t id = 0;
-  while (!names[id] || strcmp(names[id], name))
-    id++;
+  uint32_t id = id_of(name);
   struct gs_cupti_call c = {.function = name, .result = &result, .correlation = ++correlation};
   tell(id, &c, GS_SITE_ENTER);
   if (fields && kinds[*(const uint32_t *)fields]) {
@@ -292,6 +306,14 @@ void call_by_name(const char *name, int32_t result, const void *fields, size_t s
     put(&padded, false);
   }
   tell(id, &c, 1);
+}
+
+// Makes a call that takes a millisecond.
+void call_slowly(const char *name, int32_t result) {
+  struct gs_cupti_call c = {.function = name, .result = &result, .correlation = ++correlation};
+  tell(id_of(name), &c, GS_SITE_ENTER);
+  usleep(1000);
+  tell(id_of(name), &c, 1);
 }
 
 // The runtime's wait ends in a driver call with the same id, which CUPTI may not know.

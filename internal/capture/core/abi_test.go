@@ -39,6 +39,23 @@ func TestDeclarationsMatchNVIDIAsHeaders(t *testing.T) {
 	}
 }
 
+func TestEachFamilyOfCallsIsInNVIDIAsHeaders(t *testing.T) {
+	header, err := os.ReadFile(testkit.Headers(t, "13.2") + "/cupti_driver_cbid.h")
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, _ := os.ReadFile("gpu_calls.c")
+	families := regexp.MustCompile(`\{"(cu\w+)", \{`).FindAllSubmatch(source, -1)
+	if len(families) == 0 {
+		t.Fatal("gpu_calls.c lists no calls")
+	}
+	for _, family := range families {
+		if !bytes.Contains(header, append([]byte("CBID_"), family[1]...)) {
+			t.Errorf("no callback's name begins with %s", family[1])
+		}
+	}
+}
+
 func TestLibraryNeedsOnlyLibcAndExportsOnlyItsEntryPoints(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	path, err := installLibrary()

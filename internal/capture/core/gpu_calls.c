@@ -24,6 +24,7 @@ enum extra {
   FUNCTION_FIRST, // where a launch has its function
   FUNCTION_SECOND,
   SIZE_SECOND, // where an allocation has its size
+  MAY_FAIL,    // libraries try the call to see whether it works, so a failure is not recorded
   SYNCHRONOUS,
   BEGIN_CAPTURE,
   END_CAPTURE,
@@ -66,6 +67,11 @@ static const struct {
     {"cuEventQuery", {0, POLL}},
     {"cuMemFreeAsync", {0, IGNORED}},
     {"cuMemFree", {GS_API_FREE, NOTHING}},
+    {"cuMemHostUnregister", {GS_API_FREE, MAY_FAIL}},
+    {"cuMemUnmap", {GS_API_FREE, MAY_FAIL}},
+    {"cuMemRelease", {GS_API_FREE, MAY_FAIL}},
+    {"cuArrayDestroy", {GS_API_FREE, MAY_FAIL}},
+    {"cuMipmappedArrayDestroy", {GS_API_FREE, MAY_FAIL}},
     {"cuModuleLoad", {GS_API_LOAD, NOTHING}},
     {"cuLibraryLoad", {GS_API_LOAD, NOTHING}},
     {"cuFuncLoad", {GS_API_LOAD, NOTHING}},
@@ -80,11 +86,21 @@ static const struct {
     {"cuMemPrefetch", {0, USE_MANAGED}},
     {"cuMemDiscardAndPrefetch", {0, USE_MANAGED}},
     {"cuMemAdvise", {0, USE_MANAGED}},
-    {"cuMemAllocManaged", {0, ALLOCATE_MANAGED}},
-    {"cuMemAllocPitch", {0, NOTHING}},
-    {"cuMemAlloc", {0, SIZE_SECOND}},
-    {"cuMemHostAlloc", {0, SIZE_SECOND}},
-    {"cuMemCreate", {0, SIZE_SECOND}},
+    // Some programs allocate from a pool before each kernel, so only a failure of that is recorded.
+    {"cuMemAllocAsync", {0, SIZE_SECOND}},
+    {"cuMemAllocFromPoolAsync", {0, SIZE_SECOND}},
+    {"cuMemAllocManaged", {GS_API_ALLOC, ALLOCATE_MANAGED}},
+    {"cuMemAllocPitch", {GS_API_ALLOC, NOTHING}},
+    {"cuMemAlloc", {GS_API_ALLOC, SIZE_SECOND}},
+    {"cuMemHostAlloc", {GS_API_ALLOC, SIZE_SECOND}},
+    {"cuMemCreate", {GS_API_ALLOC, SIZE_SECOND}},
+    {"cuMemHostRegister", {GS_API_ALLOC, MAY_FAIL}},
+    {"cuMemMapArrayAsync", {0, IGNORED}},
+    {"cuMemMap", {GS_API_ALLOC, MAY_FAIL}},
+    {"cuMemSetAccess", {GS_API_ALLOC, MAY_FAIL}},
+    {"cuArrayCreate", {GS_API_ALLOC, MAY_FAIL}},
+    {"cuArray3DCreate", {GS_API_ALLOC, MAY_FAIL}},
+    {"cuMipmappedArrayCreate", {GS_API_ALLOC, MAY_FAIL}},
     {"cuGraphInstantiate", {0, INSTANTIATE_GRAPH}},
     {"cuGraphExecDestroy", {0, DESTROY_GRAPH}},
     {"cuGraphExecUpdate", {0, UPDATE_GRAPH}},
@@ -223,7 +239,8 @@ static void on_failure(struct role role, const struct gs_cupti_call *call) {
   // These failures are normal. Programs try to update a graph, and instantiate it anew if that
   // fails. A poll fails while the work is not done. Destructors free memory after the driver has
   // gone.
-  if (role.extra == UPDATE_GRAPH || role.extra == POLL || *call->result == GS_CUDA_DEINITIALIZED)
+  if (role.extra == UPDATE_GRAPH || role.extra == POLL || role.extra == MAY_FAIL ||
+      *call->result == GS_CUDA_DEINITIALIZED)
     return;
   const struct gs_cupti_arguments *arguments = call->arguments;
   const char *error = NULL;

@@ -16,6 +16,7 @@ enum gs_api {
   GS_API_LOAD,
   GS_API_LINK,
   GS_API_LOOKUP,
+  GS_API_ALLOC,
   GS_APIS
 };
 

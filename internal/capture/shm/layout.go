@@ -107,7 +107,8 @@ const (
 	APILoad       = 0x9
 	APILink       = 0xa
 	APILookup     = 0xb
-	APIS          = 0xc
+	APIAlloc      = 0xc
+	APIS          = 0xd
 
 	GraphHazardOldCUPTI     = 0x1
 	GraphHazardEarlierGraph = 0x2

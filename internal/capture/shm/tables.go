@@ -40,4 +40,5 @@ var calledOps = [APIS]event.Op{
 	APILoad:       event.OpLoad,
 	APILink:       event.OpLink,
 	APILookup:     event.OpLookup,
+	APIAlloc:      event.OpAlloc,
 }

@@ -11,7 +11,14 @@ const TRACK_GAP = 5; // the space above each thread or stream
 const SHORTEST_VIEW = 100;
 
 /** @type {Record<string, string>} */
-const KIND_COLORS = { sync: "#aab2bb", launch: "#c9b8a6", compile: "#e8b23a", copy: "#e58fc0", failure: "#e5484d" };
+const KIND_COLORS = {
+  sync: "#aab2bb",
+  alloc: "#b59ae0",
+  launch: "#c9b8a6",
+  compile: "#e8b23a",
+  copy: "#e58fc0",
+  failure: "#e5484d",
+};
 
 /**
  * Returns the colours of an item and of its text. Without a colour of its own, it gets one from its name.

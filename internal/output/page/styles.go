@@ -95,10 +95,7 @@ func markStyle(m *model.Mark) style {
 }
 
 func stallStyle(s *model.Stall) style {
-	if s.Kind.Waits() {
-		return style{Name: s.Kind.String(), Kind: "sync"}
-	}
-	return style{Name: s.Kind.String(), Kind: "compile"}
+	return style{Name: s.Kind.String(), Kind: s.Kind.Group()}
 }
 
 func untimedStyle(l *model.Launch) style {

@@ -62,11 +62,8 @@ func (b *Builder) mark(s *exporter.Span, n *shape.Node) {
 }
 
 func (b *Builder) stall(s *exporter.Span, n *shape.Node) {
-	l, kind := n.Stall, "compile"
-	if l.Kind.Waits() {
-		kind = "sync"
-	}
-	a := thread(s.Attributes.String("gpuspan.kind", kind), n, l.Thread)
+	l := n.Stall
+	a := thread(s.Attributes.String("gpuspan.kind", l.Kind.Group()), n, l.Thread)
 	s.Attributes = flag(flag(a, "gpuspan.parent.inferred", l.Inferred || n.Fold.Inferred), "gpuspan.unfinished", l.Unfinished && n.Fold.Count == 0)
 }
 
