@@ -1,7 +1,7 @@
 //go:build gpu
 
 // Package gpu tests gpuspan on a real GPU. It needs nvcc, and python3 with PyTorch, transformers,
-// Triton, JAX, CuPy and opentelemetry-sdk.
+// Triton, JAX, flax, optax, CuPy, numba-cuda and opentelemetry-sdk.
 // `make gpu-suite` builds it into one file, which runs beside gpuspan on a machine without Go.
 package gpu
 
