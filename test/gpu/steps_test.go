@@ -139,28 +139,22 @@ func (l loop) check(t *testing.T, r *loopRun) {
 	found := report.Steps[0]
 	wantNear(t, "the report's count", found.Count, own.Steps)
 	wantNear(t, "the report's mean", found.Mean, own.Mean)
-	median := found.Median
 	if own.Median != 0 && !l.uneven {
-		median = own.Median
-		wantNear(t, "the report's median", found.Median, median)
+		wantNear(t, "the report's median", found.Median, own.Median)
 	}
 
 	count, _ := strconv.ParseFloat(strings.ReplaceAll(live[1], ",", ""), 64)
 	wantNear(t, "the summary's count", count, own.Steps)
 	step, _ := time.ParseDuration(live[2] + live[3])
-	if !near(float64(step), median) && !near(float64(step), own.Mean) {
-		t.Errorf("the summary's step of %v is neither the median nor the mean", step)
-	}
+	wantNear(t, "the summary's mean", float64(step), own.Mean)
 }
 
-// stepsLine matches the summary's line about a loop. Its groups are the count, and the time and its unit.
+// stepsLine matches the summary's line about a loop. Its groups are the count, and the mean and its unit.
 var stepsLine = regexp.MustCompile(`(\d[\d,]*) steps of ([\d.]+) (ns|µs|ms|s)\b.*`)
-
-func near(got, want float64) bool { return math.Abs(got-want) <= 0.05*want }
 
 func wantNear(t *testing.T, what string, got, want float64) {
 	t.Helper()
-	if !near(got, want) {
+	if math.Abs(got-want) > 0.05*want {
 		t.Errorf("%s is %.0f, and the program's is %.0f", what, got, want)
 	}
 }
