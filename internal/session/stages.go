@@ -1,7 +1,7 @@
 // Package session sets up the export of a live run or of a recording:
 //
 //	cupti.Listener or recording.Reader → pipeline → shape → spans → exporter
-//	      └→ recording.Writer               └→ stats, metrics
+//	      └→ recording.Writer               └→ stats, findings, metrics
 package session
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
@@ -46,6 +47,8 @@ type stages struct {
 	troubles           troubles
 	metricsFailure     error // of the last report, after close
 	totals             stats.Totals
+	watch              *analysis.Watch
+	announcer          announcer
 	summary            text.Summary
 	unsent, sampledOut uint64
 }
@@ -59,9 +62,11 @@ func newStages(ctx context.Context, c ExportConfig, live bool, log *logger, opti
 	if err != nil {
 		log.warn("%v", err)
 	}
+	p.watch = analysis.NewWatch(&p.totals.Loops)
+	p.announcer.findings = p.watch.Findings
 	p.Pipeline = pipeline.New(pipeline.Config{
 		Traces: c.Traces, Sampler: sampler, Warn: func(warning string) { log.warn("%s", warning) },
-		Subscribers: []pipeline.Subscriber{&p.totals}, Export: p.export, Handled: p.handled,
+		Subscribers: []pipeline.Subscriber{&p.totals, p.watch, metering{p}}, Export: p.export, Handled: p.handled,
 	})
 	p.summary = text.Summary{Run: &p.Run, Totals: &p.totals, Quiet: c.Quiet}
 	if strings.EqualFold(c.Endpoint, "none") {
@@ -105,11 +110,22 @@ func (p *stages) handled(ev event.Event) {
 	}
 }
 
-func (p *stages) export(t *model.Trace) model.Receipt {
-	metered := p.metrics.Wanted()
-	if metered {
-		p.metrics.Add(t)
+// metering is the subscriber that feeds the metrics, for as long as a backend wants them.
+type metering struct{ stages *stages }
+
+func (m metering) Add(t *model.Trace) {
+	if m.stages.metrics.Wanted() {
+		m.stages.metrics.Add(t)
 	}
+}
+
+func (m metering) Stepped(p *model.Process, s *model.Stretch) {
+	if m.stages.metrics.Wanted() {
+		m.stages.metrics.Stepped(p, s)
+	}
+}
+
+func (p *stages) export(t *model.Trace) model.Receipt {
 	switch {
 	case !t.Sampled:
 		p.sampledOut += t.Root.Events()
@@ -119,14 +135,34 @@ func (p *stages) export(t *model.Trace) model.Receipt {
 	default:
 		root, receipt := p.shaper.Shape(t)
 		if root != nil {
-			p.exporter.Export(p.builder.Spans(t, root))
-			if metered {
+			p.send(t, root)
+			if p.metrics.Wanted() {
 				p.metrics.Exemplify(t, root)
 			}
 		}
 		return receipt
 	}
 	return model.Receipt{}
+}
+
+// send exports a shaped trace. The command's span takes all the run's findings, and any other trace those that are news.
+func (p *stages) send(t *model.Trace, root *shape.Node) {
+	var news []analysis.Finding
+	switch {
+	case t.Root.Kind == model.ProcessSpan && t.Process == p.Correlator.Command():
+		news = p.watch.Findings()
+	case root.IsSpan() || len(root.Children) > 0:
+		news = p.announcer.news(t.Process, t.Root.End)
+	}
+	if len(news) == 0 {
+		p.exporter.Export(p.builder.Spans(t, root))
+		return
+	}
+	dropped := p.exporter.Stats().Dropped
+	p.exporter.Export(p.builder.Spans(t, root, news...))
+	if p.exporter.Stats().Dropped == dropped {
+		p.announcer.sent(news)
+	}
 }
 
 // ledger returns the counts so far.
@@ -147,7 +183,7 @@ func (p *stages) ledger() ledger.Ledger {
 }
 
 func (p *stages) state() metrics.State {
-	s := metrics.State{Command: p.Correlator.Command(), Ledger: p.ledger(), Devices: p.totals.Sorted()}
+	s := metrics.State{Command: p.Correlator.Command(), Ledger: p.ledger(), Devices: p.totals.Sorted(), Findings: p.watch.Findings()}
 	s.Start, s.Now = s.Command.Date(s.Command.Job.Time), p.Correlator.Now()
 	return s
 }
@@ -165,6 +201,7 @@ func (p *stages) progress() uint64 {
 func (p *stages) close(ctx context.Context) *text.Summary {
 	p.Close()
 	s := &p.summary
+	s.Findings, s.Bound = p.watch.Findings(), p.watch.Bound()
 	if p.exporter != nil {
 		_ = p.exporter.Shutdown(ctx) // the stats tell what it cost
 		counts := p.exporter.Stats()

@@ -16,7 +16,8 @@ import (
 type Span struct {
 	Trace, ID, ParentID string // in hex
 	TraceState          string
-	Name                string
+	Name                string // of a fold, without the prefix
+	Folded              bool   // the name had a fold's prefix
 	Start, End          int64
 	Attrs, Resource     map[string]any
 	Events              []*Span  // with only Name, Start and Attrs
@@ -56,11 +57,14 @@ func Decode(messages []*tracepb.ResourceSpans) (spans Spans) {
 	return spans.Link()
 }
 
-// Link sorts spans, and sets their Parent and Children.
+// Link sorts spans, and sets their Parent, Children and Folded.
 func (spans Spans) Link() Spans {
 	byRef := map[string]*Span{}
 	for _, s := range spans {
 		byRef[s.Ref()] = s
+		if !s.Folded {
+			s.Name, s.Folded = strings.CutPrefix(s.Name, "folded: ")
+		}
 	}
 	slices.SortStableFunc(spans, func(a, b *Span) int { return cmp.Compare(a.Start, b.Start) })
 	for _, s := range spans {
@@ -258,12 +262,15 @@ func (spans Spans) Check(t testing.TB, callers ...string) {
 		switch {
 		case s.Repeated != nil:
 			t.Errorf("%s repeats the keys %q", s.Name, s.Repeated)
+		case s.Folded != (s.Attrs["gpuspan.fold.sum_ns"] != nil):
+			t.Errorf("the name of %s does not say whether it is a fold", s.Name)
 		case s.End <= s.Start:
 			t.Errorf("%s has no length", s.Name)
 		case s.ParentID != "" && !known[s.Trace+"/"+s.ParentID]:
 			t.Errorf("%s is an orphan", s.Name)
 		case s.Int("cuda.launch.delay_ns") < 0:
 			t.Errorf("%s starts %d ns before its launch", s.Name, -s.Int("cuda.launch.delay_ns"))
+		case p != nil && (p.Kind() == "step" || p.Kind() == "group"): // these have times on the GPU, and the host runs ahead
 		case p != nil && (s.Kind() == "range" || p.Kind() == "graph" || p.Attrs["gpuspan.replayed"] != nil) && p.Kind() != "process" && p.Kind() != "" && (s.Start < p.Start || s.End > p.End+1):
 			t.Errorf("%s is not inside its parent %s", s.Name, p.Name)
 		}

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -23,6 +24,7 @@ type State struct {
 	Start, Now int64 // since 1970
 	Ledger     ledger.Ledger
 	Devices    []*stats.Device
+	Findings   []analysis.Finding
 }
 
 // A collection is the metrics of one instant.
@@ -49,7 +51,9 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 
 	m.kernels.collect(c, "gpuspan.kernel.duration", "Kernels' times on the GPU.")
 	m.ranges.collect(c, "gpuspan.range.duration", "NVTX ranges' times on the host.")
-	m.stalls.collect(c, "gpuspan.stall.duration", "Times for which a thread waited for the GPU, or for code to be loaded.")
+	m.stalls.collect(c, "gpuspan.stall.duration", "Times for which a thread waited for the GPU, for memory, or for code to be loaded.")
+	m.collectSteps(c)
+	m.collectFindings(c, s.Findings)
 
 	busy := counter[float64]{m: m, c: c, name: "gpuspan.gpu.busy", scale: 1e9}
 	for _, d := range s.Devices {

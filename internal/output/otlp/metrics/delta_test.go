@@ -44,7 +44,7 @@ func TestDeltasThatFailAreInTheNextReport(t *testing.T) {
 		t.Fatal(err)
 	}
 	kernel := func(name string, d time.Duration) {
-		s.kernels.get(name, func(name string) (string, []attribute.KeyValue) {
+		s.kernels.get(coarse, name, func(name string) (string, []attribute.KeyValue) {
 			return name, []attribute.KeyValue{attribute.String("gpuspan.name", name)}
 		}).add(int64(d))
 	}
@@ -67,7 +67,7 @@ func TestDeltasThatFailAreInTheNextReport(t *testing.T) {
 		t.Errorf("got %d series with %+v, and %+v", len(kernels), kernels.Total(), got.Of("gpuspan.events").Total())
 	}
 	merged := taken[1].ScopeMetrics[0].Metrics[0].GetHistogram().DataPoints[0]
-	if merged.StartTimeUnixNano != 2 || merged.TimeUnixNano != 5 || merged.GetMin() != 2 || merged.GetMax() != 4 || merged.BucketCounts[bucket(4e9)] != 2 {
+	if merged.StartTimeUnixNano != 2 || merged.TimeUnixNano != 5 || merged.GetMin() != 2 || merged.GetMax() != 4 || merged.BucketCounts[coarse.bucket(4e9)] != 2 {
 		t.Errorf("the three periods became %v", merged)
 	}
 }

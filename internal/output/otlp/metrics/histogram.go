@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -16,22 +17,46 @@ const maxSeries = 1000
 
 var overflow = attribute.NewSet(attribute.Bool("otel.metric.overflow", true))
 
-// bounds are 1, 2 and 5 times each power of ten, from 1 µs to 50 s.
-var bounds, boundsInSeconds = func() (ns [24]int64, s []float64) {
-	for i, power := 0, int64(time.Microsecond); i < len(ns); i, power = i+3, power*10 {
-		ns[i], ns[i+1], ns[i+2] = power, 2*power, 5*power
+// A scale holds the upper bounds of a histogram's buckets.
+type scale struct {
+	ns      []int64
+	seconds []float64
+}
+
+func (s *scale) add(bounds ...int64) {
+	for _, ns := range bounds {
+		s.ns, s.seconds = append(s.ns, ns), append(s.seconds, seconds(ns))
 	}
-	for _, bound := range ns {
-		s = append(s, seconds(bound))
+}
+
+// coarse has 1, 2 and 5 times each power of ten, from 1 µs to 50 s.
+var coarse = func() *scale {
+	s := new(scale)
+	for power := int64(time.Microsecond); power <= int64(10*time.Second); power *= 10 {
+		s.add(power, 2*power, 5*power)
 	}
-	return ns, s
+	return s
+}()
+
+// fine has bounds that are at most a tenth apart, from 100 µs to 100 s, so a change of a tenth always
+// moves a duration to another bucket. They have three digits.
+var fine = func() *scale {
+	const perDecade = 26
+	s := new(scale)
+	for unit := int64(time.Microsecond); unit < int64(time.Second); unit *= 10 {
+		for i := range perDecade {
+			s.add(unit * int64(math.Round(100*math.Pow(10, float64(i)/perDecade))))
+		}
+	}
+	s.add(int64(100 * time.Second))
+	return s
 }()
 
 func seconds(ns int64) float64 { return float64(ns) / 1e9 }
 
-func bucket(ns int64) int {
+func (s *scale) bucket(ns int64) int {
 	i := 0
-	for i < len(bounds) && bounds[i] < ns { // most durations are short
+	for i < len(s.ns) && s.ns[i] < ns { // most durations are short
 		i++
 	}
 	return i
@@ -41,7 +66,8 @@ func bucket(ns int64) int {
 type histogram struct {
 	attributes attribute.Set
 	stats.Tally
-	buckets   [len(bounds) + 1]uint64
+	scale     *scale
+	buckets   []uint64
 	exemplars []exemplar // since the last collection, at most one for each bucket
 }
 
@@ -51,14 +77,18 @@ type exemplar struct {
 	bucket   int
 }
 
+func newHistogram(s *scale, attributes attribute.Set) *histogram {
+	return &histogram{attributes: attributes, scale: s, buckets: make([]uint64, len(s.ns)+1)}
+}
+
 func (h *histogram) add(ns int64) {
 	h.Add(ns)
-	h.buckets[bucket(ns)]++
+	h.buckets[h.scale.bucket(ns)]++
 }
 
 // exemplify keeps the longest of each bucket.
 func (h *histogram) exemplify(span model.Ref, at, ns int64) {
-	e := exemplar{span, at, ns, bucket(ns)}
+	e := exemplar{span, at, ns, h.scale.bucket(ns)}
 	i := slices.IndexFunc(h.exemplars, func(old exemplar) bool { return old.bucket == e.bucket })
 	switch {
 	case i < 0:
@@ -75,20 +105,20 @@ type histograms[K comparable] struct {
 }
 
 // get calls describe, which must copy any text that key shares, for a series that is new.
-func (hs *histograms[K]) get(key K, describe func(K) (K, []attribute.KeyValue)) *histogram {
+func (hs *histograms[K]) get(s *scale, key K, describe func(K) (K, []attribute.KeyValue)) *histogram {
 	if h, ok := hs.byKey[key]; ok {
 		return h
 	}
 	switch len(hs.all) {
 	case maxSeries:
 	case maxSeries - 1:
-		hs.all = append(hs.all, &histogram{attributes: overflow})
+		hs.all = append(hs.all, newHistogram(s, overflow))
 	default:
 		if hs.byKey == nil {
 			hs.byKey = map[K]*histogram{}
 		}
 		key, attributes := describe(key)
-		hs.byKey[key] = &histogram{attributes: attribute.NewSet(attributes...)}
+		hs.byKey[key] = newHistogram(s, attribute.NewSet(attributes...))
 		hs.all = append(hs.all, hs.byKey[key])
 	}
 	return hs.all[len(hs.all)-1]
@@ -103,7 +133,7 @@ func (hs *histograms[K]) collect(c *collection, name, description string) {
 		point := metricdata.HistogramDataPoint[float64]{
 			Attributes: h.attributes, StartTime: c.start, Time: c.now, Count: h.Count, Sum: seconds(h.Sum),
 			Min: metricdata.NewExtrema(seconds(h.Min)), Max: metricdata.NewExtrema(seconds(h.Max)),
-			Bounds: boundsInSeconds, BucketCounts: slices.Clone(h.buckets[:]),
+			Bounds: h.scale.seconds, BucketCounts: slices.Clone(h.buckets),
 		}
 		for _, e := range h.exemplars {
 			trace, span := e.span.Trace.Bytes(), e.span.Span.Bytes()
@@ -112,7 +142,7 @@ func (hs *histograms[K]) collect(c *collection, name, description string) {
 		data.DataPoints, h.exemplars = append(data.DataPoints, point), h.exemplars[:0]
 		if c.temporality == metricdata.DeltaTemporality {
 			h.Tally = stats.Tally{}
-			clear(h.buckets[:])
+			clear(h.buckets)
 		}
 	}
 	if len(data.DataPoints) > 0 {

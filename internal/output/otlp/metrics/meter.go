@@ -25,6 +25,9 @@ type Meter struct {
 	kernels  histograms[string]
 	ranges   histograms[rangeKey]
 	stalls   histograms[stallKey]
+	steps    histograms[loopKey]
+	idle     map[phaseKey]*[model.Untraced]int64
+	found    map[findingKey]bool // in any collection so far
 	copied   map[copyKey]int64
 	patterns naming.Patterns
 
@@ -88,6 +91,9 @@ func (m *Meter) addWork(p *model.Process, w *model.Work) {
 
 // Exemplify takes exemplars from a trace that is being exported, and that has been counted.
 func (m *Meter) Exemplify(t *model.Trace, root *shape.Node) {
+	if t.Step != nil && t.Step.Phase == model.Steady {
+		m.stepSeries(t.Process, t.Step).exemplify(model.Ref{Trace: t.ID, Span: root.ID}, t.Step.End+t.Epoch, t.Step.Duration())
+	}
 	root.Walk(func(n *shape.Node) {
 		var h *histogram
 		switch {
@@ -111,7 +117,7 @@ func (m *Meter) Exemplify(t *model.Trace, root *shape.Node) {
 func (m *Meter) kernelSeries(w *model.Work) *histogram {
 	name := w.Name()
 	return m.recentKernels.Get(memo.Text(name), name, func() *histogram {
-		return m.kernels.get(cut(name), func(name string) (string, []attribute.KeyValue) {
+		return m.kernels.get(coarse, cut(name), func(name string) (string, []attribute.KeyValue) {
 			name = strings.Clone(name)
 			return name, []attribute.KeyValue{attribute.String("gpuspan.name", name)}
 		})
@@ -120,7 +126,7 @@ func (m *Meter) kernelSeries(w *model.Work) *histogram {
 
 func (m *Meter) rangeSeries(p *model.Process, r *model.Range) *histogram {
 	return m.recentRanges.Get(memo.Text(r.Name)+uintptr(rank(p)), rangeName{r.Label, r.Domain, rank(p)}, func() *histogram {
-		return m.ranges.get(rangeKey{cut(m.patterns.Of(r.Label)), cut(r.Domain), rank(p)}, func(k rangeKey) (rangeKey, []attribute.KeyValue) {
+		return m.ranges.get(coarse, rangeKey{cut(m.patterns.Of(r.Label)), cut(r.Domain), rank(p)}, func(k rangeKey) (rangeKey, []attribute.KeyValue) {
 			k.pattern = strings.Clone(k.pattern)
 			return k, withRank(k.rank, optional("nvtx.domain", k.domain, attribute.String("gpuspan.name", k.pattern)))
 		})
@@ -128,7 +134,7 @@ func (m *Meter) rangeSeries(p *model.Process, r *model.Range) *histogram {
 }
 
 func (m *Meter) stallSeries(p *model.Process, s *model.Stall) *histogram {
-	return m.stalls.get(stallKey{s.Kind, rank(p)}, func(k stallKey) (stallKey, []attribute.KeyValue) {
+	return m.stalls.get(coarse, stallKey{s.Kind, rank(p)}, func(k stallKey) (stallKey, []attribute.KeyValue) {
 		return k, withRank(k.rank, []attribute.KeyValue{attribute.String("gpuspan.name", k.stall.String())})
 	})
 }

@@ -39,6 +39,14 @@ func (a *arena) list(size int) []*Node {
 	return a.lists[start:start:len(a.lists)]
 }
 
+// push appends n to a list, which it moves within the arena if it is full.
+func (a *arena) push(list []*Node, n *Node) []*Node {
+	if len(list) == cap(list) {
+		list = append(a.list(2*len(list)+usualChildren), list...)
+	}
+	return append(list, n)
+}
+
 // childless returns a copy of n.
 func (a *arena) childless(n *Node) *Node {
 	c := a.node(0, 0, "", 0, 0)

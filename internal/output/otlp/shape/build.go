@@ -17,7 +17,10 @@ func (s *Shaper) build(t *model.Trace) *Node {
 	t.Walk(&model.Visitor{
 		Enter: func(r *model.Range) {
 			s.parents = append(s.parents, n)
-			n, markBytes = s.host(r), 0
+			n, markBytes = s.host(r, s.spanName(t, r, n)), 0
+			if r == t.Root && t.StepRange != nil {
+				markBytes = maxMarkBytes + 1 // r gets no span, so its marks need their own
+			}
 		},
 		Mark:   func(_ *model.Range, m *model.Mark) { markBytes += s.addMark(n, m, markBytes) },
 		Stall:  func(_ *model.Range, stall *model.Stall) { s.addStall(n, stall) },
@@ -39,8 +42,8 @@ func (s *Shaper) build(t *model.Trace) *Node {
 	return n
 }
 
-func (s *Shaper) host(r *model.Range) *Node {
-	n := s.node(Host, r.ID, r.Name, r.Start, r.End)
+func (s *Shaper) host(r *model.Range, name string) *Node {
+	n := s.node(Host, r.ID, name, r.Start, r.End)
 	n.Range, n.Ops, n.Busy = r, r.Ops, r.Busy
 	n.pinned, n.notable, n.folds = r.Given, r.Unfinished, r.Source == naming.Compiler
 	if r.IsEvent() {
@@ -141,12 +144,17 @@ func (s *Shaper) fitToWork(n *Node) {
 
 // busy returns the time covered by the work below nodes.
 func (s *Shaper) busy(nodes []*Node) int64 {
+	_, covered := s.cover(nodes)
+	return covered
+}
+
+// cover also returns the merged intervals of that work, which are valid until the next call.
+func (s *Shaper) cover(nodes []*Node) (merged []interval.Interval, covered int64) {
 	s.intervals = s.intervals[:0]
 	for _, n := range nodes {
 		s.collect(n)
 	}
-	_, covered := interval.Merge(s.intervals)
-	return covered
+	return interval.Merge(s.intervals)
 }
 
 func (s *Shaper) collect(n *Node) {

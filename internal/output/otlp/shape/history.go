@@ -3,6 +3,8 @@ package shape
 import (
 	"hash/maphash"
 	"math"
+
+	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // An urgency says how much a trace deserves to be kept when most are not.
@@ -31,20 +33,26 @@ type history struct {
 type seriesKey struct {
 	pattern uint64
 	window  bool
+	loop    int // the number of a step's loop, from 1
 }
 
 var patternSeed = maphash.MakeSeed()
 
-func seriesOf(pattern string, window bool) seriesKey {
-	return seriesKey{maphash.String(patternSeed, pattern), window}
+func seriesOf(pattern string, window bool, step *model.Stretch) seriesKey {
+	key := seriesKey{pattern: maphash.String(patternSeed, pattern), window: window}
+	if step != nil {
+		key.loop = step.Loop.Number + 1
+	}
+	return key
 }
 
 type series struct {
-	count, latest uint64
-	host, gpu     typical
+	count, latest   uint64
+	host, gpu, step typical
 }
 
-func (h *history) urgency(key seriesKey, n *Node, failed bool) urgency {
+// urgency notes a trace whose root is n. The step is nil unless the trace is one.
+func (h *history) urgency(key seriesKey, n *Node, step *model.Stretch, failed bool) urgency {
 	s := h.series[key]
 	if s == nil {
 		if h.series == nil || len(h.series) >= maxSeries {
@@ -59,6 +67,9 @@ func (h *history) urgency(key seriesKey, n *Node, failed bool) urgency {
 	s.latest = h.traces
 
 	doublings := max(s.host.observe(n.End-n.Start, s.count), s.gpu.observe(n.Busy, s.count))
+	if step != nil { // a step may be slow outside its range
+		doublings = max(doublings, s.step.observe(step.Duration(), s.count))
+	}
 	u := urgency(max(doublings, 0))
 	switch {
 	case failed:

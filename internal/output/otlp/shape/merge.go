@@ -96,6 +96,8 @@ func (n *Node) Annotation() *event.Annotation {
 
 func (n *Node) thread() *model.Thread {
 	switch {
+	case n.Kind == Group:
+		return n.Thread
 	case n.Range != nil:
 		return n.Range.Thread
 	case n.Mark != nil:

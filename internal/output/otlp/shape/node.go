@@ -18,11 +18,17 @@ const (
 	Replayed             // Captured, around some of a graph's nodes
 	Work                 // Launch and Work
 	Other                // what did not fit
+
+	// Only a step has these kinds, which stand for no events.
+	Group     // some of the step's contents, or its overview; Thread if they share one, and Work, its first, for a stream
+	Idle      // Gap and Cause
+	ShortGaps // Cause, for those of its gaps that are no Idle; it lasts as long as they do together
 )
 
 // A Node becomes one span. A folded node has the pointers of its first member.
 type Node struct {
 	Kind       Kind
+	Cause      model.Cause
 	ID         model.SpanID
 	Name       string
 	Start, End int64
@@ -34,7 +40,10 @@ type Node struct {
 	Stall    *model.Stall
 	Captured *model.CapturedRange
 	Work     *model.Work
+	Thread   *model.Thread
+	Gap      *model.Gap
 	Marks    []model.Mark // that are its span's events and links
+	Turns    int          // of a group of repeated blocks
 
 	Events  uint64 // the ledger's events that it stands for, without its children's
 	Omitted uint64 // events below it that were shed

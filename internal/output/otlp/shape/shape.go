@@ -1,5 +1,6 @@
-// Package shape fits traces to the limits: it folds those with too many spans, and samples when
-// there are too many spans a second. Like package correlate, it goes by the events' time alone.
+// Package shape arranges traces for reading, and fits them to the limits. It groups a step's work, folds traces
+// with too many spans, and samples when there are too many spans a second. Like package correlate,
+// it goes by the events' time alone.
 package shape
 
 import (
@@ -26,6 +27,7 @@ type Shaper struct {
 
 	maxSpans int
 	limiter  limiter
+	gained   int // spans, by the latest step that was arranged after the limiter had admitted it
 	history  map[*model.Process]*history
 	shared   [2]map[model.TraceID]int // the spans so far; the second is the older
 
@@ -35,6 +37,15 @@ type Shaper struct {
 	patterns  naming.Patterns
 	replays   map[*model.CapturedRange]*Node
 	intervals []interval.Interval
+
+	// These are for the groups of the current step.
+	process  *model.Process
+	room     int // for more spans; negative if the step will be folded
+	launched map[*model.Thread]uint64
+	byThread map[*model.Thread]*Node
+	streams  map[model.Stream]*Node
+	rows     map[string]*Node
+	repeats  repeatFinder
 }
 
 // New returns a Shaper. A limit of 0 means the default, and a negative one none.
@@ -44,6 +55,10 @@ func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 		limiter:  newLimiter(cmp.Or(maxSpansPerSecond, DefaultMaxSpansPerSecond)),
 		history:  map[*model.Process]*history{},
 		replays:  map[*model.CapturedRange]*Node{},
+		launched: map[*model.Thread]uint64{},
+		byThread: map[*model.Thread]*Node{},
+		streams:  map[model.Stream]*Node{},
+		rows:     map[string]*Node{},
 	}
 	if s.maxSpans < 0 {
 		s.maxSpans = math.MaxInt
@@ -56,18 +71,33 @@ func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 	s.reset()
 	whole := s.build(t)
-	s.pinOutermost(whole)
+	s.pinOutermost(t, whole)
 	limit := s.maxSpans
 	if t.Placed && limit < math.MaxInt {
 		// A branch that does not fit leaves room for those to come.
-		limit -= s.spansIn(t.ID)
+		limit -= s.spansSoFar(t.ID)
 		if whole.spans > limit && limit < s.maxSpans {
 			limit /= 2
 		}
 	}
-	n := s.fit(whole, limit)
+	var n *Node
+	var admitted bool
+	if t.Step != nil && whole.spans <= limit && !t.Placed {
+		// Arranging a step costs more than building it, and a busy program's steps are mostly left out. So the limiter
+		// decides first, on the assumption that the step gains as many spans as the latest one did.
+		built, expected := whole.spans, whole.spans+s.gained
+		admitted = s.admit(t, whole, expected)
+		if admitted {
+			whole, n = s.arrange(t, whole, limit)
+			s.gained = max(n.spans-built, 0)
+			s.limiter.charge(n.spans - expected)
+		}
+	} else {
+		whole, n = s.arrange(t, whole, limit)
+		admitted = s.admit(t, n, n.spans)
+	}
 	switch {
-	case s.admit(t, n):
+	case admitted:
 		if n.spans > limit {
 			n = s.shed(n)
 		}
@@ -88,13 +118,32 @@ func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 			receipt.Hidden = hidden(whole, n)
 		}
 	}
+	if t.AwaitsWork && n.Range != t.Root { // the program's range has taken the step's place
+		if receipt.Hidden == nil {
+			receipt.Hidden = map[*model.Range]bool{}
+		}
+		receipt.Hidden[t.Root] = true
+	}
 	return n, receipt
 }
 
-// pinOutermost is for the program's ranges directly under a caller's span. So many that they alone
-// would fill the trace are folded like any others.
-func (s *Shaper) pinOutermost(root *Node) {
-	if root.IsSpan() {
+// arrange returns a built tree as it is to be read, before and after it has been fitted to the limit.
+// These are the same node if nothing was folded.
+func (s *Shaper) arrange(t *model.Trace, built *Node, limit int) (whole, fitted *Node) {
+	if t.Step == nil {
+		return built, s.fit(built, limit)
+	}
+	s.process = t.Process
+	whole, summary := s.arrangeStep(t, built, limit)
+	fitted = s.fit(whole, limit-spansIn(summary))
+	fitted.Children = append(append(s.list(len(summary)+len(fitted.Children)), summary...), fitted.Children...)
+	return whole, fitted.sumUp()
+}
+
+// pinOutermost is for the program's ranges directly under a caller's span, or under a step in a caller's
+// trace. So many that they alone would fill the trace are folded like any others.
+func (s *Shaper) pinOutermost(t *model.Trace, root *Node) {
+	if root.IsSpan() && (t.Step == nil || !t.Placed) {
 		return
 	}
 	outermost := slices.DeleteFunc(slices.Clone(root.Children), func(n *Node) bool { return !n.isProgramRange() })
@@ -127,14 +176,15 @@ func (s *Shaper) fit(whole *Node, limit int) *Node {
 	return n
 }
 
-func (s *Shaper) admit(t *model.Trace, n *Node) bool {
+// admit reports whether the rate allows a trace whose root is n, and that will have that many spans.
+func (s *Shaper) admit(t *model.Trace, n *Node, spans int) bool {
 	s.Forget(t)
 	if s.limiter.rate < 0 {
 		return true
 	}
-	s.limiter.offer(t.Root.End+t.Epoch, n.spans)
+	s.limiter.offer(t.Root.End+t.Epoch, spans)
 	if t.Anchor {
-		s.limiter.charge(n.spans)
+		s.limiter.charge(spans)
 		return true
 	}
 	h := s.history[t.Process]
@@ -145,10 +195,12 @@ func (s *Shaper) admit(t *model.Trace, n *Node) bool {
 	subject := n
 	if !n.IsSpan() && len(n.Children) > 0 {
 		subject = n.Children[0]
+	} else if t.StepRange != nil && n.Range != t.StepRange {
+		subject = n.Children[stepRangeIn(t, n)]
 	}
 	like := s.likeness(subject)
 	window := subject.Kind == Host && subject.Range.Kind == model.Window
-	return s.limiter.admit(n.spans, t.SampleKey, h.urgency(seriesOf(like.name, window), subject, n.notable))
+	return s.limiter.admit(spans, t.SampleKey, h.urgency(seriesOf(like.name, window, t.Step), subject, t.Step, n.notable))
 }
 
 // account counts the events that a tree has folded or shed.
@@ -177,10 +229,10 @@ func hidden(whole, shaped *Node) map[*model.Range]bool {
 	return ranges
 }
 
-func (s *Shaper) spansIn(id model.TraceID) int { return cmp.Or(s.shared[0][id], s.shared[1][id]) }
+func (s *Shaper) spansSoFar(id model.TraceID) int { return cmp.Or(s.shared[0][id], s.shared[1][id]) }
 
 func (s *Shaper) noteSpans(id model.TraceID, spans int) {
-	spans += s.spansIn(id)
+	spans += s.spansSoFar(id)
 	if s.shared[0] == nil || len(s.shared[0]) >= maxShared {
 		s.shared[0], s.shared[1] = map[model.TraceID]int{}, s.shared[0]
 	}

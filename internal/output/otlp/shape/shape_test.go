@@ -224,7 +224,7 @@ func TestAFoldHasWhatItsMembersShare(t *testing.T) {
 		}
 	})
 	with := slices.DeleteFunc(run(p.Events, 10, never, ignore).spans, func(s string) bool { return !strings.Contains(s, "nvtx.payload") })
-	if len(with) != 1 || !strings.HasPrefix(with[0], "alike") {
+	if len(with) != 1 || !strings.HasPrefix(with[0], "folded: alike") {
 		t.Errorf("these have a payload: %q", with)
 	}
 }

@@ -75,7 +75,9 @@ func (s *Shaper) other(members []*Node) *Node {
 		m.Walk(func(below *Node) {
 			n.Start, n.End = min(n.Start, below.Start), max(n.End, below.End)
 			n.Events, n.notable = n.Events+below.Events, n.notable || below.notable
-			n.Fold.Count += max(below.Fold.Count, 1)
+			if below.Kind != Group {
+				n.Fold.Count += max(below.Fold.Count, 1)
+			}
 			n.keepMarks(below, true)
 		})
 	}

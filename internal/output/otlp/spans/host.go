@@ -20,6 +20,7 @@ var kinds = [...]string{
 
 func (b *Builder) host(s *exporter.Span, n *shape.Node) {
 	r := n.Range
+	isRoot := r == b.trace.Root || r == b.trace.StepRange
 	a := thread(s.Attributes.String("gpuspan.kind", kinds[r.Kind]), n, r.Thread)
 	a = flag(a, "gpuspan.parent.inferred", r.Inferred || n.Fold.Inferred)
 	a = flag(b.shared(a, n, r.EndFields), "gpuspan.incomplete", r.Incomplete || n.Fold.Incomplete)
@@ -30,10 +31,13 @@ func (b *Builder) host(s *exporter.Span, n *shape.Node) {
 	}
 	if r.Kind == model.ProcessSpan {
 		a, s.Error = processAttributes(a, b.trace.Process)
-	} else if r == b.trace.Root {
+	} else if isRoot {
 		a = a.Int("gpuspan.sequence", int64(b.trace.Sequence))
 	}
-	if r == b.trace.Root {
+	if isRoot && b.trace.Step != nil {
+		a = stepAttributes(a, b.trace.Step)
+	}
+	if isRoot {
 		for _, to := range b.trace.Links {
 			s.Links = append(s.Links, link(to))
 		}

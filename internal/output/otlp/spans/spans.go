@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
@@ -13,6 +14,9 @@ import (
 
 // maxCached bounds the bytes of each table of encoded attributes.
 const maxCached = 4 << 20
+
+// foldPrefix tells a fold from a single span. It comes first because Jaeger cuts off the end of a long name.
+const foldPrefix = "folded: "
 
 // A Builder is not safe for concurrent use.
 type Builder struct {
@@ -25,18 +29,19 @@ type Builder struct {
 	fields     memo.Table[payloads, encodedFields]
 
 	// These are the current trace, and the span that is being made of it.
-	trace   *model.Trace
-	process *process
-	yield   func(*exporter.Span) bool
-	span    exporter.Span
-	marks   exporter.Attributes // backs the attributes of span.Events
+	trace    *model.Trace
+	process  *process
+	yield    func(*exporter.Span) bool
+	findings []analysis.Finding // until a span has them
+	span     exporter.Span
+	marks    exporter.Attributes // backs the attributes of span.Events
 }
 
 // Spans returns the spans of root, which is t's, parents first. Each is valid until the next is
-// asked for. Its weight is the number of events that it stands for.
-func (b *Builder) Spans(t *model.Trace, root *shape.Node) iter.Seq[*exporter.Span] {
+// asked for. Its weight is the number of events that it stands for. Any findings become events of the first span.
+func (b *Builder) Spans(t *model.Trace, root *shape.Node, findings ...analysis.Finding) iter.Seq[*exporter.Span] {
 	return func(yield func(*exporter.Span) bool) {
-		b.trace, b.process, b.yield = t, b.lookUp(t.Process), yield
+		b.trace, b.process, b.yield, b.findings = t, b.lookUp(t.Process), yield, findings
 		b.span.TraceID, b.span.TraceState = t.ID.Bytes(), t.State
 		b.tree(root, t.Parent)
 		if t.Root.Kind == model.ProcessSpan {
@@ -66,6 +71,9 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 		end = min(end, n.Start+n.Fold.Sum)
 	}
 	s.Resource, s.SpanID, s.Parent, s.Name = b.process.host, n.ID.Bytes(), parent.Bytes(), n.Name
+	if n.Fold.Count > 0 && n.Kind != shape.Other {
+		s.Name = foldPrefix + n.Name
+	}
 	// Jaeger warns about a span of no length.
 	s.Start, s.End = n.Start+b.trace.Epoch, max(end, n.Start+1)+b.trace.Epoch
 	s.Attributes, s.Events, s.Links, s.Error, s.Weight = s.Attributes[:0], s.Events[:0], s.Links[:0], "", n.Events
@@ -78,6 +86,10 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 		b.stall(s, n)
 	case shape.Untimed:
 		b.untimed(s, n)
+	case shape.Group:
+		b.group(s, n)
+	case shape.Idle, shape.ShortGaps:
+		b.idle(s, n)
 	case shape.Other:
 		s.Attributes = s.Attributes.String("gpuspan.kind", "other")
 	default:
@@ -85,6 +97,8 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 		b.onGPU(s, n)
 	}
 	b.events(s, n)
+	addFindings(s, b.findings)
+	b.findings = nil
 	s.Attributes = totals(s.Attributes, n)
 	return s
 }

@@ -90,7 +90,7 @@ func TestEveryValueHasAKeyOfItsOwn(t *testing.T) {
 	}
 	s := newRun(correlate.Config{})
 	for i, c := range cases {
-		s.PushWith(event.Push{Annotation: event.Annotation{Message: fmt.Sprint(i), Payload: c.number, Fields: c.atStart}})
+		s.PushWith(event.Push{Annotation: event.Annotation{Message: fmt.Sprint("case", i), Payload: c.number, Fields: c.atStart}})
 		s.Emit(&event.Mark{Annotation: event.Annotation{Message: "Op:#a=1,a=2#", Payload: c.number, Fields: c.atStart}})
 		s.PopWith(event.Pop{Fields: c.atEnd})
 	}
@@ -99,7 +99,7 @@ func TestEveryValueHasAKeyOfItsOwn(t *testing.T) {
 	all := s.spans(t)
 	for i, c := range cases {
 		got := map[string]any{}
-		for key, value := range all.One(t, fmt.Sprint(i)).Attrs {
+		for key, value := range all.One(t, fmt.Sprint("case", i)).Attrs {
 			if strings.HasPrefix(key, "nvtx.payload") {
 				got[strings.TrimPrefix(key, "nvtx.payload")] = value
 			}

@@ -1,0 +1,19 @@
+package spans
+
+import (
+	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/analysis"
+)
+
+// addFindings adds an event for each finding, at the end of s.
+func addFindings(s *exporter.Span, findings []analysis.Finding) {
+	for _, f := range findings {
+		a := exporter.Attributes(nil).String("gpuspan.finding.kind", f.Kind).String("gpuspan.finding.title", f.Title).
+			String("gpuspan.finding.evidence", f.Evidence).String("gpuspan.finding.advice", f.Advice).
+			String("gpuspan.finding.where", f.Where()).Int("gpuspan.finding.stake_ns", f.Stake)
+		if f.PerStep > 0 {
+			a = a.Int("gpuspan.finding.per_step_ns", f.PerStep)
+		}
+		s.Events = append(s.Events, exporter.Event{Name: "finding: " + f.Kind, Time: s.End, Attributes: a})
+	}
+}
