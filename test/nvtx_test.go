@@ -216,8 +216,9 @@ func TestMarksBeyondOneMessageAllArrive(t *testing.T) {
 func TestFullNameTablesAreReported(t *testing.T) {
 	r := scenario(t, "many_names")
 	r.Says(t, "did not fit the table of names", "more than 255 NVTX domains")
-	r.Spans.One(t, "domain 254").Want(t, map[string]any{"nvtx.domain": "domain 254"})
-	r.Spans.One(t, "domain 255").Want(t, map[string]any{"nvtx.domain": nil})
+	spans := r.Spans.ByMessage()
+	spans.One(t, "domain 254").Want(t, map[string]any{"nvtx.domain": "domain 254"})
+	spans.One(t, "domain 255").Want(t, map[string]any{"nvtx.domain": nil})
 }
 
 func TestProcessesThatCannotBeTracedRunAndAreNamed(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 // CheckEveryKind checks the spans of the scenario every-kind in test/gpu/programs/known.cu.
 func CheckEveryKind(t *testing.T, spans Spans) {
 	t.Helper()
-	spans = spans.WithoutStalls()
+	spans = spans.WithoutStalls().ByMessage()
 	want := map[string]string{
 		"transfers":      "transfers(memcpy HtoD memset memcpy DtoD memcpy DtoH)",
 		"block":          "block(spin)",

@@ -10,6 +10,8 @@ import (
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 // A Span is a received span, in a form that is easy to assert on.
@@ -199,6 +201,20 @@ func (spans Spans) Count() (n int) {
 // Named returns the spans with a name.
 func (spans Spans) Named(name string) Spans {
 	return spans.Where(func(s *Span) bool { return s.Name == name })
+}
+
+// ByMessage returns copies of the spans in which each range that lost numbers from its name has them back.
+func (spans Spans) ByMessage() (copies Spans) {
+	for _, s := range spans {
+		c := *s
+		c.Children = nil
+		message, _ := s.Attrs["nvtx.message"].(string)
+		if message != "" && s.Name == new(naming.Patterns).Of(naming.Label{Name: message}) {
+			c.Name = message
+		}
+		copies = append(copies, &c)
+	}
+	return copies.Link()
 }
 
 // OfKind returns the spans with a gpuspan.kind.
