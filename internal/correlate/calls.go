@@ -51,6 +51,7 @@ func (p *process) call(t *thread, e *event.Call) {
 	t.call = currentCall{op: e.Op, time: e.Time, correlation: correlation, stream: launches.Stream{Context: e.Context, ID: e.Stream}}
 	if isSync(e.Op) {
 		p.windows.beginWait()
+		p.noteWait(t, e.Time)
 	}
 	if !causesWork(e.Op) {
 		return
@@ -66,7 +67,9 @@ func (p *process) call(t *thread, e *event.Call) {
 	}
 	t.call.launch = p.launches.Launch(t.ids.next(), &t.Thread, e)
 	p.held.addCall()
-	p.placeCall(t.call.launch, p.parentFor(t))
+	parent := p.parentFor(t)
+	t.call.launch.Position = int(p.noteLaunch(t, e, parent))
+	p.placeCall(t.call.launch, parent)
 }
 
 func (p *process) returned(t *thread, e *event.Return) {
@@ -102,6 +105,9 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 		}
 	}
 	kind, l := c.stallKind(e), c.launch
+	if kind != 0 || l != nil && e.Time-c.time >= minBlocking {
+		p.noteLongCall(t, c.op, kind, c.time, e.Time)
+	}
 	// A launch may block for so long that its trace leaves without it. Its stall then stands alone too.
 	standsAlone := l == nil || l.Released()
 	if l != nil {

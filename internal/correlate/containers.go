@@ -114,7 +114,7 @@ func (p *process) finish(r *rangeNode) {
 	case r.Source != naming.Program && !r.context.valid():
 		p.rangeInWindow(owner, r) // libraries make too many ranges for each to have a trace
 	default:
-		p.capture.StepEnded(&r.Range)
+		p.capture.RangeEnded(&r.Range)
 		p.seal(r, owner)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/correlate/steps"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -40,6 +41,7 @@ type Correlator struct {
 	ended     []*process // processes whose last traces wait for the command's exit status
 
 	names  namer
+	kinds  steps.Kinds
 	filter filter
 	pool   pool
 	calls  launches.Pool

@@ -16,8 +16,12 @@ type held struct {
 	text   int // in bytes
 }
 
-// A load is the ranges and marks of a sealed tree, and the bytes of their text.
-type load struct{ events, text int }
+// A load is the ranges and marks of a sealed tree, the bytes of their text, and its calls.
+type load struct{ events, text, calls int }
+
+func (l *load) add(other load, times int) {
+	l.events, l.text, l.calls = l.events+times*other.events, l.text+times*other.text, l.calls+times*other.calls
+}
 
 // textBytes counts a text in full, though other events may share it.
 func textBytes(a *event.Annotation) int { return len(a.Message) + len(a.Fields) }
@@ -48,7 +52,7 @@ func (h *held) addWork(c *launches.Call) {
 
 // remove stops counting r and what is directly in it, other than its child ranges. It adds r and its marks to sealed.
 func (h *held) remove(r *rangeNode, sealed *load) {
-	own := load{1 + len(r.Marks), r.textBytes()}
+	own := load{events: 1 + len(r.Marks), text: r.textBytes(), calls: len(r.calls)}
 	for i := range r.Marks {
 		own.text += textBytes(&r.Marks[i].Annotation)
 	}
@@ -57,8 +61,7 @@ func (h *held) remove(r *rangeNode, sealed *load) {
 	}
 	h.events -= own.events
 	h.text -= own.text
-	sealed.events += own.events
-	sealed.text += own.text
+	sealed.add(own, 1)
 }
 
 func (h *held) tooMuchText() bool { return h.text > maxHeldText }

@@ -1,6 +1,8 @@
 package correlate
 
 import (
+	"strings"
+
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
 	"github.com/gpuspan/gpuspan/internal/memo"
@@ -13,6 +15,8 @@ type namer struct {
 	labels        naming.Labels
 	recentLabels  memo.Cache[labelKey, naming.Label]
 	patterns      naming.Patterns
+	meanings      memo.Cache[string, naming.Meaning]
+	briefs        memo.Cache[string, string]
 	kernels       memo.Table[event.Kernel, *model.Kernel]
 	recentKernels memo.Cache[event.Kernel, *model.Kernel]
 	kernelNames   memo.Table[string, *model.KernelNames]
@@ -26,6 +30,27 @@ func (n *namer) label(domain, message string) naming.Label {
 
 // pattern returns a label's name without the numbers that tell its instances apart.
 func (n *namer) pattern(l naming.Label) string { return n.patterns.Of(l) }
+
+// meaning returns what a label's name says that its range is for.
+func (n *namer) meaning(l naming.Label) naming.Meaning {
+	if len(l.Name) > maxBriefName {
+		return naming.NoMeaning
+	}
+	// Names that differ by a number would each miss the cache, and their pattern does not.
+	pattern := n.pattern(l)
+	return n.meanings.Get(uintptr(naming.Hash(pattern))<<4, pattern, func() naming.Meaning { return naming.MeaningOf(pattern) })
+}
+
+// maxBriefName bounds the bytes of a name that is kept after its range has gone.
+const maxBriefName = 256
+
+// brief returns the start of a name, in a string that keeps no long message alive.
+func (n *namer) brief(name string) string {
+	if len(name) > maxBriefName {
+		return strings.ToValidUTF8(name[:maxBriefName], "") + "…"
+	}
+	return n.briefs.Get(memo.Text(name), name, func() string { return strings.Clone(name) })
+}
 
 // kernel returns the value that is shared by all launches of k with the same shape.
 func (n *namer) kernel(k *event.Kernel) *model.Kernel {

@@ -12,8 +12,8 @@ import (
 
 // parts are the types whose fields only the file that declares them may use.
 var parts = strings.Fields(`
-	backlog callers currentCall dueMerges filter givenRanges held helpers lists namer openRanges openWindow
-	overlaps pool rangeHelp rangeOverlap roots runCaller shortage shortages suspension threadOverlap
+	backlog callers currentCall dueMerges filter finishedSteps givenRanges held helpers lists namer openRanges openWindow
+	overlaps pool rangeHelp rangeOverlap roots runCaller shortage shortages stepFeed suspension threadOverlap
 	threadRole threads totals waitingTraces warnings windows`)
 
 func TestEachPartsFieldsAreUsedOnlyInItsOwnFile(t *testing.T) {

@@ -1,12 +1,14 @@
 package correlate
 
 import (
+	"math"
 	"path"
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate/graphs"
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/correlate/steps"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -39,6 +41,11 @@ type process struct {
 	backlog   backlog
 	shortages shortages
 
+	// These find the steps.
+	steps    *steps.Tracker
+	feed     stepFeed
+	finished finishedSteps
+
 	// These turn trees into traces.
 	held    held
 	waiting waitingTraces
@@ -62,6 +69,7 @@ func newProcess(c *Correlator, e *event.ProcessStart) *process {
 	p.windows = newWindows(program, c.config.MaxTraceSpans)
 	p.launches = launches.NewTable(&c.calls, &p.Ledger)
 	p.graphs = graphs.NewTable(p.warnOfTooManyGraphs)
+	p.steps, p.finished = steps.NewTracker(&c.kinds, p.stepped), newFinishedSteps()
 	p.roots = newRoots(p.Process, p.seed)
 	return p
 }
@@ -160,6 +168,7 @@ func (p *process) advance(gpu int64) {
 	p.promoteLongRanges()
 	p.closeWindows(p.held.tooMuchText())
 	p.shortages.outlive(p.now)
+	p.advanceSteps(p.launches.SettledBefore())
 	p.releaseFinished()
 	if p.merges.any() {
 		p.merges.settle(p.earliestUnreleased() - launches.ClockError)
@@ -188,6 +197,7 @@ func (p *process) interrupt() {
 	p.closeEverything(false)
 	p.launches.SettleAll(ledger.NotRecorded)
 	p.shortages.decideAll(false)
+	p.steps.Hole(p.now)
 	// The end of a pause may have been in the hole.
 	p.switched(&event.Switch{On: true})
 	p.switched(&event.Switch{GPU: true, On: true})
@@ -200,4 +210,5 @@ func (p *process) end(at int64) {
 	p.closeEverything(!p.detached)
 	p.launches.SettleAll(ledger.NeverReported)
 	p.shortages.outlive(p.now)
+	p.advanceSteps(math.MaxInt64)
 }

@@ -61,6 +61,7 @@ func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *eve
 	if !r.Proxy {
 		p.Ledger.Ranges++
 	}
+	p.noteRangeStart(r)
 	p.open.add(r)
 	p.enterThread(r)
 	return r
@@ -215,6 +216,7 @@ func (p *process) close(r *rangeNode, at int64, unfinished bool) {
 		p.leaveThread(r)
 	}
 	r.End, r.Unfinished, r.isOpen = max(at, r.Start), unfinished, false
+	p.noteRangeEnd(r)
 	if r.Given {
 		p.given.remove(r)
 	}

@@ -1,9 +1,9 @@
 package correlate
 
 import (
+	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -23,11 +23,28 @@ const (
 type waitingTraces struct {
 	traces []*traceNode
 	load   load // the sum of theirs
+	spare  []*traceNode
 }
 
 func (w *waitingTraces) add(t *traceNode) {
 	w.traces = append(w.traces, t)
-	w.load = load{w.load.events + t.load.events, w.load.text + t.load.text}
+	w.load.add(t.load, 1)
+}
+
+// hasRoom reports whether so little is waiting that traces may wait for their steps too.
+func (w *waitingTraces) hasRoom() bool {
+	return len(w.traces) < maxAwaitingTraces && w.load.calls < maxAwaitingCalls
+}
+
+// replace calls change for each trace, in order. The traces that it passes to add take that trace's place.
+func (w *waitingTraces) replace(change func(t *traceNode, add func(*traceNode))) {
+	old := w.traces
+	w.traces, w.load = w.spare, load{}
+	for _, t := range old {
+		change(t, w.add)
+	}
+	clear(old)
+	w.spare = old[:0]
 }
 
 // earliestStart returns when the oldest waiting trace began that is not a container's, or math.MaxInt64.
@@ -49,12 +66,12 @@ func (p *process) seal(root *rangeNode, owner *windowOwner) {
 	} else {
 		t = p.run.pool.newTrace()
 	}
-	t.root, t.owner, t.deadline = root, owner, p.now+maxWait
+	t.root, t.owner, t.sealed = root, owner, p.now
 	hasCalls := p.sealSubtree(root, t)
 	if hasCalls {
 		t.enclose()
 	}
-	if !hasCalls && t.pending == 0 && len(t.shortages) == 0 {
+	if !hasCalls && t.pending == 0 && len(t.shortages) == 0 && (!p.waiting.hasRoom() || !p.awaitsStep(t)) {
 		p.release(t)
 		return
 	}
@@ -82,14 +99,19 @@ func (p *process) sealSubtree(r *rangeNode, t *traceNode) (hasCalls bool) {
 // because a container is sealed after the traces in it.
 func (p *process) releaseFinished() {
 	w := &p.waiting
+	tooMany := len(w.traces) - maxAwaitingTraces/2
 	w.traces = slices.DeleteFunc(w.traces, func(t *traceNode) bool {
 		crowded := w.load.events > maxWaiting || w.load.text > maxWaitingText
-		due := t.pending == 0 && !t.awaitsRecovery() || p.now >= t.deadline || crowded
-		if due {
-			w.load = load{w.load.events - t.load.events, w.load.text - t.load.text}
+		due := t.pending == 0 && !t.awaitsRecovery() || p.now >= t.sealed+maxWait
+		tooMany--
+		if due && tooMany < 0 && w.load.calls < maxAwaitingCalls {
+			due = !p.awaitsStep(t)
+		}
+		if due || crowded {
+			w.load.add(t.load, -1)
 			p.release(t)
 		}
-		return due
+		return due || crowded
 	})
 }
 
@@ -108,9 +130,10 @@ func (p *process) release(t *traceNode) {
 	var receipt model.Receipt
 	if root.Kind != model.Window || showsAnything(&root.Range) {
 		if t.totals == nil { // a container has been located already
-			p.locate(&t.Trace, root, t.owner, root.maxSpans)
+			p.locate(&t.Trace, cmp.Or(t.stepRange, root), t.owner, root.maxSpans)
 		}
 		t.Process, t.Root, t.Epoch, t.AwaitsWork = p.Process, &root.Range, run.epoch, t.pending > 0
+		t.StepRange = t.stepRange.public()
 		t.listContainers()
 		receipt = run.emit(&t.Trace)
 	}
@@ -159,7 +182,7 @@ func (p *process) dissolve(r *rangeNode, t *traceNode, receipt model.Receipt, ar
 // lateOwner returns an owner for the work of r's calls that comes after t has left. Its windows link to
 // the given span of t, or to what t itself links to if that is 0.
 func (p *process) lateOwner(r *rangeNode, t *traceNode, span model.SpanID) *windowOwner {
-	late := &windowOwner{name: shortCopy(r.Name), ref: t.owner.ref}
+	late := &windowOwner{name: p.run.names.brief(r.Name), ref: t.owner.ref}
 	if r.Proxy {
 		late.name = p.windows.forOutside().name
 	}
@@ -167,13 +190,4 @@ func (p *process) lateOwner(r *rangeNode, t *traceNode, span model.SpanID) *wind
 		late.ref = model.Ref{Trace: t.ID, Span: span}
 	}
 	return late
-}
-
-// shortCopy returns a copy of the start of a name, to keep after its range has gone.
-func shortCopy(name string) string {
-	const most = 256
-	if len(name) <= most {
-		return strings.Clone(name)
-	}
-	return strings.ToValidUTF8(name[:most], "") + "…"
 }

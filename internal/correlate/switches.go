@@ -24,6 +24,7 @@ func (p *process) switched(e *event.Switch) {
 			p.dropCall(t)
 		}
 		p.closeWindows(true)
+		p.steps.Hole(p.now)
 	}
 	if p.run.Observer != nil {
 		p.run.Observer.Switched(p.Process, p.now, !off)

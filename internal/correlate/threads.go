@@ -14,6 +14,7 @@ type thread struct {
 	model.Thread
 	ids      sequence
 	ended    bool
+	launches bool      // it has given the GPU work
 	shortage *shortage // a lack of GPU memory from which it has not been seen to recover
 
 	open        list        // its open ranges in the order begun, without those that are suspended
@@ -103,6 +104,7 @@ func (p *process) endThread(h *event.Header) {
 // gap is called when a thread has lost events because the buffer was full.
 func (p *process) gap(t *thread, e *event.Gap) {
 	p.abortCall(t, e.Time)
+	p.steps.Hole(e.Time)
 	t.openAtGap = p.open.latestOrder()
 	r := p.parentFor(t)
 	if r != nil {

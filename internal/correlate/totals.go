@@ -54,6 +54,13 @@ func (t *traceNode) enclose() {
 	}
 }
 
+// leaveContainers undoes enclose, for a trace whose contents have all gone to others.
+func (t *traceNode) leaveContainers() {
+	for _, sum := range t.within {
+		sum.of.container.trace.pending--
+	}
+}
+
 // dueMerges lists the totals that have enough new pieces to be merged at the next watermark.
 type dueMerges struct{ due []*totals }
 

@@ -17,6 +17,7 @@ type rangeNode struct {
 	context   context    // valid if the program or a caller said which trace the range is in
 	container *container // set once the range's contents form traces of their own
 	captured  graphs.Slot
+	stepRole  stepRole
 
 	// The other fields matter only while the range is open.
 	links      [roles]link
@@ -56,9 +57,11 @@ type traceNode struct {
 	root      *rangeNode
 	owner     *windowOwner // where root happened
 	pending   int          // the number of unsettled calls, and of inner traces that have not been released
-	deadline  int64        // when to stop waiting for them
+	sealed    int64        // when it began to wait for them
 	within    []*totals    // of the containers around it
 	totals    *totals      // its own, if root is a container
 	shortages []undecidedMark
 	load      load
+	step      model.Stretch // backs Trace.Step
+	stepRange *rangeNode
 }

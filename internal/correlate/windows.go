@@ -11,7 +11,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-// This file cuts what has no place in a range's own trace into windows: traces of about one step each.
+// This file cuts what has no place in a range's own trace into windows. Steps may later take their contents.
 
 const (
 	maxWindowSpan = int64(time.Second)
@@ -209,6 +209,15 @@ func (p *process) closeWindow(owner *windowOwner) {
 	if root != nil {
 		w.root, w.items, w.computes, w.graphs = nil, 0, false, w.graphs[:0]
 		p.seal(root, owner)
+	}
+}
+
+// closeWindowsBefore closes the windows that hold anything from before the given time.
+func (p *process) closeWindowsBefore(at int64) {
+	for _, owner := range p.windows.active {
+		if owner.current.root != nil && owner.current.root.Start < at && owner != &p.windows.migrations {
+			p.closeWindow(owner)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/correlate/steps"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -57,16 +58,20 @@ func (p *process) join(c *launches.Call, e *event.Work) {
 	if !timed {
 		return
 	}
+	position, launched := steps.Unseen, e.Start
+	if c != nil {
+		position, launched = steps.Position(c.Position), c.Time
+	}
 	if c == nil || c.Released() {
 		id := p.seed.Derive(uint64(e.Correlation), uint64(e.Start), uint64(e.End), uint64(e.Context)<<32|uint64(e.Stream))
 		standIn := p.run.calls.StandIn(id, e.Start, c)
 		p.addStray(standIn, c, e.Start)
 		c = standIn
 	}
-	p.addWork(c, e)
+	p.steps.Ran(position, launched, p.addWork(c, e))
 }
 
-func (p *process) addWork(c *launches.Call, e *event.Work) {
+func (p *process) addWork(c *launches.Call, e *event.Work) *model.Work {
 	w := p.run.calls.AddWork(c)
 	w.Start, w.End, w.Bytes = e.Start, e.End, e.Bytes
 	w.Stream = model.Stream{Device: e.Device, Context: e.Context, ID: e.Stream}
@@ -82,6 +87,7 @@ func (p *process) addWork(c *launches.Call, e *event.Work) {
 		p.run.Observer.Ran(p.Process, &c.Launch, w)
 	}
 	p.held.addWork(c)
+	return w
 }
 
 // addStray keeps a stand-in for a window. If it stands for a call whose trace has left, that call is late,
@@ -158,7 +164,7 @@ func (p *process) placeMigrations() {
 		c := p.run.calls.StandIn(p.seed.Derive(b.migrated, uint64(e.Start)), e.Start, nil)
 		c.Op = event.OpMemcpy
 		p.held.addCall()
-		p.addWork(c, e)
+		p.steps.Ran(steps.Unseen, e.Start, p.addWork(c, e))
 		p.run.pool.addCall(p.window(p.windows.forMigrations(), e.Start, c.ID), c)
 	}
 	b.migrations = emptied(b.migrations)

@@ -1,22 +1,12 @@
 package naming
 
-import (
-	"slices"
-	"strings"
-
-	"github.com/gpuspan/gpuspan/internal/lazy"
-)
-
-// capitalsBeforeWord finds the end of an acronym, as in MPIBarrier.
-var capitalsBeforeWord = lazy.Regexp(`([A-Z])([A-Z][a-z])`)
+import "slices"
 
 // IsWait reports whether a range's name says that it waits for other processes or for the GPU.
 // It matches whole words, so "async" does not count as "sync". A layer such as SyncBatchNorm is not
 // a wait, and neither is a name that has the word "step".
 func IsWait(name string) bool {
-	name = name[:min(len(name), 256)] // A longer name is mostly data.
-	spaced := wordStart().ReplaceAllString(capitalsBeforeWord().ReplaceAllString(name, "$1 $2"), "$1 $2")
-	words := strings.FieldsFunc(strings.ToLower(spaced), func(r rune) bool { return r < 'a' || r > 'z' })
+	words := wordsOf(name)
 	if slices.Contains(words, "step") {
 		return false
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -19,8 +20,10 @@ type Capture struct {
 
 	offTime, pausedTime int64
 
-	step      int64 // the length of a recent step
-	wholeStep bool  // a whole step has ended in this capture period
+	step       int64 // the length of a usual step, if the process has had a loop
+	longRange  int64 // the length of a recent outermost range
+	wholeRange bool  // such a range has run whole in this capture period
+
 	estimator estimator
 }
 
@@ -61,7 +64,7 @@ func (c *Capture) Switch(e *event.Switch, now int64) bool {
 		return false
 	case wasOff:
 		c.countOffTime(now)
-		c.onSince, c.wholeStep = now, false
+		c.onSince, c.wholeRange = now, false
 	default:
 		c.reason = offForBudget
 		if c.paused {
@@ -112,15 +115,24 @@ func (c *Capture) StartedWhileOff(start int64) bool {
 	return c.wasOff && start >= c.offSince && (c.Off() || start < c.onSince)
 }
 
-// StepEnded takes the root of each trace that is made of the program's own ranges.
-func (c *Capture) StepEnded(root *model.Range) {
-	length := root.End - root.Start
-	c.step = max(length, c.step-c.step/8)
-	c.wholeStep = c.wholeStep || !root.Untraced && root.Start >= c.onSince && 2*length >= c.step
+// StepsTake takes the length of a usual step of the loop that is under way, or 0 if none is.
+func (c *Capture) StepsTake(length int64) { c.step = cmp.Or(length, c.step) }
+
+// RangeEnded takes each of the program's outermost ranges.
+func (c *Capture) RangeEnded(r *model.Range) {
+	length := r.End - r.Start
+	c.longRange = max(length, c.longRange-c.longRange/8)
+	c.wholeRange = c.wholeRange || !r.Untraced && r.Start >= c.onSince && 2*length >= c.longRange
 }
 
-// MidStep reports whether the process is likely to finish the first whole step of its capture period soon.
-func (c *Capture) MidStep(now int64) bool { return !c.wholeStep && now-c.onSince < 3*c.step }
+// MidStep reports whether the capture period is still too short to hold a whole step. A step is measured up
+// to the next one, so that takes up to three. Without a loop, a whole outermost range is enough, such as a request.
+func (c *Capture) MidStep(now int64) bool {
+	if c.step != 0 {
+		return now-c.onSince < 3*c.step
+	}
+	return !c.wholeRange && now-c.onSince < 3*c.longRange
+}
 
 // Finish ends the process at the given time, and adds the estimate of its work to a run's total.
 func (c *Capture) Finish(now int64, total *model.Estimate) {

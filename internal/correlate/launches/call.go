@@ -25,6 +25,8 @@ type Call struct {
 	model.Launch
 	first [1]model.Work // backs Work for the usual launch
 
+	// Position is for the caller, which notes here where a launch is in the sequence of all.
+	Position int
 	// RangeName is the name of the innermost range around the call, if any.
 	RangeName string
 	// Late is for the caller, which notes here where work goes that is reported after the call's release.

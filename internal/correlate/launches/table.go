@@ -140,6 +140,16 @@ func (t *Table) RecordsLost(count uint64) { t.lostWork += count }
 // Watermark returns the latest time given to [Table.SettleBefore].
 func (t *Table) Watermark() int64 { return t.watermark }
 
+// SettledBefore returns a time before which no launch was made whose work may still be reported.
+func (t *Table) SettledBefore() int64 {
+	for _, c := range t.queue {
+		if c.launches {
+			return min(c.Time, t.watermark)
+		}
+	}
+	return t.watermark
+}
+
 // SettleBefore says that the work of all calls that returned before the watermark has been reported. If
 // more than [MaxQueued] calls are waiting, it also gives up on the oldest.
 func (t *Table) SettleBefore(watermark int64) {

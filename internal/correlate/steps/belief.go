@@ -1,0 +1,98 @@
+package steps
+
+import (
+	"slices"
+	"time"
+)
+
+// This file judges a cycle that has been found: whether it is a loop of the program's, and when it is warm.
+
+// patienceFor returns how long a cycle must have lasted, so that a longer step around it would have shown.
+func patienceFor(h *history, c *cycle) int64 {
+	const enough, usual = int64(time.Second), int64(8 * time.Second)
+	most := contentsOf(h, c.usual).mostTurnsInStep(c.length())
+	if h.has(c.usual, InTurnRange) {
+		return maxPatience
+	}
+	// A cycle that goes on for long without a break is no part of anything.
+	first := 0
+	for n := 1; n < len(c.marks); n++ {
+		if c.marks[n]-c.marks[n-1] > c.length()+c.length()/4 {
+			first = n
+		}
+		if n-first > most && h.at(c.marks[n]).time-h.at(c.marks[first]).time >= enough {
+			return enough
+		}
+	}
+	if most == maxLayers && len(c.marks) <= (minTurns+1)*most {
+		return maxPatience
+	}
+	return usual
+}
+
+// isTuning reports whether a cycle is an autotuner's. That loads one candidate after another, and times each
+// by running it many times with little in between.
+func isTuning(h *history, c *cycle) bool {
+	const minCandidates, minRuns = 3, 20
+	if c.length() >= simpleTurn || contentsOf(h, c.usual).meetsHost() {
+		return false
+	}
+	loads := 0
+	for _, e := range h.slice(c.marks[0], c.marks[len(c.marks)-1]) {
+		if e.is(afterCompile) {
+			loads++
+		}
+	}
+	return loads >= minCandidates && len(c.marks) >= minRuns*loads
+}
+
+// matters reports whether a loop is more than a detail of its surroundings. Filling the weights of twelve layers
+// is no loop of the program's, and nor is each of a few kernels that are run twenty times.
+func matters(h *history, l *loop, turns []turn, whole span) bool {
+	const manyTurns = 64
+	extent := span{turns[0].from, turns[len(turns)-1].to}
+	covered := 0
+	for _, t := range turns {
+		covered += t.length()
+	}
+	lasted := time.Duration(h.gpuEnd(extent) - h.gpuStart(extent))
+	switch {
+	case l.byRange != nil:
+		return true
+	case 3*covered < extent.length():
+		return false
+	case lasted >= time.Second && len(turns) >= minSimpleTurns, l.length >= 4*simpleTurn && len(turns) >= 2*minTurns:
+		return true
+	}
+	count, busy := workIn(h, extent)
+	allCount, allBusy := workIn(h, whole)
+	return 2*busy >= allBusy || 2*count >= allCount && len(turns) >= manyTurns
+}
+
+// workIn returns the number of launches in some entries, other than a compiler's, and their time on the GPU.
+func workIn(h *history, s span) (count int, busy int64) {
+	for _, e := range h.slice(s.from, s.to) {
+		if e.hasWork() && !e.is(ForCompiler) {
+			count, busy = count+1, busy+e.end-e.start
+		}
+	}
+	return count, busy
+}
+
+// countWarmUp returns how many of a loop's first steps are its warm-up. The first is slow, and the next two are
+// not typical either, because a loader has filled its queue meanwhile. A loop of few steps can spare fewer.
+// Steps directly after those are warm-up too if they load code or are far slower than the later ones. Once such
+// steps are half of all, that is how the loop is.
+func countWarmUp(h *history, turns []turn, durations []int64) uint64 {
+	later := slices.Sorted(slices.Values(durations[len(durations)/2:]))
+	usual, high := later[len(later)/2], later[len(later)*9/10]
+	slow := high + max(usual/4, 2*(high-usual))
+	warm := min(max(len(turns)/4, 1), 3)
+	for ; warm < len(durations)/2; warm++ {
+		loads := h.has(span{turns[warm].from + 1, turns[warm+1].from + 1}, afterLoad)
+		if durations[warm] <= slow && (!loads || durations[warm] <= usual+usual/10) {
+			break
+		}
+	}
+	return uint64(warm)
+}

@@ -1,0 +1,243 @@
+package steps
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/gpuspan/gpuspan/internal/model"
+)
+
+// This file divides the history into steps, and the stretches between them.
+
+const (
+	// maxUndivided is how long launches wait for a loop to be found in them.
+	maxUndivided = int64(30 * time.Second)
+	// maxPatience is the longest for which a loop must have lasted before it is believed.
+	maxPatience = maxUndivided - int64(5*time.Second)
+	// maxStretch is the most time for which a stretch that is no step takes launches.
+	maxStretch = int64(time.Second)
+	// An interruption has at least this many entries. Fewer, such as those that log a loss, are part of their step.
+	minInterruption = 8
+)
+
+// A cut is the beginning of a stretch. The stretch ends at the next cut.
+type cut struct {
+	from, start int64
+	phase       model.Phase
+	loop        *loop
+	index       uint64
+	launchCounts
+}
+
+type launchCounts struct{ launches, graphs, forRequests uint64 }
+
+func countLaunches(h *history, s span) (c launchCounts) {
+	entries := h.slice(s.from, s.to)
+	for i := range entries {
+		e := &entries[i]
+		if !e.hasWork() {
+			continue
+		}
+		c.launches++
+		if e.is(isGraph) {
+			c.graphs++
+		}
+		if e.is(ForRequest) {
+			c.forRequests++
+		}
+	}
+	return c
+}
+
+// An openStep is a turn whose step lasts until it is known what follows it.
+type openStep struct {
+	turn
+	loop *loop // nil if there is no such turn
+}
+
+// followLoops lets each loop recognise its turns in the entries that have settled.
+func (t *Tracker) followLoops(final bool) {
+	h := &t.history
+	for _, l := range t.loops {
+		if l.byRange != nil {
+			l.turns = l.byRange.follow(t.ranges, t.forgottenRanges, h.settled, l.turns)
+			continue
+		}
+		l.turns = l.byLandmarks.follow(h, h.settled, l.turns)
+		if final {
+			l.turns = l.byLandmarks.finish(h, l.turns)
+		}
+	}
+}
+
+// undecided returns the least index at which one of l's turns may begin that is not in l.turns yet.
+func (l *loop) undecided(h *history) int {
+	switch {
+	case l.byLandmarks != nil:
+		return l.byLandmarks.undecided()
+	case h.settled-l.byRange.previousEnd <= 4*l.length+16:
+		return l.byRange.previousEnd
+	}
+	return h.settled
+}
+
+// takeTurns makes steps of the turns that have been recognised, in order. Where the turns of two loops overlap,
+// the longer loop wins, because an evaluation's turn looks like the beginning of a training step.
+func (t *Tracker) takeTurns(final bool) {
+	var taken [maxLoops]int
+	for {
+		n := t.nextTurn(&taken, final)
+		if n < 0 {
+			break
+		}
+		t.take(t.loops[n], t.loops[n].turns[taken[n]])
+		taken[n]++
+	}
+	for n, l := range t.loops {
+		l.turns = dropFirst(l.turns, taken[n])
+	}
+}
+
+// nextTurn returns the number of the loop whose turn comes next, or -1 if that cannot be known yet.
+// It passes over the turns that have lost to others.
+func (t *Tracker) nextTurn(taken *[maxLoops]int, final bool) (next int) {
+	next = -1
+	free := t.history.settled // no longer loop has a turn before this index
+	for n, l := range t.loops {
+		for taken[n] < len(l.turns) && t.isTaken(l, &l.turns[taken[n]]) {
+			taken[n]++
+		}
+		switch {
+		case taken[n] < len(l.turns):
+			own := &l.turns[taken[n]]
+			if own.to <= free || final && next < 0 {
+				next = n
+			}
+			free = min(free, own.from)
+		case !final && len(t.loops) > 1:
+			free = min(free, l.undecided(&t.history))
+		}
+	}
+	return next
+}
+
+func (t *Tracker) isTaken(l *loop, next *turn) bool {
+	if t.open.loop == nil {
+		return next.from < t.divided
+	}
+	return next.from <= t.open.from || l != t.open.loop && next.from < t.open.to
+}
+
+// take makes next the open step, and ends the one before.
+func (t *Tracker) take(l *loop, next turn) {
+	h, open := &t.history, &t.open
+	start := h.gpuStart(next.span)
+	if start == 0 {
+		return // none of its work was captured
+	}
+	if open.loop != nil {
+		open.to = min(open.to, next.from)
+		duration := start - h.gpuStart(open.span)
+		if open.loop == l && !t.interrupts(span{open.to, next.from}, duration) {
+			t.cutStep(next.from, true)
+			l.usual += max(min(duration-l.usual, l.usual), -l.usual) / 16
+		} else {
+			t.cutLastStep(next.from)
+		}
+	}
+	t.cutOutside(next.from)
+	t.open, l.lastSeen = openStep{next, l}, next.from
+}
+
+// interrupts reports whether the entries between the open step's turn and the next turn are something apart,
+// such as an evaluation or a checkpoint. With them, the step would have the given duration.
+func (t *Tracker) interrupts(between span, duration int64) bool {
+	l := t.open.loop
+	more := min(between.length(), between.to-t.open.from-l.length)
+	return more >= minInterruption && 2*duration > 3*l.usual || t.history.has(span{t.open.from, between.to}, isHole)
+}
+
+// cutStep makes a step of the open turn and the entries after it, up to an index. It is whole if the next step begins there.
+func (t *Tracker) cutStep(to int, whole bool) {
+	h, open := &t.history, &t.open
+	l := open.loop
+	c := cut{from: cmp.Or(open.opened, h.at(open.from).time), start: h.gpuStart(open.span), phase: model.Steady, loop: l, index: l.count}
+	c.launchCounts = countLaunches(h, span{open.from, to})
+	switch {
+	case l.count < l.warmUp:
+		c.phase = model.WarmUp
+	case !whole || open.clipped:
+		c.phase = model.Partial
+	}
+	l.count++
+	// The history is kept for as long as a longer step may yet show in it.
+	if whole && (l.count >= provenTurns || l.byRange != nil && l.count >= maxSamples) && to-open.to <= max(l.length/2, 4) {
+		t.searchFrom, t.search.fresh, t.search.size = to, 0, 0
+	}
+	t.timeline.add(c)
+	t.divided, open.loop = to, nil
+}
+
+// cutLastStep ends the open step with its own work, because no step of its loop follows directly. The entries
+// from the given index on belong to something else.
+func (t *Tracker) cutLastStep(limit int) {
+	h, own := &t.history, t.open.span
+	end := h.gpuEnd(own)
+	t.cutStep(own.to, false)
+	// The calls that began before its work had ended are its own, such as a last wait.
+	from := max(end, h.at(own.to-1).time+1)
+	for i := own.to; i < min(limit+1, h.next()); i++ {
+		if h.at(i).isLaunch() {
+			from = min(from, h.at(i).time)
+			break
+		}
+	}
+	t.timeline.add(cut{from: from, start: end})
+}
+
+// cutOutside puts the entries up to an index in stretches that are no steps.
+func (t *Tracker) cutOutside(to int) {
+	h := &t.history
+	for ; t.divided < to; t.divided++ {
+		e := h.at(t.divided)
+		if !e.hasWork() {
+			continue
+		}
+		c := t.timeline.latest()
+		if c == nil || c.loop != nil || e.time-c.from > maxStretch || c.launches >= maxHistory/8 {
+			t.timeline.add(cut{from: e.time, start: e.start})
+			c = t.timeline.latest()
+		}
+		own := countLaunches(h, span{t.divided, t.divided + 1})
+		c.launches, c.graphs, c.forRequests = c.launches+1, c.graphs+own.graphs, c.forRequests+own.forRequests
+	}
+}
+
+// giveUp stops waiting for a turn in the entries that are too old, and in those that can be in none.
+// If the tracker holds too much, it gives up on the older half.
+func (t *Tracker) giveUp(now int64, final bool) {
+	h := &t.history
+	patience := maxUndivided
+	for _, l := range t.loops {
+		patience = max(patience, 4*l.usual)
+	}
+	from := t.divided
+	if t.open.loop != nil {
+		from = t.open.to
+	}
+	to := from
+	if t.crowded() {
+		to = (from + h.settled + 1) / 2
+	}
+	for to < h.settled && (final || now-h.at(to).time > patience || t.open.loop == nil && h.at(to).is(ignored)) {
+		to++
+	}
+	if t.open.loop != nil {
+		// A step may stall for any time, so only other work ends it.
+		if !final && to-from < minInterruption && !t.crowded() {
+			return
+		}
+		t.cutLastStep(to)
+	}
+	t.cutOutside(to)
+}

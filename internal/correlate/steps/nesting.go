@@ -1,0 +1,148 @@
+package steps
+
+import (
+	"slices"
+	"sort"
+)
+
+// This file chooses the step among cycles that nest. A model's layers, the micro-batches of gradient
+// accumulation, and the steps between two evaluations all look alike at first: some turns of an inner
+// cycle, and then something else. What tells them apart is what the inner cycle does, and what the rest is.
+
+const (
+	maxLayers       = 128
+	maxLayerLength  = 200
+	maxMicroBatches = 64
+)
+
+// chooseCycle returns the cycle whose turns are steps, or nil if there are no cycles.
+func chooseCycle(h *history, cycles []*cycle) *cycle {
+	if len(cycles) == 0 {
+		return nil
+	}
+	widest := slices.MaxFunc(cycles, func(a, b *cycle) int { return a.covered - b.covered })
+	cycles = slices.DeleteFunc(slices.Clone(cycles), func(c *cycle) bool {
+		if c.marks[0] > widest.marks[len(widest.marks)-1] || c.marks[len(c.marks)-1] < widest.marks[0] {
+			return true
+		}
+		// Evaluation may take half of a run, but a cycle that never meets the host must be nearly all of it.
+		if contentsOf(h, c.usual).meetsHost() && c.length() >= simpleTurn {
+			return 5*c.covered < 2*widest.covered
+		}
+		return 4*c.covered < 3*widest.covered
+	})
+	slices.SortStableFunc(cycles, func(a, b *cycle) int { return a.length() - b.length() })
+	chosen := cycles[0]
+	for _, outer := range cycles[1:] {
+		switch {
+		case !near(outer.length(), chosen.length(), 4):
+			if isPartOf(h, chosen, outer) {
+				chosen = outer
+			}
+		case outer.covered > chosen.covered:
+			chosen = outer // the same cycle, by a feature that misses fewer turns
+		}
+	}
+	return chosen
+}
+
+// contents sums up some entries.
+type contents struct {
+	families                 map[uint32]familyUse // of the entries that compute
+	time                     int64                // of those entries on the GPU
+	waits, transfers, graphs int                  // transfers are copies from or to the host
+}
+
+type familyUse struct {
+	count int
+	time  int64
+}
+
+func contentsOf(h *history, s span) contents {
+	c := contents{families: map[uint32]familyUse{}}
+	for _, e := range h.slice(s.from, s.to) {
+		switch {
+		case e.is(ignored):
+		case e.is(isWait):
+			c.waits++
+		case e.computes():
+			use := c.families[e.family]
+			c.families[e.family], c.time = familyUse{use.count + 1, use.time + e.end - e.start}, c.time+e.end-e.start
+			if e.is(isGraph) {
+				c.graphs++
+			}
+		case e.class >= classUpload:
+			c.transfers++
+		}
+	}
+	return c
+}
+
+// meetsHost reports whether the entries do what a whole turn of a program's loop does, and a layer does not.
+func (c contents) meetsHost() bool { return c.waits+c.transfers+c.graphs > 0 }
+
+// mostTurnsInStep returns how many turns of such a cycle could be just parts of one step.
+func (c contents) mostTurnsInStep(length int) int {
+	if !c.meetsHost() && length <= maxLayerLength {
+		return maxLayers
+	}
+	return maxMicroBatches
+}
+
+// isPartOf reports whether inner's turns are parts of a step, which is outer's turn. If they are not, they are the
+// steps, and the rest of outer's turn interrupts them.
+func isPartOf(h *history, inner, outer *cycle) bool {
+	turns, constant := turnsWithin(inner, outer)
+	part, whole := contentsOf(h, inner.usual), contentsOf(h, outer.usual)
+	if !constant || turns > part.mostTurnsInStep(inner.length()) {
+		return false
+	}
+	rest := restOf(whole, part, turns)
+	// People log and evaluate every 10, 25 or 100 steps, but seldom choose such numbers of layers or micro-batches.
+	round := turns%5 == 0
+	simple := inner.length() < simpleTurn
+	reports := whole.waits > turns*part.waits || whole.transfers > turns*part.transfers
+	switch {
+	case simple && part.waits+part.graphs == 0 && reports:
+		// A few operations, or a few chunks on their streams, and then the host takes the result.
+		return !round && turns <= maxLayers/4
+	case !part.meetsHost() && inner.length() <= maxLayerLength:
+		return 10*rest.time >= part.time // layers, and then a head
+	case 2*rest.newKernels < rest.kernels:
+		return false // an evaluation runs the kernels of the forward pass
+	case round:
+		return 10*rest.newTime >= part.time
+	}
+	return 64*rest.newTime >= part.time // micro-batches, and then an optimizer
+}
+
+// turnsWithin returns how many of inner's turns are in a usual turn of outer, and whether that holds for most.
+func turnsWithin(inner, outer *cycle) (turns int, constant bool) {
+	count := func(s span) int { return sort.SearchInts(inner.marks, s.to) - sort.SearchInts(inner.marks, s.from) }
+	turns = count(outer.usual)
+	equal := 0
+	for _, s := range outer.samples {
+		if count(s) == turns {
+			equal++
+		}
+	}
+	return turns, 3*equal >= 2*len(outer.samples)
+}
+
+// A remainder is the kernels that an outer turn has besides its inner turns. They are new if no inner turn runs them.
+type remainder struct {
+	kernels, newKernels int
+	time, newTime       int64
+}
+
+func restOf(whole, part contents, turns int) (r remainder) {
+	for family, use := range whole.families {
+		inPart := part.families[family].count
+		more := max(use.count-turns*inPart, 0)
+		r.kernels, r.time = r.kernels+more, r.time+use.time*int64(more)/int64(use.count)
+		if inPart == 0 {
+			r.newKernels, r.newTime = r.newKernels+more, r.newTime+use.time
+		}
+	}
+	return r
+}

@@ -1,0 +1,214 @@
+package steps
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpuspan/gpuspan/internal/model"
+)
+
+// This file decides when to search for a loop, and when to believe what was found.
+
+const (
+	// maxLoops bounds the loops that are followed at one time. The one that has been absent longest makes room.
+	maxLoops = 4
+	// maxNumbered bounds the loops of a process's whole life.
+	maxNumbered = 64
+	// A loop that has turned this often is no part of a longer step, or that would have been found.
+	provenTurns = 4 * maxLayers
+
+	searchPeriod = int64(250 * time.Millisecond)
+)
+
+// A loop is one that is being followed. Exactly one of its two followers is set.
+type loop struct {
+	model.Loop
+	byLandmarks *follower
+	byRange     *rangeFollower
+
+	length int   // of a usual turn, in entries
+	usual  int64 // the duration of a usual recent step
+	warmUp uint64
+
+	turns    []turn // those that have been recognised, and have not become steps yet
+	count    uint64 // of its steps
+	lastSeen int    // the index at which its latest step began
+}
+
+// A search remembers what the latest search for a loop has looked at.
+type search struct {
+	at        int64 // its time
+	size      int   // the entries that it looked at
+	fresh     int   // the entries since then that could be part of a loop
+	fruitless int   // how many searches in a row of a full history have found nothing
+	waiting   int64 // when a loop that was found will have lasted long enough to be believed, or 0
+}
+
+// due keeps the cost of all searches in proportion to the number of entries.
+func (s *search) due(now int64) bool {
+	switch {
+	case now-s.at < searchPeriod:
+		return false
+	case s.waiting != 0 && now >= s.waiting:
+		return true
+	case s.fresh == 0:
+		return false
+	}
+	const cheap = 20 * time.Microsecond // for each entry of the history; a search takes about a hundredth of that
+	return s.fresh >= s.size/2<<s.fruitless || now-s.at >= max(int64(s.size)*int64(cheap)<<s.fruitless, 4*searchPeriod)
+}
+
+// searchHistory looks for loops that are not known yet. If final is set, no more entries will come.
+func (t *Tracker) searchHistory(now int64, final bool) {
+	in := span{max(t.searchFrom, t.history.first), t.history.settled}
+	known, fruitless := t.numbered, t.search.fruitless
+	t.search = search{at: now, size: in.length()}
+	t.searchIn(in, in, now, final, 2)
+	if t.numbered == known && t.search.waiting == 0 && in.length() >= maxHistory/4 {
+		t.search.fruitless = min(fruitless+1, 4)
+	}
+}
+
+// searchIn looks for the widest loop in some entries, and then for others before and after that.
+func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
+	if in.to <= t.divided || in.length() < minTurns {
+		return
+	}
+	found, turns, patience := t.find(in)
+	if found == nil {
+		return
+	}
+	h := &t.history
+	extent := span{turns[0].from, turns[len(turns)-1].to}
+	believedAt := h.at(extent.from).time + patience
+	switch {
+	case extent.to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
+	case final || now >= believedAt || t.crowded():
+		t.adopt(found, turns)
+	case t.search.waiting == 0 || believedAt < t.search.waiting:
+		t.search.waiting = believedAt
+	}
+	if depth > 0 {
+		t.searchIn(span{in.from, extent.from}, whole, now, final, depth-1)
+		t.searchIn(span{extent.to, in.to}, whole, now, final, depth-1)
+	}
+}
+
+// find returns the widest loop in some entries, or nil. It also returns the loop's turns, and for how long
+// it must have lasted to be believed.
+func (t *Tracker) find(in span) (*loop, []turn, int64) {
+	h := &t.history
+	all := findSeries(t.ranges, in)
+	if len(all) > 0 && all[0].isTurn {
+		return rangeLoop(all[0])
+	}
+	c, context := findCycle(h, in)
+	if c == nil || isTuning(h, c) {
+		return nil, nil, 0
+	}
+	for _, s := range all {
+		if s.marksTurnsOf(h, c) {
+			return rangeLoop(s)
+		}
+	}
+	p := newPattern(h, c, context)
+	if p == nil {
+		return nil, nil, 0
+	}
+	f := newFollower(p, in.from)
+	turns := f.finish(h, f.follow(h, in.to, nil))
+	if len(turns) < minTurns || p.length < simpleTurn && len(turns) < minSimpleTurns {
+		return nil, nil, 0
+	}
+	return &loop{byLandmarks: newFollower(p, 0), length: p.length}, turns, patienceFor(h, c)
+}
+
+func rangeLoop(s *series) (*loop, []turn, int64) {
+	l := &loop{Loop: model.Loop{Range: s.pattern}, byRange: &rangeFollower{pattern: s.pattern}, length: s.length()}
+	if s.isTurn && len(s.turns) >= maxSamples { // enough to tell the warm-up by
+		return l, s.turns, 0
+	}
+	return l, s.turns, int64(3 * time.Second)
+}
+
+// findCycle tries ever longer contexts, and returns the one that worked.
+func findCycle(h *history, in span) (*cycle, context) {
+	c := chooseCycle(h, append(findCycles(h, in, 0), findCycles(h, in, 1)...))
+	if c != nil && 2*c.covered >= in.length() {
+		return c, 0
+	}
+	for _, context := range []context{anyGraph, 3, 7, 15} {
+		if context == anyGraph && !h.has(in, isGraph) {
+			continue
+		}
+		other := chooseCycle(h, findCycles(h, in, context))
+		if other != nil && (c == nil || other.covered > 2*c.covered) {
+			return other, context
+		}
+	}
+	return c, 0
+}
+
+// knows reports whether a loop that is being followed accounts for the turns that were found: if it has the same
+// turns, or longer ones that hold them.
+func (t *Tracker) knows(found *loop, turns []turn) bool {
+	h := &t.history
+	extent := span{turns[0].from, turns[len(turns)-1].to}
+	return slices.ContainsFunc(t.loops, func(l *loop) bool {
+		var own []turn
+		switch {
+		case l.byRange != nil && l.Range == found.Range:
+			return true
+		case l.byRange != nil:
+			own = (&rangeFollower{pattern: l.Range, previousEnd: extent.from}).follow(t.ranges, 0, extent.to, nil)
+		case found.byRange != nil && !near(found.length, l.length, 4):
+			return false
+		default:
+			f := newFollower(l.byLandmarks.pattern, extent.from)
+			own = f.finish(h, f.follow(h, extent.to, nil))
+		}
+		covered := 0
+		for _, t := range own {
+			covered += t.length()
+		}
+		// A range is the program's own word, and so overrules a longer cycle.
+		same := near(len(own), len(turns), 4) && 3*l.length > 2*found.length
+		return same || (l.byRange != nil || len(own) < len(turns)) && 2*covered > extent.length()
+	})
+}
+
+// adopt begins to follow a loop, from the first entry that has not been divided yet.
+func (t *Tracker) adopt(l *loop, turns []turn) {
+	if t.numbered == maxNumbered {
+		return
+	}
+	h := &t.history
+	l.Number, l.lastSeen = t.numbered, turns[len(turns)-1].from
+	t.numbered++
+	var durations []int64
+	var launches []int
+	for n, turn := range turns {
+		if turn.from < t.divided {
+			l.count++
+		}
+		if n+1 < len(turns) {
+			whole := span{turn.from, turns[n+1].from}
+			durations = append(durations, max(h.gpuStart(turns[n+1].span)-h.gpuStart(turn.span), 0))
+			launches = append(launches, int(countLaunches(h, whole).launches))
+		}
+	}
+	l.warmUp, l.Launches = countWarmUp(h, turns, durations), median(launches)
+	l.Usual = median(durations[len(durations)/2:])
+	l.usual = l.Usual
+	if l.byRange != nil {
+		l.byRange.previousEnd = t.divided
+	} else {
+		l.byLandmarks.next, l.byLandmarks.floor = t.divided, t.divided
+	}
+	if len(t.loops) == maxLoops {
+		absent := slices.MinFunc(t.loops, func(a, b *loop) int { return a.lastSeen - b.lastSeen })
+		t.loops = slices.DeleteFunc(t.loops, func(l *loop) bool { return l == absent })
+	}
+	t.loops = append(t.loops, l)
+	slices.SortStableFunc(t.loops, func(a, b *loop) int { return b.length - a.length })
+}
