@@ -14,9 +14,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuspan/gpuspan/internal/analysis"
+	"github.com/gpuspan/gpuspan/internal/analysis/narrow"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/output/page"
 	"github.com/gpuspan/gpuspan/internal/output/text"
+	"github.com/gpuspan/gpuspan/internal/pipeline"
 )
 
 var (
@@ -62,18 +64,23 @@ func (a *answerFlags) rows() int {
 func newReport() *cobra.Command {
 	var a answerFlags
 	var from time.Duration
+	var scope analysis.Scope
 	formats := []format{textFormat, jsonFormat, csvFormat, htmlFormat}
 	cmd := &cobra.Command{
 		Use:   "report [flags] [FILE...]",
 		Short: "Say where a recording's time went, and what looks wrong",
-		Long: `Say where the time went in one run, or in the ranks of one job, and what looks wrong.
+		Long: `Say how long a step takes and why, in one run or in the ranks of one job, and what looks wrong.
 Without a file, read the latest recording that gpuspan run kept for want of a collector.
 
 --html writes one page that needs no network, with the same tables and a timeline.`,
 		Example: `  gpuspan report run.gpuspan
+  gpuspan report --from 1.5s --to 2s --range backward run.gpuspan
   gpuspan report --html rank-*.gpuspan
   gpuspan report --json run.gpuspan | jq .findings`,
-		RunE: func(_ *cobra.Command, paths []string) error {
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := checkScope(cmd.Flags(), &scope); err != nil {
+				return err
+			}
 			// As in: report --html page.html run.gpuspan. A file that exists and stands alone was meant to be read.
 			i := slices.IndexFunc(paths, func(path string) bool {
 				implied, _ := chooseFormat("", path, formats...)
@@ -93,23 +100,49 @@ Without a file, read the latest recording that gpuspan run kept for want of a co
 				return err
 			}
 			if format == "html" {
-				return writePage(in, &a, from)
+				return writePage(in, &a, scope, from)
 			}
-			return writeTo(a.output, func(w io.Writer) error { return writeReport(w, in, &a, format) })
+			return writeTo(a.output, func(w io.Writer) error { return writeReport(w, in, &a, scope, format) })
 		},
 	}
 	a.add(cmd.Flags(), formats...)
+	scopeFlags(cmd.Flags(), &scope)
 	cmd.Flags().Var((*duration)(&from), "timeline-from", "begin the page's timeline this long after the start of the run")
 	return cmd
 }
 
-func writeReport(w io.Writer, in *input, a *answerFlags, format string) error {
+// analyse replays what is in scope into an analysis and the other followers.
+func analyse(in *input, a *answerFlags, scope analysis.Scope, others ...narrow.Follower) (*text.Report, error) {
 	analysed := analysis.New()
-	recordings, err := in.replay(a.traces, analysed)
+	subscribers := []pipeline.Subscriber{analysed}
+	for _, other := range others {
+		subscribers = append(subscribers, other)
+	}
+	var filter *narrow.Filter
+	if scope != (analysis.Scope{}) {
+		filter = narrow.New(scope, analysed, others...)
+		subscribers = []pipeline.Subscriber{filter}
+	}
+	recordings, err := in.replay(a.traces, subscribers...)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkStart(&scope, recordings); err != nil {
+		return nil, err
+	}
+	if scope.Range != "" {
+		if names, missed := filter.Missed(); missed {
+			return nil, noSuchRange(scope.Range, names)
+		}
+	}
+	return text.NewReport(analysed, recordings), nil
+}
+
+func writeReport(w io.Writer, in *input, a *answerFlags, scope analysis.Scope, format string) error {
+	r, err := analyse(in, a, scope)
 	if err != nil {
 		return err
 	}
-	r := text.NewReport(analysed, recordings)
 	switch format {
 	case "json":
 		return text.WriteJSON(w, r)
@@ -120,20 +153,19 @@ func writeReport(w io.Writer, in *input, a *answerFlags, format string) error {
 	}
 }
 
-func writePage(in *input, a *answerFlags, from time.Duration) error {
+func writePage(in *input, a *answerFlags, scope analysis.Scope, from time.Duration) error {
 	name := strings.TrimSuffix(filepath.Base(in.readers[0].Path()), ".gpuspan")
 	if name == "-" {
 		name = "gpuspan"
 	}
 	path := cmp.Or(a.output, name+".html")
 	err := writeTo(path, func(w io.Writer) error {
-		analysed := analysis.New()
 		timeline := page.Timeline{From: from}
-		recordings, err := in.replay(a.traces, analysed, &timeline)
+		r, err := analyse(in, a, scope, &timeline)
 		if err != nil {
 			return err
 		}
-		omissions, err := page.Write(w, text.NewReport(analysed, recordings), &timeline)
+		omissions, err := page.Write(w, r, &timeline)
 		for _, omission := range omissions {
 			say("%s", omission)
 		}

@@ -16,6 +16,7 @@ import (
 type Analysis struct {
 	tables stats.Tables
 	totals stats.Devices
+	scope  *Scope // nil for the whole run
 	watch  *Watch
 
 	latestBrief string

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	keptGaps      = 10
 	minGap        = int64(20 * time.Microsecond)
 	maxActivities = 1 << 16
 )
@@ -38,10 +37,10 @@ type activity struct {
 
 // least returns how long a gap must be to be kept.
 func (g *gaps) least() int64 {
-	if len(g.longest) < keptGaps {
+	if len(g.longest) < stats.KeptGaps {
 		return minGap
 	}
-	last := &g.longest[keptGaps-1]
+	last := &g.longest[stats.KeptGaps-1]
 	return last.end - last.start + 1
 }
 
@@ -55,7 +54,7 @@ func (g *gaps) note(d *device, next *piece, idle int64) {
 	}
 	i, _ := slices.BinarySearchFunc(g.longest, idle, func(a gap, idle int64) int { return cmp.Compare(idle, a.end-a.start) })
 	g.longest = slices.Insert(g.longest, i, found)
-	g.longest = g.longest[:min(len(g.longest), keptGaps)]
+	g.longest = g.longest[:min(len(g.longest), stats.KeptGaps)]
 }
 
 func (g *gap) consider(a *activity) {

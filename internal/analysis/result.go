@@ -10,9 +10,12 @@ import (
 
 // A Result holds the figures of a report, under the keys that `gpuspan report --json` prints.
 type Result struct {
+	Scope *Scope `json:"scope,omitempty"`
+	Answer
 	Events   Events          `json:"events"`
 	GPUTime  int64           `json:"gpu_time_ns"` // the sum of the totals in Kernels
 	Findings []Finding       `json:"findings"`
+	Bound    string          `json:"bound,omitempty"` // what limits the run, if there is no finding
 	Devices  []Device        `json:"devices"`
 	Kernels  []stats.Row     `json:"kernels"` // copies and memsets too
 	Ranges   []stats.Row     `json:"ranges"`
@@ -54,19 +57,27 @@ type Gap struct {
 	Process  string `json:"process"` // whose work ended the gap
 	During   string `json:"during"`  // what that process was doing for most of the gap, if any one thing
 	Next     string `json:"next"`    // the work that ended the gap
+
+	Cause string  `json:"cause,omitempty"` // as in [model.Cause], if it is known
+	Step  *uint64 `json:"step,omitempty"`  // of a gap in a steady step
 }
 
 // Result finishes the analysis of the recordings that were replayed into a.
 func (a *Analysis) Result(recordings *stats.Recordings) Result {
 	a.sweepTo(math.MaxInt64)
 	devices, l := a.namedDevices(), &recordings.Ledger
+	answer := AnswerOf(&a.tables, recordings.Start()) // this ends the tables
 	r := Result{
+		Answer:  answer,
 		Start:   recordings.Start(),
 		Events:  Events{Ranges: l.Ranges, Marks: l.Marks, GPUOps: l.Work, Calls: l.Calls, Lost: l.TotalLost()},
 		Kernels: a.tables.Kernels(), Ranges: a.tables.Ranges(), Stalls: a.tables.Stalls(), Failures: a.tables.Failures(),
 		Devices: []Device{}, Gaps: []Gap{},
 	}
 	r.Findings = append([]Finding{}, a.watch.Findings()...)
+	if len(r.Findings) == 0 {
+		r.Bound = a.watch.Bound()
+	}
 	for _, row := range r.Kernels {
 		r.GPUTime += row.Total
 	}
@@ -74,7 +85,10 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		r.Devices = append(r.Devices, d.result())
 	}
 	for _, g := range a.longest {
-		r.Gaps = append(r.Gaps, g.result(r.Start))
+		r.Gaps = append(r.Gaps, g.result(r.Start, &a.tables.Loops))
+	}
+	if a.scope != nil {
+		a.narrow(&r)
 	}
 	return r
 }
@@ -91,15 +105,28 @@ func (d *device) result() Device {
 	}
 }
 
-func (g *gap) result(origin int64) Gap {
+func (g *gap) result(origin int64, loops *stats.Loops) Gap {
 	during := g.during.name
 	if g.during.root != "" {
 		during = g.during.root + " > " + during
 	}
 	return Gap{
 		Device: g.device.name, Start: g.start - origin, Duration: g.end - g.start,
-		Process: g.next.process.String(), During: during, Next: g.next.variant.Name,
+		Process: g.next.process.String(), During: during, Next: g.next.variant.Name, Cause: g.cause(loops),
 	}
+}
+
+// cause returns the cause of the gap in its process's work that covers most of g, or "" if there is none.
+func (g *gap) cause(loops *stats.Loops) string {
+	p := g.next.process.Process
+	for _, t := range loops.Timelines() {
+		for _, own := range t.Gaps {
+			if t.Process == p && 2*(min(p.Date(own.End), g.end)-max(p.Date(own.Start), g.start)) > g.end-g.start {
+				return own.Cause.String()
+			}
+		}
+	}
+	return ""
 }
 
 // namedDevices returns the devices in order, with names that tell apart those that share a number.

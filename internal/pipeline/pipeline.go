@@ -15,7 +15,7 @@ import (
 )
 
 // A Subscriber takes every finished trace, sampled or not. If it is also a [model.Observer], a
-// [model.StepObserver] or a [HoleObserver], it gets those calls too.
+// [model.StepObserver], a [HoleObserver] or a [DateObserver], it gets those calls too.
 type Subscriber interface {
 	Add(*model.Trace)
 }
@@ -23,6 +23,12 @@ type Subscriber interface {
 // A HoleObserver is told where a recording lacks a stretch of its run. The time is since 1970.
 type HoleObserver interface {
 	Interrupted(command *model.Process, at int64)
+}
+
+// A DateObserver is told whenever a run's times are put on the calendar. In a replay, that happens for
+// every recording before any of them has traces.
+type DateObserver interface {
+	Dated(command *model.Process)
 }
 
 // Config describes a Pipeline. Only Warn is required.
@@ -71,6 +77,9 @@ func (p *Pipeline) Handle(ev event.Event) {
 		p.interrupt()
 	}
 	p.Correlator.Handle(ev)
+	if _, ok := ev.(*event.Clock); ok {
+		p.date()
+	}
 	if p.config.Handled != nil {
 		p.config.Handled(ev)
 	}
@@ -92,6 +101,14 @@ func (p *Pipeline) publish(t *model.Trace) model.Receipt {
 		return model.Receipt{}
 	}
 	return p.config.Export(t)
+}
+
+func (p *Pipeline) date() {
+	for _, s := range p.config.Subscribers {
+		if o, ok := s.(DateObserver); ok {
+			o.Dated(p.Correlator.Command())
+		}
+	}
 }
 
 func (p *Pipeline) interrupt() {

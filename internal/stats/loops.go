@@ -10,6 +10,10 @@ import (
 // Loops adds up the steps of each loop of each process. It is a [model.StepObserver].
 // The zero value is ready to use.
 type Loops struct {
+	// Narrowed says that only some stretches will come, and perhaps only parts of them. A loop's count is
+	// then of the steps that came, and its warm-up is the time of those that were warm-up steps.
+	Narrowed bool
+
 	timelines []*Timeline
 	byProcess map[*model.Process]*Timeline
 	latest    *Timeline
@@ -21,6 +25,7 @@ type Timeline struct {
 	Loops   []*Loop     // by [model.Loop.Number]; nil for one that has had no step yet
 	Total   model.Usage // of all its stretches
 	Outside model.Usage // of those that are no step
+	Gaps    LongestGaps // of all its stretches
 }
 
 // A Loop sums up the steps of one loop.
@@ -31,6 +36,7 @@ type Loop struct {
 	Count  uint64       // of all its steps, whatever their phase
 	Steady Distribution // the durations of its steady steps
 	Usage  model.Usage  // of its steady steps together
+	Gaps   LongestGaps  // of its steady steps
 
 	Start, End  int64 // of its first step and of its latest
 	WarmUpSteps uint64
@@ -41,23 +47,25 @@ type Loop struct {
 	// An interruption is all that comes between two of its steps, such as an evaluation or a checkpoint.
 	Interruptions Tally
 	Between       model.Usage // of the interruptions together
+	After         model.Usage // of all that has come since its latest step
 
-	steadyFrom int64       // when its first steady step began, or 0
-	since      model.Usage // of all that has come since its latest step
+	steadyFrom int64 // when its first steady step began, or 0
+	warmUpTime int64 // of its warm-up steps
 }
 
 // Stepped implements [model.StepObserver].
 func (all *Loops) Stepped(p *model.Process, s *model.Stretch) {
 	t := all.timeline(p)
 	t.Total.Add(&s.Usage)
+	t.Gaps.add(s)
 	if s.Loop == nil {
 		t.Outside.Add(&s.Usage)
 	} else {
-		t.loop(s).add(s)
+		t.loop(s).add(s, all.Narrowed)
 	}
 	for _, other := range t.Loops {
 		if other != nil && (s.Loop == nil || other.Number != s.Loop.Number) {
-			other.since.Add(&s.Usage)
+			other.After.Add(&s.Usage)
 		}
 	}
 }
@@ -87,23 +95,27 @@ func (t *Timeline) loop(s *model.Stretch) *Loop {
 	return t.Loops[s.Loop.Number]
 }
 
-func (l *Loop) add(s *model.Stretch) {
+func (l *Loop) add(s *model.Stretch, narrowed bool) {
 	if s.Start > l.End {
 		// A pause in capture is no interruption of the program's.
-		if l.since.Idle[model.Untraced] == 0 && l.steadyFrom != 0 {
-			l.Interruptions.Add(s.Start - l.End)
-			l.Between.Add(&l.since)
+		if l.After.Idle[model.Untraced] == 0 && l.steadyFrom != 0 && Length(&l.After) > 0 {
+			l.Interruptions.Add(Length(&l.After))
+			l.Between.Add(&l.After)
 		}
-		l.since = model.Usage{}
+		l.After = model.Usage{}
 	}
-	l.Count, l.End = s.Index+1, s.End
+	l.Count, l.End = l.Count+1, s.End
+	if !narrowed {
+		l.Count = s.Index + 1
+	}
 	switch s.Phase {
 	case model.WarmUp:
-		l.WarmUpSteps = l.Count
+		l.WarmUpSteps, l.warmUpTime = l.Count, l.warmUpTime+s.Duration()
 	case model.Steady:
 		l.steadyFrom = cmp.Or(l.steadyFrom, s.Start)
 		l.Steady.Add(s.Duration())
 		l.Usage.Add(&s.Usage)
+		l.Gaps.add(s)
 	}
 }
 
@@ -112,6 +124,22 @@ func (l *Loop) Mean() int64 { return l.PerStep(l.Steady.Sum) }
 
 // PerStep divides a sum over the steady steps by their number.
 func (l *Loop) PerStep(sum int64) int64 { return sum / int64(max(l.Steady.Count, 1)) }
+
+// Length returns all the time that u divides.
+func Length(u *model.Usage) int64 { return u.Busy + u.IdleTime() + u.Idle[model.Untraced] }
+
+// Together returns the first of some processes' loops with the steady steps of them all, and with the
+// highest count of steps and the longest warm-up of any.
+func Together(loops []*Loop) *Loop {
+	all := *loops[0]
+	all.Steady, all.Usage = Distribution{}, model.Usage{}
+	for _, l := range loops {
+		all.Steady.Merge(&l.Steady)
+		all.Usage.Add(&l.Usage)
+		all.Count, all.WarmUp, all.WarmUpSteps = max(all.Count, l.Count), max(all.WarmUp, l.WarmUp), max(all.WarmUpSteps, l.WarmUpSteps)
+	}
+	return &all
+}
 
 // Timelines returns every process that has had GPU work, in the order of their first stretches.
 func (all *Loops) Timelines() []*Timeline { return all.timelines }
@@ -130,6 +158,11 @@ func (all *Loops) Sorted() []*Loop {
 			default:
 				l.WarmUp, others = l.steadyFrom-l.Start, append(others, l)
 			}
+		}
+	}
+	if all.Narrowed {
+		for _, l := range slices.Concat(main, others) {
+			l.WarmUp = l.warmUpTime
 		}
 	}
 	mostTime := func(a, b *Loop) int { return cmp.Compare(b.Steady.Sum, a.Steady.Sum) }

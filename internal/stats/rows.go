@@ -11,15 +11,16 @@ import (
 
 // A Row is the durations of everything with one name. Its percentiles are 0 unless its tables are detailed.
 type Row struct {
-	Name  string `json:"name"`
-	Count uint64 `json:"count"`
-	Total int64  `json:"total_ns"`
-	Mean  int64  `json:"mean_ns"`
-	P50   int64  `json:"p50_ns"`
-	P90   int64  `json:"p90_ns"`
-	P99   int64  `json:"p99_ns"`
-	Max   int64  `json:"max_ns"`
-	Busy  int64  `json:"gpu_busy_ns,omitempty"` // of ranges
+	Name   string `json:"name"`
+	Kernel string `json:"kernel,omitempty"` // the plain name, if the row is of one template instance
+	Count  uint64 `json:"count"`
+	Total  int64  `json:"total_ns"`
+	Mean   int64  `json:"mean_ns"`
+	P50    int64  `json:"p50_ns"`
+	P90    int64  `json:"p90_ns"`
+	P99    int64  `json:"p99_ns"`
+	Max    int64  `json:"max_ns"`
+	Busy   int64  `json:"gpu_busy_ns,omitempty"` // of ranges
 
 	// WarmUpOnly says that all of them came before the first steady step of their process's main loop.
 	// It is valid once the run has ended.
@@ -27,31 +28,28 @@ type Row struct {
 }
 
 // Kernels returns a row for each name of a kernel, copy or memset, with the most time first.
+// Template instances of a kernel that take different times get a row each.
 func (t *Tables) Kernels() []Row {
-	sums := rowSums{}
+	sums, instances := rowSums{}, t.instanceNames()
 	for _, v := range t.variants.rows {
-		sums.add(v.Name, &v.Distribution, 0, v.afterWarmUp)
+		name, apart := instances[instance{v.Name, naming.TemplateArguments(v.Name, v.Full)}]
+		sums.add(cmp.Or(name, v.Name), &v.Distribution, 0, v.afterWarmUp)
+		if apart && v.Count > 0 {
+			sums[name].kernel = v.Name
+		}
 	}
 	return t.rows(sums)
 }
 
 // Ranges returns a row for each name of a range, with the most time first. A long series of names
-// that differ only in their numbers shares one row. In steady steps, so does a series whose names change
-// from step to step, however short it is.
+// that differ only in their numbers shares one row.
 func (t *Tables) Ranges() []Row {
-	type series struct {
-		names int
-		most  uint64 // the highest count of any name
+	sums, series := rowSums{}, t.series
+	if series == nil {
+		series = t.longSeries()
 	}
-	patterns := map[string]series{}
-	for _, row := range t.ranges.rows {
-		s := patterns[row.Pattern]
-		patterns[row.Pattern] = series{s.names + 1, max(s.most, row.Whole.Host.Count+row.Partial.Host.Count)}
-	}
-	sums := rowSums{}
 	for name, row := range t.ranges.rows {
-		s := patterns[row.Pattern]
-		if s.names >= naming.MinSeries || s.names > 1 && 2*s.most <= t.steps {
+		if series[row.Pattern] {
 			name = row.Pattern
 		}
 		all := row.All()
@@ -60,7 +58,19 @@ func (t *Tables) Ranges() []Row {
 	return t.rows(sums)
 }
 
-// Stalls returns a row for each kind of wait or load that occurred, with the most time first.
+// longSeries returns the patterns that many names of ranges have.
+func (t *Tables) longSeries() map[string]bool {
+	names, long := map[string]int{}, map[string]bool{}
+	for _, row := range t.ranges.rows {
+		names[row.Pattern]++
+		if names[row.Pattern] == naming.MinSeries {
+			long[row.Pattern] = true
+		}
+	}
+	return long
+}
+
+// Stalls returns a row for each kind of stall that occurred, with the most time first.
 func (t *Tables) Stalls() []Row {
 	sums := rowSums{}
 	for kind := range t.stalls {
@@ -85,6 +95,7 @@ type rowSum struct {
 	Distribution
 	busy        int64
 	afterWarmUp bool
+	kernel      string
 }
 
 func (sums rowSums) add(name string, d *Distribution, busy int64, afterWarmUp bool) {
@@ -102,8 +113,8 @@ func (sums rowSums) add(name string, d *Distribution, busy int64, afterWarmUp bo
 func (t *Tables) rows(sums rowSums) []Row {
 	rows := []Row{}
 	for name, sum := range sums {
-		row := Row{Name: name, Count: sum.Count, Total: sum.Sum, Mean: sum.Sum / int64(sum.Count), Max: sum.Max, Busy: sum.busy}
-		row.WarmUpOnly = len(t.ended) > 0 && !sum.afterWarmUp
+		row := Row{Name: name, Kernel: sum.kernel, Count: sum.Count, Total: sum.Sum, Mean: sum.Sum / int64(sum.Count), Max: sum.Max, Busy: sum.busy}
+		row.WarmUpOnly = t.hasWarmUp && !sum.afterWarmUp
 		if t.Detailed {
 			row.P50, row.P90, row.P99 = sum.Median(), sum.Quantile(0.9), sum.Quantile(0.99)
 		}

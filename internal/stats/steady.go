@@ -38,7 +38,7 @@ func (t *Tables) Steady() *Steady {
 		return nil
 	}
 	sums := t.ended[i]
-	s := &Steady{Tables: Tables{Detailed: t.Detailed, stalls: sums.stalls, steps: sums.steps}, Steps: sums.steps}
+	s := &Steady{Tables: Tables{Detailed: t.Detailed, stalls: sums.stalls}, Steps: sums.steps}
 	for key, v := range t.variants.rows {
 		if v.index < len(sums.variants) && sums.variants[v.index] != nil {
 			s.variants.insert(key, &Variant{VariantKey: key, Class: v.Class, Distribution: *sums.variants[v.index]}, 0)
@@ -50,7 +50,44 @@ func (t *Tables) Steady() *Steady {
 			s.ranges.insert(name, &RangeRow{Label: row.Label, Pattern: row.Pattern, Index: row.Index, Whole: times.Whole, Partial: times.Partial}, 0)
 		}
 	}
+	s.series = t.longSeries()
+	s.addNumberedSteps()
 	return s
+}
+
+// addNumberedSteps lets names share a row if they change from step to step, however few they are.
+func (s *Steady) addNumberedSteps() {
+	names, most := map[string]int{}, map[string]uint64{}
+	for _, row := range s.ranges.rows {
+		names[row.Pattern]++
+		most[row.Pattern] = max(most[row.Pattern], row.Whole.Host.Count+row.Partial.Host.Count)
+	}
+	for pattern, n := range names {
+		if n > 1 && 2*most[pattern] <= s.Steps {
+			s.series[pattern] = true
+		}
+	}
+}
+
+// Outside returns the tables of all that is not in steady, which must be t's. They have only counts and sums.
+func (t *Tables) Outside(steady *Steady) *Tables {
+	rest := func(whole, part *Distribution) Distribution {
+		return Distribution{Tally: Tally{Count: whole.Count - part.Count, Sum: whole.Sum - part.Sum}}
+	}
+	o := &Tables{series: steady.series, hasWarmUp: t.hasWarmUp, stallsAfterWarmUp: t.stallsAfterWarmUp}
+	for key, v := range t.variants.rows {
+		part := cmp.Or(steady.variants.rows[key], new(Variant))
+		o.variants.insert(key, &Variant{VariantKey: key, Distribution: rest(&v.Distribution, &part.Distribution), afterWarmUp: v.afterWarmUp}, 0)
+	}
+	for name, row := range t.ranges.rows {
+		part := cmp.Or(steady.ranges.rows[name], new(RangeRow))
+		times := RangeTimes{Host: rest(&row.All().Host, &part.All().Host)}
+		o.ranges.insert(name, &RangeRow{Pattern: row.Pattern, Whole: times, afterWarmUp: row.afterWarmUp}, 0)
+	}
+	for kind := range t.stalls {
+		o.stalls[kind] = rest(&t.stalls[kind], &steady.stalls[kind])
+	}
+	return o
 }
 
 // PerStep divides a sum from the tables by the number of steps.
@@ -111,6 +148,7 @@ func (t *Tables) end(from *model.Process) {
 	if p.timeline != nil && p.timeline.Main() != nil {
 		main = p.loops[p.timeline.Main().Number]
 		t.keep(main)
+		t.hasWarmUp = t.hasWarmUp || !t.Loops.Narrowed || main.loop.WarmUpSteps > 0
 	}
 	afterWarmUp := func(latest []int64, index int) bool {
 		return index < len(latest) && latest[index] != 0 && (main == nil || latest[index] > main.from)

@@ -68,6 +68,10 @@ func TestSteadyTablesAreTheSameWhicheverComesFirstOfTracesAndStretches(t *testin
 			len(ranges) != 1 || ranges[0].Name != "step N" || ranges[0].Total != 150 {
 			t.Errorf("%d steps have %+v, %+v and %+v", s.Steps, kernels, ranges, stalls)
 		}
+		outside := tables.Outside(s).Kernels()
+		if len(outside) != 3 || rowNamed(outside, "gemm").Total != 10+13+15 || !rowNamed(outside, "trial").WarmUpOnly {
+			t.Errorf("outside them are %+v", outside)
+		}
 		whole := tables.Kernels()
 		if !rowNamed(whole, "trial").WarmUpOnly || rowNamed(whole, "save").WarmUpOnly || rowNamed(whole, "gemm").WarmUpOnly || rowNamed(whole, "gemm").Count != 6 {
 			t.Errorf("the whole run has %+v", whole)

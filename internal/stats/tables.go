@@ -26,18 +26,20 @@ type Tables struct {
 	Detailed bool
 	Loops    Loops
 
-	variants table[VariantKey, Variant]
-	ranges   table[string, RangeRow]
-	failures table[string, Failure]
-	stalls   stallTable
-	patterns naming.Patterns
-	steps    uint64 // as in [Steady], if these are its tables
+	variants  table[VariantKey, Variant]
+	ranges    table[string, RangeRow]
+	failures  table[string, Failure]
+	stalls    stallTable
+	patterns  naming.Patterns
+	series    map[string]bool // the patterns whose names share a row; nil if the rows here decide that
+	hasWarmUp bool            // a process that has ended had a loop, whose warm-up is in these tables
 
 	running           []*placer
 	latest            *placer
 	ended             []*loopSums
 	stallsAfterWarmUp [len(stallTable{})]bool
 
+	variantsByNames  memo.Cache[*model.KernelNames, *Variant]
 	variantsByName   memo.Cache[string, *Variant]
 	variantsByKernel memo.Cache[*model.Kernel, *Variant]
 	rangesByName     memo.Cache[string, *RangeRow]
@@ -155,7 +157,7 @@ type Variant struct {
 	afterWarmUp bool // it ran other than before its process's first steady step
 }
 
-// A VariantKey identifies a Variant, also across runs. Only Name is set unless the tables are detailed.
+// A VariantKey identifies a Variant, also across runs. Only the names are set unless the tables are detailed.
 type VariantKey struct {
 	Name, Full  string
 	HostMemory  string // of a copy; see [model.Work.HostMemory]
@@ -169,6 +171,8 @@ var collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
 func (t *Tables) VariantOf(w *model.Work) *Variant {
 	find := func() *Variant { return t.findVariant(w) }
 	switch {
+	case !t.Detailed && w.Kernel != nil:
+		return t.variantsByNames.Get(memo.Address(w.Kernel.KernelNames), w.Kernel.KernelNames, find)
 	case !t.Detailed:
 		name := w.Name()
 		return t.variantsByName.Get(memo.Text(name), name, find)
@@ -178,38 +182,40 @@ func (t *Tables) VariantOf(w *model.Work) *Variant {
 	return find()
 }
 
-// findVariant makes a variant if need be. Once the table is full, new shapes of a kernel share one
-// variant, and a detailed table has as much room again for those.
+// findVariant makes a variant if need be. Once the table is full, new shapes and instances of a kernel
+// share one variant, and the table has as much room again for those.
 func (t *Tables) findVariant(w *model.Work) *Variant {
-	key, nameLimit := VariantKey{Name: w.Name()}, MaxRows
-	if t.Detailed {
-		key, nameLimit = detailedKey(w), 2*MaxRows
-	}
+	key := t.keyOf(w)
 	if !t.variants.fits(key, MaxRows) {
 		key = VariantKey{Name: key.Name}
 	}
-	if !t.variants.fits(key, nameLimit) {
-		key = VariantKey{Name: otherNames, size: int(classOf(w))}
+	if !t.variants.fits(key, 2*MaxRows) {
+		key = VariantKey{Name: otherNames, size: int(ClassOf(w))}
 	}
 	v := t.variants.rows[key]
 	if v == nil {
-		v = t.variants.insert(key, &Variant{VariantKey: key, Class: classOf(w), index: len(t.variants.rows)}, max(naming.Weight(key.Name), naming.Weight(key.Full)))
+		v = t.variants.insert(key, &Variant{VariantKey: key, Class: ClassOf(w), index: len(t.variants.rows)}, max(naming.Weight(key.Name), naming.Weight(key.Full)))
 	}
 	return v
 }
 
-func detailedKey(w *model.Work) VariantKey {
+func (t *Tables) keyOf(w *model.Work) VariantKey {
 	key := VariantKey{Name: w.Name()}
+	if w.Kernel != nil {
+		key.Full = w.Kernel.Full
+	}
 	switch {
+	case !t.Detailed:
 	case w.Kernel != nil:
-		key.Full, key.grid, key.block = w.Kernel.Full, w.Kernel.Grid, w.Kernel.Block
+		key.grid, key.block = w.Kernel.Grid, w.Kernel.Block
 	case w.Op != event.OpGraph:
 		key.size, key.HostMemory = bits.Len64(w.Bytes), w.HostMemory()
 	}
 	return key
 }
 
-func classOf(w *model.Work) Class {
+// ClassOf returns the class of some work.
+func ClassOf(w *model.Work) Class {
 	switch {
 	case w.Kernel != nil && collectiveKernel().MatchString(w.Kernel.Short):
 		return Communication

@@ -59,9 +59,12 @@ func Write(w io.Writer, r *text.Report, t *Timeline) (omissions []string, err er
 	omit(t.skipped, fmt.Sprintf("leaves out %%s from before %v", t.From))
 	omit(t.leftOut, fmt.Sprintf("is full, and leaves out %%s from %.1f s on; --timeline-from shows a later part", float64(t.fullAt-r.Start)/1e9))
 	omit(overlapping, fmt.Sprintf("leaves out %%s that would need more than %d rows in one lane", maxRows))
+	if t.stepsFullAt != 0 {
+		omissions = append(omissions, fmt.Sprintf("The timeline leaves out steps and idle gaps from %.1f s on; --from shows a later part.", float64(t.stepsFullAt-r.Start)/1e9))
+	}
 	script := `"use strict";` + "\n" + modelScript + canvasScript + controlsScript
 	hash := sha256.Sum256([]byte(script))
-	page := template.Must(template.New("").Funcs(template.FuncMap{"duration": display.Duration, "printable": display.Printable}).Parse(markup))
+	page := template.Must(template.New("").Funcs(template.FuncMap{"printable": display.Printable}).Parse(markup))
 	return omissions, page.Execute(w, map[string]any{
 		"Report": r, "Tables": r.Tables(tableRows), "Omissions": omissions, "Data": timeline,
 		"Style": template.CSS(styleSheet), "Script": template.JS(script), "Hash": base64.StdEncoding.EncodeToString(hash[:]),

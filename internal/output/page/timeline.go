@@ -28,13 +28,16 @@ type Timeline struct {
 	tracks []*track
 	byKey  map[trackKey]*track
 
+	stepItems   int   // how many of the items are steps and gaps, which have a limit of their own
+	stepsFullAt int64 // when the first stretch began that came beyond that limit, or 0
+
 	containers map[*model.Range][]int32 // the items that wait for each to be their parent
 	skipped    uint64                   // events before From
 	leftOut    uint64                   // events that came when it was full
 	fullAt     int64                    // when the earliest of those began
 }
 
-// An item is a range, a mark, a stall or GPU work. Its times are since 1970.
+// An item is a range, a mark, a stall, GPU work, a step or a gap. Its times are since 1970.
 type item struct {
 	start, end, launched int64 // launched is 0 unless the item is work whose launch is known
 	amount               int64 // a range's busy time, or a transfer's bytes
@@ -46,6 +49,7 @@ type trackKey struct {
 	thread  *model.Thread
 	stream  model.Stream
 	onGPU   bool
+	steps   bool
 }
 
 type track struct {
@@ -61,7 +65,7 @@ func (t *Timeline) Add(trace *model.Trace) {
 	case root.End-p.Job.Time < int64(t.From):
 		t.skipped += root.Events()
 		delete(t.containers, root)
-	case len(t.items) >= MaxItems && (!trace.Anchor || len(t.items) >= 2*MaxItems):
+	case len(t.items)-t.stepItems >= MaxItems && (!trace.Anchor || len(t.items) >= 2*MaxItems):
 		t.leftOut += root.Events()
 		t.fullAt = min(cmp.Or(t.fullAt, p.Date(root.Start)), p.Date(root.Start))
 		delete(t.containers, root)
@@ -155,12 +159,14 @@ func (t *Timeline) add(where trackKey, key styleKey, next item) int32 {
 	return index
 }
 
-// sortTracks puts each process's threads before its streams.
+// sortTracks puts each process's threads before its steps, and those before its streams.
 func (t *Timeline) sortTracks() {
 	order := func(k *track) (int, uint64) {
 		switch {
 		case k.onGPU:
-			return 2, uint64(k.stream.Device)<<32 | uint64(k.stream.ID)
+			return 3, uint64(k.stream.Device)<<32 | uint64(k.stream.ID)
+		case k.steps:
+			return 2, 0
 		case k.thread != nil:
 			return 0, uint64(k.thread.ID)
 		}
@@ -178,6 +184,8 @@ func (k *track) label() string {
 	switch {
 	case k.onGPU:
 		return k.process.StreamLabel(k.stream)
+	case k.steps:
+		return "GPU steps and idle gaps"
 	case k.thread != nil:
 		return fmt.Sprintf("%s %d", cmp.Or(k.thread.Name, "thread"), k.thread.ID)
 	}

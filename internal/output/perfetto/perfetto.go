@@ -1,5 +1,5 @@
 // Package perfetto writes traces as Trace Event JSON, which Perfetto and Chrome open: a lane for
-// each thread and each stream, and an arrow from each launch to its work.
+// each thread and each stream, one for each process's steps, and an arrow from each launch to its work.
 package perfetto
 
 import (
@@ -40,6 +40,7 @@ type process struct {
 	threads map[uint32]string
 	streams map[model.Stream][]*lane
 	lanes   []*lane
+	stepped bool // its lane of steps has a name
 }
 
 // A lane's work must not overlap. That of one stream may: a graph's branches, or a kernel that is

@@ -1,9 +1,11 @@
 package text
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -30,19 +32,27 @@ func NewReport(a *analysis.Analysis, recordings *stats.Recordings) *Report {
 	return r
 }
 
+// Headline says, in printable lines, how long a step takes and why.
+func (r *Report) Headline() []string {
+	if r.Scope == nil {
+		return describeAnswer(&r.Answer)
+	}
+	return append([]string{describeScope(r.Scope)}, describeAnswer(&r.Answer)...)
+}
+
 // WriteText writes the report for a terminal, with at most that many rows in each table.
 func (r *Report) WriteText(w io.Writer, most int) error {
 	var b strings.Builder
-	fmt.Fprintln(&b, strings.Join(append(r.Failed(), r.Overview()...), "\n"))
-	for _, t := range r.Tables(most) {
-		writeTable(&b, t)
-	}
+	fmt.Fprintln(&b, strings.Join(slices.Concat(r.Failed(), r.Headline(), r.Overview()), "\n"))
 	fmt.Fprintln(&b, "\nFindings")
 	for i, f := range r.Findings {
-		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n%s%s", i+1, f.Title, display.Duration(f.Stake), wrap(display.Printable(f.Evidence)), wrap(f.Advice))
+		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n%s", i+1, f.Title, f.Cost(), wrap("     ", f.Evidence, "Look at "+f.Where()+".", f.Advice))
 	}
 	if len(r.Findings) == 0 {
-		fmt.Fprintln(&b, "  None.")
+		b.WriteString(wrap("  ", cmp.Or(r.Bound, "None.")))
+	}
+	for _, t := range r.Tables(most) {
+		writeTable(&b, t)
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
@@ -68,16 +78,23 @@ func writeTable(b *strings.Builder, t Table) {
 	}
 }
 
-func wrap(text string) string {
-	const indent = "    "
-	wrapped, line := "", indent
-	for word := range strings.SplitSeq(text, " ") {
-		if line != indent && len(line)+len(word) >= lineWidth {
-			wrapped, line = wrapped+line+"\n", indent
+// wrap breaks paragraphs into indented lines.
+func wrap(indent string, paragraphs ...string) string {
+	var b strings.Builder
+	for _, text := range paragraphs {
+		line := ""
+		for word := range strings.FieldsSeq(display.Printable(text)) {
+			if line != "" && len(indent)+utf8.RuneCountInString(line+word) > lineWidth {
+				b.WriteString(indent + line[1:] + "\n")
+				line = ""
+			}
+			line += " " + word
 		}
-		line += " " + word
+		if line != "" {
+			b.WriteString(indent + line[1:] + "\n")
+		}
 	}
-	return wrapped + line + "\n"
+	return b.String()
 }
 
 // WriteJSON writes a [Report], an [analysis.Diff] or any other value, safely for a terminal.

@@ -5,6 +5,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/analysis"
@@ -48,8 +49,21 @@ func (s *Summary) String() string {
 		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", display.Label(s.Run.Command.Job.Program), display.Duration(s.Run.Duration))
 	}
 	s.death(line)
-	s.findings(line)
-	s.devicesAndTables(line)
+	answer := analysis.AnswerOf(&s.Totals.Tables, s.Run.Start)
+	for _, text := range describeAnswer(&answer) {
+		line("%s", text)
+	}
+	b.WriteString(s.findings())
+	s.devices(line, answer.Steady != nil)
+	if answer.Steady != nil && answer.Steady.Count > 0 {
+		summarizeSteps(line, answer.Steady)
+	} else {
+		s.wholeTables(line)
+	}
+	failures := s.Totals.Failures()
+	for _, f := range failures[:min(topRows, len(failures))] {
+		line("%s failed: %s.", display.Counted(f.Count, "CUDA call"), display.Printable(f.Error))
+	}
 
 	switch {
 	case l.Events() == 0:
@@ -62,8 +76,8 @@ func (s *Summary) String() string {
 	if l.Calls > 0 {
 		line("%s waited, loaded code or failed.", display.Counted(l.Calls, "CUDA call"))
 	}
-	if l.Work > 0 && l.Ranges == 0 {
-		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its steps.")
+	if l.Work > 0 && l.Ranges == 0 && answer.Steady == nil {
+		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its parts.")
 	}
 	if s.Run.Command != nil {
 		for _, caveat := range append(describeCaveats(s.Run.Command), describeSuspects(s.Run.Command)...) {
@@ -86,42 +100,76 @@ func (s *Summary) death(line printer) {
 }
 
 // findings gives the first finding whole, and only the titles of the others.
-func (s *Summary) findings(line printer) {
+func (s *Summary) findings() (text string) {
 	for i, f := range s.Findings {
-		line("%d. %s: %s.", i+1, f.Title, f.Cost())
+		text += fmt.Sprintf("  %d. %s. At stake: %s.\n", i+1, f.Title, f.Cost())
 		if i == 0 {
-			line("   %s", f.Evidence)
-			line("   %s", f.Advice)
+			text += wrap("     ", f.Evidence+" Look at "+f.Where()+".", f.Advice)
 		}
 	}
-	if len(s.Findings) == 0 && s.Bound != "" {
-		line("%s", s.Bound)
+	return cmp.Or(text, wrap("  ", s.Bound))
+}
+
+// devices gives no share of a run that has steps, since that would say more of its warm-up than of them.
+func (s *Summary) devices(line printer, hasSteps bool) {
+	for _, d := range s.Totals.Sorted() {
+		busy, shares := d.Busy(), " in all"
+		if !hasSteps {
+			shares = fmt.Sprintf(": %s of the run, %s from its first work to its last", display.Share(busy, s.Run.Duration), display.Share(busy, d.Span()))
+		}
+		line("GPU %d (%s) was busy for %s%s.", d.Index, display.Label(cmp.Or(d.Model, "unknown model")), display.Duration(busy), shares)
 	}
 }
 
-func (s *Summary) devicesAndTables(line printer) {
-	for _, d := range s.Totals.Sorted() {
-		busy := d.Busy()
-		line("GPU %d (%s) was busy for %s: %s of the run, %s from its first work to its last.",
-			d.Index, display.Label(cmp.Or(d.Model, "unknown model")), display.Duration(busy), display.Share(busy, s.Run.Duration), display.Share(busy, d.Span()))
-	}
-	table := func(rows []stats.Row, heading, name string, third func(*stats.Row) string) {
-		if len(rows) == 0 {
-			return
+// topTable writes the first rows of one of the summary's tables. cells returns a row's three figures and its name.
+func topTable[T any](line printer, headings [4]string, rows []T, cells func(*T) [4]string) {
+	write := func(c [4]string) { line("%10s %11s %10s  %s", c[0], c[1], c[2], display.Label(c[3])) }
+	for i := range min(topRows, len(rows)) {
+		if i == 0 {
+			write(headings)
 		}
-		const format = "%10s %11s %10s  %s"
-		line(format, "time", "count", heading, name)
-		for _, r := range rows[:min(topRows, len(rows))] {
-			line(format, display.Duration(r.Total), display.Count(r.Count), third(&r), display.Label(r.Name))
+		write(cells(&rows[i]))
+	}
+}
+
+// summaryTables writes the three tables. cells is told whether the third figure is a range's busy time.
+func summaryTables[T any](line printer, time string, kernels, ranges, stalls []T, cells func(row *T, busy bool) [4]string) {
+	mean := func(row *T) [4]string { return cells(row, false) }
+	topTable(line, [4]string{time, "count", "mean", "top kernels and copies"}, kernels, mean)
+	topTable(line, [4]string{time, "count", "GPU busy", "top ranges"}, ranges, func(row *T) [4]string { return cells(row, true) })
+	topTable(line, [4]string{time, "count", "mean", "host threads held up"}, stalls, mean)
+}
+
+func (s *Summary) wholeTables(line printer) {
+	summaryTables(line, "time", s.Totals.Kernels(), s.Totals.Ranges(), s.Totals.Stalls(), func(row *stats.Row, busy bool) [4]string {
+		third := display.Duration(row.Mean)
+		if busy {
+			third = durationOrDash(row.Busy)
 		}
+		return [4]string{display.Duration(row.Total), display.Count(row.Count), third, row.Name}
+	})
+}
+
+func summarizeSteps(line printer, s *analysis.Steady) {
+	summaryTables(line, "per step", s.Kernels, s.Ranges, s.Stalls, func(row *analysis.StepRow, busy bool) [4]string {
+		third := display.Duration(row.Mean)
+		if busy {
+			third = durationOrDash(row.BusyPerStep)
+		}
+		return [4]string{display.Duration(row.PerStep), countPerStep(row), third, row.Name}
+	})
+	only := slices.DeleteFunc(slices.Clone(s.Outside.Kernels), func(row analysis.OutsideRow) bool { return !row.WarmUpOnly })
+	if len(only) == 0 {
+		return
 	}
-	table(s.Totals.Kernels(), "mean", "top kernels and copies", meanCell)
-	table(s.Totals.Ranges(), "GPU busy", "top ranges", busyCell)
-	table(s.Totals.Stalls(), "mean", "host threads held up", meanCell)
-	failures := s.Totals.Failures()
-	for _, f := range failures[:min(topRows, len(failures))] {
-		line("%s failed: %s.", display.Counted(f.Count, "CUDA call"), display.Printable(f.Error))
+	names, total := display.Label(only[0].Name), int64(0)
+	for _, row := range only {
+		total += row.Total
 	}
+	if len(only) > 1 {
+		names += " and " + display.Count(uint64(len(only)-1)) + " more"
+	}
+	line("Only in the warm-up: %s, for %s.", names, display.Duration(total))
 }
 
 // Losses describes each kind of loss that there was.

@@ -3,10 +3,14 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
@@ -25,48 +29,163 @@ type Target struct {
 	Start, End int64
 }
 
+// tableOf makes a table of the first few items. Its columns are separated by commas.
+func tableOf[T any](title, columns string, items []T, most int, row func(*T) ([]string, Target)) Table {
+	t := Table{Title: title, Columns: strings.Split(columns, ", "), Omitted: max(len(items)-most, 0)}
+	for i := range len(items) - t.Omitted {
+		cells, target := row(&items[i])
+		cells[len(cells)-1], target.Name = display.Printable(cells[len(cells)-1]), display.Printable(target.Name)
+		t.Rows, t.Targets = append(t.Rows, cells), append(t.Targets, target)
+	}
+	if !slices.ContainsFunc(t.Targets, func(t Target) bool { return t != Target{} }) {
+		t.Targets = nil
+	}
+	return t
+}
+
 // Tables returns the report's tables that have anything in them, each cut to most rows.
 func (r *Report) Tables(most int) (tables []Table) {
-	add := func(title string, n int, row func(i int) []string, columns ...string) {
-		t := Table{Title: title, Columns: columns, Omitted: max(n-most, 0)}
-		for i := range n - t.Omitted {
-			cells := row(i)
-			cells[len(cells)-1] = display.Printable(cells[len(cells)-1])
-			t.Rows = append(t.Rows, cells)
+	switch s := r.Steady; {
+	case s == nil:
+		devices := r.deviceTable(most)
+		if r.Scope != nil && r.Scope.Range != "" {
+			devices = r.busyTable("GPUs' busy time", most)
 		}
-		if n > 0 {
-			tables = append(tables, t)
+		tables = slices.Concat([]Table{r.processTable(most), devices}, r.wholeTables("", most), []Table{r.gapTable("Longest idle gaps", r.Gaps, most)})
+	default:
+		inSteps, outside := r.wholeTables(", in the whole run", most), []Table(nil)
+		if s.Count > 0 {
+			inSteps, outside = stepTables(s, most), outsideTables(&s.Outside, 1+(most-1)/3)
 		}
+		tables = slices.Concat([]Table{r.loopTable(most)}, inSteps, []Table{r.gapTable("Longest idle gaps in steady steps", s.Gaps, most)}, outside, []Table{r.busyTable("GPUs' busy time, in steps and outside them", most)})
 	}
-	target := func(t Target) { tables[len(tables)-1].Targets = append(tables[len(tables)-1].Targets, t) }
+	tables = append(tables, tableOf("Failed CUDA calls", "count, error", r.Failures, most, func(f *stats.Failure) ([]string, Target) {
+		return []string{display.Count(f.Count), f.Error}, Target{}
+	}))
+	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
+}
+
+func (r *Report) wholeTables(suffix string, most int) []Table {
+	table := func(title string, rows []stats.Row, extra string, cell func(*stats.Row) string) Table {
+		return tableOf(title+suffix, "total, "+extra+", count, p50, p90, p99, max, name", rows, most, func(row *stats.Row) ([]string, Target) {
+			return callCells(row, display.Duration(row.Total), cell(row), display.Count(row.Count))
+		})
+	}
+	return []Table{
+		table("Kernels and copies", r.Kernels, "share", func(row *stats.Row) string { return display.Share(row.Total, r.GPUTime) }),
+		table("Ranges", r.Ranges, "GPU busy", func(row *stats.Row) string { return durationOrDash(row.Busy) }),
+		table("Host threads held up", r.Stalls, "mean", func(row *stats.Row) string { return display.Duration(row.Mean) }),
+	}
+}
+
+func stepTables(s *analysis.Steady, most int) []Table {
+	var gpuTime int64
+	for _, row := range s.Kernels {
+		gpuTime += row.Total
+	}
+	table := func(title string, rows []analysis.StepRow, extra string, cell func(*analysis.StepRow) string) Table {
+		return tableOf(title+", per steady step", "time, "+extra+", count, p50, p90, p99, max, name", rows, most, func(row *analysis.StepRow) ([]string, Target) {
+			return callCells(&row.Row, display.Duration(row.PerStep), cell(row), countPerStep(row))
+		})
+	}
+	return []Table{
+		table("Kernels and copies", s.Kernels, "share", func(row *analysis.StepRow) string { return display.Share(row.Total, gpuTime) }),
+		table("Ranges", s.Ranges, "GPU busy", func(row *analysis.StepRow) string { return durationOrDash(row.BusyPerStep) }),
+		table("Host threads held up", s.Stalls, "mean", func(row *analysis.StepRow) string { return display.Duration(row.Mean) }),
+	}
+}
+
+// callCells puts the times of single calls, and the name, after the given cells.
+func callCells(row *stats.Row, cells ...string) ([]string, Target) {
 	ns := display.Duration
-	durations := func(title string, rows []stats.Row, extra string, cell func(*stats.Row) string) {
-		add(title, len(rows), func(i int) []string {
-			row := &rows[i]
-			return []string{ns(row.Total), cell(row), display.Count(row.Count), ns(row.P50), ns(row.P90), ns(row.P99), ns(row.Max), row.Name}
-		}, "total", extra, "count", "p50", "p90", "p99", "max", "name")
-		for _, row := range rows[:min(len(rows), most)] {
-			target(Target{Name: display.Printable(row.Name)})
+	return append(cells, ns(row.P50), ns(row.P90), ns(row.P99), ns(row.Max), row.Name), Target{Name: cmp.Or(row.Kernel, row.Name)}
+}
+
+func outsideTables(o *analysis.OutsideRows, most int) []Table {
+	table := func(title string, rows []analysis.OutsideRow) Table {
+		return tableOf(title+", outside the steady steps", "total, count, only in, name", rows, most, func(row *analysis.OutsideRow) ([]string, Target) {
+			when := "-"
+			if row.WarmUpOnly {
+				when = "warm-up"
+			}
+			return []string{display.Duration(row.Total), display.Count(row.Count), when, row.Name}, Target{Name: cmp.Or(row.Kernel, row.Name)}
+		})
+	}
+	return []Table{table("Kernels and copies", o.Kernels), table("Ranges", o.Ranges), table("Host threads held up", o.Stalls)}
+}
+
+// loopTable is empty if the answer says all that it would.
+func (r *Report) loopTable(most int) Table {
+	if len(r.Steps) < 2 {
+		return Table{}
+	}
+	// A job's ranks all get a row, but a process's further loops seldom matter.
+	main := len(slices.DeleteFunc(slices.Clone(r.Steps), func(l analysis.Loop) bool { return !l.Main }))
+	most = min(most, main+1+most/5)
+	return tableOf("Loops, per steady step", "steps, mean, p50, p99, GPU busy, idle, main cause, loop", r.Steps, most, func(l *analysis.Loop) ([]string, Target) {
+		name := fmt.Sprintf("%s at %s", display.Counted(uint64(l.Launches), "call"), seconds(l.Start))
+		if l.Range != "" {
+			name = `"` + display.Label(l.Range) + `", ` + name
+		}
+		if len(r.Processes) > 1 {
+			name = l.Process + ": " + name
+		}
+		ns := display.Duration
+		return []string{display.Count(l.Count), ns(l.Mean), ns(l.P50), ns(l.P99), ns(l.Busy), ns(idleOf(&l.Split)), mainCause(&l.Split), name}, Target{Start: l.Start, End: l.End}
+	})
+}
+
+// processTable is empty if the answer says all that it would.
+func (r *Report) processTable(most int) Table {
+	if len(r.Processes) < 2 {
+		return Table{}
+	}
+	return tableOf("Processes, from their first GPU work to their last", "time, GPU busy, idle, main cause, process", r.Processes, most, func(p *analysis.Process) ([]string, Target) {
+		return []string{display.Duration(p.Span), display.Duration(p.Busy), display.Duration(idleOf(&p.Split)), mainCause(&p.Split), p.Name}, Target{}
+	})
+}
+
+func mainCause(s *analysis.Split) string {
+	name, most := "-", int64(0)
+	for cause := range model.Untraced {
+		if s.Idle[cause.String()] > most {
+			name, most = cause.String(), s.Idle[cause.String()]
 		}
 	}
-	add("GPUs, from their first work to their last", len(r.Devices), func(i int) []string {
-		d := &r.Devices[i]
+	return name
+}
+
+func (r *Report) deviceTable(most int) Table {
+	return tableOf("GPUs, from their first work to their last", "time, compute, communication, copy, idle, device", r.Devices, most, func(d *analysis.Device) ([]string, Target) {
 		part := func(t int64) string { return display.Share(t, d.Span) }
-		return []string{ns(d.Span), part(d.Compute), part(d.Communication), part(d.Copy), part(d.Idle), fmt.Sprintf("%s (%s)", d.Name, cmp.Or(d.Model, "unknown model"))}
-	}, "time", "compute", "communication", "copy", "idle", "device")
-	durations("Kernels and copies", r.Kernels, "share", func(row *stats.Row) string { return display.Share(row.Total, r.GPUTime) })
-	durations("Ranges", r.Ranges, "GPU busy", busyCell)
-	durations("Host threads held up", r.Stalls, "mean", meanCell)
-	add("Longest idle gaps", len(r.Gaps), func(i int) []string {
-		return []string{ns(r.Gaps[i].Duration), fmt.Sprintf("%.4f s", float64(r.Gaps[i].Start)/1e9), r.describe(&r.Gaps[i])}
-	}, "idle", "at", "what the host was doing")
-	for _, g := range r.Gaps[:min(len(r.Gaps), most)] {
-		target(Target{Start: g.Start, End: g.Start + g.Duration})
+		return []string{display.Duration(d.Span), part(d.Compute), part(d.Communication), part(d.Copy), part(d.Idle), deviceLabel(d)}, Target{}
+	})
+}
+
+// busyTable has no idle time, which over a whole run says more of its warm-up than of its steps.
+func (r *Report) busyTable(title string, most int) Table {
+	return tableOf(title, "busy, compute, communication, copy, device", r.Devices, most, func(d *analysis.Device) ([]string, Target) {
+		part := func(t int64) string { return display.Share(t, d.Span-d.Idle) }
+		return []string{display.Duration(d.Span - d.Idle), part(d.Compute), part(d.Communication), part(d.Copy), deviceLabel(d)}, Target{}
+	})
+}
+
+func deviceLabel(d *analysis.Device) string {
+	return fmt.Sprintf("%s (%s)", d.Name, cmp.Or(d.Model, "unknown model"))
+}
+
+func (r *Report) gapTable(title string, gaps []analysis.Gap, most int) Table {
+	columns := "idle, at, cause, what the host was doing"
+	if r.Steady != nil {
+		columns = "idle, at, step, cause, what the host was doing"
 	}
-	add("Failed CUDA calls", len(r.Failures), func(i int) []string {
-		return []string{display.Count(r.Failures[i].Count), r.Failures[i].Error}
-	}, "count", "error")
-	return tables
+	return tableOf(title, columns, gaps, most, func(g *analysis.Gap) ([]string, Target) {
+		cells := []string{display.Duration(g.Duration), seconds(g.Start)}
+		if g.Step != nil {
+			cells = append(cells, strconv.FormatUint(*g.Step, 10))
+		}
+		return append(cells, cmp.Or(g.Cause, "-"), r.describe(g)), Target{Start: g.Start, End: g.Start + g.Duration}
+	})
 }
 
 func (r *Report) describe(g *analysis.Gap) string {
@@ -77,11 +196,21 @@ func (r *Report) describe(g *analysis.Gap) string {
 	return text
 }
 
-func meanCell(row *stats.Row) string { return display.Duration(row.Mean) }
+// seconds formats a time in the run, in a form that --from and --to take.
+func seconds(ns int64) string { return fmt.Sprintf("%.4f s", float64(ns)/1e9) }
 
-func busyCell(row *stats.Row) string {
-	if row.Busy == 0 {
+// countPerStep has decimals only for what does not happen equally often in every step.
+func countPerStep(row *analysis.StepRow) string {
+	n := row.CountPerStep
+	if n >= 99.5 || n == math.Round(n) {
+		return display.Count(uint64(math.Round(n)))
+	}
+	return strconv.FormatFloat(n, 'f', 1-int(math.Floor(math.Log10(min(n, 9)))), 64)
+}
+
+func durationOrDash(ns int64) string {
+	if ns == 0 {
 		return "-"
 	}
-	return display.Duration(row.Busy)
+	return display.Duration(ns)
 }
