@@ -45,9 +45,11 @@ func TestRecordedFaultIsTheFirstFinding(t *testing.T) {
 			})
 		}
 	}
-	for _, name := range []string{"pytorch-train", "no-ranges", "jax", "nccl"} {
+	for _, name := range []string{"pytorch-train", "no-ranges", "nccl"} {
 		t.Run(name, func(t *testing.T) { testkit.CheckFirstFinding(t, gpuspan, "healthy", "testdata/"+name+".gpuspan") })
 	}
+	// Its steps are so small that they leave the GPU idle for 97% of the time.
+	t.Run("jax", func(t *testing.T) { testkit.CheckFirstFinding(t, gpuspan, "launch-bound", "testdata/jax.gpuspan") })
 }
 
 func TestDiffOfRecordedRuns(t *testing.T) {

@@ -1,8 +1,11 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -47,5 +50,125 @@ func (f Finding) Where() string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// rules has one function for each kind of finding. A rule may look at the findings of those before it, and
+// of two findings with the same stake the earlier rule's comes first.
+var rules = []func(*inquiry){
+	findSlowRank,
+	findRecompilation,
+	eachSubject(findStarved),
+	findStarvedRequests,
+	eachSubject(findSyncInLoop),
+	eachSubject(findAllocInLoop),
+	eachSubject(findPageableCopies),
+	eachSubject(findLaunchBound),
+	eachSubject(findOutlierStep),
+	findSlowRequests,
+}
+
+func eachSubject(rule func(*inquiry, *subject)) func(*inquiry) {
+	return func(q *inquiry) {
+		for _, p := range q.parts {
+			for _, s := range p.subjects {
+				rule(q, s)
+			}
+		}
+	}
+}
+
+const minStake = int64(time.Millisecond)
+
+// An inquiry is what the rules look at. Of each kind, it keeps the finding with the most at stake.
+type inquiry struct {
+	parts    []*part
+	origin   int64
+	findings []Finding
+	blamed   map[blame]bool
+	slowRank *Finding
+}
+
+// A blame says that some finding accounts for a process's idle time of one cause.
+type blame struct {
+	process *watched
+	cause   model.Cause
+}
+
+// Findings returns what looks wrong so far: at most one finding of each kind, from the costliest.
+// Until a run has ended well, it passes over whatever may be the program's set-up.
+func (w *Watch) Findings() []Finding {
+	q := &inquiry{parts: w.parts(), origin: w.origin}
+	for _, rule := range rules {
+		rule(q)
+	}
+	slices.SortStableFunc(q.findings, func(a, b Finding) int { return cmp.Compare(b.Stake, a.Stake) })
+	return q.findings
+}
+
+// A place is where a finding says to look.
+type place struct {
+	process *watched
+	at      int64
+	step    *uint64
+	in      string // a range
+}
+
+// placeOf returns the longest gap of a cause in t, or else t's start.
+func placeOf(p *watched, t *turn, isStep bool, cause model.Cause) place {
+	gap := &t.gaps[cause]
+	where := place{process: p, at: t.start, in: t.name}
+	if length(*gap) > 0 {
+		where.at, where.in = gap.Start, gap.During
+	}
+	if isStep {
+		index := t.index
+		where.step = &index
+	}
+	return where
+}
+
+// found takes a finding whose stake is spread over the given number of steps, which may be 0.
+func (q *inquiry) found(f Finding, where place, steps uint64) {
+	p := where.process
+	if q.slowRank != nil && q.slowRank.Of == p.Process {
+		// Once the slow rank keeps up with the others, mending more of it alone saves nothing.
+		f.Stake = min(f.Stake, q.slowRank.Stake)
+	}
+	if f.Stake < minStake {
+		return
+	}
+	if steps > 0 {
+		f.PerStep = f.Stake / int64(steps)
+	}
+	f.Of, f.Process, f.Step, f.At, f.Range = p.Process, p.String(), where.step, p.Date(where.at)-q.origin, where.in
+	if p.Place.Ranked {
+		rank := p.Place.Rank
+		f.Rank = &rank
+	}
+	i := slices.IndexFunc(q.findings, func(other Finding) bool { return other.Kind == f.Kind })
+	if i < 0 {
+		q.findings = append(q.findings, f)
+	} else if f.Stake > q.findings[i].Stake {
+		q.findings[i] = f
+	}
+}
+
+// foundIn takes a finding that accounts for a subject's idle time of one cause, of which t is an example.
+func (q *inquiry) foundIn(s *subject, f Finding, cause model.Cause, t *turn) {
+	where := placeOf(s.process, t, s.loop != nil, cause)
+	if cause == model.IdleSync {
+		where.in = cmp.Or(t.waitedIn, where.in)
+	}
+	var steps uint64
+	switch {
+	case s.loop != nil:
+		steps = s.count
+	case s.beside != nil && s.beside.Interruptions.Count >= minRepeats:
+		steps = s.beside.Steady.Count
+	}
+	q.found(f, where, steps)
+	set(&q.blamed, blame{s.process, cause}, true)
+}
+
+func meanTime(a model.Amount) string { return display.Duration(a.Time / int64(max(a.Count, 1))) }
 
 func quoted(name string) string { return `"` + display.Label(name) + `"` }

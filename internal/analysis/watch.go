@@ -1,6 +1,11 @@
 package analysis
 
 import (
+	"cmp"
+	"strings"
+
+	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -9,20 +14,140 @@ import (
 // and is a [model.StepObserver]. Only one goroutine may use it at a time.
 type Watch struct {
 	loops *stats.Loops
+
+	origin    int64 // when the earliest run began, since 1970
+	exits     map[*job.Start]job.Exit
+	processes []*watched // those that have had GPU work or a series
+	byProcess map[*model.Process]*watched
+	latest    *watched
+	names     rangeNames
+	series    int // how many there are in all processes
+}
+
+// A watched is what a Watch knows of one process.
+type watched struct {
+	*model.Process
+	program
+	compilations
+
+	loops   []*watchedLoop // by [model.Loop.Number]; nil for one that has had no step yet
+	serving stretches      // those that served requests
+	outside stretches      // the others that are no steady step
+	series  map[string]*series
+	usesGPU bool
+	listed  bool // it is in Watch.processes
+}
+
+// A watchedLoop holds what the rules need of a loop, beyond its [stats.Loop].
+type watchedLoop struct {
+	steps    histogram          // the steady ones
+	own      stats.Distribution // their durations without the time spent on other processes
+	after    stretches          // the process's time in no step and no request, since the first steady step
+	compiles loopCompiles
 }
 
 // NewWatch returns a Watch that has seen nothing. The caller must give loops the same stretches as the Watch.
 func NewWatch(loops *stats.Loops) *Watch { return &Watch{loops: loops} }
 
 // Add takes a finished trace.
-func (w *Watch) Add(*model.Trace) {}
+func (w *Watch) Add(t *model.Trace) {
+	if t.Root.Kind == model.ProcessSpan {
+		w.ended(t.Process)
+		return
+	}
+	p := w.process(t.Process)
+	p.program.note(t.Root)
+	p.compilations.note(t.Root)
+	if t.Step == nil {
+		w.addTurns(p, t.Root, nil)
+	}
+}
 
 // Stepped implements [model.StepObserver].
-func (w *Watch) Stepped(*model.Process, *model.Stretch) {}
+func (w *Watch) Stepped(from *model.Process, s *model.Stretch) {
+	p := w.process(from)
+	w.list(p)
+	p.usesGPU = true
+	p.compileTime += s.Idle[model.IdleCompile]
+	switch {
+	case s.Loop != nil:
+		p.addStep(s)
+		if s.Phase != model.Steady {
+			p.outside.add(s)
+		}
+	case s.Serving:
+		p.serving.add(s)
+	default:
+		p.outside.add(s)
+		for _, l := range p.loops {
+			if l != nil && l.steps.durations.Count > 0 {
+				l.after.add(s)
+			}
+		}
+	}
+}
 
-// Findings returns what looks wrong so far: at most one finding of each kind, from the costliest.
-func (w *Watch) Findings() []Finding { return nil }
+func (p *watched) addStep(s *model.Stretch) {
+	for len(p.loops) <= s.Loop.Number {
+		p.loops = append(p.loops, nil)
+	}
+	l := p.loops[s.Loop.Number]
+	if l == nil {
+		l = new(watchedLoop)
+		p.loops[s.Loop.Number] = l
+	}
+	l.compiles.add(s, p.compileTime)
+	if s.Phase != model.Steady {
+		return
+	}
+	l.own.Add(s.Duration() - timeOnPeers(&s.Usage))
+	l.steps.add(s.Duration(), &s.Usage, func(t *turn) { t.describe(s) })
+}
 
-// Bound returns a sentence or two on what limits the run's speed, to show when there is no finding.
-// It is empty if there was no GPU work.
-func (w *Watch) Bound() string { return "" }
+func (w *Watch) process(from *model.Process) *watched {
+	if w.latest != nil && w.latest.Process == from {
+		return w.latest
+	}
+	w.latest = w.byProcess[from]
+	if w.latest == nil {
+		w.latest = &watched{Process: from}
+		set(&w.byProcess, from, w.latest)
+		w.noteStart(from)
+	}
+	return w.latest
+}
+
+// list makes the rules look at p.
+func (w *Watch) list(p *watched) {
+	if !p.listed {
+		p.listed, w.processes = true, append(w.processes, p)
+	}
+}
+
+func (w *Watch) noteStart(p *model.Process) {
+	start := p.Date(p.Job.Time)
+	w.origin = min(cmp.Or(w.origin, start), start)
+}
+
+// ended notes how a run's command ended, and forgets any other process of which there is nothing to say.
+func (w *Watch) ended(from *model.Process) {
+	isCommand := from.Start == 0
+	if isCommand {
+		w.noteStart(from)
+		set(&w.exits, from.Job, from.Exit)
+	}
+	p := w.byProcess[from]
+	if p != nil && !p.listed {
+		delete(w.byProcess, from)
+		w.latest = nil
+	}
+}
+
+// keep stores as much of a name as a sentence shows, in a string that keeps no long message alive.
+// It allocates only if the name is not there already.
+func keep(kept *string, name string) {
+	name = display.Prefix(name, 256)
+	if *kept != name {
+		*kept = strings.Clone(name)
+	}
+}

@@ -2,19 +2,20 @@ package testkit
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 )
 
-// Faults are those of planted.cu and planted.py in test/gpu/programs, with what the evidence for
-// each must say.
+// Faults are those of planted.cu and planted.py in test/gpu/programs, with a regular expression
+// that the evidence for each must match.
 var Faults = map[string]string{
 	"healthy":         "",
 	"launch-bound":    "gaps of",
 	"sync-in-loop":    `mostly in "step"`,
 	"pageable-copies": "GB/s",
 	"recompilation":   "loaded",
-	"outlier-step":    `Number 26 of the 40 ranges of "step"`,
+	"outlier-step":    `^1 of \d+ steady steps .* Step 2[45] took`, // a pause before a step's first launch belongs to the step before
 	"slow-rank":       `In rank 1, "step"`,
 }
 
@@ -33,7 +34,7 @@ func CheckFirstFinding(t *testing.T, gpuspan, fault string, recordings ...string
 	}
 	found := report.Findings
 	t.Logf("%+v", found)
-	if fault == "healthy" && len(found) > 0 || fault != "healthy" && (len(found) == 0 || found[0].Kind != fault || !strings.Contains(found[0].Evidence, Faults[fault])) {
+	if fault == "healthy" && len(found) > 0 || fault != "healthy" && (len(found) == 0 || found[0].Kind != fault || !regexp.MustCompile(Faults[fault]).MatchString(found[0].Evidence)) {
 		t.Errorf("want %s first", fault)
 	}
 }

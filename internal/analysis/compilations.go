@@ -1,0 +1,146 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// This file follows what a process compiles and loads, for the rule in finding_recompilation.go.
+
+const (
+	// maxCompiled bounds the kernels and functions whose compilations are followed in one process.
+	maxCompiled = 4096
+	// keptRepeats is how many of the latest repeats of one compilation are kept.
+	keptRepeats = 16
+)
+
+// compilations counts how often each kernel was loaded, and each of XLA's functions compiled.
+type compilations struct {
+	compileTime int64 // for which the GPU has been idle because of any of that
+
+	compiled   map[uint64]*repeats // by the hash of the full name; nil for what was compiled only once
+	loading    load                // the next kernel is charged with it
+	lastLaunch int64
+}
+
+// A load is some time that went on compiling or loading code.
+type load struct{ start, time int64 }
+
+// repeats holds the compilations of one thing, other than the first.
+type repeats struct {
+	name     string
+	isKernel bool
+	all      model.Amount
+	latest   []load // from the oldest
+}
+
+// note looks for compilations in r's subtree.
+func (c *compilations) note(r *model.Range) {
+	// XLA's loads are left out, since its ranges say when it compiles, and it gives many kernels one name.
+	if r.Domain == naming.XLADomain {
+		if naming.IsCompilation(r.Name) {
+			c.add(r.Name, r.Name, false, load{r.Start, r.End - r.Start})
+		}
+		return
+	}
+	if c.loading.time > 0 || slices.ContainsFunc(r.Stalls, isExplicitLoad) {
+		c.noteCalls(r)
+	} else if len(r.Launches) > 0 {
+		c.lastLaunch = r.Launches[len(r.Launches)-1].Time
+	}
+	for _, child := range r.Ranges {
+		c.note(child)
+	}
+}
+
+// isExplicitLoad is false for a kernel that the driver loads when it is first launched.
+func isExplicitLoad(s *model.Stall) bool {
+	return s.Kind == model.JIT || s.Kind.Loads() && s.Op == event.OpLoad
+}
+
+func (c *compilations) noteCalls(r *model.Range) {
+	for s, l := range r.Calls() {
+		if s != nil && isExplicitLoad(s) {
+			// A compiler in the program works before the load, and so after the latest launch.
+			start := cmp.Or(c.loading.start, min(cmp.Or(c.lastLaunch, s.Time), s.Time))
+			c.loading = load{start, max(s.Returned-start, s.Duration(), 1)}
+		}
+		if l == nil {
+			continue
+		}
+		c.lastLaunch = l.Time
+		if c.loading.time > 0 && len(l.Work) > 0 && l.Work[0].Kernel != nil {
+			c.add(l.Work[0].Kernel.Full, l.Work[0].Kernel.Short, true, c.loading)
+			c.loading = load{}
+		}
+	}
+}
+
+func (c *compilations) add(full, name string, isKernel bool, next load) {
+	key := naming.Hash(full)
+	r, known := c.compiled[key]
+	if !known {
+		if len(c.compiled) < maxCompiled {
+			set(&c.compiled, key, nil)
+		}
+		return
+	}
+	if r == nil {
+		r = &repeats{isKernel: isKernel}
+		keep(&r.name, name)
+		c.compiled[key] = r
+	}
+	r.all.Add(model.Amount{Count: 1, Time: next.time})
+	if len(r.latest) == keptRepeats {
+		r.latest = slices.Delete(r.latest, 0, 1)
+	}
+	r.latest = append(r.latest, next)
+}
+
+// since sums up the repeats that began at the given time or later. If all that are kept did, it takes all to have.
+func (r *repeats) since(at int64) (late model.Amount) {
+	if r.latest[0].start >= at {
+		return r.all
+	}
+	for _, l := range r.latest {
+		if l.start >= at {
+			late.Add(model.Amount{Count: 1, Time: l.time})
+		}
+	}
+	return late
+}
+
+// loopCompiles sums up the idle time for compiling in a loop's steps and interruptions, once it should be warm.
+type loopCompiles struct {
+	model.Amount        // each step and each interruption counts once
+	from         int64  // when the loop should be warm, on the host
+	steps        uint64 // since then
+	example      turn   // the latest step that compiled, or that came after an interruption which did
+	seen         int64  // the process's compileTime after the latest step
+}
+
+// add takes the loop's next step, and the process's compileTime with that step's.
+func (c *loopCompiles) add(s *model.Stretch, compileTime int64) {
+	inStep := s.Idle[model.IdleCompile]
+	before := compileTime - inStep - c.seen
+	c.seen = compileTime
+	if c.steps == 0 {
+		if s.Phase != model.Steady && s.Index < warmUpTurns {
+			return
+		}
+		before, c.from = 0, s.From
+	}
+	c.steps++
+	for _, ns := range [...]int64{before, inStep} {
+		if ns > 0 {
+			c.Add(model.Amount{Count: 1, Time: ns})
+		}
+	}
+	if inStep > 0 || before > 0 {
+		c.example.describe(s)
+	}
+}

@@ -1,0 +1,64 @@
+package analysis
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/eventtest"
+	"github.com/gpuspan/gpuspan/internal/naming"
+)
+
+// compile spends 100 ms in a compiler, and then loads the result.
+func compile(s *eventtest.Stream) {
+	s.Sleep(100 * ms)
+	s.Call(event.OpLoad, func() { s.Sleep(ms) })
+}
+
+func TestLoadsAreRecompilationOnlyIfTheyGoOnAfterTheWarmUp(t *testing.T) {
+	run := func(compiles func(i int) bool) *watchedRun {
+		return watch(t, func(s *eventtest.Stream) {
+			repeat(s, 40, func(i int) {
+				if compiles(i) {
+					compile(s)
+				}
+				computeAndWait(s, 5*ms)
+			})
+		})
+	}
+	wantOnly(t, run(func(int) bool { return true }).Findings(), "recompilation", "After the warm-up, code was compiled or loaded", `The kernel "layer0" was loaded`)
+	wantOnly(t, run(func(i int) bool { return i%10 == 0 }).Findings(), "recompilation", `"layer0" was loaded 4 times`)
+	wantNone(t, run(func(i int) bool { return i < warmUpTurns }), "bound by the GPU")
+}
+
+func TestCompilingInEveryInterruptionIsRecompilation(t *testing.T) {
+	run := func(compiling int) *watchedRun {
+		return watch(t, func(s *eventtest.Stream) {
+			repeat(s, 100, func(i int) {
+				computeAndWait(s, 5*ms)
+				if i%20 != 15 {
+					return
+				}
+				s.Launch("prepare", ms)
+				if i/20 < compiling {
+					compile(s)
+				}
+				repeat(s, 40, func(k int) { s.Launch(fmt.Sprint("score", i, "of", k), 100*µs) })
+				s.Sync()
+			})
+		})
+	}
+	wantOnly(t, run(5).Findings(), "recompilation", "compiled or loaded 5 times")
+	wantNone(t, run(1), "bound by the GPU")
+}
+
+func TestAFunctionThatXLAKeepsCompilingIsNamed(t *testing.T) {
+	wantFirst(t, watch(t, func(s *eventtest.Stream) {
+		repeat(s, 6, func(i int) {
+			s.PushWith(event.Push{Annotation: event.Annotation{Domain: naming.XLADomain, Message: "XlaCompile:#module=jit_step#"}})
+			s.Sleep(500 * ms)
+			s.PopWith(event.Pop{Domain: naming.XLADomain})
+			s.Launch(fmt.Sprint("fusion", i), ms)
+		})
+	}).Findings(), "recompilation", `"XlaCompile:jit_step" ran 6 times`)
+}
