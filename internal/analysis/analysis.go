@@ -1,5 +1,5 @@
-// Package analysis explains recordings: why a GPU was idle, what looks wrong, and what changed between
-// two runs. docs/reports.md has the rules. Its memory does not grow with a run's length.
+// Package analysis explains runs. A [Watch] says what looks wrong, live or in a replay, and an [Analysis] adds
+// the rest of a report. docs/findings.md has the rules. Its memory does not grow with a run's length.
 //
 // Each kind of finding has a file of its own, named finding_KIND.go, and a line in findings.go.
 package analysis

@@ -20,7 +20,7 @@ const replayAdvice = "The kernels already come from CUDA graphs, so give each la
 // kernels that were already queued are normal, and count only if they are longer than the kernels.
 func findLaunchBound(q *inquiry, s *subject) {
 	idle := s.Idle[model.IdleLaunch]
-	tiny, operations := reaches(idle, 0.5, s.whole), operationsOf(&s.Usage)
+	tiny, operations := reaches(idle, 0.5, s.whole), max(operationsOf(&s.Usage), 1)
 	if !s.repeats(max(s.Launches, s.Kernels.Count), 100) || !tiny && !s.costs(s.Late, 0.2, model.IdleLaunch) || s.waitsConstantly() && q.blamed[blame{s.process, model.IdleSync}] {
 		return
 	}

@@ -62,3 +62,21 @@ func TestAFunctionThatXLAKeepsCompilingIsNamed(t *testing.T) {
 		})
 	}).Findings(), "recompilation", `"XlaCompile:jit_step" ran 6 times`)
 }
+
+func TestAnAutotunerInTheFirstRequestIsNoRecompilationButInLaterOnesItIs(t *testing.T) {
+	run := func(compiling int) *watchedRun {
+		return watch(t, func(s *eventtest.Stream) {
+			repeat(s, 20, func(i int) {
+				s.In(fmt.Sprint("request ", i), func() {
+					for trial := 0; i < compiling && trial < 5; trial++ {
+						compile(s)
+						s.Launch("attention", 100*µs)
+					}
+					computeAndWait(s, 10*ms)
+				})
+			})
+		})
+	}
+	wantNone(t, run(1), "for requests")
+	wantOnly(t, run(8).Findings(), "recompilation", "loaded")
+}

@@ -44,8 +44,8 @@ func findStarved(q *inquiry, s *subject) {
 	}
 	// Short waits find the GPU idle already, so taking them out would change nothing.
 	if 2*s.Waits.Count >= s.count && reaches(s.Waits.Time, 0.02, s.time) {
-		f.Evidence += fmt.Sprintf(" The host also waited for the GPU %s%s, for %s a step.",
-			s.often(s.Waits.Count, "time", "times"), mostlyIn(example.waitedIn), display.Duration(s.mean(s.Waits.Time)))
+		f.Evidence += fmt.Sprintf(" The host also waited for the GPU %s, for %s a step.",
+			s.waits(example), display.Duration(s.mean(s.Waits.Time)))
 		f.Advice += " Without the wait, the host's work could overlap with the GPU's."
 	}
 	f.Advice += serverCaveat

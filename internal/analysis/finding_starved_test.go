@@ -29,7 +29,7 @@ func TestStarvedMentionsTheWaitThatKeepsTheHostFromRunningAhead(t *testing.T) {
 			computeAndWait(s, 20*ms)
 			s.Sleep(15 * ms)
 		})
-	}).Findings(), starved, "also waited for the GPU 1 time a step", "Without the wait")
+	}).Findings(), starved, "also waited for the GPU once a step", "Without the wait")
 }
 
 func TestALoaderThatRunsDryEveryEighthStepIsNoOutlier(t *testing.T) {

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -35,8 +36,8 @@ func findSyncInLoop(q *inquiry, s *subject) {
 		Kind:  "sync-in-loop",
 		Title: "A sync in a loop: the host waits for the GPU, which then waits for the host",
 		Stake: idle,
-		Evidence: fmt.Sprintf("The host waited for the GPU %s%s. While the host caught up, the GPU stood idle for %s.",
-			s.often(s.Waits.Count, "time", "times"), mostlyIn(example.waitedIn), s.portion(idle)),
+		Evidence: fmt.Sprintf("The host waited for the GPU %s. While the host caught up, the GPU stood idle for %s.",
+			s.waits(example), s.portion(idle)),
 		Advice: syncAdvice[s.process.framework()],
 	}, cause, example)
 }
@@ -48,9 +49,14 @@ func (s *subject) waitsConstantly() bool {
 	return s.Launches <= few*s.Waits.Count && 2*s.Idle[model.IdleSync] >= s.Late
 }
 
-func mostlyIn(name string) string {
-	if name == "" {
-		return ""
+// waits words how often the host waited, and in a loop also where it did so in the given step.
+func (s *subject) waits(example *turn) string {
+	text := s.often(s.Waits.Count, "time", "times")
+	if rest, once := strings.CutPrefix(text, "1 time"); once {
+		text = "once" + rest
 	}
-	return ", mostly in " + quoted(name)
+	if s.loop != nil && example.waitedIn != "" {
+		text += ", mostly in " + quoted(example.waitedIn)
+	}
+	return text
 }

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -17,7 +18,21 @@ func TestAWaitInEveryStepIsFoundIfTheGPUIdlesAfterIt(t *testing.T) {
 			})
 		})
 	}
-	f := wantOnly(t, run(200*µs).Findings(), "sync-in-loop", `1 time a step, mostly in "item"`)
+	f := wantOnly(t, run(200*µs).Findings(), "sync-in-loop", `once a step, mostly in "item"`)
 	wantAbout(t, f.PerStep, 100*µs)
 	wantNone(t, run(10*ms), "bound by the GPU")
+}
+
+func TestWithAWaitAfterEveryFewLaunchesTheLateLaunchesAreTheWaitsFault(t *testing.T) {
+	f := wantOnly(t, watch(t, func(s *eventtest.Stream) {
+		repeat(s, 200, func(int) {
+			for i := range 3 {
+				s.Sleep(20 * µs)
+				s.Launch(fmt.Sprint("reduce", i), 2*µs)
+			}
+			s.Sync()
+			s.Sleep(10 * µs)
+		})
+	}).Findings(), "sync-in-loop")
+	wantAbout(t, f.PerStep, 66*µs)
 }

@@ -72,8 +72,8 @@ func (s *sum) mean(total int64) int64 { return total / int64(max(s.count, 1)) }
 type histogram struct {
 	durations stats.Distribution
 	bands     []*band // from the shortest; only those that have a turn
-	latest    *band
-	slowest   []turn // from the slowest
+	byNumber  []*band // the same, with nil for each band that has no turn
+	slowest   []turn  // from the slowest
 }
 
 // A band holds the turns that last from its floor up to the next band's.
@@ -83,10 +83,10 @@ type band struct {
 	longest turn
 }
 
-func floorOf(ns int64) int64 {
-	shift := max(bits.Len64(uint64(ns))-1-bandBits, 0)
-	return ns >> shift << shift
-}
+// shiftOf returns how many low bits the durations in one band differ in.
+func shiftOf(ns int64) int { return max(bits.Len64(uint64(ns))-1-bandBits, 0) }
+
+func floorOf(ns int64) int64 { return ns >> shiftOf(ns) << shiftOf(ns) }
 
 // add counts a turn. It calls describe only for the few turns that are kept whole.
 func (s *histogram) add(duration int64, u *model.Usage, describe func(*turn)) {
@@ -110,16 +110,17 @@ func (s *histogram) add(duration int64, u *model.Usage, describe func(*turn)) {
 }
 
 func (s *histogram) bandOf(duration int64) *band {
-	floor := floorOf(max(duration, 0))
-	if s.latest != nil && s.latest.floor == floor {
-		return s.latest
+	duration = max(duration, 0)
+	shift := shiftOf(duration)
+	number := shift<<bandBits + int(duration>>shift)
+	if number >= len(s.byNumber) {
+		s.byNumber = append(s.byNumber, make([]*band, number+1-len(s.byNumber))...)
 	}
-	i, found := slices.BinarySearchFunc(s.bands, floor, func(b *band, floor int64) int { return int(b.floor - floor) })
-	if !found {
-		s.bands = slices.Insert(s.bands, i, &band{floor: floor})
+	if s.byNumber[number] == nil {
+		s.byNumber[number] = &band{floor: floorOf(duration)}
+		s.bands = slices.DeleteFunc(slices.Clone(s.byNumber), func(b *band) bool { return b == nil })
 	}
-	s.latest = s.bands[i]
-	return s.latest
+	return s.byNumber[number]
 }
 
 // usual returns the band of the median.
