@@ -44,9 +44,7 @@ func TestSizeLimitKeepsTheEndAndSaysSo(t *testing.T) {
 		r := replay(t, "--max-trace-spans=0", path)
 		r.Says(t, "was rotated")
 		diff := cli(t, "diff", "--fail-above=10", path, path)
-		if diff.State.ExitCode() != 2 {
-			t.Errorf("diff vouches for a run without its beginning: %v", diff.State)
-		}
+		diff.Succeeded(t).Says(t, "was rotated")
 		main, ops := r.Spans.One(t, "main"), r.Spans.Named("aten::mm")
 		first, last := ops[0].Int("pytorch.op_id"), ops[len(ops)-1].Int("pytorch.op_id")
 		if last-first+1 != len(ops) || first == 1 || last != 50_000 || len(ops) < 1000 {

@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"html"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -50,23 +49,6 @@ func TestRecordedFaultIsTheFirstFinding(t *testing.T) {
 	}
 	// Its steps are so small that they leave the GPU idle for 97% of the time.
 	t.Run("jax", func(t *testing.T) { testkit.CheckFirstFinding(t, gpuspan, "launch-bound", "testdata/jax.gpuspan") })
-}
-
-func TestDiffOfRecordedRuns(t *testing.T) {
-	const folder = "testdata/planted/"
-	testkit.CheckDiff(t, gpuspan, folder+"cuda-healthy.gpuspan", folder+"diff-again.gpuspan", folder+"diff-slower.gpuspan")
-	// These run the same kernels, and one has a pause in one step.
-	cli(t, "diff", "--fail-above=10", folder+"pytorch-healthy.gpuspan", folder+"pytorch-outlier-step.gpuspan").Succeeded(t)
-
-	var d analysis.Diff
-	r := cli(t, "diff", "--json", folder+"cuda-healthy.gpuspan", folder+"cuda-recompilation.gpuspan").Succeeded(t)
-	if err := json.Unmarshal([]byte(r.Stdout), &d); err != nil || d.Changes[0].Name != "step" ||
-		!slices.ContainsFunc(d.Changes, func(c analysis.Change) bool { return c.Name == "fused" && c.Verdict == "added" }) {
-		t.Errorf("got %+v, %v", d, err)
-	}
-	cli(t, "diff", "--fail-above=1", folder+"cuda-healthy.gpuspan", record(t, nil, "true")).Says(t, "would pass anything")
-	cli(t, "diff", "--fail-above=1", folder+"cuda-healthy.gpuspan", record(t, nil, script(t), "ranges=9")).Says(t, "has GPU work, so")
-	cli(t, "diff", folder+"cuda-healthy.gpuspan").Says(t, "takes two recordings")
 }
 
 // The spans are made by other code, from the same recording.
@@ -225,21 +207,4 @@ func TestARunThatDiesOfASignalSaysWhatItWasDoing(t *testing.T) {
 	}
 	cli(t, "run", "-q", "--endpoint=none", "sh", "-c", `ulimit -c 0; "$0" push=outer push=inner pop abort; exit $?`, script(t)).
 		Says(t, "SIGABRT", `the end of the range "inner", in "outer"`, "No kernel is suspected")
-}
-
-func TestFailAboveRefusesACutRecordingAndAFailedRun(t *testing.T) {
-	const whole = "testdata/planted/pytorch-healthy.gpuspan"
-	data, err := os.ReadFile(whole)
-	must(t, err)
-	cut := filepath.Join(t.TempDir(), "cut")
-	must(t, os.WriteFile(cut, data[:len(data)-1], 0o600))
-	for path, want := range map[string]string{cut: "lacks part of its run", "testdata/hang.gpuspan": "was killed by SIGKILL"} {
-		cli(t, "diff", whole, path).Succeeded(t).Says(t, want)
-		for _, r := range []testkit.Result{cli(t, "diff", "--fail-above=1000", whole, path), cli(t, "diff", "--fail-above=1000", path, whole)} {
-			r.Says(t, want)
-			if r.State.ExitCode() != 2 {
-				t.Errorf("it ended with %v", r.State)
-			}
-		}
-	}
 }

@@ -6,28 +6,34 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuspan/gpuspan/internal/analysis"
+	"github.com/gpuspan/gpuspan/internal/analysis/diff"
 	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
+var markdownFormat = format{"markdown", []string{".md", ".markdown"}}
+
 func newDiff(status *int) *cobra.Command {
 	var a answerFlags
 	failAbove := math.Inf(1)
+	formats := []format{textFormat, jsonFormat, markdownFormat}
 	cmd := &cobra.Command{
 		Use:   "diff [flags] A B",
-		Short: "Say what changed between two recordings",
-		Long: `Say what changed from recording A to recording B, for each kernel and range, with the most time at
-stake first. A change within the spread of the calls' own times counts as none.
+		Short: "Say whether a run has become slower, and why",
+		Long: `Say whether the run in recording B is slower than that in A, and why. The steady steps decide: their
+mean and their tail, with repeated compilation counted and warm-up left out. Kernels, idle time and
+ranges explain the change. If the runs have no steps, their ranges and kernels decide.
 
-With --fail-above, a recording that is cut short, or of a run that failed, is an error.`,
+With --fail-above, the status is 0 if B is not slower by more than that, and 1 if it is. It is 2 if the
+runs cannot be compared: one failed or is cut short, or they are of unrelated programs.`,
 		Example: `  gpuspan diff before.gpuspan after.gpuspan
-  gpuspan diff --fail-above 10% main.gpuspan branch.gpuspan`,
+  gpuspan diff --fail-above 10% -o comment.md main.gpuspan branch.gpuspan`,
 		RunE: func(_ *cobra.Command, paths []string) error {
-			format, err := chooseFormat(a.format, a.output, textFormat, jsonFormat)
+			format, err := chooseFormat(a.format, a.output, formats...)
 			if err != nil {
 				return err
 			}
@@ -35,79 +41,59 @@ With --fail-above, a recording that is cut short, or of a run that failed, is an
 			if err != nil {
 				return err
 			}
-			err = writeTo(a.output, func(w io.Writer) error {
-				if format == "json" {
-					return text.WriteJSON(w, d)
-				}
-				return text.WriteDiff(w, d, a.rows())
-			})
-			for _, c := range d.Failed() {
-				say("%s is %.1f%% slower, and --fail-above is %v%%", text.ChangeLabel(&c), c.Percent, failAbove)
+			err = writeTo(a.output, func(w io.Writer) error { return writeDiff(w, d, format, a.rows()) })
+			switch {
+			case d.Refused():
+				return errors.Join(fmt.Errorf("%s\n--fail-above needs two whole, successful runs of one program; leave it out to compare what there is",
+					strings.Join(d.Incomparable, "\n")), err)
+			case d.Fails:
 				*status = 1
+				say("%s", d.Summary) // a job's log must say why it failed, wherever the result has gone
 			}
 			return err
 		},
 	}
-	cmd.Flags().Var((*percentage)(&failAbove), "fail-above", "exit with status 1 if anything that matters is slower by more than this")
-	a.add(cmd.Flags(), textFormat, jsonFormat)
+	cmd.Flags().Var((*percentage)(&failAbove), "fail-above", "exit with status 1 if B is slower by more than this, and 2 if the runs cannot be compared")
+	a.add(cmd.Flags(), formats...)
 	return cmd
 }
 
-func compare(paths []string, a *answerFlags, failAbove float64) (*analysis.Diff, error) {
+func writeDiff(w io.Writer, d *text.Diff, format string, rows int) error {
+	switch format {
+	case jsonFormat.name:
+		return text.WriteJSON(w, d)
+	case markdownFormat.name:
+		return d.WriteMarkdown(w, rows)
+	}
+	return d.WriteText(w, rows)
+}
+
+// compare replays both recordings, and gives the warnings about them.
+func compare(paths []string, a *answerFlags, failAbove float64) (*text.Diff, error) {
 	if len(paths) != 2 {
-		return nil, errors.New("diff takes two recordings: gpuspan diff before.gpuspan after.gpuspan")
+		return nil, errors.New("diff takes two recordings: gpuspan diff before.gpuspan after.gpuspan; -o FILE names an output")
 	}
 	var inputs [2]*input
-	analyses := [2]*analysis.Analysis{analysis.New(), analysis.New()}
 	var err error
 	for i := range inputs {
 		if inputs[i], err = openInput(paths[i : i+1]); err != nil {
 			return nil, err
 		}
 	}
-	warnings := []string{}
-	var work [2]uint64
-	var runs [2][]*stats.Run
+	sides := [2]*diff.Side{diff.NewSide(), diff.NewSide()}
+	var recordings [2]*stats.Recordings
+	var said []string
 	for i, in := range inputs {
-		recordings, err := in.replay(a.traces, analyses[i])
-		if err != nil {
+		if recordings[i], err = in.replay(a.traces, sides[i]); err != nil {
 			return nil, err
 		}
-		warnings, runs[i] = append(warnings, text.Warnings(recordings)...), recordings.Runs
-		work[i] = recordings.Ledger.Work - min(recordings.Ledger.Work, recordings.Ledger.TotalLost())
-		if recordings.Ledger.Events() == 0 && !math.IsInf(failAbove, 1) {
-			return nil, fmt.Errorf("%s has no ranges or GPU work, so --fail-above would pass anything; see gpuspan report for why", paths[i])
+		sides[i].Runs, said = recordings[i].Runs, append(said, text.Warnings(recordings[i])...)
+	}
+	d := text.NewDiff(sides, recordings, failAbove)
+	for _, warning := range d.Warnings {
+		if !d.Refused() && !slices.Contains(said, warning) {
+			say("%s", warning)
 		}
 	}
-	i := slices.Index(work[:], 0)
-	if i >= 0 && work[1-i] > 0 && !math.IsInf(failAbove, 1) {
-		return nil, fmt.Errorf("only %s has GPU work, so --fail-above would pass anything; see gpuspan report %s for why", paths[1-i], paths[i])
-	}
-	flaws := flawsOf(runs)
-	if len(flaws) > 0 && !math.IsInf(failAbove, 1) {
-		return nil, fmt.Errorf("%s, so --fail-above cannot vouch for it; record the run again, or leave --fail-above out to compare what there is", flaws[0])
-	}
-	d := analysis.Compare(analyses[0], analyses[1], failAbove)
-	for _, warning := range append(flaws, d.Warnings...) {
-		say("%s", warning)
-	}
-	d.Warnings = append(append(warnings, flaws...), d.Warnings...)
 	return d, nil
-}
-
-// flawsOf says which of the runs are cut short or failed. It is no flaw that both were asked to stop,
-// since that is how a server's run ends.
-func flawsOf(sides [2][]*stats.Run) (flaws []string) {
-	runs := slices.Concat(sides[:]...)
-	allStopped := !slices.ContainsFunc(runs, func(run *stats.Run) bool { return !text.AskedToStop(run.Command.Exit) })
-	for _, run := range runs {
-		ending := text.Ending(run.Command.Exit)
-		switch {
-		case run.Cut:
-			flaws = append(flaws, run.Path+" lacks part of its run")
-		case ending != "" && !allStopped:
-			flaws = append(flaws, fmt.Sprintf("the run in %s %s", run.Path, ending))
-		}
-	}
-	return flaws
 }

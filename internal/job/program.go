@@ -30,6 +30,13 @@ func (s *Start) ProgramOf(executable string) string {
 	return executable
 }
 
+// NamesOneProgram reports whether a [Start.Program] says which program ran. The name of an interpreter, a
+// launcher or a wrapper does not: "python" is all that is known of python -c.
+func NamesOneProgram(name string) bool {
+	_, wraps := wrappers[name]
+	return name != "" && !wraps && !isLauncher(name)
+}
+
 func isLauncher(name string) bool {
 	_, known := syntaxes[name]
 	return known || pythonName().MatchString(name) || shellName().MatchString(name)

@@ -49,6 +49,9 @@ const XLADomain = "TSL"
 // IsCompilation reports whether a range's name is that of XLA compiling one whole function.
 func IsCompilation(name string) bool { return strings.HasPrefix(name, "XlaCompile:") }
 
+// IsExecution reports whether a range is XLA running one of the program's compiled functions.
+func IsExecution(l Label) bool { return l.Source == Library && strings.HasPrefix(l.Name, "XlaModule:") }
+
 func isXLA(message string) bool {
 	return strings.HasSuffix(message, "#") && strings.Index(message[:len(message)-1], ":#") > 0
 }

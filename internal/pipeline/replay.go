@@ -75,7 +75,7 @@ func ReplayRecordings(readers []*recording.Reader, traces correlate.Config, tick
 	var inputs []Input
 	for _, r := range readers {
 		p := New(config)
-		p.Run.Path, p.Run.Cut = r.Path(), r.LacksBeginning()
+		p.Run.Path, p.Run.Rotated = r.Path(), r.LacksBeginning()
 		inputs = append(inputs, Input{r, p})
 	}
 	if err := Replay(tick, inputs...); err != nil {

@@ -206,7 +206,7 @@ func rankOrder(p *model.Process) uint {
 // for another. It returns nil if no loop has a steady step.
 func (t *Timeline) Main() (main *Loop) {
 	for _, l := range t.Loops {
-		if l == nil || l.Steady.Count == 0 || slices.ContainsFunc(t.Loops, l.preparesFor) {
+		if l == nil || l.Steady.Count == 0 || t.Prepares(l) {
 			continue
 		}
 		if main == nil || l.Steady.Sum > main.Steady.Sum {
@@ -215,6 +215,9 @@ func (t *Timeline) Main() (main *Loop) {
 	}
 	return main
 }
+
+// Prepares reports whether l only prepares for a later loop of the process.
+func (t *Timeline) Prepares(l *Loop) bool { return slices.ContainsFunc(t.Loops, l.preparesFor) }
 
 // preparesFor reports whether l is a simple loop that ended before a much richer one began. Loading weights
 // and timing an autotuner's candidates look like that, and may take longer than a short run's real steps.

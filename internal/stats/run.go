@@ -16,7 +16,8 @@ type Run struct {
 	Path       string // of its recording, if it was read from one
 	Start, End int64  // since 1970
 	Duration   int64  // of the command; 0 until that has ended
-	Cut        bool   // the recording lacks its beginning, its end, or a stretch between
+	Cut        bool   // the recording lacks its end, or a stretch before that
+	Rotated    bool   // the oldest parts of the recording are gone
 	Last       LastActivity
 	Ranks      Ranks
 	Damage     Damage

@@ -49,13 +49,12 @@ func CheckDiff(t *testing.T, gpuspan, healthy, again, slower string) {
 	}
 	r = diff("--fail-above=5%", healthy, slower)
 	t.Log("\n" + r.Stdout + r.Stderr)
-	first := strings.Split(r.Stdout, "\n")[2]
-	if r.State.ExitCode() != 1 || !strings.HasSuffix(first, "FAILS  feed_forward") || strings.Contains(r.Stdout, "attention") {
+	// The kernel is a little under half of the step.
+	if r.State.ExitCode() != 1 || strings.Contains(r.Stdout, "attention") {
 		t.Errorf("it ended with %v", r.State)
 	}
-	if !strings.Contains(r.Stderr, "feed_forward is 19.") && !strings.Contains(r.Stderr, "feed_forward is 20.") {
-		t.Error("the change is not 20%")
-	}
-	diff("--fail-above=25", healthy, slower).Succeeded(t)
+	r.Prints(t, `^B is (8|9|10)\.\d% slower: a step takes .*\nThe largest change is "feed_forward"`)
+	r.Says(t, "% slower", "feed_forward")
+	diff("--fail-above=15", healthy, slower).Succeeded(t)
 	diff("--fail-above=5", slower, healthy).Succeeded(t)
 }

@@ -3,76 +3,88 @@ package text
 import (
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strings"
 
-	"github.com/gpuspan/gpuspan/internal/analysis"
+	"github.com/gpuspan/gpuspan/internal/analysis/diff"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
-// WriteDiff writes what changed, in tables of at most that many rows.
-func WriteDiff(w io.Writer, d *analysis.Diff, most int) error {
-	var b strings.Builder
-	columns := []string{"at stake", "A", "B", "change", "spread", "calls", "verdict", "name"}
-	tables := []*Table{{Title: "Kernels and copies", Columns: columns}, {Title: "Ranges", Columns: columns}}
-	var unchanged, doubtful uint64
-	for _, c := range d.Changes {
-		t := tables[0]
-		if strings.HasPrefix(c.Kind, "range") {
-			t = tables[1]
-		}
+// A Diff is a comparison of two runs with its answer. Its JSON is what `gpuspan diff --json` prints.
+type Diff struct {
+	Summary string `json:"summary"`
+	// Incomparable holds the reasons why the comparison cannot be trusted.
+	Incomparable []string `json:"incomparable"`
+	diff.Result
+
+	failAbove float64 // infinite if there is no check
+}
+
+// NewDiff compares the sides, into which those recordings were replayed. With a finite failAbove, runs
+// that cannot be trusted are not compared at all.
+func NewDiff(sides [2]*diff.Side, recordings [2]*stats.Recordings, failAbove float64) *Diff {
+	d := &Diff{Result: *diff.Compare(sides[0], sides[1], failAbove), Incomparable: flaws(recordings), failAbove: failAbove}
+	// A run that ended early says little about its program.
+	if len(d.Incomparable) == 0 && d.Unrelated != "" {
+		d.Incomparable = append(d.Incomparable, d.Unrelated)
+	}
+	if d.Refused() {
+		d.Result = diff.Result{Verdict: "incomparable", PerStep: []diff.Part{}, Changes: []diff.Change{}}
+	}
+	d.Warnings = append([]string{}, slices.Concat(Warnings(recordings[0]), Warnings(recordings[1]), d.Incomparable, d.Warnings)...)
+	d.Summary = strings.Join(d.answer(plainName), " ")
+	return d
+}
+
+// Refused reports whether there is a check, which these runs can neither pass nor fail.
+func (d *Diff) Refused() bool { return len(d.Incomparable) > 0 && !math.IsInf(d.failAbove, 1) }
+
+// flaws says which of the runs failed, are cut short or hold nothing to compare. It is no flaw that all were asked
+// to stop, since that is how a server's run ends.
+func flaws(sides [2]*stats.Recordings) []string {
+	flaws := []string{}
+	runs := slices.Concat(sides[0].Runs, sides[1].Runs)
+	allStopped := !slices.ContainsFunc(runs, func(run *stats.Run) bool { return !AskedToStop(run.Command.Exit) })
+	for _, run := range runs {
+		ending := Ending(run.Command.Exit)
 		switch {
-		case c.Verdict == analysis.Same && c.CountA == c.CountB:
-			unchanged++
-		case c.Verdict == analysis.TooFewCalls && c.CountA == c.CountB:
-			doubtful++
-		case len(t.Rows) >= most && !c.Fails:
-			t.Omitted++
-		default:
-			t.Rows = append(t.Rows, changeCells(&c))
+		case ending != "" && !allStopped:
+			flaws = append(flaws, fmt.Sprintf("the run in %s %s", run.Path, ending))
+		case run.Cut:
+			flaws = append(flaws, run.Path+" is cut short or damaged, and lacks part of its run")
 		}
 	}
+	if len(flaws) > 0 {
+		return slices.Compact(flaws)
+	}
+	hasWork := func(r *stats.Recordings) bool { return r.Ledger.Work > r.Ledger.TotalLost() }
+	for i, side := range sides {
+		path := side.Runs[0].Path
+		switch {
+		case side.Ledger.Events() == 0:
+			flaws = append(flaws, path+" has no ranges or GPU work, so a check would pass anything (gpuspan report says why)")
+		case !hasWork(side) && hasWork(sides[1-i]):
+			flaws = append(flaws, fmt.Sprintf("only %s has GPU work, so a check would pass anything (gpuspan report %s says why)", sides[1-i].Runs[0].Path, display.ShellWord(path)))
+		}
+	}
+	return slices.Compact(flaws)
+}
+
+// WriteText writes the answer and then the tables, with at most that many rows in each.
+func (d *Diff) WriteText(w io.Writer, most int) error {
+	var b strings.Builder
+	for _, sentence := range d.answer(plainName) {
+		fmt.Fprintln(&b, sentence)
+	}
+	tables, notes := d.tables(most)
 	for _, t := range tables {
-		if len(t.Rows) > 0 {
-			writeTable(&b, *t)
-		}
+		writeTable(&b, t)
 	}
-	if b.Len() == 0 {
-		b.WriteString("Nothing changed by more than its spread.\n")
+	if len(notes) > 0 {
+		fmt.Fprintf(&b, "\n%s\n", strings.Join(notes, "\n"))
 	}
-	fmt.Fprintf(&b, "\nWithin their spread: %s. Called too few times to tell: %s.\n", display.Count(unchanged), display.Count(doubtful))
-	_, err := io.WriteString(w, strings.TrimLeft(b.String(), "\n"))
+	_, err := io.WriteString(w, b.String())
 	return err
-}
-
-func changeCells(c *analysis.Change) []string {
-	a, b, change, spread := display.Duration(c.A), display.Duration(c.B), fmt.Sprintf("%+.1f%%", c.Percent), fmt.Sprintf("±%.1f%%", c.Spread)
-	switch c.Verdict {
-	case analysis.Added:
-		a, change, spread = "-", "-", "-"
-	case analysis.Removed:
-		b, change, spread = "-", "-", "-"
-	case analysis.Incomplete:
-		a, b, change, spread = "-", "-", "-", "-"
-	}
-	calls, stake, verdict := display.Count(c.CountA), display.Duration(c.Stake), c.Verdict
-	if c.CountA != c.CountB {
-		calls += " → " + display.Count(c.CountB)
-	}
-	if c.Stake > 0 {
-		stake = "+" + stake
-	} else if c.Verdict == analysis.Incomplete {
-		stake = "-"
-	}
-	if c.Fails {
-		verdict = "FAILS"
-	}
-	return []string{stake, a, b, change, spread, calls, verdict, ChangeLabel(c)}
-}
-
-// ChangeLabel names what changed, printably.
-func ChangeLabel(c *analysis.Change) string {
-	if c.Kind == "range on GPU" {
-		return display.Printable(c.Name) + " (GPU busy)"
-	}
-	return display.Printable(c.Name)
 }

@@ -97,7 +97,7 @@ func wrap(indent string, paragraphs ...string) string {
 	return b.String()
 }
 
-// WriteJSON writes a [Report], an [analysis.Diff] or any other value, safely for a terminal.
+// WriteJSON writes a [Report], a [Diff] or any other value, safely for a terminal.
 func WriteJSON(w io.Writer, v any) error {
 	text, err := json.MarshalIndent(v, "", "  ")
 	if err == nil {

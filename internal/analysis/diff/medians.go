@@ -1,14 +1,15 @@
-package analysis
+package diff
 
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
+
+// This file compares the median times of kernels and copies over whole runs.
 
 // Two runs of the same code may differ by this much, however steady each is in itself.
 const (
@@ -21,40 +22,12 @@ const (
 	minImpact = 0.01
 )
 
-// The verdicts of a [Change].
-const (
-	Slower      = "slower"
-	Faster      = "faster"
-	Same        = "same"
-	Added       = "added"
-	Removed     = "removed"
-	TooFewCalls = "too few calls"
-	Incomplete  = "incomplete"
-)
-
-// A Diff is what changed between two runs. Its JSON is what `gpuspan diff --json` prints.
-type Diff struct {
-	Changes  []Change `json:"changes"` // the most at stake first
-	Warnings []string `json:"warnings"`
+type tally struct {
+	count uint64
+	time  int64
 }
 
-// A Change is about one kernel, one range's time on the host or on the GPU, or the total.
-type Change struct {
-	Kind    string  `json:"kind"`
-	Name    string  `json:"name"`
-	Verdict string  `json:"verdict"`
-	CountA  uint64  `json:"count_a"`
-	CountB  uint64  `json:"count_b"`
-	A       int64   `json:"a_ns"` // a usual call's time
-	B       int64   `json:"b_ns"`
-	Percent float64 `json:"percent"`
-	Spread  float64 `json:"spread_percent"` // within which it is the same
-	Stake   int64   `json:"stake_ns"`       // what the change of time, and of calls, adds to B
-	Fails   bool    `json:"fails"`
-
-	paired uint64 // calls that were compared
-	whole  int64  // the time that it is part of
-}
+func (t *tally) add(other tally) { t.count, t.time = t.count+other.count, t.time+other.time }
 
 // A comparison gathers pairs of like calls.
 type comparison struct {
@@ -95,7 +68,7 @@ func (c *comparison) change(kind, name string, whole int64, needsSpread bool) Ch
 		c.paired, c.a, c.b = c.paired+b.count, c.a+before, c.b+float64(b.time)
 		c.noise += max(gpuNoise*float64(b.count), loneShare*before)
 	}
-	ch := Change{Kind: kind, Name: name, CountA: c.countA, CountB: c.countB, Stake: int64(c.usualB - c.usualA), paired: c.paired, whole: whole}
+	ch := Change{Kind: kind, Name: name, CountA: c.countA, CountB: c.countB, Stake: int64(c.usualB - c.usualA), paired: c.paired}
 	switch {
 	case c.countA == 0:
 		ch.Verdict, ch.B = Added, int64(c.usualB)/int64(c.countB)
@@ -112,30 +85,15 @@ func (c *comparison) change(kind, name string, whole int64, needsSpread bool) Ch
 	default:
 		ch.Verdict = Same
 	}
-	percent := func(ns float64) float64 { return math.Round(1000*ns/max(c.a, 1)) / 10 }
-	ch.A, ch.B, ch.Percent, ch.Spread = int64(c.a)/int64(c.paired), int64(c.b)/int64(c.paired), percent(c.b-c.a), percent(c.noise)
+	ch.A, ch.B, ch.Percent, ch.Spread = int64(c.a)/int64(c.paired), int64(c.b)/int64(c.paired), percent(c.b-c.a, c.a), percent(c.noise, c.a)
+	ch.Decides = math.Abs(c.b-c.a) >= minImpact*float64(whole)
 	return ch
 }
 
-// Compare says what changed from a to b. A change fails if it is slower by more than failAbove percent.
-func Compare(a, b *Analysis, failAbove float64) *Diff {
-	d := &Diff{Changes: []Change{}, Warnings: []string{}}
-	gpuTime := d.compareKernels(a, b)
-	d.compareRanges(a, b, gpuTime)
-	for i := range d.Changes {
-		c := &d.Changes[i]
-		c.Fails = c.Verdict == Slower && c.Percent > failAbove && float64(c.B-c.A)*float64(c.paired) >= minImpact*float64(c.whole)
-	}
-	slices.SortFunc(d.Changes, func(a, b Change) int {
-		return cmp.Or(cmp.Compare(max(b.Stake, -b.Stake), max(a.Stake, -a.Stake)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-	})
-	return d
-}
-
-func (d *Diff) compareKernels(a, b *Analysis) (gpuTime int64) {
+func (d *Result) compareKernels(a, b *Side) (gpuTime int64) {
 	byName, none := map[string]*comparison{}, new(stats.Variant)
 	var total comparison
-	for side, from := range [2]*Analysis{a, b} {
+	for side, from := range [2]*Side{a, b} {
 		for key, v := range from.tables.Variants() {
 			if side == 1 && a.tables.Variants()[key] != nil {
 				continue
@@ -158,7 +116,7 @@ func (d *Diff) compareKernels(a, b *Analysis) (gpuTime int64) {
 	}
 	balance := 0 // how many more kernels ran equally often in both runs than did not
 	for name, c := range byName {
-		d.Changes = append(d.Changes, c.change("kernel", name, gpuTime, isTransfer(name)))
+		d.Changes = append(d.Changes, c.change(Kernel, name, gpuTime, isTransfer(name)))
 		if c.countA == c.countB {
 			balance++
 		} else if c.countA > 0 && c.countB > 0 {
@@ -171,7 +129,7 @@ func (d *Diff) compareKernels(a, b *Analysis) (gpuTime int64) {
 			countA: 1, countB: 1, paired: 1, usualA: total.usualA, usualB: total.usualB, a: total.usualA, b: total.usualB,
 			noise: max(total.noise, gpuShare*total.usualA), spreadKnown: true,
 		}
-		c := sum.change("total", "all kernels", gpuTime, false)
+		c := sum.change(Total, "all kernels", gpuTime, false)
 		if !d.explains(c) {
 			d.Changes = append(d.Changes, c)
 		}
@@ -184,7 +142,7 @@ func isTransfer(name string) bool {
 }
 
 // explains reports whether the changes of the kernels that both runs have account for that of the total.
-func (d *Diff) explains(total Change) bool {
+func (d *Result) explains(total Change) bool {
 	rest := total.Stake
 	for _, c := range d.Changes {
 		if c.CountA == c.CountB && !isTransfer(c.Name) {
@@ -192,9 +150,4 @@ func (d *Diff) explains(total Change) bool {
 		}
 	}
 	return float64(max(rest, -rest)) <= minImpact*float64(total.A)
-}
-
-// Failed returns the changes that fail.
-func (d *Diff) Failed() []Change {
-	return slices.DeleteFunc(slices.Clone(d.Changes), func(c Change) bool { return !c.Fails })
 }
