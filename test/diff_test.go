@@ -83,12 +83,12 @@ func TestDiffJudgesRealRunsByTheirSteps(t *testing.T) {
 }
 
 func TestDiffInventsNoStepsInRunsThatHaveNone(t *testing.T) {
-	// The second pair has one kernel in common, which only the first of them runs in a loop.
-	for _, pair := range [][2]string{{"server", "server"}, {"malloc-loop", "slow-kernels"}} {
-		d := check(t, 0, "testdata/loops/"+pair[0]+".gpuspan", "testdata/loops/"+pair[1]+".gpuspan")
-		if d.Steps != nil || d.Find(diff.Kernel) == nil {
-			t.Errorf("%v gave %q", pair, d.Summary)
-		}
+	// These modes of one executable have one kernel in common, which only the first runs in a loop.
+	r := cli(t, "diff", "testdata/loops/malloc-loop.gpuspan", "testdata/loops/slow-kernels.gpuspan").Succeeded(t)
+	r.Says(t, "only one of the runs has steady steps")
+	d := check(t, 0, "testdata/loops/server.gpuspan", "testdata/loops/server.gpuspan")
+	if d.Steps != nil || d.Verdict != diff.Same || d.Find(diff.Range) == nil {
+		t.Errorf("got %q", d.Summary)
 	}
 }
 
