@@ -67,14 +67,17 @@ func PlanJaeger(t testing.TB) (j Jaeger, env, addresses []string) {
 }
 
 // StartJaeger runs Jaeger for the rest of the test, given the path of tools/jaeger.yaml.
-func StartJaeger(t testing.TB, config string) Jaeger {
+func StartJaeger(t testing.TB, config string, variables ...string) Jaeger {
 	t.Helper()
 	j, env, addresses := PlanJaeger(t)
 	cmd := Command(t, Tool(t, "jaeger", "jaeger/jaeger"), "--config", config)
-	cmd.Env, cmd.Stdout = append(append(cmd.Env, env...), "OTEL_TRACES_SAMPLER=always_off"), os.Stderr
+	cmd.Env, cmd.Stdout = append(slices.Concat(cmd.Env, env, variables), "OTEL_TRACES_SAMPLER=always_off"), os.Stderr
 	StartServer(t, cmd, addresses...)
 	return j
 }
+
+// Page returns the URL of a page of Jaeger's UI, which needs its files in JAEGER_UI.
+func (j Jaeger) Page(path string) string { return j.query + path }
 
 // Spans reads a service's traces from the API that the UI uses, and fails on any warning.
 // Each tag, as key:value, narrows the search.

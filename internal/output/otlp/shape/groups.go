@@ -221,11 +221,7 @@ func (s *Shaper) byBlock(siblings []*Node) []*Node {
 	}
 	s.repeats.reset()
 	for _, n := range siblings {
-		name := n.Name
-		if n.Kind == Host {
-			name = s.patterns.Of(n.Range.Label)
-		}
-		s.repeats.add(name)
+		s.repeats.add(n.Name)
 	}
 	grouped, done := s.list(len(siblings)), 0
 	for _, r := range s.repeats.find() {

@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -18,8 +19,11 @@ func (s *Shaper) spanName(t *model.Trace, r *model.Range, parent *Node) string {
 		}
 	case !r.IsRange() || r.Source != naming.Program:
 		return r.Name
-	case parent != nil && parent.IsSpan() && r != t.StepRange:
+	}
+	pattern := s.patterns.Of(r.Label)
+	nested := parent != nil && parent.IsSpan() && r != t.StepRange
+	if nested && pattern != r.Name && !s.requests.Get(memo.Text(pattern), pattern, func() bool { return naming.IsRequest(pattern) }) {
 		return r.Name
 	}
-	return s.patterns.Of(r.Label)
+	return pattern
 }

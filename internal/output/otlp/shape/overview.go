@@ -3,6 +3,7 @@ package shape
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -57,12 +58,16 @@ func (s *Shaper) summarize(step *model.Stretch, root *Node, parts []*Node, most 
 			return rows
 		}
 	}
+	if len(parts) > 0 && root.Range.Kind != model.StepRoot { // the program's range has other times than the step
+		rows = s.push(rows, s.node(Group, root.ID.Derive(overviewSalt, 1), "whole step", step.Start, step.End).sumUp())
+	}
 	for _, row := range s.workRows(parts) {
 		rows = s.push(rows, row)
 	}
 	overview := s.node(Group, root.ID.Derive(overviewSalt), "overview", min(root.Start, step.Start), step.End)
 	for _, child := range root.Children {
-		overview.Start = min(overview.Start, child.Start)
+		// Jaeger's times are in microseconds, and it orders spans that start together as they happen to come.
+		overview.Start = min(overview.Start, child.Start-int64(time.Microsecond))
 	}
 	overview.Children = rows[:min(len(rows), most-1)]
 	return append(s.list(1), overview.sumUp())

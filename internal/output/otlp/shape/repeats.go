@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 const (
@@ -20,9 +21,11 @@ type repeat struct{ start, period, turns int }
 func (r repeat) end() int { return r.start + r.period*r.turns }
 
 // A repeatFinder finds the repeats in a sequence of names, such as a model's layers in a step's kernels.
+// Names that differ only in their numbers count as equal, because compilers number the kernels that they make.
 // Its time is linear in the length of the sequence. The zero value is ready to use.
 type repeatFinder struct {
-	symbols  map[string]uint16
+	patterns naming.Patterns
+	symbols  map[string]uint16 // of names, and of their patterns
 	sequence []uint16
 
 	// These are kept only for their memory.
@@ -43,8 +46,11 @@ func (f *repeatFinder) reset() {
 func (f *repeatFinder) add(name string) {
 	symbol, known := f.symbols[name]
 	if !known {
-		symbol = uint16(len(f.symbols))
-		f.symbols[name] = symbol
+		pattern := f.patterns.Of(naming.Label{Name: name})
+		if symbol, known = f.symbols[pattern]; !known {
+			symbol = uint16(len(f.symbols))
+		}
+		f.symbols[name], f.symbols[pattern] = symbol, symbol
 	}
 	f.sequence = append(f.sequence, symbol)
 }

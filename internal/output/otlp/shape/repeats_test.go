@@ -14,12 +14,12 @@ func TestRepeatsAreFoundAsBuilt(t *testing.T) {
 		f.reset()
 		var want []repeat
 		for stage := range 1 + random.IntN(3) {
-			f.add(fmt.Sprint("before ", stage))
+			f.add(fmt.Sprint("before", stage))
 			r := repeat{len(f.sequence), 8 + random.IntN(30), 3 + random.IntN(10)}
 			// A block has one name of its own, and shares the others with itself and with other blocks.
-			block := []string{fmt.Sprint("only in ", stage)}
+			block := []string{fmt.Sprint("own", stage)}
 			for len(block) < r.period {
-				block = append(block, fmt.Sprint(random.IntN(6)))
+				block = append(block, fmt.Sprint("k", random.IntN(6)))
 			}
 			for _, name := range slices.Repeat(block, r.turns) {
 				f.add(name)
@@ -37,7 +37,7 @@ func TestNoRepeatIsFoundInNamesThatDiffer(t *testing.T) {
 	var f repeatFinder
 	f.reset()
 	for i := range 1000 {
-		f.add(fmt.Sprint(i))
+		f.add(fmt.Sprint("k", i))
 	}
 	got := f.find()
 	if len(got) > 0 {

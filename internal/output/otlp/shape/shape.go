@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -35,6 +36,7 @@ type Shaper struct {
 	parents   []*Node // of the ranges that build is in
 	depth     int     // of folds within folds
 	patterns  naming.Patterns
+	requests  memo.Cache[string, bool] // whether a pattern is a request's
 	replays   map[*model.CapturedRange]*Node
 	intervals []interval.Interval
 

@@ -101,7 +101,7 @@ func TestAStepOpensOnItsOverviewAndGroupsItsWork(t *testing.T) {
 			p.In("step 1", func() { train(p) })
 			p.Sync()
 			p.Mark("logged")
-		}, "step N(" + passes + flat + " dloss dmm adam outside the range(stream sync logged))"},
+		}, "step N(" + strings.Replace(passes, idle, idle+" whole step", 1) + flat + " dloss dmm adam outside the range(stream sync logged))"},
 		"the program's ranges stay under the step, with their numbers": {0, func(p *eventtest.Stream) {
 			p.In("layer 1", func() { launchAll(p, 1, 20, "a") })
 			launchAll(p, 1, 1, "b")
@@ -217,10 +217,11 @@ func TestRequestsShareAnOperationName(t *testing.T) {
 	request("request 17")
 	request("request 550e8400-e29b-41d4-a716-446655440000")
 	p.In(fmt.Sprintf("traceparent=00-%032x-%016x-01", 1, 1), func() { request("request 4bf92f35") })
+	p.In("serve", func() { request("request 18") })
 	p.Flush()
 	named := 0
 	o := run(p.Events, 0, never, func(_ *model.Trace, root *shape.Node) { named += strings.Count(show(root), "request N(layer 3)") })
-	if named != 3 || !strings.Contains(o.spans[0], "request 17") {
+	if named != 4 || !strings.Contains(o.spans[0], "request 17") {
 		t.Errorf("got %q", o.spans)
 	}
 }
