@@ -28,7 +28,7 @@ func TestSteadyWorkAllocatesNothingForEachEvent(t *testing.T) {
 				t.Fatal(err)
 			}
 			h := event.Header{Process: 1, Thread: 1}
-			now := func() event.Header { h.Time += 1000; return h }
+			now := func() event.Header { h.Time += 200_000; return h }
 			p.Handle(&job.Start{Seed: [2]uint64{1}, PID: 1, Program: "app"})
 			p.Handle(&event.ProcessStart{Header: now(), PID: 1})
 
@@ -57,7 +57,11 @@ func TestSteadyWorkAllocatesNothingForEachEvent(t *testing.T) {
 				watermark.GPU = h.Time
 				handle(watermark)
 			}
-			step()
+			// Traces are held back until the loop is known, and their memory is reused only after that.
+			const warmUp = 60
+			for range warmUp {
+				step()
+			}
 			// Batches grow, since none comes back from that collector.
 			n := testing.AllocsPerRun(20, step)
 			if n > kernels/10 {
@@ -66,7 +70,7 @@ func TestSteadyWorkAllocatesNothingForEachEvent(t *testing.T) {
 			givenUp, cancel := context.WithCancel(t.Context())
 			cancel()
 			l := p.close(givenUp).Ledger
-			if l.Work != 22*kernels || l.Unsent > 0 {
+			if l.Work != (warmUp+21)*kernels || l.Unsent > 0 {
 				t.Errorf("got %+v", l)
 			}
 		})

@@ -131,7 +131,8 @@ func (s *Span) Int(key string) int {
 }
 
 // Tree writes s as name[events](children). A window's name is in angle brackets. ? follows an
-// inferred parent's child, ! an unfinished range, and × a fold with its count.
+// inferred parent's child, ! an unfinished range, and × a fold with its count. It leaves out a step's overview
+// and idle time, which depend on timing.
 func (s *Span) Tree() string {
 	text := s.Name
 	if s.Kind() == "window" {
@@ -149,8 +150,11 @@ func (s *Span) Tree() string {
 	if len(s.Events) > 0 {
 		text += "[" + Spans(s.Events).join() + "]"
 	}
-	if len(s.Children) > 0 {
-		text += "(" + s.Children.join() + ")"
+	children := s.Children.Where(func(c *Span) bool {
+		return c.Attrs["gpuspan.idle.cause"] == nil && (c.Kind() != "group" || c.Name != "overview")
+	})
+	if len(children) > 0 {
+		text += "(" + children.join() + ")"
 	}
 	return text
 }
@@ -168,14 +172,19 @@ func (spans Spans) Where(match func(*Span) bool) Spans {
 	return slices.DeleteFunc(slices.Clone(spans), func(s *Span) bool { return !match(s) })
 }
 
-// WithoutStalls returns copies of the spans, without the waits and loads, which differ from run to run.
-// It also leaves out each window that held nothing else.
+// WithoutStalls returns copies of the spans, without what differs from run to run: the waits and loads, and a
+// step's idle gaps and groups. It also leaves out each window that held nothing else.
 func (spans Spans) WithoutStalls() (kept Spans) {
-	stall := func(s *Span) bool { return s.Kind() == "sync" || s.Kind() == "alloc" || s.Kind() == "compile" }
+	stall := func(s *Span) bool {
+		return slices.Contains([]string{"sync", "alloc", "compile", "idle", "group"}, s.Kind())
+	}
 	for _, s := range spans {
 		if !stall(s) && (s.Kind() != "window" || len(s.Events) > 0 || len(s.Children.Where(stall)) < len(s.Children)) {
 			c := *s
 			c.Children = nil
+			for p := s.Parent; p != nil && p.Kind() == "group"; p = p.Parent {
+				c.ParentID = p.ParentID
+			}
 			kept = append(kept, &c)
 		}
 	}

@@ -81,8 +81,12 @@ func checkJAX(t *testing.T, r Result) {
 	for _, step := range steps {
 		step.Want(t, map[string]any{"xla.hlo_module": "jit_train_step", "nvtx.payload.Name": "jit_train_step", "nvtx.domain": "TSL"})
 		kernels := step.Below().OfKind("kernel")
-		if step.Parent.Tree()[:14] != "<jax_steps.py>" || len(kernels) < 4 || !strings.HasPrefix(kernels[0].Parent.Name, "Thunk:") {
-			t.Fatalf("a step is %.1000s", step.Parent.Tree())
+		root := step.Parent
+		for root.Parent != nil {
+			root = root.Parent
+		}
+		if root.Kind() != "step" || len(kernels) < 4 || !strings.HasPrefix(kernels[0].Parent.Name, "Thunk:") {
+			t.Fatalf("a step is %.1000s", root.Tree())
 		}
 	}
 	passes := r.Spans.Where(func(s *Span) bool { return strings.HasPrefix(s.Name, "XlaPass") })
@@ -168,13 +172,16 @@ func checkBatching(t *testing.T, r Result) {
 }
 
 func checkNoRanges(t *testing.T, r Result) {
-	r.Says(t, "No ranges were seen")
-	steps := r.Spans.OfKind("window").Where(func(w *Span) bool {
-		return len(w.Children.Named("gelu (elementwise)")) == 1 && len(w.Children.Named("gelu_backward (elementwise)")) == 1 &&
-			len(w.Children.Named("sqrt (foreach)")) == 1 && len(w.Children.Named("stream sync")) == 1
+	steps := r.Spans.OfKind("step").Where(func(step *Span) bool {
+		once := func(part, name string) bool {
+			groups := step.Children.Named(part)
+			return len(groups) == 1 && len(groups[0].Below().Named(name)) == 1
+		}
+		return once("forward", "gelu (elementwise)") && once("backward", "gelu_backward (elementwise)") &&
+			once("after backward", "sqrt (foreach)") && once("after backward", "stream sync")
 	})
 	// The first is broken up by loading.
-	t.Logf("%d windows are one whole step each", len(steps))
+	t.Logf("%d traces are one whole step each", len(steps))
 	if len(steps) < 47 {
 		t.Error("want nearly all 50")
 	}

@@ -63,7 +63,7 @@ func TestLongKernelAmongShortOnesKeepsItsTimes(t *testing.T) {
 }
 
 func TestKernelsHaveTheirThreadsIDs(t *testing.T) {
-	kernels := trace(t, safety(t), "threads").Succeeded(t).Spans.OfKind("kernel")
+	kernels := trace(t, safety(t), "threads").Succeeded(t).Spans.ByMessage().OfKind("kernel")
 	right := kernels.Where(func(s *testkit.Span) bool { return fmt.Sprint(s.Int("thread.id")) == s.Parent.Name })
 	if len(right) != 200 {
 		t.Errorf("%d of %d are right", len(right), len(kernels))

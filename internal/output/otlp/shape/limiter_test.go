@@ -23,7 +23,7 @@ func keptSteps(p *eventtest.Stream, rate int, name string) (kept []uint64) {
 	return kept
 }
 
-// step makes 10 spans.
+// step makes 10 spans, and one more for its idle time if it is a turn of a loop.
 func step(p *eventtest.Stream, name string, host, gpu time.Duration) {
 	p.In(name, func() {
 		for range 9 {
@@ -110,7 +110,7 @@ func TestRareTracesAreKept(t *testing.T) {
 }
 
 func TestRateIsKeptAfterTheBurstAndSamplingEndsWithTheLoad(t *testing.T) {
-	const rate, fast, slow = 20, 10_000, 100
+	const rate, fast, slow, spans = 22, 10_000, 100, 11
 	p := newProgram(1)
 	for range fast {
 		step(p, "step", 20*time.Millisecond, 900)
@@ -119,10 +119,10 @@ func TestRateIsKeptAfterTheBurstAndSamplingEndsWithTheLoad(t *testing.T) {
 		step(p, "step", time.Second, 900)
 	}
 	kept := keptSteps(p, rate, "step")
-	burst, _ := slices.BinarySearch(kept, 50*rate/10)
+	burst, _ := slices.BinarySearch(kept, 50*rate/spans)
 	busy, _ := slices.BinarySearch(kept, fast)
-	sustained := float64(busy-burst) * 10 / 200
-	if burst != 50*rate/10 || sustained > rate || sustained < rate*0.6 || len(kept)-busy < slow-10 {
+	sustained := float64(busy-burst) * spans / 200
+	if burst != 50*rate/spans || sustained > rate || sustained < rate*0.6 || len(kept)-busy < slow-10 {
 		t.Errorf("kept %d steps of the burst, then %v spans a second, then %d of %d steps", burst, sustained, len(kept)-busy, slow)
 	}
 }

@@ -18,6 +18,7 @@ const (
 	// The time of a step, divided by each of these, is the least that is shown.
 	gapDivisor       = 50  // of one gap
 	shortGapsDivisor = 20  // of a cause's other gaps together
+	leadDivisor      = 20  // of the host's lead over the GPU
 	tailDivisor      = 100 // of the step's end that no other span reaches
 )
 
@@ -58,9 +59,6 @@ func (s *Shaper) summarize(step *model.Stretch, root *Node, parts []*Node, most 
 			return rows
 		}
 	}
-	if len(parts) > 0 && root.Range.Kind != model.StepRoot { // the program's range has other times than the step
-		rows = s.push(rows, s.node(Group, root.ID.Derive(overviewSalt, 1), "whole step", step.Start, step.End).sumUp())
-	}
 	for _, row := range s.workRows(parts) {
 		rows = s.push(rows, row)
 	}
@@ -68,6 +66,10 @@ func (s *Shaper) summarize(step *model.Stretch, root *Node, parts []*Node, most 
 	for _, child := range root.Children {
 		// Jaeger's times are in microseconds, and it orders spans that start together as they happen to come.
 		overview.Start = min(overview.Start, child.Start-int64(time.Microsecond))
+	}
+	// If the host ran far ahead, neither the program's range nor the overview shows how long the step took.
+	if len(parts) > 0 && root.Range.Kind != model.StepRoot && step.Start-overview.Start > step.Duration()/leadDivisor {
+		rows = s.push(rows, s.node(Group, root.ID.Derive(overviewSalt, 1), "whole step", step.Start, step.End).sumUp())
 	}
 	overview.Children = rows[:min(len(rows), most-1)]
 	return append(s.list(1), overview.sumUp())

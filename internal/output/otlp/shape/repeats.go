@@ -13,6 +13,7 @@ const (
 	phrase      = 4 // names; the distance between two equal phrases is a vote for a period
 	maxPeriods  = 8 // that are tried
 	leastRepeat = 8 // names, in all the turns of a repeat together
+	leastMatch  = 8 // names, before one that may differ
 )
 
 // A repeat is a stretch of a sequence in which the same names come several times in a row.
@@ -111,13 +112,20 @@ func (f *repeatFinder) likelyPeriods() []int {
 	return f.periods[:min(len(f.periods), maxPeriods)]
 }
 
-// scan notes every longest stretch that has the period.
+// scan notes every longest stretch that has the period. A long period may have a different name now and then,
+// as when a compiler fuses each layer's last operation with the next layer's first.
 func (f *repeatFinder) scan(period int) {
 	s := f.sequence
 	for start := 0; start+2*period <= len(s); start++ {
 		end := start
-		for end+period < len(s) && s[end] == s[end+period] {
-			end++
+		for matched := 0; end+period < len(s); end++ {
+			if s[end] == s[end+period] {
+				matched++
+			} else if period >= 2*leastMatch && matched >= leastMatch {
+				matched = 0
+			} else {
+				break
+			}
 		}
 		if end-start >= period {
 			f.found = append(f.found, repeat{start, period, 1 + (end-start)/period})

@@ -33,6 +33,22 @@ func TestRepeatsAreFoundAsBuilt(t *testing.T) {
 	}
 }
 
+func TestALongBlockMayDifferInAName(t *testing.T) {
+	var f repeatFinder
+	f.reset()
+	for i := range 4 * 20 {
+		name := fmt.Sprint("k", i%20)
+		if i%20 == 10 {
+			name = fmt.Sprint("fused", i)
+		}
+		f.add(name)
+	}
+	got := f.find()
+	if !slices.Equal(got, []repeat{{0, 20, 4}}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestNoRepeatIsFoundInNamesThatDiffer(t *testing.T) {
 	var f repeatFinder
 	f.reset()

@@ -101,11 +101,14 @@ func TestAStepOpensOnItsOverviewAndGroupsItsWork(t *testing.T) {
 			p.In("step 1", func() { train(p) })
 			p.Sync()
 			p.Mark("logged")
-		}, "step N(" + strings.Replace(passes, idle, idle+" whole step", 1) + flat + " dloss dmm adam outside the range(stream sync logged))"},
+		}, "step N(" + passes + flat + " dloss dmm adam outside the range(stream sync logged))"},
 		"the program's ranges stay under the step, with their numbers": {0, func(p *eventtest.Stream) {
 			p.In("layer 1", func() { launchAll(p, 1, 20, "a") })
 			launchAll(p, 1, 1, "b")
 		}, "step(overview(" + idle + " layer 1 on the GPU other work on the GPU) layer 1(" + many("a", 20) + ") b)"},
+		"the step's own times are shown if the host ran ahead": {0, func(p *eventtest.Stream) {
+			p.In("step 1", func() { p.Sleep(time.Millisecond); launchAll(p, 1, 20, "a") })
+		}, "step N(overview(" + idle + " work on the GPU whole step) " + many("a", 20) + ")"},
 		"streams": {0, func(p *eventtest.Stream) {
 			for range 11 {
 				onStream(p, 7, "a")

@@ -89,7 +89,7 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 	case shape.Group:
 		b.group(s, n)
 	case shape.Idle, shape.ShortGaps:
-		b.idle(s, n)
+		idle(s, n)
 	case shape.Other:
 		s.Attributes = s.Attributes.String("gpuspan.kind", "other")
 	default:

@@ -34,9 +34,6 @@ func (b *Builder) group(s *exporter.Span, n *shape.Node) {
 		s.Resource = b.process.gpu
 	}
 	a := thread(s.Attributes.String("gpuspan.kind", "group"), n, n.Thread)
-	if n.Work != nil && n.Fold.Count == 0 {
-		a = append(a, b.stream(n.Work.Lane())...)
-	}
 	if n.Turns > 0 && n.Fold.Count == 0 {
 		a = a.Int("gpuspan.group.blocks", int64(n.Turns))
 	}
@@ -44,12 +41,11 @@ func (b *Builder) group(s *exporter.Span, n *shape.Node) {
 }
 
 // idle gives the kind idle only to a span that has the true times of a gap.
-func (b *Builder) idle(s *exporter.Span, n *shape.Node) {
+func idle(s *exporter.Span, n *shape.Node) {
 	if n.Kind == shape.ShortGaps {
 		s.Attributes = s.Attributes.String("gpuspan.kind", "group").String("gpuspan.idle.cause", n.Cause.String())
 		return
 	}
 	a := s.Attributes.String("gpuspan.kind", "idle").String("gpuspan.idle.cause", n.Cause.String())
-	a = optional(optional(a, "gpuspan.idle.during", n.Gap.During), "gpuspan.idle.next", n.Gap.Next)
-	s.Attributes = b.device(a, n.Gap.Device)
+	s.Attributes = optional(optional(a, "gpuspan.idle.during", n.Gap.During), "gpuspan.idle.next", n.Gap.Next)
 }
