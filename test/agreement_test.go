@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	stdcmp "cmp"
 	"compress/gzip"
 	"encoding/binary"
 	"encoding/json"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +25,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/stats"
@@ -48,7 +52,7 @@ func figuresOfReport(r *text.Report) figures {
 	f := newFigures()
 	for m, rows := range map[*map[string]figure][]stats.Row{&f.Work: r.Kernels, &f.Ranges: r.Ranges, &f.Stalls: r.Stalls} {
 		for _, row := range rows {
-			tally(*m, row.Name, int64(row.Count), row.Total, row.Busy)
+			tally(*m, stdcmp.Or(row.Kernel, row.Name), int64(row.Count), row.Total, row.Busy)
 		}
 	}
 	return f
@@ -92,7 +96,7 @@ func figuresOfPerfetto(t *testing.T, path string) figures {
 	return f
 }
 
-func figuresOfPage(t *testing.T, path string) figures {
+func figuresOfPage(t *testing.T, args ...string) figures {
 	var data struct {
 		Styles []struct{ Name, Kind string }
 		Tracks []struct {
@@ -101,7 +105,7 @@ func figuresOfPage(t *testing.T, path string) figures {
 		}
 		Items []byte
 	}
-	page := cli(t, "report", "--html", "-o-", path).Succeeded(t).Stdout
+	page := cli(t, append([]string{"report", "--html", "-o-"}, args...)...).Succeeded(t).Stdout
 	must(t, json.Unmarshal([]byte(regexp.MustCompile(`application/json">(.*)</script>`).FindStringSubmatch(page)[1]), &data))
 	packed, err := gzip.NewReader(bytes.NewReader(data.Items))
 	must(t, err)
@@ -150,7 +154,10 @@ func checkBusyTime(t *testing.T, r *text.Report, replayed testkit.Result) {
 	t.Helper()
 	d := r.Devices[0]
 	busy := d.Span - d.Idle
-	replayed.Says(t, "was busy for "+display.Duration(busy), display.Share(busy, d.Span)+" from its first work to its last")
+	replayed.Says(t, "was busy for "+display.Duration(busy))
+	if r.Steady == nil {
+		replayed.Says(t, display.Share(busy, d.Span)+" from its first work to its last")
+	}
 	got := int64(math.Round(1e9 * replayed.Metrics.Of("gpuspan.gpu.busy").Total().Value))
 	if got != busy {
 		t.Errorf("the metric says %d ns, and the report %d", got, busy)
@@ -158,28 +165,52 @@ func checkBusyTime(t *testing.T, r *text.Report, replayed testkit.Result) {
 }
 
 // checkSummaryRows compares the rows of the summary's tables with the report's.
-func checkSummaryRows(t *testing.T, want figures, summary string) {
+func checkSummaryRows(t *testing.T, r *text.Report, summary string) {
 	t.Helper()
-	rows := regexp.MustCompile(`(?m)^ +([\d.]+ \S?s) +([\d,]+) +(-|[\d.]+ \S?s)  (.*)$`).FindAllStringSubmatch(summary, -1)
-	for _, row := range rows {
-		agrees := strings.HasSuffix(row[4], "...")
-		for _, table := range []map[string]figure{want.Work, want.Ranges, want.Stalls} {
-			f, known := table[row[4]]
-			third := "-"
-			if _, isRange := want.Ranges[row[4]]; known && !isRange {
-				third = display.Duration(f.Time / f.Count)
-			} else if f.Busy > 0 {
-				third = display.Duration(f.Busy)
+	type line struct {
+		name        string
+		time, third int64
+		count       float64
+	}
+	var want []line
+	if r.Steady == nil {
+		for i, row := range slices.Concat(r.Ranges, r.Kernels, r.Stalls) {
+			if i < len(r.Ranges) {
+				row.Mean = row.Busy
 			}
-			agrees = agrees || known && row[1] == display.Duration(f.Time) && row[2] == display.Count(uint64(f.Count)) && row[3] == third
+			want = append(want, line{row.Name, row.Total, row.Mean, float64(row.Count)})
 		}
-		if !agrees {
+	} else {
+		for i, row := range slices.Concat(r.Steady.Ranges, r.Steady.Kernels, r.Steady.Stalls) {
+			if i < len(r.Steady.Ranges) {
+				row.Mean = row.BusyPerStep
+			}
+			want = append(want, line{row.Name, row.PerStep, row.Mean, row.CountPerStep})
+		}
+	}
+	rows := regexp.MustCompile(`(?m)^ +([\d.]+ \S?s) +([\d,.]+) +(-|[\d.]+ \S?s)  (.*)$`).FindAllStringSubmatch(summary, -1)
+	for _, row := range rows {
+		digits := strings.ReplaceAll(row[2], ",", "")
+		_, decimals, _ := strings.Cut(digits, ".")
+		if !slices.ContainsFunc(want, func(l line) bool {
+			return row[4] == display.Label(l.name) && row[1] == display.Duration(l.time) && digits == strconv.FormatFloat(l.count, 'f', len(decimals), 64) &&
+				(row[3] == display.Duration(l.third) || row[3] == "-" && l.third == 0)
+		}) {
 			t.Errorf("the report does not have the summary's row %q", row[0])
 		}
 	}
 	if len(rows) == 0 {
 		t.Errorf("no rows were found in %s", summary)
 	}
+}
+
+// byPattern adds up the ranges whose names differ only in numbers.
+func byPattern(ranges map[string]figure) map[string]figure {
+	sums, patterns := map[string]figure{}, new(naming.Patterns)
+	for name, f := range ranges {
+		tally(sums, patterns.Of(naming.Label{Name: name}), f.Count, f.Time, f.Busy)
+	}
+	return sums
 }
 
 func TestEveryOutputGivesTheSameFigures(t *testing.T) {
@@ -193,7 +224,7 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 			if len(want.Work) > 0 {
 				checkBusyTime(t, &r, replayed)
 			}
-			checkSummaryRows(t, want, replayed.Stderr)
+			checkSummaryRows(t, &r, replayed.Stderr)
 			diff := cmp.Diff(want.Work, workOfProfile(t, path))
 			if diff != "" {
 				t.Errorf("pprof:\n%s", diff)
@@ -210,6 +241,9 @@ func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 				maps.DeleteFunc(want.Ranges, func(name string, _ figure) bool {
 					return strings.HasSuffix(name, "N") || strings.HasPrefix(name, "Thunk:")
 				})
+				if output == "spans" { // whose names leave out the number of a step or a request
+					want.Ranges, got.Ranges = byPattern(want.Ranges), byPattern(got.Ranges)
+				}
 				maps.DeleteFunc(got.Ranges, func(name string, _ figure) bool { return want.Ranges[name] == figure{} })
 				diff := cmp.Diff(want, got, nearly)
 				if diff != "" {

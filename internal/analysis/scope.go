@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
@@ -14,8 +15,9 @@ type Scope struct {
 	To    int64  `json:"to_ns,omitempty"`
 	Range string `json:"range,omitempty"` // a name, or the pattern of a series
 
-	// Events counts what is in the scope. Whatever narrows the run keeps it up to date.
-	Events Events `json:"-"`
+	// Whatever narrows the run keeps these up to date.
+	Events Events            `json:"-"` // those in the scope
+	Work   interval.Interval `json:"-"` // from the whole run's first GPU work to its last, counted like From
 }
 
 // NarrowTo says that a will get only what is in a scope. It must be called first.

@@ -13,6 +13,9 @@ func (w *Work) HostMemory() string {
 	return naming.HostMemory(w.Copy)
 }
 
+// WorthPinning reports whether w copies so much pageable memory that pinning it would pay.
+func (w *Work) WorthPinning() bool { return w.Bytes >= 64<<10 && w.HostMemory() == naming.Pageable }
+
 // Lane returns the stream that a timeline shows w on. All of a GPU's migrations share one.
 func (w *Work) Lane() Stream {
 	if w.Migration != 0 {

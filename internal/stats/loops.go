@@ -219,9 +219,13 @@ func (t *Timeline) Main() (main *Loop) {
 // Prepares reports whether l only prepares for a later loop of the process.
 func (t *Timeline) Prepares(l *Loop) bool { return slices.ContainsFunc(t.Loops, l.preparesFor) }
 
-// preparesFor reports whether l is a simple loop that ended before a much richer one began. Loading weights
-// and timing an autotuner's candidates look like that, and may take longer than a short run's real steps.
+// preparesFor reports whether l ended before another loop began, and is either much simpler than that loop, or
+// has a single steady step where that has several. Loading weights, timing an autotuner's candidates and a
+// program's own warm-up look like that, and may take longer than a short run's real steps.
 func (l *Loop) preparesFor(later *Loop) bool {
 	const simple = 8 // launches
-	return later != nil && later.Steady.Count > 0 && l.End <= later.Start && l.Launches < simple && later.Launches >= 4*l.Launches
+	if later == nil || later.Steady.Count == 0 || l.End > later.Start {
+		return false
+	}
+	return l.Launches < simple && later.Launches >= 4*l.Launches || l.Steady.Count == 1 && later.Steady.Count > 2
 }

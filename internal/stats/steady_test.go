@@ -103,6 +103,28 @@ func TestSteadyTablesAreOfOneStepOfOneRanksMainLoop(t *testing.T) {
 	}
 }
 
+func TestALoopThatOnlyPreparesForAnotherIsNotTheMainOne(t *testing.T) {
+	for _, c := range []struct {
+		launches int
+		steps    int64
+		prepares bool
+	}{{2, 50, true}, {40, 1, true}, {40, 3, false}} {
+		var loops Loops
+		p, first, second := new(model.Process), &model.Loop{Launches: c.launches}, &model.Loop{Number: 1, Launches: 40}
+		for i := range c.steps {
+			loops.Stepped(p, turn(first, model.Steady, i))
+		}
+		for i := range int64(5) {
+			short := turn(second, model.Steady, c.steps+i)
+			short.End = short.Start + period/10
+			loops.Stepped(p, short)
+		}
+		if (loops.Main()[0].Number == 1) != c.prepares {
+			t.Errorf("%+v: the main loop is %+v", c, loops.Main()[0])
+		}
+	}
+}
+
 func TestStepsWhoseEventsCouldNotWaitAreLeftOutOfTheSteadyTables(t *testing.T) {
 	var tables Tables
 	p, loop := new(model.Process), new(model.Loop)

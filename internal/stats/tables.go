@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -165,8 +164,6 @@ type VariantKey struct {
 	size        int // of a transfer, as a power of two
 }
 
-var collectiveKernel = lazy.Regexp(`(?i)^nccl|nvshmem|cross_device_reduce`)
-
 // VariantOf returns the variant of w without counting w.
 func (t *Tables) VariantOf(w *model.Work) *Variant {
 	find := func() *Variant { return t.findVariant(w) }
@@ -217,7 +214,7 @@ func (t *Tables) keyOf(w *model.Work) VariantKey {
 // ClassOf returns the class of some work.
 func ClassOf(w *model.Work) Class {
 	switch {
-	case w.Kernel != nil && collectiveKernel().MatchString(w.Kernel.Short):
+	case w.Kernel != nil && naming.IsCollective(w.Kernel.Short):
 		return Communication
 	case w.Kernel == nil && w.Op != event.OpGraph:
 		return Copy

@@ -29,7 +29,7 @@ type Filter struct {
 	analysis  *analysis.Analysis
 	followers []Follower // the analysis first
 
-	origin    int64 // when the earliest run began, since 1970; 0 until that is known
+	commands  map[*model.Process]bool // of the runs
 	processes map[*model.Process]*process
 
 	patterns naming.Patterns
@@ -43,7 +43,7 @@ func New(scope analysis.Scope, a *analysis.Analysis, others ...Follower) *Filter
 	a.NarrowTo(&scope)
 	return &Filter{
 		scope: &scope, analysis: a, followers: append([]Follower{a}, others...),
-		processes: map[*model.Process]*process{}, names: map[string]int64{},
+		commands: map[*model.Process]bool{}, processes: map[*model.Process]*process{}, names: map[string]int64{},
 	}
 }
 
@@ -77,22 +77,17 @@ func (f *Filter) matches(r *model.Range) bool {
 	return false
 }
 
-// Dated learns when a run began.
-func (f *Filter) Dated(command *model.Process) {
-	began := command.Date(command.Job.Time)
-	if len(f.processes) == 0 {
-		f.origin = min(cmp.Or(f.origin, began), began)
-	}
-}
+// Dated learns of a run.
+func (f *Filter) Dated(command *model.Process) { f.commands[command] = true }
 
 func (f *Filter) process(from *model.Process) *process {
 	p := f.processes[from]
 	if p == nil {
 		origin := from.Job.Time
-		if f.origin != 0 {
-			origin = f.origin - from.Date(0)
+		for command := range f.commands {
+			origin = min(origin, command.Date(command.Job.Time)-from.Date(0))
 		}
-		p = &process{Process: from, window: interval.Interval{Start: math.MinInt64, End: math.MaxInt64}}
+		p = &process{Process: from, origin: origin, window: interval.Interval{Start: math.MinInt64, End: math.MaxInt64}}
 		if f.scope.From > 0 {
 			p.window.Start = origin + f.scope.From
 		}
@@ -111,7 +106,7 @@ func (f *Filter) Add(t *model.Trace) {
 		f.release(p, math.MaxInt64)
 		f.analysis.Reached(t.Process, math.MaxInt64)
 		f.pass(t)
-		p.forget()
+		f.processes[t.Process] = &process{Process: p.Process, origin: p.origin, window: p.window, onHost: p.onHost} // frees its queues
 		return
 	}
 	p.untraced.remove(t.Root)
@@ -130,6 +125,8 @@ func (f *Filter) pass(t *model.Trace) {
 func (f *Filter) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	p := f.process(from)
 	p.untraced.add(l.Time, 1)
+	all := &f.scope.Work
+	all.Start, all.End = min(cmp.Or(all.Start, math.MaxInt64), w.Start-p.origin), max(all.End, w.End-p.origin)
 	part, ok := cut(w.Start, w.End, p.window)
 	if !ok {
 		return

@@ -8,7 +8,6 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/model"
-	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
@@ -22,6 +21,7 @@ const (
 // A process is what a Filter keeps of one. Its times are the process's own.
 type process struct {
 	*model.Process
+	origin int64 // when the earliest run began
 	window interval.Interval
 	onHost interval.Interval // the window, begun early enough for the calls of its first step
 
@@ -39,8 +39,6 @@ type process struct {
 	containerWork int64        // when its latest work ended
 }
 
-func (p *process) forget() { *p = process{Process: p.Process, window: p.window, onHost: p.onHost} }
-
 // holds reports whether all of s is within the scope's times.
 func (p *process) holds(s *model.Stretch) bool {
 	return p.window.Start <= s.Start && s.End <= p.window.End
@@ -56,7 +54,7 @@ type piece struct {
 
 func pieceOf(l *model.Launch, i int) piece {
 	w := &l.Work[i]
-	return piece{bytes: w.Bytes, class: stats.ClassOf(w), pageable: w.Bytes >= 64<<10 && w.HostMemory() == naming.Pageable, launches: i == 0, graph: i == 0 && l.Op == event.OpGraph}
+	return piece{bytes: w.Bytes, class: stats.ClassOf(w), pageable: w.WorthPinning(), launches: i == 0, graph: i == 0 && l.Op == event.OpGraph}
 }
 
 // noteExtent notes where a range in scope is, or a trace within one.
@@ -96,7 +94,7 @@ func (f *Filter) release(p *process, traced int64) {
 	for len(p.held) > 0 {
 		s := &p.held[0]
 		whole := f.scope.Range == "" && p.holds(s)
-		if !whole && s.To >= traced && traced < math.MaxInt64 && len(p.held) < maxHeld {
+		if !whole && s.To >= traced && traced != math.MaxInt64 && len(p.held) < maxHeld {
 			return
 		}
 		found := p.take(s)

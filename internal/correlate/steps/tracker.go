@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
-	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 const (
@@ -15,8 +14,6 @@ const (
 	maxHistory = 1 << 18
 	// maxOperations bounds the GPU work that waits for its stretch to end.
 	maxOperations = 1 << 19
-	// minPageable is the size from which pinning memory pays.
-	minPageable = 64 << 10
 )
 
 // A Position is a place in a process's sequence of launches and waits, from 1.
@@ -90,7 +87,7 @@ func (t *Tracker) Hole(at int64) {
 func (t *Tracker) Ran(at Position, launched int64, w *model.Work) {
 	h := &t.history
 	o := operation{start: w.Start, end: w.End, launched: launched, kind: t.kinds.of(w), device: w.Stream.Device}
-	if w.Bytes >= minPageable && w.HostMemory() == naming.Pageable {
+	if w.WorthPinning() {
 		o.pageable = w.Bytes
 	}
 	if int(at) >= h.settled {

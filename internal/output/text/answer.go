@@ -21,16 +21,16 @@ const (
 )
 
 // describeAnswer says, in printable lines, how long a step takes and why. It has none without GPU work.
-func describeAnswer(a *analysis.Answer) []string {
+func describeAnswer(a *analysis.Answer, narrowed bool) []string {
 	if a.Steady == nil {
-		return describeLoopless(a.Processes)
+		return describeLoopless(a.Processes, narrowed)
 	}
 	l := &a.Steady.Loop
 	main := slices.DeleteFunc(slices.Clone(a.Steps), func(l analysis.Loop) bool { return !l.Main })
 	first := fmt.Sprintf("%s: %s.", describeSteps(l), describeSplit(&l.Split))
 	switch {
 	case len(main) > 1:
-		first = fmt.Sprintf("%d %s, each %s", len(main), peersOf(&main[0]), first)
+		first = fmt.Sprintf("Across %d %s, %s", len(main), peersOf(&main[0]), first)
 	case len(a.Processes) > 1:
 		first = display.Printable(l.Process) + ": " + first
 	}
@@ -42,11 +42,9 @@ func describeAnswer(a *analysis.Answer) []string {
 }
 
 func describeScope(s *analysis.Scope) string {
-	text := "Narrowed to"
+	text := "Narrowed to the time"
 	if s.Range != "" {
-		text += ` the GPU's time in "` + display.Label(s.Range) + `"`
-	} else {
-		text += " the time"
+		text = `Narrowed to the range "` + display.Label(s.Range) + `"`
 	}
 	if s.From > 0 {
 		text += " from " + time.Duration(s.From).String()
@@ -54,8 +52,11 @@ func describeScope(s *analysis.Scope) string {
 	if s.To > 0 {
 		text += " until " + time.Duration(s.To).String()
 	}
-	if s.Events == (analysis.Events{Lost: s.Events.Lost}) {
-		text += ", in which nothing happened"
+	switch {
+	case s.Work.End > 0 && (s.From >= s.Work.End || s.To > 0 && s.To <= s.Work.Start):
+		return fmt.Sprintf("%s. There is no GPU work in it; the run's work is from %s to %s.", text, seconds(s.Work.Start), seconds(s.Work.End))
+	case s.Range != "" && s.Work.End > 0:
+		return text + ". Only the GPU's time in that range counts."
 	}
 	return text + "."
 }
@@ -140,15 +141,18 @@ func describeAsides(a *analysis.Answer, first *analysis.Loop) (sentences []strin
 	return sentences
 }
 
-func describeLoopless(processes []analysis.Process) []string {
+func describeLoopless(processes []analysis.Process, narrowed bool) []string {
 	if len(processes) == 0 {
 		return nil
 	}
-	p, whose := &processes[0], "the first GPU work"
+	p, whose, extent := &processes[0], "", "from the first GPU work to the last"
 	if len(processes) > 1 {
-		whose += fmt.Sprintf(" of %s, the busiest of %d processes,", display.Printable(p.Name), len(processes))
+		whose = fmt.Sprintf("In %s, the busiest of %d processes, ", display.Printable(p.Name), len(processes))
 	}
-	return []string{fmt.Sprintf("No steady steps were found. %s from %s to the last: %s.", display.Duration(p.Span), whose, describeSplit(&p.Split))}
+	if narrowed {
+		extent = "in all"
+	}
+	return []string{fmt.Sprintf("No steady steps were found. %s%s %s: %s.", whose, display.Duration(p.Span), extent, describeSplit(&p.Split))}
 }
 
 func lengthOf(s *analysis.Split) int64 { return s.Busy + idleOf(s) + s.Idle[model.Untraced.String()] }

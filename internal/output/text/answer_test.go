@@ -45,7 +45,7 @@ func (t *timeline) add(n int, loop *model.Loop, phase model.Phase, busy int64, i
 
 func checkAnswer(t *testing.T, tables *stats.Tables, want ...string) {
 	t.Helper()
-	got := strings.Join(describeAnswer(new(analysis.AnswerOf(tables, 0))), "\n")
+	got := strings.Join(describeAnswer(new(analysis.AnswerOf(tables, 0)), false), "\n")
 	if got != strings.Join(want, "\n") {
 		t.Errorf("got\n%s\nwant\n%s", got, strings.Join(want, "\n"))
 	}
@@ -82,7 +82,7 @@ func TestTheAnswerForManyRanksIsOfOneAndNamesTheExtremes(t *testing.T) {
 		}
 		p.add(10, new(model.Loop), model.Steady, busy, idle{model.IdlePeer: 40*ms - busy})
 	}
-	checkAnswer(t, &tables, "64 ranks, each 10 steps of 40.0 ms (p99 40.0 ms): GPU busy 20.3 ms, idle 19.7 ms (peer 19.7 ms).",
+	checkAnswer(t, &tables, "Across 64 ranks, 10 steps of 40.0 ms (p99 40.0 ms): GPU busy 20.3 ms, idle 19.7 ms (peer 19.7 ms).",
 		"They differ: the GPU is busy for 20.0 ms in rank 0 and 36.0 ms in rank 5.")
 }
 

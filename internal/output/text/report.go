@@ -35,9 +35,9 @@ func NewReport(a *analysis.Analysis, recordings *stats.Recordings) *Report {
 // Headline says, in printable lines, how long a step takes and why.
 func (r *Report) Headline() []string {
 	if r.Scope == nil {
-		return describeAnswer(&r.Answer)
+		return describeAnswer(&r.Answer, false)
 	}
-	return append([]string{describeScope(r.Scope)}, describeAnswer(&r.Answer)...)
+	return append([]string{describeScope(r.Scope)}, describeAnswer(&r.Answer, true)...)
 }
 
 // WriteText writes the report for a terminal, with at most that many rows in each table.

@@ -50,7 +50,7 @@ func (s *Summary) String() string {
 	}
 	s.death(line)
 	answer := analysis.AnswerOf(&s.Totals.Tables, s.Run.Start)
-	for _, text := range describeAnswer(&answer) {
+	for _, text := range describeAnswer(&answer, false) {
 		line("%s", text)
 	}
 	b.WriteString(s.findings())

@@ -123,7 +123,7 @@ func (r *Report) loopTable(most int) Table {
 	main := len(slices.DeleteFunc(slices.Clone(r.Steps), func(l analysis.Loop) bool { return !l.Main }))
 	most = min(most, main+1+most/5)
 	return tableOf("Loops, per steady step", "steps, mean, p50, p99, GPU busy, idle, main cause, loop", r.Steps, most, func(l *analysis.Loop) ([]string, Target) {
-		name := fmt.Sprintf("%s at %s", display.Counted(uint64(l.Launches), "call"), seconds(l.Start))
+		name := fmt.Sprintf("%d %s, from %s", l.Launches, display.Agreeing(uint64(l.Launches), "launch", "launches"), seconds(l.Start))
 		if l.Range != "" {
 			name = `"` + display.Label(l.Range) + `", ` + name
 		}
@@ -205,7 +205,7 @@ func countPerStep(row *analysis.StepRow) string {
 	if n >= 99.5 || n == math.Round(n) {
 		return display.Count(uint64(math.Round(n)))
 	}
-	return strconv.FormatFloat(n, 'f', 1-int(math.Floor(math.Log10(min(n, 9)))), 64)
+	return strconv.FormatFloat(n, 'f', max(1-int(math.Floor(math.Log10(n))), 2-int(math.Log10(n))), 64)
 }
 
 func durationOrDash(ns int64) string {
