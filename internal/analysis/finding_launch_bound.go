@@ -10,7 +10,7 @@ import (
 var launchAdvice = advice{
 	native:  "Launch fewer, larger kernels: capture the repeated launches in a CUDA graph, fuse kernels, or give each more data.",
 	python:  "Launch fewer, larger kernels: fuse operations into one kernel, work on larger arrays, or capture the repeated launches in a CUDA graph.",
-	pytorch: `Launch fewer, larger kernels: use torch.compile (mode="reduce-overhead" adds CUDA graphs) or a fused optimizer, or raise the batch size.`,
+	pytorch: `Launch fewer, larger kernels: use torch.compile (mode="reduce-overhead" adds CUDA graphs), or raise the batch size.`,
 	jax:     "Launch fewer, larger kernels: put the whole step under one jax.jit, turn Python loops into lax.scan or vmap, or raise the batch size.",
 }
 

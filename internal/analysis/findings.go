@@ -154,6 +154,10 @@ func (q *inquiry) found(f Finding, where place, steps uint64) {
 
 // foundIn takes a finding that accounts for a subject's idle time of one cause, of which t is an example.
 func (q *inquiry) foundIn(s *subject, f Finding, cause model.Cause, t *turn) {
+	// A script that is mostly start-up has so little working time that trifles are a large share of it.
+	if s.loop == nil && !s.serving && !reaches(f.Stake, 0.05, s.time) {
+		return
+	}
 	where := placeOf(s.process, t, s.loop != nil, cause)
 	if cause == model.IdleSync {
 		where.in = cmp.Or(t.waitedIn, where.in)

@@ -189,10 +189,11 @@ func TestALoopIsJudgedWhileItRunsAndAfterACrash(t *testing.T) {
 
 func TestAScriptThatOnlyStartsUpIsToldSo(t *testing.T) {
 	wantNone(t, watch(t, func(s *eventtest.Stream) {
+		upload(s, 3)
 		s.Launch("fill", 10*µs)
 		s.Sleep(3 * time.Second)
 		s.Launch("add", 10*µs)
-	}), "The GPU stood idle for 100.0% of the 3.00 s")
+	}), "The GPU stood idle for 99.9% of the 3.00 s")
 }
 
 func TestRecordedLoopsHaveTheirKnownFirstFindings(t *testing.T) {

@@ -126,7 +126,7 @@ func (s *slowness) detail(t *turn, extra int64) (clause, kind string) {
 
 // advice says what to suspect, by where the slowest turns' extra time went.
 func (s *slowness) advice(onHost, onGPU string) string {
-	const look = "Look at that time in the timeline (report --html). "
+	const timeline = " The timeline of report --html shows what happened then."
 	onGPUs := 0
 	for i := range s.worst {
 		t := &s.worst[i]
@@ -136,11 +136,11 @@ func (s *slowness) advice(onHost, onGPU string) string {
 	}
 	switch onGPUs {
 	case 0:
-		return look + onHost
+		return onHost + timeline
 	case len(s.worst):
-		return look + onGPU
+		return onGPU + timeline
 	}
-	return look + onHost + " " + onGPU
+	return onHost + " " + onGPU + timeline
 }
 
 // pauses are what typically holds a host up now and then.
