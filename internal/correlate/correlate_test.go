@@ -62,12 +62,12 @@ func TestParentsAndTraces(t *testing.T) {
 	})
 }
 
-func TestATraceLeavesAsSoonAsItsWorkIsIn(t *testing.T) {
+func TestATraceLeavesOnceItsWorkIsInAndNoStepHasTakenIt(t *testing.T) {
 	s := newScript(Config{})
 	for _, step := range []struct {
 		words  string
 		traces int
-	}{{"+a k l -", 0}, {"=l 9s", 0}, {"=k 1ms", 1}, {"+b -", 2}} {
+	}{{"+a k l -", 0}, {"=l 9s", 0}, {"=k 1ms", 1}, {"+b m - ==", 1}, {"1900ms", 1}, {"200ms", 2}, {"+request n - ==", 3}} {
 		s.play(step.words)
 		if len(s.traces) != step.traces {
 			t.Errorf("after %q, the traces are %q", step.words, s.traces)
@@ -86,7 +86,7 @@ func TestAReusedCorrelationIDMeansTheNewerCall(t *testing.T) {
 
 func TestFiltersLeaveRangesOutAndKeepTheirContents(t *testing.T) {
 	s := newScript(Config{Filter: Filter{ExcludeNames: []string{"main", "x*"}, IncludeDomains: []string{"default"}}})
-	s.play("+main +a +x/1 k 'x 'm [xy +b l - ]xy - - +traceparent=1 n - - ==")
+	s.play("+main +a +x/1 k 'x 'm [xy +b l - ]xy - - == 3s +traceparent=1 n - - ==")
 	s.Emit(&event.Mark{Annotation: event.Annotation{Message: "m", Domain: "other"}})
 	s.finish(t)
 	if !slices.Equal(s.traces, []string{"a('m k b(l))", "#1(n)"}) || s.correlator.Ledger().Filtered != 5 {
@@ -158,7 +158,7 @@ func TestGraphsAreForgottenOnceTheirWorkIsIn(t *testing.T) {
 func TestMoreHelperThreadsByPattern(t *testing.T) {
 	s := newScript(Config{HelperThreads: []string{"io-*"}})
 	s.Emit(&event.Name{Of: event.NamedThread, ID: 2, Text: "io-1"})
-	s.play("+a @2 k @1 - ==")
+	s.play("+a @2 k @1 - == 3s")
 	if !slices.Equal(s.traces, []string{"a(k?)"}) {
 		t.Errorf("got %q", s.traces)
 	}
@@ -168,7 +168,7 @@ func TestAnExitedThreadsRangeDoesNotConfuseHelpers(t *testing.T) {
 	s := newScript(Config{})
 	s.play("@2 [job")
 	s.Emit(&event.ThreadEnd{})
-	s.play("@1 +a @h k @1 - ==")
+	s.play("@1 +a @h k @1 - == 3s")
 	if !slices.Equal(s.traces, []string{"a(k?)"}) {
 		t.Errorf("got %q", s.traces)
 	}

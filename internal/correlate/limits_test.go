@@ -304,17 +304,29 @@ func TestAnOpenRangeIsChargedForItsWholeNode(t *testing.T) {
 	}
 }
 
+// allocationsOfStep returns the allocations of each call of step, once its loop has been found.
+func (b *bulk) allocationsOfStep(runs int, step func()) float64 {
+	var mark event.Watermark
+	turn := func() {
+		step()
+		b.h.Time += int64(time.Millisecond)
+		mark.Header, mark.GPU = b.header(), b.h.Time
+		b.Handle(&mark)
+	}
+	for range 300 {
+		turn()
+	}
+	return testing.AllocsPerRun(runs, turn)
+}
+
 func TestLargeTracesAllocateNothingPerLaunch(t *testing.T) {
 	b := newBulk()
-	var mark event.Watermark
-	allocations := testing.AllocsPerRun(20, func() {
+	allocations := b.allocationsOfStep(20, func() {
 		b.enter("step")
 		for range 1000 {
 			b.Handle(b.launch())
 		}
 		b.leave()
-		mark.Header, mark.GPU = b.header(), b.h.Time
-		b.Handle(&mark)
 	})
 	// The root's list of calls doubles six times before it moves to a spare long list.
 	if allocations > 6 {
@@ -326,15 +338,12 @@ func TestStepsAllocateNothing(t *testing.T) {
 	b := newBulk()
 	b.begin(0, "main")
 	b.wait(6*time.Second, true)
-	var mark event.Watermark
-	allocations := testing.AllocsPerRun(1000, func() {
+	allocations := b.allocationsOfStep(1000, func() {
 		b.enter("step")
 		b.begin(1, "layer 1")
 		b.Handle(b.launch())
 		b.finish(1)
 		b.leave()
-		mark.Header, mark.GPU = b.header(), b.h.Time
-		b.Handle(&mark)
 	})
 	if allocations > 0 {
 		t.Errorf("a step makes %v allocations", allocations)

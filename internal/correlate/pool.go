@@ -70,8 +70,8 @@ func (p *pool) freeRange(r *rangeNode) {
 }
 
 func (p *pool) freeTrace(t *traceNode) {
-	links, containers, within := emptied(t.Links), emptied(t.Containers), emptied(t.within)
+	links, containers, within, gaps := emptied(t.Links), emptied(t.Containers), emptied(t.within), emptied(t.step.Gaps)
 	*t = traceNode{}
-	t.Links, t.Containers, t.within = links, containers, within
+	t.Links, t.Containers, t.within, t.step.Gaps = links, containers, within, gaps
 	give(&p.traces, t)
 }

@@ -26,6 +26,7 @@ const (
 // finishedSteps holds the steps that are to become traces.
 type finishedSteps struct {
 	steps []finishedStep
+	gaps  []model.Gap // backs their lists
 	// These say whether the latest step's loop has steps that are too short for traces.
 	loop   *model.Loop
 	recent int64 // a running mean of their durations
@@ -51,8 +52,9 @@ func (f *finishedSteps) add(s *model.Stretch) {
 	f.recent += (min(s.Duration(), 4*minTracedStep) - min(f.recent, 4*minTracedStep)) / 16
 	f.brief = f.recent < minTracedStep/2 || f.brief && f.recent < minTracedStep
 	if !f.brief {
-		f.steps = append(f.steps, finishedStep{Stretch: *s})
-		f.steps[len(f.steps)-1].Gaps = slices.Clone(s.Gaps)
+		from := len(f.gaps)
+		f.steps, f.gaps = append(f.steps, finishedStep{Stretch: *s}), append(f.gaps, s.Gaps...)
+		f.steps[len(f.steps)-1].Gaps = f.gaps[from:]
 	}
 }
 
@@ -112,7 +114,8 @@ func (p *process) regroup(ended bool) {
 			s.trace.stepRange = rangeOfStep(s.trace.root, s.Launches)
 		}
 	}
-	f.steps = emptied(f.steps)
+	resetList(&f.steps)
+	resetList(&f.gaps)
 }
 
 // giveToSteps moves t's contents to their steps, and reports whether nothing is left. It passes each new trace to add.
@@ -166,7 +169,9 @@ func (p *process) beginStepTrace(s *finishedStep, owner *windowOwner) *traceNode
 	root, t := p.run.pool.newRange(), p.run.pool.newTrace()
 	root.ID, root.Kind, root.Name = p.seed.Derive(uint64(s.Loop.Number), s.Index, math.MaxUint64), model.StepRoot, "step"
 	root.Start, root.End = s.Start, s.End
+	gaps := append(t.step.Gaps[:0], s.Gaps...)
 	t.root, t.owner, t.sealed, t.step = root, owner, p.now, s.Stretch
+	t.step.Gaps = gaps
 	t.Step, s.trace = &t.step, t
 	t.enclose()
 	return t

@@ -94,3 +94,6 @@ func Shuffled(events []event.Event, random *rand.Rand) []event.Event {
 	}
 	return shuffled
 }
+
+// GPUIdleAt returns when the GPU will have finished the work that has been queued.
+func (s *Stream) GPUIdleAt() int64 { return s.gpuIdle }

@@ -61,21 +61,21 @@ func scoreFirstSights(h *history, c *cycle, scores []float64) {
 	entries := h.slice(c.usual.from, c.usual.to)
 	firstSeen, counts := map[uint32]int{}, map[uint32]int{}
 	for i := c.usual.to - 1; i >= h.first; i-- {
-		firstSeen[h.at(i).exact] = i
+		firstSeen[h.at(i).family] = i
 	}
 	for _, e := range entries {
-		counts[e.exact]++
+		counts[e.family]++
 	}
 	var once []int
 	for i := range entries {
-		if entries[i].computes() && counts[entries[i].exact] == 1 {
+		if entries[i].computes() && counts[entries[i].family] == 1 {
 			once = append(once, i)
 		}
 	}
 	if len(once) == 0 {
 		return
 	}
-	seen := func(position int) int { return firstSeen[entries[position%len(entries)].exact] }
+	seen := func(position int) int { return firstSeen[entries[position%len(entries)].family] }
 	// Moving a kernel from the front of the order to its back turns round each pair that it is in.
 	ranked := slices.SortedFunc(slices.Values(once), func(a, b int) int { return seen(a) - seen(b) })
 	rank := map[int]int{}

@@ -1,33 +1,60 @@
 package steps
 
 import (
+	"math"
 	"slices"
 	"time"
 )
 
 // This file judges a cycle that has been found: whether it is a loop of the program's, and when it is warm.
 
-// patienceFor returns how long a cycle must have lasted, so that a longer step around it would have shown.
-func patienceFor(h *history, c *cycle) int64 {
-	const enough, usual = int64(time.Second), int64(8 * time.Second)
-	most := contentsOf(h, c.usual).mostTurnsInStep(c.length())
+// maxQuiet is how long after its latest turn a loop counts as over.
+const maxQuiet = int64(5 * time.Second)
+
+// A patience says when a loop is believed: once a longer step around it would have shown.
+type patience struct {
+	running time.Duration // its turns must add up to this, at their usual pace
+	quiet   bool          // it is also enough that the loop is over
+}
+
+// ends returns when a loop with these turns is believed, unless more turns come first.
+func (p patience) ends(h *history, turns []turn) int64 {
+	var paces []int64
+	for n := range turns[1:] {
+		paces = append(paces, h.at(turns[n+1].from).time-h.at(turns[n].from).time, h.gpuStart(turns[n+1].span)-h.gpuStart(turns[n].span))
+	}
+	latest := h.at(turns[len(turns)-1].from).time
+	switch {
+	case median(paces)*int64(len(turns)) >= int64(p.running):
+		return latest
+	case p.quiet:
+		return latest + maxQuiet
+	}
+	return math.MaxInt64
+}
+
+func patienceFor(h *history, c *cycle) patience {
+	const long = 25 * time.Second
+	inside := contentsOf(h, c.usual)
+	most := inside.mostTurnsInStep(c.length())
 	if h.has(c.usual, InTurnRange) {
-		return maxPatience
+		return patience{running: long}
 	}
 	// A cycle that goes on for long without a break is no part of anything.
 	first := 0
 	for n := 1; n < len(c.marks); n++ {
-		if c.marks[n]-c.marks[n-1] > c.length()+c.length()/4 {
+		if c.marks[n]-c.marks[n-1] > c.length() {
 			first = n
 		}
-		if n-first > most && h.at(c.marks[n]).time-h.at(c.marks[first]).time >= enough {
-			return enough
+		if n-first > most && h.at(c.marks[n]).time-h.at(c.marks[first]).time >= int64(time.Second) {
+			return patience{}
 		}
 	}
 	if most == maxLayers && len(c.marks) <= (minTurns+1)*most {
-		return maxPatience
+		return patience{running: long, quiet: len(c.marks) > most}
 	}
-	return usual
+	// A first step may stop to compile, after some of its micro-batches.
+	return patience{running: 8 * time.Second, quiet: len(c.marks) > maxSamples}
 }
 
 // isTuning reports whether a cycle is an autotuner's. That loads one candidate after another, and times each
@@ -59,7 +86,7 @@ func matters(h *history, l *loop, turns []turn, whole span) bool {
 	switch {
 	case l.byRange != nil:
 		return true
-	case 3*covered < extent.length():
+	case 3*covered < extent.length(), l.length < simpleTurn && 3*covered < 2*extent.length():
 		return false
 	case lasted >= time.Second && len(turns) >= minSimpleTurns, l.length >= 4*simpleTurn && len(turns) >= 2*minTurns:
 		return true

@@ -13,17 +13,15 @@ const (
 	simpleTurn = 8
 	// These are the least numbers of turns for a loop.
 	minTurns, minSimpleTurns = 3, 8
-
-	maxCandidates = 24 // for each context
-	maxCompared   = 48 // of a cycle's segments
 )
 
 // A cycle is a feature that recurs with much the same entries in between.
 type cycle struct {
-	marks   []int  // the indexes at which the feature occurs
-	usual   span   // a segment from one mark to the next, of the median length
-	samples []span // segments that are like the usual one
-	covered int    // about how many entries are in such segments
+	marks   []int   // the indexes at which the feature occurs
+	usual   span    // a segment from one mark to the next, of the median length
+	samples []span  // segments that are like the usual one
+	even    float64 // the share of all segments that have the usual length
+	covered int     // about how many entries are in such segments
 }
 
 func (c *cycle) length() int { return c.usual.length() }
@@ -73,15 +71,16 @@ func findCycles(h *history, in span, c context) (cycles []*cycle) {
 // near reports whether a differs from b by at most one part in so many.
 func near(a, b, parts int) bool { return max(a-b, b-a)*parts <= b }
 
-// promising returns the most regular features. Features that occur equally often nearly always mark the same
-// cycle, so it takes at most two of them.
+// promising returns the most regular features. Features that occur about equally often nearly always mark the
+// same cycle, so it takes only a few of them.
 func promising(all []occurrence) (chosen []occurrence) {
 	all = slices.DeleteFunc(all, func(o occurrence) bool { return o.regular == 0 })
 	slices.SortFunc(all, func(a, b occurrence) int { return cmp.Or(b.regular-a.regular, a.first-b.first) })
 	taken := map[int]int{}
 	for _, o := range all {
-		if len(chosen) < maxCandidates && taken[o.count] < 2 {
-			taken[o.count]++
+		frequency := int(4 * math.Log2(float64(o.count)))
+		if 8*o.regular >= all[0].regular && taken[frequency] < 2 {
+			taken[frequency]++
 			chosen = append(chosen, o)
 		}
 	}
@@ -90,12 +89,13 @@ func promising(all []occurrence) (chosen []occurrence) {
 
 // verify returns the cycle that some marks make, or nil if what lies between them is not alike.
 func verify(h *history, marks []int) *cycle {
-	// The segments are taken evenly, but in pairs, so that a cycle of two different segments shows both.
+	// The segments are taken in blocks, because every n'th one might be just those that log.
+	const blocks, inBlock = 3, 20
 	var segments []span
-	stride := max(2*(len(marks)-1)/maxCompared, 2)
+	stride := max((len(marks)-1)/blocks, inBlock)
 	for n := 0; n+1 < len(marks); n++ {
 		s := span{marks[n], marks[n+1]}
-		if n%stride < 2 && !h.has(s, isHole) {
+		if n%stride < inBlock && !h.has(s, isHole) {
 			segments = append(segments, s)
 		}
 	}
@@ -108,6 +108,10 @@ func verify(h *history, marks []int) *cycle {
 	if c.length() < simpleTurn && len(marks) < minSimpleTurns || !slices.ContainsFunc(h.slice(c.usual.from, c.usual.to), func(e entry) bool { return e.computes() }) {
 		return nil
 	}
+	mostUnlike := 3 * len(segments) / 10
+	if c.length() < simpleTurn {
+		mostUnlike = max(len(segments)-minSimpleTurns/2, 0) / 6
+	}
 	model, unlike := newLikeness(h, c.usual), 0
 	for _, s := range segments {
 		if model.matches(s) {
@@ -115,12 +119,22 @@ func verify(h *history, marks []int) *cycle {
 			continue
 		}
 		unlike++
-		if 10*unlike > 3*len(segments) {
+		if unlike > mostUnlike {
 			return nil
 		}
 	}
+	// If most segments have one length, the shorter ones are something else, such as an evaluation's passes.
+	usual := slices.DeleteFunc(slices.Clone(c.samples), func(s span) bool { return !near(s.length(), c.length(), 16) })
+	c.even = float64(len(usual)) / float64(len(segments))
+	shortest := 0
+	if 2*len(usual) > len(c.samples) {
+		c.samples, shortest = usual, c.length()-c.length()/16
+	}
 	for n := range marks[1:] {
-		c.covered += min(marks[n+1]-marks[n], c.length()+c.length()/4)
+		length := marks[n+1] - marks[n]
+		if length >= shortest {
+			c.covered += min(length, c.length()+c.length()/4)
+		}
 	}
 	c.covered += c.length()
 	return c

@@ -12,8 +12,8 @@ import (
 const (
 	// maxUndivided is how long launches wait for a loop to be found in them.
 	maxUndivided = int64(30 * time.Second)
-	// maxPatience is the longest for which a loop must have lasted before it is believed.
-	maxPatience = maxUndivided - int64(5*time.Second)
+	// maxSuspected replaces it while a loop has been found that is not believed yet.
+	maxSuspected = int64(5 * time.Minute)
 	// maxStretch is the most time for which a stretch that is no step takes launches.
 	maxStretch = int64(time.Second)
 	// An interruption has at least this many entries. Fewer, such as those that log a loss, are part of their step.
@@ -138,8 +138,9 @@ func (t *Tracker) take(l *loop, next turn) {
 	if open.loop != nil {
 		open.to = min(open.to, next.from)
 		duration := start - h.gpuStart(open.span)
+		// If the turn's beginning has been misjudged, an interruption is inside it.
 		if open.loop == l && !t.interrupts(span{open.to, next.from}, duration) {
-			t.cutStep(next.from, true)
+			t.cutStep(next.from, 2*duration <= 3*l.usual || !l.rigid || open.length() < l.length+minInterruption)
 			l.usual += max(min(duration-l.usual, l.usual), -l.usual) / 16
 		} else {
 			t.cutLastStep(next.from)
@@ -218,6 +219,9 @@ func (t *Tracker) cutOutside(to int) {
 func (t *Tracker) giveUp(now int64, final bool) {
 	h := &t.history
 	patience := maxUndivided
+	if t.search.suspects {
+		patience = maxSuspected
+	}
 	for _, l := range t.loops {
 		patience = max(patience, 4*l.usual)
 	}

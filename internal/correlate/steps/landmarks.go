@@ -9,8 +9,18 @@ type pattern struct {
 	length    int // of a usual turn, in entries
 	context   context
 	landmarks map[uint64]int // each feature's position in the turn
-	last      int            // the greatest of those positions
 	head      []uint32       // the families of a turn's first entries
+
+	// Witnesses are the families that nearly every turn has. A forward pass alone may have most of the landmarks,
+	// but it lacks many witnesses.
+	witnesses map[uint32]*witness
+	witnessed int // the sum of their counts
+	checks    int
+}
+
+type witness struct {
+	count int // in the usual turn
+	check int // the number of the latest check that has met it
 }
 
 // learnLandmarks returns the landmarks of c, with their positions from c.usual.from.
@@ -32,12 +42,56 @@ func learnLandmarks(h *history, c *cycle, found context) (best map[uint64]int, w
 	return best, with
 }
 
+// fewSamples returns about maxSamples of c's samples, spread over its time.
+func (c *cycle) fewSamples() (few []span) {
+	for n := len(c.samples) - 1; n >= 0; n -= 1 + len(c.samples)/maxSamples {
+		few = append(few, c.samples[n])
+	}
+	return few
+}
+
+func (p *pattern) learnWitnesses(h *history, c *cycle) {
+	p.witnesses = map[uint32]*witness{}
+	for _, e := range h.slice(c.usual.from, c.usual.to) {
+		if e.computes() && p.witnesses[e.family] == nil {
+			p.witnesses[e.family] = new(witness)
+		}
+		if e.computes() {
+			p.witnesses[e.family].count++
+		}
+	}
+	samples, votes := c.fewSamples(), map[uint32]int{}
+	for _, s := range samples {
+		for family := range contentsOf(h, s).families {
+			votes[family]++
+		}
+	}
+	for family, w := range p.witnesses {
+		if 8*votes[family] < 7*len(samples) {
+			delete(p.witnesses, family)
+		} else {
+			p.witnessed += w.count
+		}
+	}
+}
+
+// hasWitnesses reports whether some entries have most of the witnesses, counted either way.
+func (p *pattern) hasWitnesses(entries []entry) bool {
+	p.checks++
+	found, count := 0, 0
+	for i := range entries {
+		w := p.witnesses[entries[i].family]
+		if w != nil && w.check != p.checks {
+			w.check, found, count = p.checks, found+1, count+w.count
+		}
+	}
+	return 5*found >= 4*len(p.witnesses) && 5*count >= 4*p.witnessed
+}
+
 func landmarksIn(h *history, c *cycle, context context) map[uint64]int {
 	landmarks, votes := onlyOnce(h, c.usual, context), map[uint64]int{}
-	samples := 0
-	for n := len(c.samples) - 1; n >= 0; n -= 1 + len(c.samples)/maxSamples {
-		s := c.samples[n]
-		samples++
+	samples := c.fewSamples()
+	for _, s := range samples {
 		for feature, position := range onlyOnce(h, s, context) {
 			// A turn may be longer before the landmark, after it, or all through. Another thread's launch may be anywhere.
 			usual, slack := landmarks[feature], 2+c.length()/10
@@ -48,7 +102,7 @@ func landmarksIn(h *history, c *cycle, context context) map[uint64]int {
 		}
 	}
 	for feature := range landmarks {
-		if 4*votes[feature] < 3*samples {
+		if 4*votes[feature] < 3*len(samples) {
 			delete(landmarks, feature)
 		}
 	}
@@ -81,10 +135,10 @@ func newPattern(h *history, c *cycle, found context) *pattern {
 		return nil
 	}
 	p := &pattern{length: c.length(), context: context, landmarks: landmarks}
+	p.learnWitnesses(h, c)
 	beginning := findBeginning(h, c)
 	for feature, position := range landmarks {
 		landmarks[feature] = (position - beginning + p.length) % p.length
-		p.last = max(p.last, landmarks[feature])
 	}
 	for i := range min(p.length, 3) {
 		p.head = append(p.head, h.at(c.usual.from+(beginning+i)%p.length).family)
@@ -165,24 +219,24 @@ func (f *follower) note(at hit) {
 	f.latest = hit{at.index, max(at.position, f.latest.position)}
 }
 
-// finish ends the turn that may be under way. It is one if it had most of the landmarks and got well into the
-// pattern, which a forward pass alone does not. A few turns must follow each other closely to be believed.
+// finish ends the turn that may be under way. It is one if it had most of the landmarks and of the
+// witnesses. Simple turns are believed only if a few follow each other closely.
 func (f *follower) finish(h *history, turns []turn) []turn {
 	hits := f.hits
 	f.hits, f.attempt = 0, f.attempt+1
-	if 2*hits <= len(f.landmarks) || 5*f.latest.position < 3*f.last {
+	if 2*hits <= len(f.landmarks) {
 		return turns
 	}
 	t := f.place(h)
+	asUsual := hits == len(f.landmarks) && f.latest.index-f.first.index == f.latest.position-f.first.position && 2*len(f.landmarks) > f.length
+	if !asUsual && !f.hasWitnesses(h.slice(t.from, t.to)) {
+		return turns
+	}
 	if t.from-f.previousEnd > max(f.length, 4) {
 		f.run, f.doubtful = 0, f.doubtful[:0]
 	}
 	f.run, f.floor, f.previousEnd = f.run+1, f.latest.index+1, t.to
-	needed := 2
-	if f.length < simpleTurn {
-		needed = 4
-	}
-	if f.run < needed {
+	if f.length < simpleTurn && f.run < minSimpleTurns/2 {
 		f.doubtful = append(f.doubtful, t)
 		return turns
 	}

@@ -25,8 +25,8 @@ func chooseCycle(h *history, cycles []*cycle) *cycle {
 		if c.marks[0] > widest.marks[len(widest.marks)-1] || c.marks[len(c.marks)-1] < widest.marks[0] {
 			return true
 		}
-		// Evaluation may take half of a run, but a cycle that never meets the host must be nearly all of it.
-		if contentsOf(h, c.usual).meetsHost() && c.length() >= simpleTurn {
+		// Evaluation may take half of a run.
+		if c.length() >= simpleTurn {
 			return 5*c.covered < 2*widest.covered
 		}
 		return 4*c.covered < 3*widest.covered
@@ -35,12 +35,12 @@ func chooseCycle(h *history, cycles []*cycle) *cycle {
 	chosen := cycles[0]
 	for _, outer := range cycles[1:] {
 		switch {
-		case !near(outer.length(), chosen.length(), 4):
+		case !near(outer.length(), chosen.length(), 8):
 			if isPartOf(h, chosen, outer) {
 				chosen = outer
 			}
-		case outer.covered > chosen.covered:
-			chosen = outer // the same cycle, by a feature that misses fewer turns
+		case outer.even*float64(outer.covered) > chosen.even*float64(chosen.covered):
+			chosen = outer // the same cycle, by a feature whose segments are more alike
 		}
 	}
 	return chosen
@@ -92,41 +92,52 @@ func (c contents) mostTurnsInStep(length int) int {
 // isPartOf reports whether inner's turns are parts of a step, which is outer's turn. If they are not, they are the
 // steps, and the rest of outer's turn interrupts them.
 func isPartOf(h *history, inner, outer *cycle) bool {
-	turns, constant := turnsWithin(inner, outer)
 	part, whole := contentsOf(h, inner.usual), contentsOf(h, outer.usual)
-	if !constant || turns > part.mostTurnsInStep(inner.length()) {
-		return false
-	}
+	turns, constant := turnsWithin(inner, outer, part, whole)
 	rest := restOf(whole, part, turns)
 	// People log and evaluate every 10, 25 or 100 steps, but seldom choose such numbers of layers or micro-batches.
 	round := turns%5 == 0
 	simple := inner.length() < simpleTurn
 	reports := whole.waits > turns*part.waits || whole.transfers > turns*part.transfers
 	switch {
+	case round && inner.length() >= 3*simpleTurn && 8*rest.newKernels < rest.kernels && 2*rest.kernels > inner.length():
+		return false // an evaluation runs the kernels of the forward pass
+	case !part.meetsHost() && 4*turns*inner.length() < 3*outer.length():
+		return true // the layers of one pass, among others
+	case !constant || turns == 0 || turns > part.mostTurnsInStep(inner.length()):
+		return false
 	case simple && part.waits+part.graphs == 0 && reports:
 		// A few operations, or a few chunks on their streams, and then the host takes the result.
 		return !round && turns <= maxLayers/4
 	case !part.meetsHost() && inner.length() <= maxLayerLength:
 		return 10*rest.time >= part.time // layers, and then a head
-	case 2*rest.newKernels < rest.kernels:
-		return false // an evaluation runs the kernels of the forward pass
+	case simple && (round || part.graphs == 0):
+		return false
+	case rest.newKernels == 0 || 2*rest.newKernels < rest.kernels:
+		return false
 	case round:
 		return 10*rest.newTime >= part.time
 	}
-	return 64*rest.newTime >= part.time // micro-batches, and then an optimizer
+	// These are micro-batches, and then an optimizer. A few small kernels that end in a download only log.
+	return !reports || rest.newKernels >= minInterruption || 64*rest.newTime >= part.time
 }
 
-// turnsWithin returns how many of inner's turns are in a usual turn of outer, and whether that holds for most.
-func turnsWithin(inner, outer *cycle) (turns int, constant bool) {
+// turnsWithin returns how many of inner's turns a usual turn of outer holds, and whether most hold as many.
+// It goes by the kernels' counts, because inner's own feature may miss a turn, or be in an evaluation too.
+func turnsWithin(inner, outer *cycle, part, whole contents) (turns int, constant bool) {
+	var ratios []int
+	for family, use := range part.families {
+		ratios = append(ratios, (whole.families[family].count+use.count/2)/use.count)
+	}
+	slices.Sort(ratios)
 	count := func(s span) int { return sort.SearchInts(inner.marks, s.to) - sort.SearchInts(inner.marks, s.from) }
-	turns = count(outer.usual)
 	equal := 0
 	for _, s := range outer.samples {
-		if count(s) == turns {
+		if count(s) == count(outer.usual) {
 			equal++
 		}
 	}
-	return turns, 3*equal >= 2*len(outer.samples)
+	return min(ratios[len(ratios)/5], count(outer.usual)+1), 3*equal >= 2*len(outer.samples)
 }
 
 // A remainder is the kernels that an outer turn has besides its inner turns. They are new if no inner turn runs them.

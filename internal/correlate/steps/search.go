@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -28,6 +29,7 @@ type loop struct {
 
 	length int   // of a usual turn, in entries
 	usual  int64 // the duration of a usual recent step
+	rigid  bool  // nearly all its turns have that length
 	warmUp uint64
 
 	turns    []turn // those that have been recognised, and have not become steps yet
@@ -41,7 +43,8 @@ type search struct {
 	size      int   // the entries that it looked at
 	fresh     int   // the entries since then that could be part of a loop
 	fruitless int   // how many searches in a row of a full history have found nothing
-	waiting   int64 // when a loop that was found will have lasted long enough to be believed, or 0
+	suspects  bool  // it has found a loop that is not believed yet
+	retry     int64 // when that loop may be believed
 }
 
 // due keeps the cost of all searches in proportion to the number of entries.
@@ -49,7 +52,7 @@ func (s *search) due(now int64) bool {
 	switch {
 	case now-s.at < searchPeriod:
 		return false
-	case s.waiting != 0 && now >= s.waiting:
+	case s.retry != 0 && now >= s.retry:
 		return true
 	case s.fresh == 0:
 		return false
@@ -64,7 +67,7 @@ func (t *Tracker) searchHistory(now int64, final bool) {
 	known, fruitless := t.numbered, t.search.fruitless
 	t.search = search{at: now, size: in.length()}
 	t.searchIn(in, in, now, final, 2)
-	if t.numbered == known && t.search.waiting == 0 && in.length() >= maxHistory/4 {
+	if t.numbered == known && !t.search.suspects && in.length() >= maxHistory/4 {
 		t.search.fruitless = min(fruitless+1, 4)
 	}
 }
@@ -80,13 +83,13 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 	}
 	h := &t.history
 	extent := span{turns[0].from, turns[len(turns)-1].to}
-	believedAt := h.at(extent.from).time + patience
+	believedAt := patience.ends(h, turns)
 	switch {
 	case extent.to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
 	case final || now >= believedAt || t.crowded():
 		t.adopt(found, turns)
-	case t.search.waiting == 0 || believedAt < t.search.waiting:
-		t.search.waiting = believedAt
+	default:
+		t.search.suspects, t.search.retry = true, min(believedAt, cmp.Or(t.search.retry, believedAt))
 	}
 	if depth > 0 {
 		t.searchIn(span{in.from, extent.from}, whole, now, final, depth-1)
@@ -96,7 +99,7 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 
 // find returns the widest loop in some entries, or nil. It also returns the loop's turns, and for how long
 // it must have lasted to be believed.
-func (t *Tracker) find(in span) (*loop, []turn, int64) {
+func (t *Tracker) find(in span) (*loop, []turn, patience) {
 	h := &t.history
 	all := findSeries(t.ranges, in)
 	if len(all) > 0 && all[0].isTurn {
@@ -104,7 +107,7 @@ func (t *Tracker) find(in span) (*loop, []turn, int64) {
 	}
 	c, context := findCycle(h, in)
 	if c == nil || isTuning(h, c) {
-		return nil, nil, 0
+		return nil, nil, patience{}
 	}
 	for _, s := range all {
 		if s.marksTurnsOf(h, c) {
@@ -113,22 +116,22 @@ func (t *Tracker) find(in span) (*loop, []turn, int64) {
 	}
 	p := newPattern(h, c, context)
 	if p == nil {
-		return nil, nil, 0
+		return nil, nil, patience{}
 	}
 	f := newFollower(p, in.from)
 	turns := f.finish(h, f.follow(h, in.to, nil))
 	if len(turns) < minTurns || p.length < simpleTurn && len(turns) < minSimpleTurns {
-		return nil, nil, 0
+		return nil, nil, patience{}
 	}
 	return &loop{byLandmarks: newFollower(p, 0), length: p.length}, turns, patienceFor(h, c)
 }
 
-func rangeLoop(s *series) (*loop, []turn, int64) {
+func rangeLoop(s *series) (*loop, []turn, patience) {
 	l := &loop{Loop: model.Loop{Range: s.pattern}, byRange: &rangeFollower{pattern: s.pattern}, length: s.length()}
 	if s.isTurn && len(s.turns) >= maxSamples { // enough to tell the warm-up by
-		return l, s.turns, 0
+		return l, s.turns, patience{}
 	}
-	return l, s.turns, int64(3 * time.Second)
+	return l, s.turns, patience{running: 3 * time.Second, quiet: s.isTurn || len(s.turns) >= maxSamples}
 }
 
 // findCycle tries ever longer contexts, and returns the one that worked.
@@ -187,9 +190,13 @@ func (t *Tracker) adopt(l *loop, turns []turn) {
 	t.numbered++
 	var durations []int64
 	var launches []int
+	even := 0
 	for n, turn := range turns {
 		if turn.from < t.divided {
 			l.count++
+		}
+		if near(turn.length(), l.length, 16) {
+			even++
 		}
 		if n+1 < len(turns) {
 			whole := span{turn.from, turns[n+1].from}
@@ -197,7 +204,7 @@ func (t *Tracker) adopt(l *loop, turns []turn) {
 			launches = append(launches, int(countLaunches(h, whole).launches))
 		}
 	}
-	l.warmUp, l.Launches = countWarmUp(h, turns, durations), median(launches)
+	l.warmUp, l.Launches, l.rigid = countWarmUp(h, turns, durations), median(launches), l.byRange == nil && 5*even >= 4*len(turns)
 	l.Usual = median(durations[len(durations)/2:])
 	l.usual = l.Usual
 	if l.byRange != nil {

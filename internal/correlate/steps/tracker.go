@@ -233,7 +233,7 @@ func (t *Tracker) Pace() int64 {
 
 // Patience returns for how long it is worth waiting to learn which step an event is in.
 func (t *Tracker) Patience() int64 {
-	if t.open.loop == nil && t.search.waiting == 0 {
+	if t.open.loop == nil && !t.search.suspects {
 		return int64(2 * time.Second)
 	}
 	return min(max(int64(10*time.Second), 4*t.Pace()), int64(2*time.Minute))
