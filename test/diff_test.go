@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +42,12 @@ func check(t *testing.T, status int, a, b string) (d text.Diff) {
 // madeUpRun writes a recording of the events that build makes up.
 func madeUpRun(t *testing.T, build func(s *eventtest.Stream)) string {
 	t.Helper()
-	w, err := recording.Create(filepath.Join(t.TempDir(), "run.gpuspan"), 1, recording.Limit{}, func(warning string) { t.Error(warning) })
+	return madeUpRunWithin(t, recording.Limit{}, build)
+}
+
+func madeUpRunWithin(t *testing.T, limit recording.Limit, build func(s *eventtest.Stream)) string {
+	t.Helper()
+	w, err := recording.Create(filepath.Join(t.TempDir(), "run.gpuspan"), 1, limit, func(warning string) { t.Log(warning) })
 	must(t, err)
 	s := eventtest.New()
 	s.Sink = w.Write
@@ -195,6 +201,37 @@ func TestDiffFailsIfJAXRecompilesForRaggedShapes(t *testing.T) {
 			check(t, 0, ragged, padded)
 		})
 	}
+}
+
+func TestDiffJudgesRotatedAndPausedRuns(t *testing.T) {
+	run := func(limit recording.Limit, pauses bool, onHost time.Duration) string {
+		random := rand.New(rand.NewPCG(1, 2))
+		return madeUpRunWithin(t, limit, func(s *eventtest.Stream) {
+			for step := range 3000 {
+				if pauses && step%500 == 499 {
+					s.Emit(&event.Switch{GPU: true})
+					s.Sleep(time.Second)
+					s.Emit(&event.Switch{GPU: true, On: true})
+				}
+				s.Launch("forward", time.Millisecond)
+				s.Launch("backward", 2*time.Millisecond)
+				s.Sync()
+				s.Sleep(onHost + time.Duration(random.IntN(50_000)))
+				s.Flush()
+			}
+		})
+	}
+	small, whole := recording.Limit{Bytes: recording.MinLimit, Rotate: true}, run(recording.Limit{}, false, 0)
+	d := check(t, 0, whole, run(small, false, 0))
+	if d.Verdict != diff.Same || d.Steps.B.WarmUp != nil || d.Steps.B.Timed > 2900 {
+		t.Errorf("got %q and %+v", d.Summary, d.Steps.B)
+	}
+	check(t, 1, whole, run(small, false, time.Millisecond))
+	d = check(t, 0, whole, run(recording.Limit{}, true, 0))
+	if d.Verdict != diff.Same || d.Steps.B.Hiccups+d.Steps.B.InterruptionTime > 0 {
+		t.Errorf("got %q and %+v", d.Summary, d.Steps.B)
+	}
+	check(t, 1, whole, run(recording.Limit{}, true, time.Millisecond))
 }
 
 func TestFailAboveRefusesRunsThatCannotBeCompared(t *testing.T) {

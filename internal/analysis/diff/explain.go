@@ -8,8 +8,8 @@ import (
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
-// A Part is the time that a steady step spends on one thing, on average over steps and ranks: a kernel, a cause
-// of idle time, or a range on the host.
+// A Part is the time that a steady step spends on one thing, on average: a kernel, a cause of idle time, or a range
+// on the host. Idle time is that of the slowest rank, and the others are averages over all ranks.
 type Part struct {
 	Kind    string  `json:"kind"`
 	Name    string  `json:"name"`
@@ -39,14 +39,9 @@ func explain(t *timing) []Part {
 		for key, v := range side.steady.Variants() {
 			add(Kernel, key.Name, i, v.Sum, v.Count, side.steady.Steps)
 		}
-		var usage model.Usage
-		var steps uint64
-		for _, loop := range side.loops {
-			usage.Add(&loop.Usage)
-			steps += loop.Steady.Count
-		}
+		loop := side.loops[max(slices.IndexFunc(side.loops, func(l *stats.Loop) bool { return l.Process == t.paces[i].process.Process }), 0)]
 		for cause := range model.Untraced {
-			add(Idle, cause.String(), i, usage.Idle[cause], 0, steps)
+			add(Idle, cause.String(), i, loop.Usage.Idle[cause], 0, loop.Steady.Count)
 		}
 	}
 	for name, pair := range pairRanges([2]*stats.Tables{&t.sides[0].steady.Tables, &t.sides[1].steady.Tables}) {

@@ -21,6 +21,7 @@ type Steps struct {
 // A Pace describes the steps of one run's slowest process.
 type Pace struct {
 	Process   string `json:"process"`
+	Rank      *int   `json:"rank,omitempty"`
 	Processes int    `json:"processes"`  // that have the loop; 0 if none was found
 	Timed     uint64 `json:"timed"`      // steps
 	Mean      int64  `json:"mean_ns"`    // of them all, hiccups included
@@ -98,6 +99,9 @@ func (t *timing) describe(side int, compiled recompiled) Pace {
 	result := Pace{
 		Process: p.process.String(), Processes: len(t.sides[side].loops), Timed: uint64(math.Round(float64(p.all.Count) / t.calls)),
 		Mean: int64(mean(&p.all) * t.calls), Hiccups: p.hiccups.time, Recompilations: compiled.count, RecompilationTime: compiled.time,
+	}
+	if p.process.Place.Ranked {
+		result.Rank = &p.process.Place.Rank
 	}
 	warmUp := p.warm - min(p.process.Start, p.warm)
 	if p.loop != nil {

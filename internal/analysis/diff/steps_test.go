@@ -217,6 +217,13 @@ func TestAJobGoesAtThePaceOfItsSlowestRank(t *testing.T) {
 		t.Errorf("got %+v", d.Steps.B)
 	}
 	passes(t, ranks(5, 0, 0), ranks(0, 0, 5))
+
+	s := newSide("app")
+	join(s, job.Place{Ranked: true}).repeat(30, model.Steady, idle{model.IdlePeer: 5*ms + 1000}, usualWork)
+	d = fails(t, ranks(0, 0), join(s, job.Place{Ranked: true, Rank: 1}).repeat(30, model.Steady, idle{model.IdleHost: 5 * ms}, usualWork), Step, 50)
+	if !strings.Contains(d.Steps.B.Process, "rank 1") || d.PerStep[0].Name != "host" || d.PerStep[0].B != 5*ms {
+		t.Errorf("the rank that waits is blamed: %+v, %+v", d.Steps.B, d.PerStep)
+	}
 	d = passes(t, ranks(0, 0), ranks(0, 0, 0))
 	if !strings.Contains(strings.Join(d.Warnings, ""), "2 processes in A and in 3 in B") {
 		t.Errorf("got %q", d.Warnings)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
@@ -80,9 +81,18 @@ func (s *Side) slowestCadence(marker string, calls float64) (slowest *pace) {
 }
 
 // slower returns the pace whose steps take longer, with what is compiled between them. The first may be nil.
+// Ranks that wait for each other all take as long, and then the slower is the one that waits less.
 func slower(a, b *pace) *pace {
+	if a == nil {
+		return b
+	}
 	cost := func(p *pace) float64 { return mean(&p.kept) + float64(p.recompiled(0).apart)/p.steps }
-	if a == nil || cost(b) > cost(a) {
+	waits := func(l *stats.Loop) int64 { return l.PerStep(l.Usage.Idle[model.IdlePeer] + l.Usage.Collectives.Time) }
+	lead := cost(b) - cost(a)
+	if a.loop != nil && math.Abs(lead) < meanNoise*cost(a) && waits(a.loop) != waits(b.loop) {
+		lead = float64(waits(a.loop) - waits(b.loop))
+	}
+	if lead > 0 {
 		return b
 	}
 	return a

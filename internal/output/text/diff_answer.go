@@ -44,7 +44,7 @@ func (d *Diff) sayChange(c *diff.Change, name namer) string {
 	step, throughput := d.Find(diff.Step), d.Find(diff.Throughput)
 	switch {
 	case c == nil && throughput != nil:
-		return fmt.Sprintf("B is as fast as A: a step takes %s, if it has its share of %s.", against(throughput), d.sayOverhead())
+		return fmt.Sprintf("B is as fast as A: a step takes %s, counting %s.", against(throughput), d.sayOverhead())
 	case c == nil && step == nil:
 		return "B is as fast as A: no kernel or range that matters changed by more than its spread."
 	case c == nil && step.Spread > 10 && math.Abs(step.Percent) > 10:
@@ -58,7 +58,7 @@ func (d *Diff) sayChange(c *diff.Change, name namer) string {
 	case diff.StepTail:
 		return fmt.Sprintf("B's slow steps are %s: p%v is %s. The mean changes by %+.1f%%.", howMuch(c), c.Percentile, against(c), step.Percent)
 	case diff.Throughput:
-		return fmt.Sprintf("B is %s: a step takes %s, if it has its share of %s.", howMuch(c), against(c), d.sayOverhead())
+		return fmt.Sprintf("B is %s: a step takes %s, counting %s.", howMuch(c), against(c), d.sayOverhead())
 	case diff.Recompilation:
 		return fmt.Sprintf("B is %s: repeated compilation takes %s.", c.Verdict, against(c))
 	}

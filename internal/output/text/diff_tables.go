@@ -37,16 +37,19 @@ func (d *Diff) stepsTable() Table {
 	if max(a.Processes, b.Processes) > 1 {
 		t.Title += ", of the slowest process"
 	}
+	if b.Processes > 1 && b.Rank != nil {
+		t.Title += fmt.Sprintf(" (rank %d in B)", *b.Rank)
+	}
 	judged := func(c *diff.Change, label string) {
 		t.Rows = append(t.Rows, []string{display.Duration(c.A), display.Duration(c.B), percentCell(c), spreadCell(c), verdictCell(c), label})
 	}
 	told := func(a, b, label string) { t.Rows = append(t.Rows, []string{a, b, "", "", "", label}) }
-	judged(d.Find(diff.Step), "mean")
-	tail, throughput := d.Find(diff.StepTail), d.Find(diff.Throughput)
+	step, tail, throughput := d.Find(diff.Step), d.Find(diff.StepTail), d.Find(diff.Throughput)
+	judged(step, "mean")
 	if tail != nil {
 		judged(tail, fmt.Sprint("p", tail.Percentile))
 	}
-	if throughput != nil {
+	if throughput != nil && (!step.Decides || throughput.Verdict != step.Verdict || throughput.Percent != step.Percent) {
 		judged(throughput, "mean, with compilations and interruptions")
 	}
 	if a.Recompilations+b.Recompilations > 0 {
