@@ -170,7 +170,14 @@ func TestDiffFailsIfJAXRecompilesForRaggedShapes(t *testing.T) {
 			for step := range 60 {
 				shape := shapeOf(step)
 				if !compiled[shape] {
-					xla("XlaCompile:#module=jit_train_step#", func() { s.Sleep(time.Second) })
+					xla("XlaCompile:#module=jit_train_step#", func() {
+						for range 30 { // the autotuner's trials, which are a loop of their own
+							s.Launch("gemm", 5*time.Millisecond)
+							s.Launch("compare", time.Millisecond)
+							s.Sync()
+						}
+						s.Sleep(time.Second)
+					})
 				}
 				compiled[shape] = true
 				xla(fmt.Sprintf("XlaModule:#hlo_module=jit_train_step,program_id=%d#", shape), func() {

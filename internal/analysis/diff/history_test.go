@@ -15,29 +15,29 @@ var noises = map[string]noise{
 	"steady": func(r *rand.Rand, _ int) func(int) float64 { return func(int) float64 { return jitter(r, 0.02) } },
 	"one hiccup": func(r *rand.Rand, n int) func(int) float64 {
 		at, size := r.IntN(2*n), 2+100*r.Float64()
-		return func(i int) float64 { return jitter(r, 0.02) * either(i == at, size, 1) }
+		return func(i int) float64 { return jitter(r, 0.02) * slowIf(i == at, size) }
 	},
 	"one burst": func(r *rand.Rand, n int) func(int) float64 {
 		at := r.IntN(2 * n)
-		return func(i int) float64 { return jitter(r, 0.02) * either(i >= at && i <= at+n/20, 3, 1) }
+		return func(i int) float64 { return jitter(r, 0.02) * slowIf(i >= at && i <= at+n/20, 3) }
 	},
 	"alternating": func(r *rand.Rand, _ int) func(int) float64 {
-		return func(i int) float64 { return jitter(r, 0.03) * either(i%2 == 0, 2.3, 1) }
+		return func(i int) float64 { return jitter(r, 0.03) * slowIf(i%2 == 0, 2.3) }
 	},
 	"checkpoints": func(r *rand.Rand, _ int) func(int) float64 {
-		return func(i int) float64 { return jitter(r, 0.02) * either(i%50 == 49, 30, 1) }
+		return func(i int) float64 { return jitter(r, 0.02) * slowIf(i%50 == 49, 30) }
 	},
 	"varying shapes": func(r *rand.Rand, _ int) func(int) float64 { return func(int) float64 { return jitter(r, 0.3) } },
 	"random stalls": func(r *rand.Rand, _ int) func(int) float64 {
-		return func(int) float64 { return jitter(r, 0.02) * either(r.IntN(30) == 0, 1+5*r.ExpFloat64(), 1) }
+		return func(int) float64 { return jitter(r, 0.02) * slowIf(r.IntN(30) == 0, 1+5*r.ExpFloat64()) }
 	},
 }
 
-func either(condition bool, yes, no float64) float64 {
+func slowIf(condition bool, factor float64) float64 {
 	if condition {
-		return yes
+		return factor
 	}
-	return no
+	return 1
 }
 
 // failures returns how many of that many pairs of runs fail a check of 10%. The steps of B are also multiplied by change.
@@ -80,7 +80,7 @@ func TestRerunsPass(t *testing.T) {
 func TestSlowerMeansAndRecurringTailsFail(t *testing.T) {
 	const pairs = 100
 	every := func(n int, factor float64) func(int) float64 {
-		return func(i int) float64 { return either(i%n == n-1, factor, 1) }
+		return func(i int) float64 { return slowIf(i%n == n-1, factor) }
 	}
 	for _, c := range []struct {
 		noise         string
