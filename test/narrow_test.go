@@ -115,6 +115,15 @@ func TestTheHalvesOfARecordedRunAddUpToIt(t *testing.T) {
 	}
 }
 
+func TestTimesCountFromTheEarliestOfSeveralRuns(t *testing.T) {
+	later, earlier := "testdata/planted/cuda-healthy.gpuspan", "testdata/slow.gpuspan"
+	l := reportOn(t, later, earlier).Steps[0]
+	r := reportOn(t, "--from", time.Duration(l.Start-millisecond).String(), "--to", time.Duration(l.End+millisecond).String(), later, earlier)
+	if l.Start < int64(time.Minute) || len(r.Steps) != 1 || r.Steps[0].Count != l.Count || len(r.Processes) != 1 {
+		t.Errorf("around %+v are %+v", l, r.Answer)
+	}
+}
+
 func TestFindingsAndThePageAreNarrowedToo(t *testing.T) {
 	path := loopRecording("ranged-stalled")
 	if len(reportOn(t, path).Findings) == 0 || len(reportOn(t, "--range=step", path).Findings) > 0 {

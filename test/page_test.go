@@ -154,6 +154,15 @@ func TestPage(t *testing.T) {
 		}
 	})
 
+	t.Run("the answer leads, and an idle gap is in its step", func(t *testing.T) {
+		b := browser{t, tab.ctx}
+		page, _ := writePage(t, loopRecording("ranged-stalled"))
+		b.open(page)
+		b.wantText("answer", "30 steps of 36.")
+		b.do(chromedp.SendKeys(chromedp.CSS("#search"), "idle: host\r"), chromedp.Click(chromedp.CSS("#previous")), chromedp.Click(chromedp.CSS("#previous")))
+		b.wantText("details", "idle: host", "GPU steps and idle gaps", "In GPU step")
+	})
+
 	t.Run("ranges have their colours", func(t *testing.T) {
 		b := browser{t, tab.ctx}
 		page, _ := writePage(t, "testdata/cupy.gpuspan")
@@ -204,7 +213,7 @@ func TestPage(t *testing.T) {
 func (b browser) keepPicture(t *testing.T) {
 	page, _ := writePage(t, "testdata/planted/pytorch-pageable-copies.gpuspan")
 	b.open(page)
-	b.do(chromedp.SendKeys(chromedp.CSS("#search"), "step"+strings.Repeat("\r", 20)), chromedp.Click(chromedp.CSS("#details")), chromedp.KeyEvent("ss"))
+	b.do(chromedp.SendKeys(chromedp.CSS("#search"), "GPU step"+strings.Repeat("\r", 20)), chromedp.Click(chromedp.CSS("#details")), chromedp.KeyEvent("ss"))
 	eval[int](b, `(search.value = "", search.oninput(), 0)`)
 	box := eval[struct{ Right, Top, Bottom float64 }](b, "timeline.getBoundingClientRect().toJSON()")
 	for x := box.Right * 0.68; x > 0 && !strings.Contains(b.text("details"), "Launched in"); x -= 20 {

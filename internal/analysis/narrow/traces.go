@@ -84,7 +84,7 @@ func (f *Filter) count(p *process, t *model.Trace) {
 			events.GPUOps += uint64(len(l.Work))
 			for i := range l.Work {
 				w := &l.Work[i]
-				p.ownWork.add(interval.Interval{Start: w.Start, End: w.End}, pieceOf(l, i))
+				p.ownWork.add(interval.Interval{Start: w.Start, End: w.End}, f.pieceOf(l, i))
 				if f.scope.Range != "" {
 					f.analysis.Ran(p.Process, l, w)
 				}

@@ -17,7 +17,10 @@ const KIND_COLORS = {
   launch: "#c9b8a6",
   compile: "#e8b23a",
   copy: "#e58fc0",
-  failure: "#e5484d", step: "#7f93b0", idle: "#f08a5d" };
+  failure: "#e5484d",
+  step: "#7f93b0",
+  idle: "#f08a5d",
+};
 
 /**
  * Returns the colours of an item and of its text. Without a colour of its own, it gets one from its name.

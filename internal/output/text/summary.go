@@ -74,7 +74,7 @@ func (s *Summary) String() string {
 		line("%s, %s, %s.", display.Counted(l.Ranges, "range"), display.Counted(l.Marks, "mark"), display.Counted(l.Work, "GPU operation"))
 	}
 	if l.Calls > 0 {
-		line("%s waited, loaded code or failed.", display.Counted(l.Calls, "CUDA call"))
+		line("%s waited, allocated memory, loaded code or failed.", display.Counted(l.Calls, "CUDA call"))
 	}
 	if l.Work > 0 && l.Ranges == 0 && answer.Steady == nil {
 		line("No ranges were seen, so the work is grouped in windows. NVTX ranges would name its parts.")

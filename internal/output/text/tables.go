@@ -45,14 +45,14 @@ func tableOf[T any](title, columns string, items []T, most int, row func(*T) ([]
 
 // Tables returns the report's tables that have anything in them, each cut to most rows.
 func (r *Report) Tables(most int) (tables []Table) {
-	switch s := r.Steady; {
-	case s == nil:
+	s := r.Steady
+	if s == nil {
 		devices := r.deviceTable(most)
 		if r.Scope != nil && r.Scope.Range != "" {
 			devices = r.busyTable("GPUs' busy time", most)
 		}
 		tables = slices.Concat([]Table{r.processTable(most), devices}, r.wholeTables("", most), []Table{r.gapTable("Longest idle gaps", r.Gaps, most)})
-	default:
+	} else {
 		inSteps, outside := r.wholeTables(", in the whole run", most), []Table(nil)
 		if s.Count > 0 {
 			inSteps, outside = stepTables(s, most), outsideTables(&s.Outside, 1+(most-1)/3)
