@@ -96,6 +96,7 @@ linters:
         analysis:
           files:
             - "!$test"
+            - "!${base-path}/internal/analysis/**"
             - "!${base-path}/internal/output/**"
             - "!${base-path}/internal/session/**"
             - "!${base-path}/cmd/**"
