@@ -23,7 +23,7 @@ func TestJaeger(t *testing.T) {
 			}
 		})
 	}
-	for _, name := range []string{"every-kind", "pytorch-train", "generate", "compiled", "operators", "jax", "nccl", "slow", "no-ranges"} {
+	for _, name := range []string{"every-kind", "pytorch-train", "generate", "compiled", "operators", "jax", "nccl", "slow", "no-ranges", "loops/ranged-stalled"} {
 		t.Run(name+" is neither moved nor warned about", func(t *testing.T) {
 			path := "testdata/" + name + ".gpuspan"
 			cli(t, "export", "--endpoint", j.GRPC, "--service", name, path).Succeeded(t)
@@ -38,5 +38,28 @@ func TestJaeger(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestJaegerFindsAStepAndAFinding(t *testing.T) {
+	var variables []string
+	if *screenshot != "" {
+		variables = []string{"JAEGER_UI=" + testkit.Tool(t, "jaeger-ui", "jaeger-ui")}
+	}
+	j := testkit.StartJaeger(t, "../tools/jaeger.yaml", variables...)
+	cli(t, "export", "--endpoint", j.GRPC, "--service=train.py", "testdata/loops/starved.gpuspan").Succeeded(t)
+	step := j.Spans(t, "train.py", "gpuspan.step.index:16").One(t, "step")
+	first := step.Children[0]
+	if first.Name != "overview" || len(first.Children) > 8 || len(first.Children.Named("GPU idle: host busy outside CUDA")) == 0 {
+		t.Errorf("the step opens on %.300s", first.Tree())
+	}
+	roots := j.Spans(t, "train.py", "gpuspan.finding.kind:starved").Where(func(s *testkit.Span) bool { return len(s.Events) > 0 })
+	if len(roots.OfKind("step")) == 0 || len(roots.OfKind("process")) != 1 {
+		t.Errorf("the finding is on %.300s", roots.Forest())
+	}
+	if *screenshot != "" {
+		testkit.Run(t, testkit.Command(t, testkit.Program(t, "chromium"), "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+			"--disable-component-update", "--hide-scrollbars", "--user-data-dir="+t.TempDir(), "--window-size=1600,640", "--virtual-time-budget=15000",
+			"--run-all-compositor-stages-before-draw", "--screenshot="+*screenshot, j.Page("/trace/"+step.Trace))).Succeeded(t)
 	}
 }

@@ -2,9 +2,11 @@ package test
 
 import (
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -53,6 +55,70 @@ func TestRecordedTrainingAgreesWithTorchProfiler(t *testing.T) {
 func TestRecordedWorkloads(t *testing.T) {
 	for _, w := range testkit.Workloads {
 		t.Run(w.Name, func(t *testing.T) { w.Verify(t, replay(t, "testdata/"+w.Name+".gpuspan")) })
+	}
+}
+
+func TestEachRecordedStepIsATraceThatShowsItsIdleTime(t *testing.T) {
+	for name, want := range map[string]struct {
+		steps         int
+		mean, onHost  time.Duration // of the steady steps; the second is their long idle gaps with that cause
+		kind, finding string
+	}{
+		"eager":          {30, 20100 * time.Microsecond, 0, "step", ""},
+		"starved":        {60, 123 * time.Millisecond, 80 * time.Millisecond, "step", "starved"},
+		"ranged-stalled": {30, 36500 * time.Microsecond, 16 * time.Millisecond, "range", "starved"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := replay(t, "--max-spans-per-second=0", "testdata/loops/"+name+".gpuspan")
+			steps := r.Spans.Named("step")
+			if len(steps) < want.steps-2 || len(steps) > want.steps {
+				t.Fatalf("got %d steps", len(steps))
+			}
+			var steady, length, duration, onHost, shownOnHost int
+			for i, step := range steps {
+				step.Want(t, map[string]any{"gpuspan.kind": want.kind, "gpuspan.step.index": steps[0].Int("gpuspan.step.index") + i})
+				if step.Parent != nil || step.Int("gpuspan.step.busy_ns")+step.Int("gpuspan.step.idle_ns") != step.Int("gpuspan.step.duration_ns") {
+					t.Errorf("a step is no root, or its times do not add up: %v", step.Attrs)
+				}
+				if step.Attrs["gpuspan.step.phase"] != "steady" {
+					continue
+				}
+				end := step.End
+				for _, s := range step.Below() {
+					end = max(end, s.End)
+					if s.Kind() == "idle" && s.Attrs["gpuspan.idle.cause"] == "host" {
+						shownOnHost += s.Time()
+					}
+				}
+				steady, length = steady+1, length+int(end-step.Start)
+				duration, onHost = duration+step.Int("gpuspan.step.duration_ns"), onHost+step.Int("gpuspan.step.idle.host_ns")
+			}
+			mean, gaps := time.Duration(length/steady), time.Duration(shownOnHost/steady)
+			if (mean-want.mean).Abs() > want.mean/20 || (gaps-want.onHost).Abs() > want.mean/20 {
+				t.Errorf("a trace lasts %v, and shows %v idle for the host", mean, gaps)
+			}
+
+			timed := r.Metrics.Of("gpuspan.step.duration").Total()
+			idle := r.Metrics.Of("gpuspan.gpu.idle", "gpuspan.idle.cause", "host").Of("gpuspan.gpu.idle", "gpuspan.step.phase", "steady").Total()
+			if int(timed.Count) != steady || math.Abs(timed.Value*1e9-float64(duration)) > 1 || math.Abs(idle.Value*1e9-float64(onHost)) > 1 {
+				t.Errorf("the metrics have %+v and %+v, and the spans %d steps of %d ns, %d ns of it idle", timed, idle, steady, duration, onHost)
+			}
+			if len(timed.Exemplars) == 0 || !slices.ContainsFunc(steps, func(s *testkit.Span) bool { return s.Ref() == timed.Exemplars[0] }) {
+				t.Errorf("the exemplars %v are no steps", timed.Exemplars)
+			}
+
+			final, stakes := r.Spans.OfKind("process")[0].Events, r.Metrics.Of("gpuspan.finding.stake", "gpuspan.finding.kind", want.finding)
+			if want.finding == "" {
+				if len(final) > 0 {
+					t.Errorf("a healthy run has %s", final[0].Name)
+				}
+				return
+			}
+			if len(final) == 0 || final[0].Name != "finding: "+want.finding || len(stakes) != 1 || stakes[0].Value <= 0 {
+				t.Fatalf("the process has %d findings, and the metric %v", len(final), stakes)
+			}
+			r.Says(t, final[0].Attrs["gpuspan.finding.title"].(string))
+		})
 	}
 }
 

@@ -48,7 +48,7 @@ type stages struct {
 	metricsFailure     error // of the last report, after close
 	totals             stats.Totals
 	watch              *analysis.Watch
-	announcer          announcer
+	announcer          *announcer
 	summary            text.Summary
 	unsent, sampledOut uint64
 }
@@ -63,7 +63,7 @@ func newStages(ctx context.Context, c ExportConfig, live bool, log *logger, opti
 		log.warn("%v", err)
 	}
 	p.watch = analysis.NewWatch(&p.totals.Loops)
-	p.announcer.findings = p.watch.Findings
+	p.announcer = newAnnouncer(p.watch.Findings)
 	p.Pipeline = pipeline.New(pipeline.Config{
 		Traces: c.Traces, Sampler: sampler, Warn: func(warning string) { log.warn("%s", warning) },
 		Subscribers: []pipeline.Subscriber{&p.totals, p.watch, metering{p}}, Export: p.export, Handled: p.handled,
@@ -152,7 +152,7 @@ func (p *stages) send(t *model.Trace, root *shape.Node) {
 	case t.Root.Kind == model.ProcessSpan && t.Process == p.Correlator.Command():
 		news = p.watch.Findings()
 	case root.IsSpan() || len(root.Children) > 0:
-		news = p.announcer.news(t.Process, t.Root.End)
+		news = p.announcer.news(t)
 	}
 	if len(news) == 0 {
 		p.exporter.Export(p.builder.Spans(t, root))

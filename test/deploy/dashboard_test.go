@@ -60,7 +60,8 @@ func sendHardwareNames(t *testing.T, g gateway, job, gpu string, time int64) {
 	}
 }
 
-// The metrics are those of a recorded job of two ranks on a real GPU.
+// The metrics are those of a recorded job of two ranks on a real GPU. That job has no finding,
+// so the panel of findings is asked about a later recording.
 func TestDashboard(t *testing.T) {
 	var dashboard struct {
 		Templating struct {
@@ -78,15 +79,18 @@ func TestDashboard(t *testing.T) {
 
 	backend, prometheus := testkit.NewCollector(t), startPrometheus(t)
 	g := startGateway(t, backend.GRPC, prometheus)
-	run(t, []string{"OTEL_RESOURCE_ATTRIBUTES=host.name=node0"}, gpuspan, "export", "--endpoint", g.grpc, "--service=train", "--job-id=run-42",
-		"../testdata/nccl.gpuspan").Succeeded(t).Lacks(t, "metric")
-	spans := backend.Spans()
-	var end int64
-	for _, s := range spans {
-		end = max(end, s.End)
+	export := func(recording string) (end int64) {
+		run(t, []string{"OTEL_RESOURCE_ATTRIBUTES=host.name=node0"}, gpuspan, "export", "--endpoint", g.grpc, "--service=train", "--job-id=run-42",
+			"../testdata/"+recording+".gpuspan").Succeeded(t).Lacks(t, "metric")
+		for _, s := range backend.Spans() {
+			end = max(end, s.End)
+		}
+		return end
 	}
-	sendHardwareNames(t, g, "run-42", spans.OfKind("kernel")[0].Attrs["cuda.device.uuid"].(string), end)
-	now := fmt.Sprint(end/1e9 + 2)
+	end := export("nccl")
+	sendHardwareNames(t, g, "run-42", backend.Spans().OfKind("kernel")[0].Attrs["cuda.device.uuid"].(string), end)
+	faultyEnd := export("planted/pytorch-pageable-copies")
+	spans := backend.Spans()
 
 	// The queries are asked with All in every menu, and with one of each menu's own choices.
 	all, one := []string{"$__rate_interval", "40s"}, []string{"$__rate_interval", "40s"}
@@ -112,6 +116,10 @@ func TestDashboard(t *testing.T) {
 	}
 	for _, panel := range dashboard.Panels {
 		t.Run(panel.Title, func(t *testing.T) {
+			now := fmt.Sprint(end/1e9 + 2)
+			if panel.Title == "Findings" {
+				now = fmt.Sprint(faultyEnd/1e9 + 2)
+			}
 			for _, target := range panel.Targets {
 				for _, variables := range [][]string{all, one} {
 					expression := strings.NewReplacer(variables...).Replace(target.Expr)

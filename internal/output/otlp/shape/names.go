@@ -22,8 +22,12 @@ func (s *Shaper) spanName(t *model.Trace, r *model.Range, parent *Node) string {
 	}
 	pattern := s.patterns.Of(r.Label)
 	nested := parent != nil && parent.IsSpan() && r != t.StepRange
-	if nested && pattern != r.Name && !s.requests.Get(memo.Text(pattern), pattern, func() bool { return naming.IsRequest(pattern) }) {
+	if nested && pattern != r.Name && !s.isRequest(pattern) {
 		return r.Name
 	}
 	return pattern
+}
+
+func (s *Shaper) isRequest(pattern string) bool {
+	return s.requests.Get(memo.Text(pattern), pattern, func() bool { return naming.IsRequest(pattern) })
 }

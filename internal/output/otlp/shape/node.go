@@ -19,8 +19,8 @@ const (
 	Work                 // Launch and Work
 	Other                // what did not fit
 
-	// Only a step has these kinds, which stand for no events.
-	Group     // some of the step's contents, or its overview; Thread if they share one, and Work, its first, for a stream
+	// These kinds stand for no events.
+	Group     // some of a step's contents, an overview, or a row of one; Thread if they share one, and Work, its first, for a stream
 	Idle      // Gap and Cause
 	ShortGaps // Cause, for those of its gaps that are no Idle; it lasts as long as they do together
 )

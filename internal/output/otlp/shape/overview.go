@@ -62,17 +62,22 @@ func (s *Shaper) summarize(step *model.Stretch, root *Node, parts []*Node, most 
 	for _, row := range s.workRows(parts) {
 		rows = s.push(rows, row)
 	}
-	overview := s.node(Group, root.ID.Derive(overviewSalt), "overview", min(root.Start, step.Start), step.End)
-	for _, child := range root.Children {
-		// Jaeger's times are in microseconds, and it orders spans that start together as they happen to come.
-		overview.Start = min(overview.Start, child.Start-int64(time.Microsecond))
-	}
+	overview := s.overview(root, min(root.Start, step.Start), step.End)
 	// If the host ran far ahead, neither the program's range nor the overview shows how long the step took.
 	if len(parts) > 0 && root.Range.Kind != model.StepRoot && step.Start-overview.Start > step.Duration()/leadDivisor {
 		rows = s.push(rows, s.node(Group, root.ID.Derive(overviewSalt, 1), "whole step", step.Start, step.End).sumUp())
 	}
 	overview.Children = rows[:min(len(rows), most-1)]
 	return append(s.list(1), overview.sumUp())
+}
+
+// overview returns an empty overview that begins before any of root's children.
+func (s *Shaper) overview(root *Node, start, end int64) *Node {
+	for _, child := range root.Children {
+		// Jaeger's times are in microseconds, and it orders spans that start together as they happen to come.
+		start = min(start, child.Start-int64(time.Microsecond))
+	}
+	return s.node(Group, root.ID.Derive(overviewSalt), "overview", start, end)
 }
 
 // idleRows returns a node for each of the longest gaps, and one for each cause that has much time in other gaps.

@@ -132,12 +132,17 @@ func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 // arrange returns a built tree as it is to be read, before and after it has been fitted to the limit.
 // These are the same node if nothing was folded.
 func (s *Shaper) arrange(t *model.Trace, built *Node, limit int) (whole, fitted *Node) {
-	if t.Step == nil {
-		return built, s.fit(built, limit)
+	var summary []*Node
+	if t.Step != nil {
+		s.process = t.Process
+		whole, summary = s.arrangeStep(t, built, limit)
+	} else {
+		whole, summary = built, s.summarizeRequest(t, built, limit)
 	}
-	s.process = t.Process
-	whole, summary := s.arrangeStep(t, built, limit)
 	fitted = s.fit(whole, limit-spansIn(summary))
+	if len(summary) == 0 {
+		return whole, fitted
+	}
 	fitted.Children = append(append(s.list(len(summary)+len(fitted.Children)), summary...), fitted.Children...)
 	return whole, fitted.sumUp()
 }

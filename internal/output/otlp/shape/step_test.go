@@ -214,6 +214,24 @@ func TestTheLimiterKeepsAStepThatIsSlowOutsideItsRange(t *testing.T) {
 	}
 }
 
+func TestAStepInACallersTraceKeepsItsOutermostRangesBeyondTheCap(t *testing.T) {
+	asStep(func(p *eventtest.Stream) {
+		p.In("load", func() { launchAll(p, 1, 1, "a") })
+		p.In("step 1", func() { train(p) })
+	}, func(trace *model.Trace) {
+		trace.Placed = true
+		shaper, total, last := shape.New(100, never), 0, ""
+		for range 20 {
+			root, _ := shaper.Shape(trace)
+			root.Walk(func(*shape.Node) { total++ })
+			last = show(root)
+		}
+		if last != "step N(outside the range(load))" || total > 100+20*3 {
+			t.Errorf("the last of %d spans are %s", total, last)
+		}
+	})
+}
+
 func TestRequestsShareAnOperationName(t *testing.T) {
 	p := newProgram(1)
 	request := func(name string) { p.In(name, func() { p.In("layer 3", func() {}) }) }
@@ -226,6 +244,29 @@ func TestRequestsShareAnOperationName(t *testing.T) {
 	o := run(p.Events, 0, never, func(_ *model.Trace, root *shape.Node) { named += strings.Count(show(root), "request N(layer 3)") })
 	if named != 4 || !strings.Contains(o.spans[0], "request 17") {
 		t.Errorf("got %q", o.spans)
+	}
+}
+
+func TestARequestsOverviewDividesItsTime(t *testing.T) {
+	p := newProgram(1)
+	p.In("request 1", func() {
+		for range 30 {
+			p.Launch("k", 10*time.Microsecond)
+			p.Sleep(100 * time.Microsecond)
+		}
+		p.Sleep(5 * time.Millisecond)
+	})
+	p.Flush()
+	var got []string
+	run(p.Events, 0, never, func(_ *model.Trace, root *shape.Node) {
+		if root.Name == "request N" {
+			for _, row := range root.Children[0].Children {
+				got = append(got, fmt.Sprintf("%s: %.1f", row.Name, float64(row.End-row.Start)/1e6))
+			}
+		}
+	})
+	if !slices.Equal(got, []string{"its GPU work, summed: 0.3", "gaps under 1 ms, summed: 2.6", "longer gaps, summed: 5.1"}) {
+		t.Errorf("got %q", got)
 	}
 }
 
