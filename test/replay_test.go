@@ -100,7 +100,7 @@ func TestEachRecordedStepIsATraceThatShowsItsIdleTime(t *testing.T) {
 
 			timed := r.Metrics.Of("gpuspan.step.duration").Total()
 			idle := r.Metrics.Of("gpuspan.gpu.idle", "gpuspan.idle.cause", "host").Of("gpuspan.gpu.idle", "gpuspan.step.phase", "steady").Total()
-			if int(timed.Count) != steady || math.Abs(timed.Value*1e9-float64(duration)) > 1 || math.Abs(idle.Value*1e9-float64(onHost)) > 1 {
+			if timed.Count != steady || math.Abs(timed.Value*1e9-float64(duration)) > 1 || math.Abs(idle.Value*1e9-float64(onHost)) > 1 {
 				t.Errorf("the metrics have %+v and %+v, and the spans %d steps of %d ns, %d ns of it idle", timed, idle, steady, duration, onHost)
 			}
 			if len(timed.Exemplars) == 0 || !slices.ContainsFunc(steps, func(s *testkit.Span) bool { return s.Ref() == timed.Exemplars[0] }) {

@@ -51,8 +51,8 @@ type series struct {
 	host, gpu, step typical
 }
 
-// urgency notes a trace whose root is n. The step is nil unless the trace is one.
-func (h *history) urgency(key seriesKey, n *Node, step *model.Stretch, failed bool) urgency {
+// note counts an occurrence of a series in the latest trace.
+func (h *history) note(key seriesKey) (_ *series, rare bool) {
 	s := h.series[key]
 	if s == nil {
 		if h.series == nil || len(h.series) >= maxSeries {
@@ -61,11 +61,16 @@ func (h *history) urgency(key seriesKey, n *Node, step *model.Stretch, failed bo
 		s = new(series)
 		h.series[key] = s
 	}
-	h.traces++
 	s.count++
-	rare := s.count <= firstFew || h.traces-s.latest >= rareGap
+	rare = s.count <= firstFew || h.traces-s.latest >= rareGap
 	s.latest = h.traces
+	return s, rare
+}
 
+// urgency notes a trace whose root is n. The step is nil unless the trace is one.
+func (h *history) urgency(key seriesKey, n *Node, step *model.Stretch, failed bool) urgency {
+	h.traces++
+	s, rare := h.note(key)
 	doublings := max(s.host.observe(n.End-n.Start, s.count), s.gpu.observe(n.Busy, s.count))
 	if step != nil { // a step may be slow outside its range
 		doublings = max(doublings, s.step.observe(step.Duration(), s.count))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -103,9 +104,10 @@ func TestRareTracesAreKept(t *testing.T) {
 			step(p, "checkpoint", time.Millisecond, 900)
 		}
 	}
-	kept := keptSteps(p, 10, "checkpoint")
-	if len(kept) != 10 {
-		t.Errorf("got checkpoints %v", kept)
+	kept := 0 // each is a trace, or is in the trace of a step
+	run(p.Events, 0, 10, func(_ *model.Trace, root *shape.Node) { kept += strings.Count(show(root), "checkpoint(") })
+	if kept != 10 {
+		t.Errorf("got %d checkpoints", kept)
 	}
 }
 

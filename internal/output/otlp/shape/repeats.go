@@ -121,11 +121,12 @@ func (f *repeatFinder) scan(period int) {
 		for matched := 0; end+period < len(s); end++ {
 			if s[end] == s[end+period] {
 				matched++
-			} else if period >= 2*leastMatch && matched >= leastMatch {
-				matched = 0
-			} else {
+				continue
+			}
+			if period < 2*leastMatch || matched < leastMatch {
 				break
 			}
+			matched = 0
 		}
 		if end-start >= period {
 			f.found = append(f.found, repeat{start, period, 1 + (end-start)/period})

@@ -207,7 +207,22 @@ func (s *Shaper) admit(t *model.Trace, n *Node, spans int) bool {
 	}
 	like := s.likeness(subject)
 	window := subject.Kind == Host && subject.Range.Kind == model.Window
-	return s.limiter.admit(spans, t.SampleKey, h.urgency(seriesOf(like.name, window, t.Step), subject, t.Step, n.notable))
+	u := h.urgency(seriesOf(like.name, window, t.Step), subject, t.Step, n.notable)
+	if t.Step != nil && s.holdsRareRange(t, h) {
+		u = max(u, unusual)
+	}
+	return s.limiter.admit(spans, t.SampleKey, u)
+}
+
+// holdsRareRange reports whether a step has an outermost range that few steps have, such as a checkpoint's.
+func (s *Shaper) holdsRareRange(t *model.Trace, h *history) (holds bool) {
+	for _, r := range t.Root.Ranges {
+		if r.IsRange() && r.Source == naming.Program && r != t.StepRange {
+			_, rare := h.note(seriesOf(s.patterns.Of(r.Label), false, t.Step))
+			holds = holds || rare
+		}
+	}
+	return holds
 }
 
 // account counts the events that a tree has folded or shed.
