@@ -69,7 +69,7 @@ func TestEachRecordedStepIsATraceThatShowsItsIdleTime(t *testing.T) {
 		"ranged-stalled": {30, 36500 * time.Microsecond, 16 * time.Millisecond, "range", "starved"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := replay(t, "--max-spans-per-second=0", "testdata/loops/"+name+".gpuspan")
+			r := replay(t, "testdata/loops/"+name+".gpuspan")
 			steps := r.Spans.Named("step")
 			if len(steps) < want.steps-2 || len(steps) > want.steps {
 				t.Fatalf("got %d steps", len(steps))

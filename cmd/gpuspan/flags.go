@@ -30,7 +30,7 @@ func exportFlags(f *pflag.FlagSet, c *session.ExportConfig) {
 		"a range open for longer than this is a container, and its children are traces")
 	limitFlag(f, &c.Traces.MaxTraceSpans, "max-trace-spans", model.DefaultMaxTraceSpans, "fold a trace that has more spans than this; 0: never")
 	limitFlag(f, &c.MaxSpansPerSecond, "max-spans-per-second", shape.DefaultMaxSpansPerSecond,
-		"sample traces to keep to this rate, after a burst of 50 seconds' worth; 0: never")
+		"sample traces to keep to this rate, after a burst of 60 seconds' worth; 0: never")
 	parentFlags(f, &c.Traces)
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	burstSeconds = 50 // of the rate, that may be spent at once
+	burstSeconds = 60 // of the rate, that may be spent at once
 	period       = int64(4 * time.Second)
 
 	ordinaryShare = 0.9  // of the rate, at most, for the traces that are sampled at random

@@ -90,7 +90,7 @@ func TestTheRateHoldsForManyShortProcesses(t *testing.T) {
 		}
 		// The burst, as much again in debt, and ten seconds' worth.
 		kept := keptSteps(p, 20, "task")
-		if len(kept)*10 > (50+50+10)*20 {
+		if len(kept)*10 > (60+60+10)*20 {
 			t.Errorf("seed %d: kept %d", seed, len(kept))
 		}
 	}
@@ -121,10 +121,10 @@ func TestRateIsKeptAfterTheBurstAndSamplingEndsWithTheLoad(t *testing.T) {
 		step(p, "step", time.Second, 900)
 	}
 	kept := keptSteps(p, rate, "step")
-	burst, _ := slices.BinarySearch(kept, 50*rate/spans)
+	burst, _ := slices.BinarySearch(kept, 60*rate/spans)
 	busy, _ := slices.BinarySearch(kept, fast)
 	sustained := float64(busy-burst) * spans / 200
-	if burst != 50*rate/spans || sustained > rate || sustained < rate*0.6 || len(kept)-busy < slow-10 {
+	if burst != 60*rate/spans || sustained > rate || sustained < rate*0.6 || len(kept)-busy < slow-10 {
 		t.Errorf("kept %d steps of the burst, then %v spans a second, then %d of %d steps", burst, sustained, len(kept)-busy, slow)
 	}
 }
