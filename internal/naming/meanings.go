@@ -37,8 +37,8 @@ func wordsOf(name string) []string {
 // MeaningOf returns what a range's name says. It matches whole words.
 func MeaningOf(name string) Meaning {
 	words := wordsOf(name)
-	has := func(any ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(any, word) })
+	has := func(wanted ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 	}
 	switch {
 	case has("request", "req", "rpc") || strings.Contains(name, " /") && httpRequest().MatchString(name):

@@ -96,10 +96,10 @@ func matters(h *history, l *loop, turns []turn, whole span) bool {
 	return 2*busy >= allBusy || 2*count >= allCount && len(turns) >= manyTurns
 }
 
-// workIn returns the number of launches in some entries, other than a compiler's, and their time on the GPU.
+// workIn returns the number of kernels and graphs in some entries, other than a compiler's, and their time on the GPU.
 func workIn(h *history, s span) (count int, busy int64) {
 	for _, e := range h.slice(s.from, s.to) {
-		if e.hasWork() && !e.is(ForCompiler) {
+		if e.computes() && !e.is(ForCompiler) {
 			count, busy = count+1, busy+e.end-e.start
 		}
 	}

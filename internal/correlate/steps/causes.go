@@ -143,8 +143,12 @@ func (h *host) settleBlame() {
 	h.blamed = 0
 }
 
-// takeCostliestWait returns the range around the waits that have been blamed for the most time since it was last called.
-func (h *host) takeCostliestWait() (where string) {
+// endStretch returns the range around the waits that have been blamed for the most time in s.
+// A wait is blamed for nothing beyond the stretch after its own.
+func (h *host) endStretch(s *model.Stretch) (where string) {
+	if h.wait.end < s.Start {
+		h.credit = 0
+	}
 	h.settleBlame()
 	where, h.costliest.where, h.costliest.blamed = h.costliest.where, "", 0
 	return where
@@ -159,6 +163,8 @@ func (h *host) explain(g *model.Gap, next *operation, s *model.Stretch) (cause m
 		return model.Untraced, false
 	case next.forCompiler:
 		return model.IdleCompile, late
+	case next.migrates && length < minAway:
+		return model.IdleCopy, false // the driver is between two pages
 	case !late && length < launchLatency:
 		return model.IdleLaunch, false
 	}

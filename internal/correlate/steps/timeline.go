@@ -19,6 +19,7 @@ type operation struct {
 	pageable    uint64 // the bytes of a large copy of pageable memory, or 0
 	device      uint32
 	forCompiler bool
+	migrates    bool
 }
 
 // A timeline goes through a process's GPU work in time order, one stretch after another.
@@ -146,7 +147,7 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 		}
 	}
 	l.host.passTo(s.End, s)
-	s.WaitedIn = l.host.takeCostliestWait()
+	s.WaitedIn = l.host.endStretch(s)
 	return n
 }
 

@@ -86,7 +86,7 @@ func (t *Tracker) Hole(at int64) {
 // Ran takes a piece of the work of the launch at a position, which was made at the given time.
 func (t *Tracker) Ran(at Position, launched int64, w *model.Work) {
 	h := &t.history
-	o := operation{start: w.Start, end: w.End, launched: launched, kind: t.kinds.of(w), device: w.Stream.Device}
+	o := operation{start: w.Start, end: w.End, launched: launched, kind: t.kinds.of(w), device: w.Stream.Device, migrates: w.Migration != 0}
 	if w.WorthPinning() {
 		o.pageable = w.Bytes
 	}
