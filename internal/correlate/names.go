@@ -38,7 +38,7 @@ func (n *namer) meaning(l naming.Label) naming.Meaning {
 	}
 	// Names that differ by a number would each miss the cache, and their pattern does not.
 	pattern := n.pattern(l)
-	return n.meanings.Get(uintptr(naming.Hash(pattern))<<4, pattern, func() naming.Meaning { return naming.MeaningOf(pattern) })
+	return n.meanings.Get(memo.Text(pattern), pattern, func() naming.Meaning { return naming.MeaningOf(pattern) })
 }
 
 // maxBriefName bounds the bytes of a name that is kept after its range has gone.

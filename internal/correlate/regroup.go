@@ -17,8 +17,8 @@ import (
 const (
 	// A loop whose steps are shorter than this stays in windows, since a trace for each would cost too much.
 	minTracedStep = int64(250 * time.Microsecond)
-	// No trace waits for its step while this many traces, or calls in them, are waiting.
-	maxAwaitingTraces, maxAwaitingCalls = 1 << 14, 1 << 18
+	// No trace waits for its step while this many traces are waiting.
+	maxAwaitingTraces = 1 << 14
 	// A step this long gets a trace even if its contents have left without it, so that its idle time shows.
 	minLoneStep = maxWait / 2
 )
@@ -89,7 +89,7 @@ func (p *process) awaitsStep(t *traceNode) bool {
 // regroup gives the finished steps their contents, and puts their traces among those that wait.
 func (p *process) regroup(ended bool) {
 	f := &p.finished
-	f.undecided, f.patience, f.ended = p.steps.Undecided(), p.steps.Patience(), ended
+	f.undecided, f.patience, f.ended = p.steps.Undecided(), p.steps.Patience(p.now), ended
 	if f.brief && p.steps.Pace() != 0 && p.steps.Pace() < minTracedStep {
 		f.undecided = math.MaxInt64
 	}

@@ -32,8 +32,8 @@ func (w *waitingTraces) add(t *traceNode) {
 }
 
 // hasRoom reports whether so little is waiting that traces may wait for their steps too.
-func (w *waitingTraces) hasRoom() bool {
-	return len(w.traces) < maxAwaitingTraces && w.load.calls < maxAwaitingCalls
+func (w *waitingTraces) hasRoom(calls int) bool {
+	return len(w.traces) < maxAwaitingTraces && w.load.calls < calls
 }
 
 // replace calls change for each trace, in order. The traces that it passes to add take that trace's place.
@@ -71,7 +71,7 @@ func (p *process) seal(root *rangeNode, owner *windowOwner) {
 	if hasCalls {
 		t.enclose()
 	}
-	if !hasCalls && t.pending == 0 && len(t.shortages) == 0 && (!p.waiting.hasRoom() || !p.awaitsStep(t)) {
+	if !hasCalls && t.pending == 0 && len(t.shortages) == 0 && (!p.waiting.hasRoom(p.steps.Reach()) || !p.awaitsStep(t)) {
 		p.release(t)
 		return
 	}
@@ -99,12 +99,12 @@ func (p *process) sealSubtree(r *rangeNode, t *traceNode) (hasCalls bool) {
 // because a container is sealed after the traces in it.
 func (p *process) releaseFinished() {
 	w := &p.waiting
-	tooMany := len(w.traces) - maxAwaitingTraces/2
+	tooMany, mostCalls := len(w.traces)-maxAwaitingTraces/2, p.steps.Reach()
 	w.traces = slices.DeleteFunc(w.traces, func(t *traceNode) bool {
 		crowded := w.load.events > maxWaiting || w.load.text > maxWaitingText
 		due := t.pending == 0 && !t.awaitsRecovery() || p.now >= t.sealed+maxWait
 		tooMany--
-		if due && tooMany < 0 && w.load.calls < maxAwaitingCalls {
+		if due && tooMany < 0 && w.load.calls < mostCalls {
 			due = !p.awaitsStep(t)
 		}
 		if due || crowded {

@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"hash/maphash"
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/memo"
@@ -15,8 +16,13 @@ func Weight(name string) int { return 1 + len(name)>>10 }
 
 // Patterns groups labels into series, whose names differ only in their numbers. The zero value is ready to use.
 type Patterns struct {
-	known memo.Table[string, string]
+	short memo.Cache[uint64, string] // by a hash of the pattern
+	long  memo.Table[string, string] // by the name
 }
+
+const maxShortName = 64
+
+var patternSeed = maphash.MakeSeed()
 
 // Of returns what a name has in common with the others of its series: "step 12" and
 // "layers.3.mlp" give "step N" and "layers.N.mlp". A number that is part of a word stays.
@@ -29,17 +35,23 @@ func (p *Patterns) Of(l Label) string {
 	if !strings.ContainsAny(l.Name, "0123456789") {
 		return l.Name
 	}
-	pattern, known := p.known.Get(l.Name)
+	if len(l.Name) <= maxShortName {
+		// Most such names come once, so it is quicker to work the pattern out than to look the name up.
+		var room [maxShortName]byte
+		pattern := appendWithoutNumbers(room[:0], l.Name)
+		hash := maphash.Bytes(patternSeed, pattern)
+		return p.short.Get(uintptr(hash), hash, func() string { return string(pattern) })
+	}
+	pattern, known := p.long.Get(l.Name)
 	if !known {
-		name := strings.Clone(l.Name) // The name may be part of a long message, which the cache must not keep alive.
-		pattern = withoutNumbers(name)
-		p.known.Put(name, pattern, len(name)+len(pattern), maxCachedText)
+		pattern = string(appendWithoutNumbers(nil, l.Name))
+		// The name may be part of a long message, which the cache must not keep alive.
+		p.long.Put(strings.Clone(l.Name), pattern, len(l.Name)+len(pattern), maxCachedText)
 	}
 	return pattern
 }
 
-func withoutNumbers(name string) string {
-	var pattern []byte
+func appendWithoutNumbers(pattern []byte, name string) []byte {
 	copied := 0
 	for start := 0; start < len(name); start++ {
 		end, digits := start, true
@@ -54,10 +66,7 @@ func withoutNumbers(name string) string {
 		}
 		start = end
 	}
-	if pattern == nil {
-		return name
-	}
-	return string(append(pattern, name[copied:]...))
+	return append(pattern, name[copied:]...)
 }
 
 func isAlphanumeric(c byte) bool {

@@ -40,13 +40,17 @@ func patienceFor(h *history, c *cycle) patience {
 	if h.has(c.usual, InTurnRange) {
 		return patience{running: long}
 	}
-	// A cycle that goes on for long without a break is no part of anything.
+	if len(c.marks) > (minTurns+1)*most && c.covered >= maxUnclaimed/4 {
+		return patience{}
+	}
+	// A cycle that goes on for long without a break is no part of anything. A simple one must also outlast
+	// an autotuner's trial.
 	first := 0
 	for n := 1; n < len(c.marks); n++ {
 		if c.marks[n]-c.marks[n-1] > c.length() {
 			first = n
 		}
-		if n-first > most && h.at(c.marks[n]).time-h.at(c.marks[first]).time >= int64(time.Second) {
+		if n-first > most && (c.length() >= simpleTurn || h.at(c.marks[n]).time-h.at(c.marks[first]).time >= int64(time.Second)) {
 			return patience{}
 		}
 	}
@@ -71,6 +75,15 @@ func isTuning(h *history, c *cycle) bool {
 		}
 	}
 	return loads >= minCandidates && len(c.marks) >= minRuns*loads
+}
+
+// setAside marks an autotuner's launches as a compiler's, so that no search looks at them again.
+func setAside(h *history, c *cycle) {
+	for n, mark := range c.marks[:len(c.marks)-1] {
+		for i := mark; i < min(c.marks[n+1], mark+c.length()); i++ {
+			h.at(i).flags |= ForCompiler | ignored
+		}
+	}
 }
 
 // matters reports whether a loop is more than a detail of its surroundings. Filling the weights of twelve layers

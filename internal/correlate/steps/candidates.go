@@ -26,6 +26,15 @@ type cycle struct {
 
 func (c *cycle) length() int { return c.usual.length() }
 
+// pace returns the usual time of a turn, on the host or on the GPU, whichever is longer.
+func (c *cycle) pace(h *history) int64 {
+	var times []int64
+	for _, s := range c.fewSamples() {
+		times = append(times, max(h.at(s.to).time-h.at(s.from).time, h.gpuEnd(s)-h.gpuStart(s)))
+	}
+	return median(times)
+}
+
 // An occurrence sums up where one feature has been seen.
 type occurrence struct {
 	count, first, last int

@@ -230,10 +230,17 @@ func (t *Tracker) giveUp(now int64, final bool) {
 		from = t.open.to
 	}
 	to := from
-	if t.crowded() {
+	switch {
+	case t.crowded():
 		to = (from + h.settled + 1) / 2
+	case !t.search.suspects:
+		to = max(from, h.settled-t.Reach())
 	}
-	for to < h.settled && (final || now-h.at(to).time > patience || t.open.loop == nil && h.at(to).is(ignored)) {
+	limit := h.settled
+	if t.open.loop != nil && !final {
+		limit = t.open.loop.undecided(h) // its next turn may have stalled halfway
+	}
+	for to < limit && (final || now-h.at(to).time > patience || t.open.loop == nil && h.at(to).is(ignored)) {
 		to++
 	}
 	if t.open.loop != nil {

@@ -54,10 +54,10 @@ func (h *history) next() int { return h.first + len(h.entries) }
 
 func (h *history) slice(from, to int) []entry { return h.entries[from-h.first : to-h.first] }
 
-// forget drops the entries before an index, unless that would move more entries than it frees.
+// forget drops the entries before an index, unless that would move far more entries than it frees.
 func (h *history) forget(before int) {
 	n := before - h.first
-	if n > 0 && 2*n >= len(h.entries) {
+	if n > 0 && 5*n >= len(h.entries) {
 		h.entries, h.first = dropFirst(h.entries, n), before
 	}
 }

@@ -3,6 +3,7 @@ package steps
 import (
 	"slices"
 	"sort"
+	"time"
 )
 
 // This file chooses the step among cycles that nest. A model's layers, the micro-batches of gradient
@@ -13,15 +14,19 @@ const (
 	maxLayers       = 128
 	maxLayerLength  = 200
 	maxMicroBatches = 64
+
+	// A shorter turn is no step, but just a launch or two.
+	minStep = int64(20 * time.Microsecond)
 )
 
 // chooseCycle returns the cycle whose turns are steps, or nil if there are no cycles.
 func chooseCycle(h *history, cycles []*cycle) *cycle {
+	cycles = slices.DeleteFunc(cycles, func(c *cycle) bool { return c.pace(h) < minStep })
 	if len(cycles) == 0 {
 		return nil
 	}
 	widest := slices.MaxFunc(cycles, func(a, b *cycle) int { return a.covered - b.covered })
-	cycles = slices.DeleteFunc(slices.Clone(cycles), func(c *cycle) bool {
+	cycles = slices.DeleteFunc(cycles, func(c *cycle) bool {
 		if c.marks[0] > widest.marks[len(widest.marks)-1] || c.marks[len(c.marks)-1] < widest.marks[0] {
 			return true
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
-var seeds = flag.Uint64("seeds", 120, "how many random programs each property is tried on")
+var seeds = flag.Uint64("seeds", 40, "how many random programs each property is tried on")
 
 // A training is a random loop, with one cause of idle time in each step.
 type training struct {

@@ -37,18 +37,24 @@ type loop struct {
 	lastSeen int    // the index at which its latest step began
 }
 
-// A search remembers what the latest search for a loop has looked at.
+// A search remembers what the latest search for a loop has looked at, and what came of it.
 type search struct {
 	at        int64 // its time
 	size      int   // the entries that it looked at
 	fresh     int   // the entries since then that could be part of a loop
-	fruitless int   // how many searches in a row of a full history have found nothing
+	fruitless int   // how many searches in a row have found nothing new
 	suspects  bool  // it has found a loop that is not believed yet
 	retry     int64 // when that loop may be believed
 }
 
-// due keeps the cost of all searches in proportion to the number of entries.
-func (s *search) due(now int64) bool {
+// due keeps the cost of all searches in proportion to the number of entries: the history must have grown by a
+// share, or much time must have passed. Both limits rise while searching is in vain.
+func (s *search) due(now int64, following bool) bool {
+	const timePerEntry = int64(200 * time.Microsecond) // a search takes a few thousandths of that
+	patience := s.fruitless / 2
+	if following {
+		patience++
+	}
 	switch {
 	case now-s.at < searchPeriod:
 		return false
@@ -57,18 +63,18 @@ func (s *search) due(now int64) bool {
 	case s.fresh == 0:
 		return false
 	}
-	const cheap = 20 * time.Microsecond // for each entry of the history; a search takes about a hundredth of that
-	return s.fresh >= s.size/2<<s.fruitless || now-s.at >= max(int64(s.size)*int64(cheap)<<s.fruitless, 4*searchPeriod)
+	return s.fresh >= s.size/2<<patience || !following && now-s.at >= max(int64(s.size)*timePerEntry<<patience, 4*searchPeriod)
 }
 
 // searchHistory looks for loops that are not known yet. If final is set, no more entries will come.
 func (t *Tracker) searchHistory(now int64, final bool) {
+	const mostFruitless = 10
 	in := span{max(t.searchFrom, t.history.first), t.history.settled}
 	known, fruitless := t.numbered, t.search.fruitless
 	t.search = search{at: now, size: in.length()}
 	t.searchIn(in, in, now, final, 2)
-	if t.numbered == known && !t.search.suspects && in.length() >= maxHistory/4 {
-		t.search.fruitless = min(fruitless+1, 4)
+	if t.numbered == known && !t.search.suspects && in.length() >= maxUnclaimed/4 {
+		t.search.fruitless = min(fruitless+1, mostFruitless)
 	}
 }
 
@@ -106,7 +112,11 @@ func (t *Tracker) find(in span) (*loop, []turn, patience) {
 		return rangeLoop(all[0])
 	}
 	c, context := findCycle(h, in)
-	if c == nil || isTuning(h, c) {
+	for c != nil && isTuning(h, c) {
+		setAside(h, c)
+		c, context = findCycle(h, in)
+	}
+	if c == nil {
 		return nil, nil, patience{}
 	}
 	for _, s := range all {
@@ -140,6 +150,8 @@ func findCycle(h *history, in span) (*cycle, context) {
 	if c != nil && 2*c.covered >= in.length() {
 		return c, 0
 	}
+	// Long contexts make many features, which is costly. Only a short turn needs them.
+	in.from = max(in.from, in.to-maxUnclaimed/4)
 	for _, context := range []context{anyGraph, 3, 7, 15} {
 		if context == anyGraph && !h.has(in, isGraph) {
 			continue

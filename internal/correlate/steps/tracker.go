@@ -12,6 +12,8 @@ import (
 const (
 	// maxHistory bounds the entries that a tracker keeps. A loop is found only if three of its turns fit.
 	maxHistory = 1 << 18
+	// maxUnclaimed bounds the entries that wait for a stretch while no loop is followed or suspected.
+	maxUnclaimed = 1 << 16
 	// maxOperations bounds the GPU work that waits for its stretch to end.
 	maxOperations = 1 << 19
 )
@@ -31,6 +33,7 @@ type Tracker struct {
 	ranges          []closedRange // in the order of their ends
 	forgottenRanges int
 	nextFlags       Flags // for the next entry
+	loaded          int64 // when code was last loaded
 	computed        bool  // a kernel has been launched since the latest wait
 
 	search     search
@@ -111,9 +114,9 @@ func (t *Tracker) Spent(what Activity, start, end int64, where string) {
 	case Waiting, Copying:
 		a.repeats, t.computed = !t.computed, false
 	case Loading:
-		t.nextFlags |= afterLoad
+		t.nextFlags, t.loaded = t.nextFlags|afterLoad, end
 	case Compiling:
-		t.nextFlags |= afterLoad | afterCompile
+		t.nextFlags, t.loaded = t.nextFlags|afterLoad|afterCompile, end
 	}
 	t.timeline.host.addActivity(a)
 }
@@ -141,7 +144,7 @@ func (t *Tracker) Advance(now, horizon int64) {
 	t.settle(horizon)
 	t.followLoops(final)
 	t.takeTurns(final)
-	if final || t.search.due(now) || t.crowded() && t.search.fresh > 0 && t.search.fruitless == 0 {
+	if final || t.search.due(now, t.open.loop != nil) || t.crowded() && t.search.suspects {
 		t.searchHistory(now, final)
 		t.followLoops(final)
 		t.takeTurns(final)
@@ -231,10 +234,22 @@ func (t *Tracker) Pace() int64 {
 	return t.open.loop.usual
 }
 
-// Patience returns for how long it is worth waiting to learn which step an event is in.
-func (t *Tracker) Patience() int64 {
-	if t.open.loop == nil && !t.search.suspects {
+// Patience returns for how long it is worth waiting to learn which step an event is in. That is longer
+// if a loop is under way or suspected, or if the process has just loaded code, as it does in a first step.
+func (t *Tracker) Patience(now int64) int64 {
+	if t.open.loop == nil && !t.search.suspects && (t.loaded == 0 || now-t.loaded > maxQuiet) {
 		return int64(2 * time.Second)
 	}
-	return min(max(int64(10*time.Second), 4*t.Pace()), int64(2*time.Minute))
+	return min(max(int64(12*time.Second), 4*t.Pace()), int64(2*time.Minute))
+}
+
+// Reach returns for how many launches it is worth waiting, likewise.
+func (t *Tracker) Reach() int {
+	switch {
+	case t.search.suspects:
+		return maxHistory
+	case len(t.loops) > 0:
+		return min(max(3*t.loops[0].length, maxUnclaimed), maxHistory)
+	}
+	return maxUnclaimed
 }
