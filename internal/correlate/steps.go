@@ -120,8 +120,6 @@ func (p *process) noteWait(t *thread, at int64) {
 func (p *process) noteLongCall(t *thread, op event.Op, kind model.StallKind, start, end int64) {
 	what := steps.Launching
 	switch {
-	case !p.steps.Begun():
-		return
 	case kind == model.JIT || op == event.OpLoad:
 		what = steps.Compiling
 	case kind == model.ModuleLoad:

@@ -202,19 +202,21 @@ func rankOrder(p *model.Process) uint {
 	return ^uint(0)
 }
 
-// Main returns the loop whose steady steps took the most time, leaving out loops that only prepare
+// Main returns the loop whose steady steps took the most time at their usual pace, leaving out loops that only prepare
 // for another. It returns nil if no loop has a steady step.
 func (t *Timeline) Main() (main *Loop) {
 	for _, l := range t.Loops {
 		if l == nil || l.Steady.Count == 0 || t.Prepares(l) {
 			continue
 		}
-		if main == nil || l.Steady.Sum > main.Steady.Sum {
+		if main == nil || l.weight() > main.weight() {
 			main = l
 		}
 	}
 	return main
 }
+
+func (l *Loop) weight() int64 { return int64(l.Steady.Count) * l.Steady.Median() }
 
 // Prepares reports whether l only prepares for a later loop of the process.
 func (t *Timeline) Prepares(l *Loop) bool { return slices.ContainsFunc(t.Loops, l.preparesFor) }

@@ -61,31 +61,6 @@ func patienceFor(h *history, c *cycle) patience {
 	return patience{running: 8 * time.Second, quiet: len(c.marks) > maxSamples}
 }
 
-// isTuning reports whether a cycle is an autotuner's. That loads one candidate after another, and times each
-// by running it many times with little in between.
-func isTuning(h *history, c *cycle) bool {
-	const minCandidates, minRuns = 3, 20
-	if c.length() >= simpleTurn || contentsOf(h, c.usual).meetsHost() {
-		return false
-	}
-	loads := 0
-	for _, e := range h.slice(c.marks[0], c.marks[len(c.marks)-1]) {
-		if e.is(afterCompile) {
-			loads++
-		}
-	}
-	return loads >= minCandidates && len(c.marks) >= minRuns*loads
-}
-
-// setAside marks an autotuner's launches as a compiler's, so that no search looks at them again.
-func setAside(h *history, c *cycle) {
-	for n, mark := range c.marks[:len(c.marks)-1] {
-		for i := mark; i < min(c.marks[n+1], mark+c.length()); i++ {
-			h.at(i).flags |= ForCompiler | ignored
-		}
-	}
-}
-
 // matters reports whether a loop is more than a detail of its surroundings. Filling the weights of twelve layers
 // is no loop of the program's, and nor is each of a few kernels that are run twenty times.
 func matters(h *history, l *loop, turns []turn, whole span) bool {
@@ -104,19 +79,27 @@ func matters(h *history, l *loop, turns []turn, whole span) bool {
 	case lasted >= time.Second && len(turns) >= minSimpleTurns, l.length >= 4*simpleTurn && len(turns) >= 2*minTurns:
 		return true
 	}
-	count, busy := workIn(h, extent)
-	allCount, allBusy := workIn(h, whole)
-	return 2*busy >= allBusy || 2*count >= allCount && len(turns) >= manyTurns
+	own, all := workIn(h, extent), workIn(h, whole)
+	return 2*own.computing >= all.computing || 2*own.time >= all.time || 2*own.launches >= all.launches && len(turns) >= manyTurns
 }
 
-// workIn returns the number of kernels and graphs in some entries, other than a compiler's, and their time on the GPU.
-func workIn(h *history, s span) (count int, busy int64) {
+// work sums up launches, and their time on the GPU with and without copies.
+type work struct {
+	launches        int
+	time, computing int64
+}
+
+// workIn leaves out a compiler's launches.
+func workIn(h *history, s span) (w work) {
 	for _, e := range h.slice(s.from, s.to) {
-		if e.computes() && !e.is(ForCompiler) {
-			count, busy = count+1, busy+e.end-e.start
+		if e.hasWork() && !e.is(ForCompiler) {
+			w.launches, w.time = w.launches+1, w.time+e.end-e.start
+			if e.computes() {
+				w.computing += e.end - e.start
+			}
 		}
 	}
-	return count, busy
+	return w
 }
 
 // countWarmUp returns how many of a loop's first steps are its warm-up. The first is slow, and the next two are

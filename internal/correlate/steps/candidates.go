@@ -114,7 +114,7 @@ func verify(h *history, marks []int) *cycle {
 	byLength := slices.Clone(segments)
 	slices.SortStableFunc(byLength, func(a, b span) int { return a.length() - b.length() })
 	c := &cycle{marks: marks, usual: byLength[(len(byLength)-1)/2]}
-	if c.length() < simpleTurn && len(marks) < minSimpleTurns || !slices.ContainsFunc(h.slice(c.usual.from, c.usual.to), func(e entry) bool { return e.computes() }) {
+	if c.length() < simpleTurn && len(marks) < minSimpleTurns || !slices.ContainsFunc(h.slice(c.usual.from, c.usual.to), func(e entry) bool { return e.computes() && !e.is(ignored) }) {
 		return nil
 	}
 	mostUnlike := 3 * len(segments) / 10

@@ -72,6 +72,7 @@ func (t *Tracker) searchHistory(now int64, final bool) {
 	in := span{max(t.searchFrom, t.history.first), t.history.settled}
 	known, fruitless := t.numbered, t.search.fruitless
 	t.search = search{at: now, size: in.length()}
+	t.setTrialsAside(in)
 	t.searchIn(in, in, now, final, 2)
 	if t.numbered == known && !t.search.suspects && in.length() >= maxUnclaimed/4 {
 		t.search.fruitless = min(fruitless+1, mostFruitless)
@@ -112,10 +113,6 @@ func (t *Tracker) find(in span) (*loop, []turn, patience) {
 		return rangeLoop(all[0])
 	}
 	c, context := findCycle(h, in)
-	for c != nil && isTuning(h, c) {
-		setAside(h, c)
-		c, context = findCycle(h, in)
-	}
 	if c == nil {
 		return nil, nil, patience{}
 	}

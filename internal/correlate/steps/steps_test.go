@@ -121,6 +121,7 @@ func TestAnAutotunersTrialsAreNoSteps(t *testing.T) {
 		p.spend(event.OpLoad, 300*ms)
 		p.repeat(300, func() { p.run(kernel{"flush", 100 * us}, kernel{"candidate", 50 * us}) })
 	})
+	p.spend(event.OpLoad, ms)
 	p.repeat(10, func() { p.run(p.model(2)...) })
 	l := p.wantSteps(10, 24)
 	if len(p.loops.Sorted()) != 1 || l.WarmUp < int64(9*time.Second) {
