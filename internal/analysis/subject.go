@@ -63,10 +63,10 @@ func idleFor(cause model.Cause) func(*model.Usage) int64 {
 	return func(u *model.Usage) int64 { return u.Idle[cause] }
 }
 
-// portion words a total as a part of the subject's time, as in "5.30 ms of a step's 45.5 ms (11.6%)".
+// portion words a total as a part of the subject's time, as in "5.30 ms of a usual step's 45.5 ms (11.6%)".
 func (s *subject) portion(total int64) string {
 	if s.loop != nil {
-		return fmt.Sprintf("%s of a step's %s (%s)", display.Duration(s.mean(total)), display.Duration(s.mean(s.time)), display.Share(total, s.time))
+		return fmt.Sprintf("%s of a usual step's %s (%s)", display.Duration(s.mean(total)), display.Duration(s.mean(s.time)), display.Share(total, s.time))
 	}
 	working := workingTime(&s.Usage)
 	return fmt.Sprintf("%s of the %s (%s) that went on %s", display.Duration(total), display.Duration(working), display.Share(total, working), s.work())

@@ -189,7 +189,10 @@ func (r *Report) gapTable(title string, gaps []analysis.Gap, most int) Table {
 }
 
 func (r *Report) describe(g *analysis.Gap) string {
-	text := cmp.Or(g.During, "(no one range)") + ", before " + g.Next
+	text := "before " + g.Next
+	if g.During != "" {
+		text = g.During + ", " + text
+	}
 	if len(r.Devices) > 1 || len(r.Runs) > 1 || strings.HasPrefix(g.Process, "rank ") {
 		text = fmt.Sprintf("%s on %s: %s", g.Process, g.Device, text)
 	}

@@ -44,14 +44,15 @@ func TestAnyOrderBetweenWatermarksGivesTheSameSpans(t *testing.T) {
 func TestCountsAndGPUTimeAddUp(t *testing.T) {
 	var folded, sampled uint64
 	forAnyProgram(t, func(_ *rand.Rand, p *eventtest.Stream, maxSpans, rate int) {
-		o := run(p.Events, maxSpans, rate, func(_ *model.Trace, root *shape.Node) {
+		o := run(p.Events, maxSpans, rate, func(trace *model.Trace, root *shape.Node) {
 			root.Walk(func(n *shape.Node) {
 				f := n.Fold
 				if f.Count > 0 && n.Kind != shape.Other && (f.Sum < f.Min*int64(f.Count) || f.Sum > f.Max*int64(f.Count)) {
 					t.Errorf("%s has the fold %+v", n.Name, f)
 				}
-				// One stream, so nothing overlaps. A container's work is in other traces.
-				if n.Busy != n.GPUTime && (n != root || len(n.Children) > 0) {
+				// One stream, so nothing overlaps. A container's work is in other traces, and a step's range is
+				// busy only with its own.
+				if n.Busy != n.GPUTime && (n != root || len(n.Children) > 0 && trace.StepRange == nil) {
 					t.Errorf("%s is busy for %d ns, with %d ns of work", n.Name, n.Busy, n.GPUTime)
 				}
 			})
@@ -113,8 +114,9 @@ func TestWrappedCorrelationIDsMisattributeNothing(t *testing.T) {
 				for _, n := range parent.Children {
 					launcher, launched := strings.CutPrefix(n.Name, "in ")
 					kernels++
-					if launched && parent.Range.IsRange() && launcher != parent.Range.Message ||
-						n.Name == "unseen" && parent.Range.Kind != model.Window || n.Name == "node" && parent.Kind == shape.Host && parent.Range.IsRange() {
+					inRange := parent.Kind != shape.Group && parent.Range != nil && parent.Range.IsRange()
+					if launched && inRange && launcher != parent.Range.Message ||
+						n.Name == "unseen" && (parent.Range == nil || parent.Range.Kind != model.Window) || n.Name == "node" && parent.Kind == shape.Host && inRange {
 						t.Errorf("%q is under %q", n.Name, parent.Name)
 					}
 				}
