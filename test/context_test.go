@@ -121,7 +121,7 @@ func TestPythonHelperUnderThreadsAndAsyncio(t *testing.T) {
 
 	r := testkit.Trace(t, gpuspan, nil, argv...).Succeeded(t)
 	r.Lacks(t, "Error")
-	spans := r.Spans
+	spans := r.Spans.ByMessage()
 	work := spans.Where(func(s *testkit.Span) bool { return strings.Contains(s.Name, "/") })
 	bystanders := spans.Named("no span").Where(func(s *testkit.Span) bool { return s.ParentID == "" })
 	if len(work) != 20*2+20*13+1 || len(bystanders) != 22 {
@@ -144,7 +144,7 @@ func TestPythonHelperUnderGreenlets(t *testing.T) {
 		testkit.Missing(t, "greenlet", "run tools/install python")
 	}
 	spans := testkit.Trace(t, gpuspan, []string{"PYTHONPATH=../python"},
-		python, "-B", "-Werror", "testdata/greenlets.py", testkit.Tool(t, "headers", "nvtx-12.4/lib/libnvToolsExt.so.1")).Succeeded(t).Spans
+		python, "-B", "-Werror", "testdata/greenlets.py", testkit.Tool(t, "headers", "nvtx-12.4/lib/libnvToolsExt.so.1")).Succeeded(t).Spans.ByMessage()
 	n := len(spans.OfKind("range"))
 	if n != 9 {
 		t.Errorf("got %d ranges", n)

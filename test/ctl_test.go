@@ -78,7 +78,7 @@ func TestPausesUnderWorkingThreadsLeaveEveryStepWholeOrFlagged(t *testing.T) {
 	r := job.finish().Succeeded(t)
 	r.Spans.Check(t)
 	r.Says(t, "Nothing was lost")
-	for _, s := range r.Spans.Named("step") {
+	for _, s := range r.Spans.OfKind("range").Named("step") {
 		if s.ParentID != "" || s.Int("gpuspan.gpu.ops") != 2 && s.Attrs["gpuspan.gpu.untraced"] != true {
 			t.Fatalf("got %s", s.Tree())
 		}

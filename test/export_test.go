@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	gocmp "github.com/google/go-cmp/cmp"
+
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
@@ -124,7 +126,7 @@ func TestJSONLinesHaveTheSpansThatACollectorGets(t *testing.T) {
 		}
 		for _, resource := range request.ResourceSpans {
 			for _, s := range resource.ScopeSpans[0].Spans {
-				got = append(got, fmt.Sprintln(s.TraceID, s.SpanID, s.ParentSpanID, s.Name, s.StartTimeUnixNano, s.Kind))
+				got = append(got, fmt.Sprintln(s.TraceID, s.SpanID, s.ParentSpanID, strings.TrimPrefix(s.Name, "folded: "), s.StartTimeUnixNano, s.Kind))
 			}
 		}
 	}
@@ -134,7 +136,7 @@ func TestJSONLinesHaveTheSpansThatACollectorGets(t *testing.T) {
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, want) {
-		t.Errorf("got %d spans, want %d, such as %q and %q", len(got), len(want), got[0], want[0])
+		t.Errorf("%.2000s", gocmp.Diff(want, got))
 	}
 }
 

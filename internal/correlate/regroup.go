@@ -111,7 +111,7 @@ func (p *process) regroup(ended bool) {
 			p.waiting.add(p.beginStepTrace(s, p.windows.forOutside()))
 		}
 		if s.trace != nil {
-			s.trace.stepRange = rangeOfStep(s.trace.root, s.Launches)
+			s.trace.stepRange = rangeOfStep(s.trace.root, &s.Stretch)
 		}
 	}
 	resetList(&f.steps)
@@ -120,8 +120,7 @@ func (p *process) regroup(ended bool) {
 
 // giveToSteps moves t's contents to their steps, and reports whether nothing is left. It passes each new trace to add.
 func (p *process) giveToSteps(t *traceNode, add func(*traceNode)) bool {
-	rootOf := func(first, last int64) *rangeNode {
-		s := p.finished.find(first, last)
+	rootOf := func(s *finishedStep) *rangeNode {
 		if s != nil && s.trace == nil {
 			add(p.beginStepTrace(s, t.owner))
 		}
@@ -132,10 +131,12 @@ func (p *process) giveToSteps(t *traceNode, add func(*traceNode)) bool {
 	}
 	giveRange := func(r *rangeNode) bool {
 		e := extentOf(r)
-		if e.unsettled {
+		s := p.finished.find(e.first, e.last)
+		// Where several threads each have a loop, their ranges for a turn are no parts of one another's steps.
+		if e.unsettled || s == nil || r.stepRole.isTurn && (s.Loop.Range == "" || s.From != r.Start) {
 			return false
 		}
-		root := rootOf(e.first, e.last)
+		root := rootOf(s)
 		if root != nil {
 			root.children = append(root.children, r)
 		}
@@ -150,7 +151,7 @@ func (p *process) giveToSteps(t *traceNode, add func(*traceNode)) bool {
 		if !c.Settled() {
 			return false
 		}
-		root := rootOf(c.Time, c.Time)
+		root := rootOf(p.finished.find(c.Time, c.Time))
 		if root != nil {
 			p.run.pool.addCall(root, c)
 			t.load.calls--
@@ -208,15 +209,11 @@ func (e *extent) add(r *rangeNode) {
 	}
 }
 
-// rangeOfStep returns the program's own range for a step with so many launches: the one that has most of them,
-// unless that is only one of the step's phases.
-func rangeOfStep(root *rangeNode, launches uint64) *rangeNode {
+// rangeOfStep returns the program's own range for a step: the one that the step was found by, or else one that
+// has nearly all its launches.
+func rangeOfStep(root *rangeNode, s *model.Stretch) *rangeNode {
 	for _, r := range root.children {
-		if r.Source != naming.Program {
-			continue
-		}
-		own := extentOf(r).launches
-		if own > 0 && (r.stepRole.isTurn && 2*own >= launches || 5*own >= 4*launches) {
+		if r.Source == naming.Program && (s.Loop.Range != "" && r.Start == s.From || 5*extentOf(r).launches >= 4*max(s.Launches, 1)) {
 			return r
 		}
 	}

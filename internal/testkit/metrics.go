@@ -34,6 +34,7 @@ type Point struct {
 	Name            string
 	Attrs, Resource map[string]any
 	Value           float64 // a histogram's sum
+	Peak            float64 // the highest Value of any report
 	Count           int
 	Exemplars       []string // the refs of their spans, from every report
 	Reports         int
@@ -57,6 +58,7 @@ func DecodeMetrics(messages []*metricspb.ResourceMetrics) (points Metrics) {
 			p.Value, p.Count = 0, 0
 		}
 		p.Value, p.Count, p.Reports = p.Value+next.Value, p.Count+next.Count, p.Reports+1
+		p.Peak = max(p.Peak, p.Value)
 		return p
 	}
 	for _, rm := range messages {

@@ -37,10 +37,11 @@ func TestHardwareMetrics(t *testing.T) {
 		"hw.gpu.memory.utilization": {1e-6, 1}, "hw.power": {1, 3000}, "hw.temperature": {5, 120}, "gpuspan.gpu.busy": {3, 3.1},
 	} {
 		points := r.Metrics.Of(name, "hw.id", uuid, "hw.model", model)
-		if len(points) != 1 || points[0].Value < limits[0] || points[0].Value > limits[1] || points[0].Reports < 4 {
-			t.Fatalf("%s is %+v", name, points.Total())
+		// The last report comes after the program has freed the GPU.
+		if len(points) != 1 || points[0].Peak < limits[0] || points[0].Peak > limits[1] || points[0].Reports < 4 {
+			t.Fatalf("%s has %d series, which are %+v together", name, len(points), points.Total())
 		}
-		t.Logf("%s: %v", name, points[0].Value)
+		t.Logf("%s: %v", name, points[0].Peak)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 // This file judges a cycle that has been found: whether it is a loop of the program's, and when it is warm.
 
+const usualWarmUp = 3 // steps
+
 // maxQuiet is how long after its latest turn a loop counts as over.
 const maxQuiet = int64(5 * time.Second)
 
@@ -19,13 +21,16 @@ type patience struct {
 
 // ends returns when a loop with these turns is believed, unless more turns come first.
 func (p patience) ends(h *history, turns []turn) int64 {
-	var paces []int64
-	for n := range turns[1:] {
-		paces = append(paces, h.at(turns[n+1].from).time-h.at(turns[n].from).time, h.gpuStart(turns[n+1].span)-h.gpuStart(turns[n].span))
+	// The first turns may be far slower than the rest.
+	const recent = 3
+	pace := int64(math.MaxInt64)
+	for n := max(len(turns)-1-recent, 0); n+1 < len(turns); n++ {
+		pace = min(pace, max(h.at(turns[n+1].from).time-h.at(turns[n].from).time, h.gpuStart(turns[n+1].span)-h.gpuStart(turns[n].span)))
 	}
 	latest := h.at(turns[len(turns)-1].from).time
 	switch {
-	case median(paces)*int64(len(turns)) >= int64(p.running):
+	case len(turns) < usualWarmUp+2: // so that there is a steady step
+	case pace*int64(len(turns)) >= int64(p.running):
 		return latest
 	case p.quiet:
 		return latest + maxQuiet
@@ -74,7 +79,7 @@ func matters(h *history, l *loop, turns []turn, whole span) bool {
 	switch {
 	case l.byRange != nil:
 		return true
-	case 3*covered < extent.length(), l.length < simpleTurn && 3*covered < 2*extent.length():
+	case 3*covered < h.own(extent), l.length < simpleTurn && 3*covered < 2*h.own(extent):
 		return false
 	case lasted >= time.Second && len(turns) >= minSimpleTurns, l.length >= 4*simpleTurn && len(turns) >= 2*minTurns:
 		return true
@@ -85,8 +90,8 @@ func matters(h *history, l *loop, turns []turn, whole span) bool {
 
 // work sums up launches, and their time on the GPU with and without copies.
 type work struct {
-	launches        int
-	time, computing int64
+	launches, downloads int
+	time, computing     int64
 }
 
 // workIn leaves out a compiler's launches.
@@ -94,6 +99,9 @@ func workIn(h *history, s span) (w work) {
 	for _, e := range h.slice(s.from, s.to) {
 		if e.hasWork() && !e.is(ForCompiler) {
 			w.launches, w.time = w.launches+1, w.time+e.end-e.start
+			if e.class == classDownload {
+				w.downloads++
+			}
 			if e.computes() {
 				w.computing += e.end - e.start
 			}
@@ -103,14 +111,17 @@ func workIn(h *history, s span) (w work) {
 }
 
 // countWarmUp returns how many of a loop's first steps are its warm-up. The first is slow, and the next two are
-// not typical either, because a loader has filled its queue meanwhile. A loop of few steps can spare fewer.
+// not typical either, because a loader has filled its queue meanwhile. A loop that has ended after few steps can spare fewer.
 // Steps directly after those are warm-up too if they load code or are far slower than the later ones. Once such
 // steps are half of all, that is how the loop is.
-func countWarmUp(h *history, turns []turn, durations []int64) uint64 {
+func countWarmUp(h *history, turns []turn, durations []int64, ended bool) uint64 {
 	later := slices.Sorted(slices.Values(durations[len(durations)/2:]))
 	usual, high := later[len(later)/2], later[len(later)*9/10]
 	slow := high + max(usual/4, 2*(high-usual))
-	warm := min(max(len(turns)/4, 1), 3)
+	warm := usualWarmUp
+	if ended {
+		warm = min(max(len(turns)/4, 1), usualWarmUp)
+	}
 	for ; warm < len(durations)/2; warm++ {
 		loads := h.has(span{turns[warm].from + 1, turns[warm+1].from + 1}, afterLoad)
 		if durations[warm] <= slow && (!loads || durations[warm] <= usual+usual/10) {

@@ -140,7 +140,7 @@ func (t *Tracker) take(l *loop, next turn) {
 		duration := start - h.gpuStart(open.span)
 		// If the turn's beginning has been misjudged, an interruption is inside it.
 		if open.loop == l && !t.interrupts(span{open.to, next.from}, duration) {
-			t.cutStep(next.from, 2*duration <= 3*l.usual || !l.rigid || open.length() < l.length+minInterruption)
+			t.cutStep(next.from, 2*duration <= 3*l.usual || !l.rigid || open.length() < l.length+minInterruption || t.recompiles(open.span))
 			l.usual += max(min(duration-l.usual, l.usual), -l.usual) / 16
 		} else {
 			t.cutLastStep(next.from)
@@ -151,11 +151,23 @@ func (t *Tracker) take(l *loop, next turn) {
 }
 
 // interrupts reports whether the entries between the open step's turn and the next turn are something apart,
-// such as an evaluation or a checkpoint. With them, the step would have the given duration.
+// such as an evaluation or a checkpoint. With them, the step would have the given duration. Compiling is not
+// apart: it makes its step slow.
 func (t *Tracker) interrupts(between span, duration int64) bool {
 	l := t.open.loop
-	more := min(between.length(), between.to-t.open.from-l.length)
-	return more >= minInterruption && 2*duration > 3*l.usual || t.history.has(span{t.open.from, between.to}, isHole)
+	h, whole := &t.history, span{t.open.from, between.to}
+	if h.has(whole, isHole) {
+		return true
+	}
+	return 2*duration > 3*l.usual && min(between.length(), whole.length()-l.length) >= minInterruption && !t.recompiles(between)
+}
+
+// recompiles reports whether some entries only compile, and then perhaps run the open step's work in another way,
+// as XLA does the first time.
+func (t *Tracker) recompiles(s span) bool {
+	h := &t.history
+	own := workIn(h, s)
+	return h.has(s, afterCompile|ForCompiler) && own.time <= t.open.loop.usual && own.downloads == 0
 }
 
 // cutStep makes a step of the open turn and the entries after it, up to an index. It is whole if the next step begins there.
@@ -245,7 +257,7 @@ func (t *Tracker) giveUp(now int64, final bool) {
 	}
 	if t.open.loop != nil {
 		// A step may stall for any time, so only other work ends it.
-		if !final && to-from < minInterruption && !t.crowded() {
+		if !final && (to-from < minInterruption || t.recompiles(span{from, to})) && !t.crowded() {
 			return
 		}
 		t.cutLastStep(to)

@@ -148,6 +148,17 @@ func (h *history) has(s span, f Flags) bool {
 	return false
 }
 
+// own returns the number of entries in s that are not a compiler's.
+func (h *history) own(s span) (n int) {
+	entries := h.slice(s.from, s.to)
+	for i := range entries {
+		if !entries[i].is(ForCompiler) {
+			n++
+		}
+	}
+	return n
+}
+
 // median returns the lower middle of some values, which it sorts. There must be at least one.
 func median[T int | int64](values []T) T {
 	slices.Sort(values)

@@ -94,7 +94,7 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 	switch {
 	case extent.to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
 	case final || now >= believedAt || t.crowded():
-		t.adopt(found, turns)
+		t.adopt(found, turns, final)
 	default:
 		t.search.suspects, t.search.retry = true, min(believedAt, cmp.Or(t.search.retry, believedAt))
 	}
@@ -190,7 +190,7 @@ func (t *Tracker) knows(found *loop, turns []turn) bool {
 }
 
 // adopt begins to follow a loop, from the first entry that has not been divided yet.
-func (t *Tracker) adopt(l *loop, turns []turn) {
+func (t *Tracker) adopt(l *loop, turns []turn, final bool) {
 	if t.numbered == maxNumbered {
 		return
 	}
@@ -213,7 +213,7 @@ func (t *Tracker) adopt(l *loop, turns []turn) {
 			launches = append(launches, int(countLaunches(h, whole).launches))
 		}
 	}
-	l.warmUp, l.Launches, l.rigid = countWarmUp(h, turns, durations), median(launches), l.byRange == nil && 5*even >= 4*len(turns)
+	l.warmUp, l.Launches, l.rigid = countWarmUp(h, turns, durations, final), median(launches), l.byRange == nil && 5*even >= 4*len(turns)
 	l.Usual = median(durations[len(durations)/2:])
 	l.usual = l.Usual
 	if l.byRange != nil {

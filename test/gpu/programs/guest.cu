@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { SERIAL_KERNEL = 3, MARKER = 12, MIGRATION = 25, MEMORY_POOL = 50, CLOCK_ATTRIBUTE = 22 };
+enum { MARKER_NAME = 5 }; // the word of CUpti_ActivityMarker2 that points to the name
 
 static void *cupti, *subscriber;
 static bool scoped;
@@ -35,8 +36,8 @@ static void take(uint8_t *buffer, size_t, size_t valid) {
     uint32_t kind = (uint32_t)words[0];
     uint64_t time = words[kind == MARKER ? 1 : kind == MEMORY_POOL ? 7 : 2];
     std::string what = "kind " + std::to_string(kind);
-    if (kind == MARKER && words[3])
-      what += std::string(" ") + (const char *)words[3];
+    if (kind == MARKER && words[MARKER_NAME])
+      what += std::string(" ") + (const char *)words[MARKER_NAME];
     what += time > began && time < own_clock() ? "" : " at a wrong time";
     seen[what] = kind == MIGRATION || kind == MEMORY_POOL ? 1 : seen[what] + 1;
   }

@@ -59,7 +59,10 @@ def with_proton(work: Callable[[str], None]) -> dict[str, int]:
     work("inside")
     proton.finalize()
     with open(path + ".hatchet") as f:
-        kernels = [k["metrics"] for k in json.load(f)[0]["children"] if "neg_kernel" in k["frame"]["name"]]
+        nodes = json.load(f)[0]["children"]
+    # Proton asks CUPTI for ranges. If it gets them, they are the parents of the kernels.
+    nodes += [child for node in nodes for child in node["children"]]
+    kernels = [k["metrics"] for k in nodes if "neg_kernel" in k["frame"]["name"]]
     return {"kernels": kernels[0]["count"], "of a likely length": int(100_000 < kernels[0]["time (ns)"] < 100_000_000)}
 
 

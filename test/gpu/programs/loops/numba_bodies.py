@@ -7,6 +7,8 @@ import numpy as np
 from numba import cuda, float32
 from stopwatch import Stopwatch
 
+np.row_stack = np.vstack  # numba-cuda needs this name, which NumPy 2.5 has dropped
+
 BODIES, STEPS, THREADS = 32768, 230, 128
 
 
