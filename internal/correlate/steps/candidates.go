@@ -155,6 +155,7 @@ type likeness struct {
 	h      *history
 	length int
 	width  int // of a run; so long that two random segments share few
+	usual  []entry
 	runs   map[uint64]bool
 	other  map[uint64]bool
 }
@@ -169,7 +170,7 @@ func newLikeness(h *history, s span) *likeness {
 		pairs += n * n
 	}
 	const widest, sharedByChance = 12, 0.25
-	l := &likeness{h: h, length: s.length(), width: 1, runs: map[uint64]bool{}, other: map[uint64]bool{}}
+	l := &likeness{h: h, length: s.length(), usual: h.slice(s.from, s.to), width: 1, runs: map[uint64]bool{}, other: map[uint64]bool{}}
 	equalByChance := float64(pairs) / float64(s.length()*s.length())
 	for l.width < widest && math.Pow(equalByChance, float64(l.width))*float64(s.length()) > sharedByChance {
 		l.width++
@@ -192,6 +193,9 @@ func (l *likeness) collect(s span, runs map[uint64]bool) {
 func (l *likeness) matches(s span) bool {
 	if s.length() > 4*l.length {
 		return false
+	}
+	if slices.EqualFunc(l.h.slice(s.from, s.to), l.usual, func(a, b entry) bool { return a.family == b.family }) {
+		return true
 	}
 	clear(l.other)
 	l.collect(s, l.other)

@@ -184,8 +184,8 @@ func (t *Tracker) cutStep(to int, whole bool) {
 	}
 	l.count++
 	// The history is kept for as long as a longer step may yet show in it.
-	if whole && (l.count >= provenTurns || l.byRange != nil && l.count >= maxSamples) && to-open.to <= max(l.length/2, 4) {
-		t.searchFrom, t.search.fresh, t.search.size = to, 0, 0
+	if whole && l.isProven() && to-open.to <= max(l.length/2, 4) {
+		t.searchFrom, t.search = to, search{at: t.search.at, fruitless: t.search.fruitless}
 	}
 	t.timeline.add(c)
 	t.divided, open.loop = to, nil

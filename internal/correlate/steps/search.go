@@ -42,28 +42,32 @@ type search struct {
 	at        int64 // its time
 	size      int   // the entries that it looked at
 	fresh     int   // the entries since then that could be part of a loop
-	fruitless int   // how many searches in a row have found nothing new
+	fruitless int   // how many searches in a row have found nothing new, while a loop was known or the history long
 	suspects  bool  // it has found a loop that is not believed yet
 	retry     int64 // when that loop may be believed
 }
 
-// due keeps the cost of all searches in proportion to the number of entries: the history must have grown by a
-// share, or much time must have passed. Both limits rise while searching is in vain.
-func (s *search) due(now int64, following bool) bool {
+// searchIsDue keeps the cost of all searches in proportion to the number of entries: the history must have grown
+// by a share, or much time must have passed. Both limits rise while searching is in vain.
+func (t *Tracker) searchIsDue(now int64) bool {
 	const timePerEntry = int64(200 * time.Microsecond) // a search takes a few thousandths of that
+	s, l := &t.search, t.open.loop
+	following := l != nil && t.history.settled-t.open.to <= 4*l.length+16
 	patience := s.fruitless / 2
-	if following {
-		patience++
-	}
 	switch {
-	case now-s.at < searchPeriod:
+	case now-s.at < searchPeriod, s.fresh == 0 && !s.suspects, following && l.isProven():
 		return false
 	case s.retry != 0 && now >= s.retry:
 		return true
-	case s.fresh == 0:
-		return false
+	case following:
+		return s.fresh >= s.size<<s.fruitless
 	}
-	return s.fresh >= s.size/2<<patience || !following && now-s.at >= max(int64(s.size)*timePerEntry<<patience, 4*searchPeriod)
+	return s.fresh > 0 && (s.fresh >= s.size/2<<patience || now-s.at >= max(int64(s.size)*timePerEntry, 4*searchPeriod)<<patience)
+}
+
+// isProven reports whether l is known to be no part of a longer step.
+func (l *loop) isProven() bool {
+	return l.count >= provenTurns || l.byRange != nil && l.count >= maxSamples
 }
 
 // searchHistory looks for loops that are not known yet. If final is set, no more entries will come.
@@ -74,7 +78,7 @@ func (t *Tracker) searchHistory(now int64, final bool) {
 	t.search = search{at: now, size: in.length()}
 	t.setTrialsAside(in)
 	t.searchIn(in, in, now, final, 2)
-	if t.numbered == known && !t.search.suspects && in.length() >= maxUnclaimed/4 {
+	if t.numbered == known && (len(t.loops) > 0 || !t.search.suspects && in.length() >= maxUnclaimed/4) {
 		t.search.fruitless = min(fruitless+1, mostFruitless)
 	}
 }

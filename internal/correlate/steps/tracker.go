@@ -145,7 +145,7 @@ func (t *Tracker) Advance(now, horizon int64) {
 	t.settle(horizon)
 	t.followLoops(final)
 	t.takeTurns(final)
-	if final || t.search.due(now, t.open.loop != nil) || t.crowded() && t.search.suspects {
+	if final || t.searchIsDue(now) || t.crowded() && t.search.suspects {
 		t.searchHistory(now, final)
 		t.followLoops(final)
 		t.takeTurns(final)
