@@ -24,19 +24,24 @@ const (
 type advice [frameworks]string
 
 // maxClues is how many kernels and ranges are looked at for signs of a framework, in each second of a run.
-const maxClues = 2000
+// After the first few times, only a twentieth as many are.
+const maxClues, fullRounds = 2000, 10
 
 // A program counts the signs of each framework in a process, which may use several.
 type program struct {
-	signs [frameworks]uint64
-	clues int   // that have been looked at since the latest renewal
-	renew int64 // when to look at more
+	signs  [frameworks]uint64
+	clues  int // that have been looked at since the latest renewal
+	rounds int
+	renew  int64 // when to look at more
 }
 
 // note looks for signs in r's subtree.
 func (p *program) note(r *model.Range) {
 	if r.Start >= p.renew {
-		p.clues, p.renew = 0, r.Start+int64(time.Second)
+		p.clues, p.rounds, p.renew = 0, p.rounds+1, r.Start+int64(time.Second)
+		if p.rounds > fullRounds {
+			p.clues = maxClues - maxClues/20
+		}
 	}
 	if p.clues >= maxClues {
 		return

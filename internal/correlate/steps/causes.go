@@ -1,8 +1,10 @@
 package steps
 
 import (
+	"math"
 	"time"
 
+	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -65,6 +67,7 @@ type host struct {
 	blind      []int64 // host times at which launches were made whose work is unknown
 	// The timeline has passed this many of the first two lists.
 	passedActivities, passedRanges int
+	calmUntil                      int64 // no activity that has not been passed starts before this time
 
 	// A wait keeps the host from running ahead. So it is to blame for the idle time that follows, up to its own length.
 	wait    activity
@@ -156,7 +159,7 @@ func (h *host) endStretch(s *model.Stretch) (where string) {
 
 // explain returns the cause of a gap, and whether the GPU had to wait for next's launch. It counts in s the
 // activities that end by the end of the gap.
-func (h *host) explain(g *model.Gap, next *operation, s *model.Stretch) (cause model.Cause, late bool) {
+func (h *host) explain(g interval.Interval, next *operation, s *model.Stretch) (cause model.Cause, late bool) {
 	length, late := g.End-g.Start, next.launched > g.Start-launchLatency
 	switch {
 	case len(h.blind) > 0 && h.wasBlind(next.launched):
@@ -168,9 +171,12 @@ func (h *host) explain(g *model.Gap, next *operation, s *model.Stretch) (cause m
 	case !late && length < launchLatency:
 		return model.IdleLaunch, false
 	}
-	h.passTo(g.Start, s)
-	spent := h.overlap(g)
-	h.passTo(min(g.End, s.End), s)
+	var spent [activities]int64
+	if g.End > h.calmUntil {
+		h.passTo(g.Start, s)
+		h.overlap(g, &spent)
+		h.passTo(min(g.End, s.End), s)
+	}
 	away := max(next.launched-g.Start, 0) - spent[Waiting]
 	most := Copying
 	for what := Copying; what < activities; what++ {
@@ -199,7 +205,7 @@ func (h *host) explain(g *model.Gap, next *operation, s *model.Stretch) (cause m
 }
 
 // followsWait reports whether the latest wait is to blame for a gap before a late launch.
-func (h *host) followsWait(g *model.Gap, next *operation, away int64) bool {
+func (h *host) followsWait(g interval.Interval, next *operation, away int64) bool {
 	switch {
 	case away < minAway && h.wait.end >= g.Start:
 		return true
@@ -211,8 +217,9 @@ func (h *host) followsWait(g *model.Gap, next *operation, away int64) bool {
 	return away < minAwayAfterWait
 }
 
-// overlap returns how much of a gap each activity takes.
-func (h *host) overlap(g *model.Gap) (spent [activities]int64) {
+// overlap adds how much of a gap each activity takes.
+func (h *host) overlap(g interval.Interval, spent *[activities]int64) {
+	h.calmUntil = math.MaxInt64
 	beyond := 0
 	for i := h.passedActivities; i < len(h.activities) && beyond < maxLookAhead; i++ {
 		a := &h.activities[i]
@@ -220,9 +227,12 @@ func (h *host) overlap(g *model.Gap) (spent [activities]int64) {
 			beyond++
 		}
 		spent[a.what] += max(min(a.end, g.End)-max(a.start, g.Start), 0)
+		h.calmUntil = min(h.calmUntil, a.start)
 	}
-	return spent
 }
+
+// lookAgain must be called when activities may have been added.
+func (h *host) lookAgain() { h.calmUntil = 0 }
 
 // wasBlind reports whether unknown work was launched before the given time, and forgets that work.
 func (h *host) wasBlind(launched int64) (blind bool) {

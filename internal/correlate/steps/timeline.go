@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -32,7 +33,7 @@ type timeline struct {
 
 	busyUntil int64 // when the work that has been taken ends
 	// These describe the gap that begins then, once it is known.
-	gap      model.Gap
+	gapCause model.Cause
 	gapLate  bool
 	gapKnown bool
 
@@ -93,6 +94,7 @@ func (l *timeline) finish(horizon int64, emit func(*model.Stretch)) {
 		l.add(cut{from: math.MaxInt64, start: l.lastEnd})
 	}
 	done, taken := 0, 0
+	l.host.lookAgain()
 	for ; done+1 < len(l.cuts) && l.cuts[done+1].start < horizon; done++ {
 		l.sort()
 		c, next, s := &l.cuts[done], &l.cuts[done+1], &l.stretch
@@ -154,15 +156,13 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 // addGap counts the part of the gap before next that lies in s.
 func (l *timeline) addGap(s *model.Stretch, next *operation) {
 	if !l.gapKnown {
-		l.gap = model.Gap{Start: l.busyUntil, End: next.start, Device: next.device, Next: next.kind.name}
-		l.gap.Cause, l.gapLate = l.host.explain(&l.gap, next, s)
+		l.gapCause, l.gapLate = l.host.explain(interval.Interval{Start: l.busyUntil, End: next.start}, next, s)
 		l.gapKnown = true
 	}
-	g := l.gap
-	g.Start, g.End = max(g.Start, s.Start), min(next.start, s.End)
-	length := max(g.End-g.Start, 0)
-	s.Idle[g.Cause] += length
-	if g.Cause == model.IdleLaunch && l.gapLate {
+	start, end := max(l.busyUntil, s.Start), min(next.start, s.End)
+	length := max(end-start, 0)
+	s.Idle[l.gapCause] += length
+	if l.gapCause == model.IdleLaunch && l.gapLate {
 		s.Late += length
 	}
 	if length < model.MinGap {
@@ -180,6 +180,5 @@ func (l *timeline) addGap(s *model.Stretch, next *operation) {
 		}
 		s.Gaps = slices.Delete(s.Gaps, shortest, shortest+1)
 	}
-	g.During = l.host.rangeDuring(g.Start, g.End)
-	s.Gaps = append(s.Gaps, g)
+	s.Gaps = append(s.Gaps, model.Gap{Start: start, End: end, Cause: l.gapCause, Device: next.device, Next: next.kind.name, During: l.host.rangeDuring(start, end)})
 }
