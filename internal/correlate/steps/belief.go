@@ -90,8 +90,8 @@ func matters(h *history, l *loop, turns []turn, whole span) bool {
 
 // work sums up launches, and their time on the GPU with and without copies.
 type work struct {
-	launches, downloads int
-	time, computing     int64
+	launches        int
+	time, computing int64
 }
 
 // workIn leaves out a compiler's launches.
@@ -99,9 +99,6 @@ func workIn(h *history, s span) (w work) {
 	for _, e := range h.slice(s.from, s.to) {
 		if e.hasWork() && !e.is(ForCompiler) {
 			w.launches, w.time = w.launches+1, w.time+e.end-e.start
-			if e.class == classDownload {
-				w.downloads++
-			}
 			if e.computes() {
 				w.computing += e.end - e.start
 			}

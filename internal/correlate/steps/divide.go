@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -166,8 +167,11 @@ func (t *Tracker) interrupts(between span, duration int64) bool {
 // as XLA does the first time.
 func (t *Tracker) recompiles(s span) bool {
 	h := &t.history
-	own := workIn(h, s)
-	return h.has(s, afterCompile|ForCompiler) && own.time <= t.open.loop.usual && own.downloads == 0
+	// An evaluation may compile too, but the host then takes its result.
+	takesResult := slices.ContainsFunc(h.slice(s.from, s.to), func(e entry) bool {
+		return !e.is(ForCompiler) && (e.is(isWait) || e.class == classDownload)
+	})
+	return h.has(s, afterCompile|ForCompiler) && !takesResult && workIn(h, s).time <= t.open.loop.usual
 }
 
 // cutStep makes a step of the open turn and the entries after it, up to an index. It is whole if the next step begins there.
