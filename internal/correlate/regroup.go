@@ -170,9 +170,9 @@ func (p *process) beginStepTrace(s *finishedStep, owner *windowOwner) *traceNode
 	root, t := p.run.pool.newRange(), p.run.pool.newTrace()
 	root.ID, root.Kind, root.Name = p.seed.Derive(uint64(s.Loop.Number), s.Index, math.MaxUint64), model.StepRoot, "step"
 	root.Start, root.End = s.Start, s.End
-	gaps := append(t.step.Gaps[:0], s.Gaps...)
+	spare := t.step.Gaps[:0]
 	t.root, t.owner, t.sealed, t.step = root, owner, p.now, s.Stretch
-	t.step.Gaps = gaps
+	t.step.Gaps = slices.Insert(spare, 0, s.Gaps...)
 	t.Step, s.trace = &t.step, t
 	t.enclose()
 	return t

@@ -75,7 +75,7 @@ func (t *Tracker) Launch(e *event.Call, flags Flags) Position {
 func (t *Tracker) Wait(at int64, flags Flags) {
 	entries := t.history.entries
 	if len(entries) > 0 && entries[len(entries)-1].isLaunch() {
-		t.history.entries = append(entries, entry{time: at, symbol: waitSymbol, flags: flags | isWait})
+		t.history.entries = append(t.history.entries, entry{time: at, symbol: waitSymbol, flags: flags | isWait})
 	}
 }
 
@@ -83,7 +83,7 @@ func (t *Tracker) Wait(at int64, flags Flags) {
 func (t *Tracker) Hole(at int64) {
 	entries := t.history.entries
 	if t.Begun() && (len(entries) == 0 || !entries[len(entries)-1].is(isHole)) {
-		t.history.entries = append(entries, entry{time: at, flags: isHole})
+		t.history.entries = append(t.history.entries, entry{time: at, flags: isHole})
 	}
 }
 
