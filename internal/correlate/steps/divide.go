@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ const (
 	maxUndivided = int64(30 * time.Second)
 	// maxSuspected replaces it while a loop has been found that is not believed yet.
 	maxSuspected = int64(5 * time.Minute)
+	// minAbsence is how long a loop must have made no progress before shorter loops stop waiting for its turn.
+	minAbsence = int64(time.Second)
 	// maxStretch is the most time for which a stretch that is no step takes launches.
 	maxStretch = int64(time.Second)
 	// An interruption has at least this many entries. Fewer, such as those that log a loss, are part of their step.
@@ -56,26 +59,34 @@ type openStep struct {
 	loop *loop // nil if there is no such turn
 }
 
-// followLoops lets each loop recognise its turns in the entries that have settled.
-func (t *Tracker) followLoops(final bool) {
+// followLoops lets each loop recognise its turns in the entries that have settled, which are those before the horizon.
+func (t *Tracker) followLoops(horizon int64) {
 	h := &t.history
-	for _, l := range t.loops {
-		if l.byRange != nil {
+	shorter := 0 // where the latest waiting turn of a shorter loop begins
+	for _, l := range slices.Backward(t.loops) {
+		f := l.byLandmarks
+		if f == nil {
 			l.turns = l.byRange.follow(t.ranges, t.forgottenRanges, h.settled, l.turns)
-			continue
+		} else {
+			l.turns = f.follow(h, h.settled, l.turns)
+			// A shorter loop may take minutes to make as many launches as one turn of this one has.
+			l.recent = h.indexAt(horizon - max(4*l.usual, minAbsence))
+			if horizon == math.MaxInt64 || f.hits > 0 && f.latest.index < min(l.recent, shorter) {
+				l.turns = f.finish(h, l.turns)
+			}
 		}
-		l.turns = l.byLandmarks.follow(h, h.settled, l.turns)
-		if final {
-			l.turns = l.byLandmarks.finish(h, l.turns)
+		if len(l.turns) > 0 {
+			shorter = max(shorter, l.turns[len(l.turns)-1].from)
 		}
 	}
 }
 
 // undecided returns the least index at which one of l's turns may begin that is not in l.turns yet.
-func (l *loop) undecided(h *history) int {
+// Before the index recent, it takes a landmark to suggest a turn.
+func (l *loop) undecided(h *history, recent int) int {
 	switch {
 	case l.byLandmarks != nil:
-		return l.byLandmarks.undecided()
+		return l.byLandmarks.undecided(recent)
 	case h.settled-l.byRange.previousEnd <= 4*l.length+16:
 		return l.byRange.previousEnd
 	}
@@ -116,7 +127,7 @@ func (t *Tracker) nextTurn(taken *[maxLoops]int, final bool) (next int) {
 			}
 			free = min(free, own.from)
 		case !final && len(t.loops) > 1:
-			free = min(free, l.undecided(&t.history))
+			free = min(free, l.undecided(&t.history, l.recent))
 		}
 	}
 	return next
@@ -254,7 +265,7 @@ func (t *Tracker) giveUp(now int64, final bool) {
 	}
 	limit := h.settled
 	if t.open.loop != nil && !final {
-		limit = t.open.loop.undecided(h) // its next turn may have stalled halfway
+		limit = t.open.loop.undecided(h, 0) // its next turn may have stalled halfway
 	}
 	for to < limit && (final || now-h.at(to).time > patience || t.open.loop == nil && h.at(to).is(ignored)) {
 		to++

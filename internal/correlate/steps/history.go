@@ -1,6 +1,9 @@
 package steps
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // An entry is a launch, a wait for the GPU, or a hole in the capture.
 type entry struct {
@@ -53,6 +56,11 @@ func (h *history) at(i int) *entry { return &h.entries[i-h.first] }
 func (h *history) next() int { return h.first + len(h.entries) }
 
 func (h *history) slice(from, to int) []entry { return h.entries[from-h.first : to-h.first] }
+
+// indexAt returns the index of the first settled entry from the given time on, or h.settled if there is none.
+func (h *history) indexAt(time int64) int {
+	return h.first + sort.Search(h.settled-h.first, func(i int) bool { return h.entries[i].time >= time })
+}
 
 // forget drops the entries before an index, unless that would move far more entries than it frees.
 func (h *history) forget(before int) {

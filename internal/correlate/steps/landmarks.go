@@ -224,7 +224,8 @@ func (f *follower) note(at hit) {
 func (f *follower) finish(h *history, turns []turn) []turn {
 	hits := f.hits
 	f.hits, f.attempt = 0, f.attempt+1
-	if 2*hits <= len(f.landmarks) {
+	// A turn that the history has forgotten has long been in a stretch, since another loop has gone on meanwhile.
+	if 2*hits <= len(f.landmarks) || f.first.index < h.first {
 		return turns
 	}
 	t := f.place(h)
@@ -275,13 +276,14 @@ func (p *pattern) beginsAt(h *history, from int) bool {
 	return true
 }
 
-// undecided returns the least index at which a turn may begin that has not been passed on yet.
-func (f *follower) undecided() int {
+// undecided returns the least index at which a turn may begin that has not been passed on yet. Of the entries
+// before the index recent, only a landmark counts as a possible beginning.
+func (f *follower) undecided(recent int) int {
 	switch {
 	case len(f.doubtful) > 0:
 		return f.doubtful[0].from
 	case f.hits > 0:
-		return max(f.first.index-2*f.first.position, f.floor)
+		return max(f.first.index-2*f.first.position, f.floor, min(recent, f.first.index))
 	}
-	return max(f.next-f.length, f.floor)
+	return max(f.next-f.length, f.floor, recent)
 }

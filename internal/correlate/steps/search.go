@@ -35,6 +35,7 @@ type loop struct {
 	turns    []turn // those that have been recognised, and have not become steps yet
 	count    uint64 // of its steps
 	lastSeen int    // the index at which its latest step began
+	recent   int    // the index of the first entry that is at most a few of its steps old
 }
 
 // A search remembers what the latest search for a loop has looked at, and what came of it.
@@ -51,8 +52,8 @@ type search struct {
 // by a share, or much time must have passed. Both limits rise while searching is in vain.
 func (t *Tracker) searchIsDue(now int64) bool {
 	const timePerEntry = int64(200 * time.Microsecond) // a search takes a few thousandths of that
-	s, l := &t.search, t.open.loop
-	following := l != nil && t.history.settled-t.open.to <= 4*l.length+16
+	h, s, l := &t.history, &t.search, t.open.loop
+	following := l != nil && h.settled-t.open.to <= 4*l.length+16 && h.at(h.settled-1).time-h.at(t.open.to-1).time <= max(4*l.usual, maxQuiet)
 	patience := s.fruitless / 2
 	switch {
 	case now-s.at < searchPeriod, s.fresh == 0 && !s.suspects, following && l.isProven():

@@ -143,12 +143,15 @@ func (t *Tracker) Advance(now, horizon int64) {
 	}
 	final := horizon == math.MaxInt64
 	t.settle(horizon)
-	t.followLoops(final)
+	t.followLoops(horizon)
 	t.takeTurns(final)
 	if final || t.searchIsDue(now) || t.crowded() && t.search.suspects {
 		t.searchHistory(now, final)
-		t.followLoops(final)
+		t.followLoops(horizon)
 		t.takeTurns(final)
+	}
+	if !final && t.crowded() {
+		t.timeline.finish(horizon, t.emit) // the steps that were just found may make room
 	}
 	t.giveUp(now, final)
 	t.finishStretches(horizon)
