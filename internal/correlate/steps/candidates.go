@@ -179,12 +179,15 @@ func newLikeness(h *history, s span) *likeness {
 	return l
 }
 
+// collect adds the runs of s. Like a context, each is on one GPU.
 func (l *likeness) collect(s span, runs map[uint64]bool) {
 	entries := l.h.slice(s.from, s.to)
 	for i := range entries {
 		var hash uint64
-		for j := max(i+1-l.width, 0); j <= i; j++ {
-			hash = mix(hash, entries[j].family)
+		for j, n := i, 0; j >= 0 && n < l.width; j-- {
+			if entries[j].device == entries[i].device {
+				hash, n = mix(hash, entries[j].family), n+1
+			}
 		}
 		runs[hash] = true
 	}

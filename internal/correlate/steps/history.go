@@ -13,6 +13,7 @@ type entry struct {
 	stream uint32
 	flags  Flags
 	class  class
+	device uint8 // of its work; without any, that of the entry before it
 }
 
 // Flags describe a launch.
@@ -81,6 +82,7 @@ func dropFirst[T any](list []T, n int) []T {
 
 // A context says how many of the entries before one are part of its feature. A loop in which every kernel
 // runs several times has features that come once only if they have some context.
+// Only the entries on the same GPU count, because the threads that feed several GPUs race.
 type context int
 
 // anyGraph is no context, and takes all graphs for one.
@@ -96,8 +98,11 @@ func (h *history) feature(i int, c context) uint64 {
 		return mix(0, e.family)
 	}
 	hash := mix(0, e.exact)
-	for j := i - 1; j >= max(i-int(c), h.first); j-- {
-		hash = mix(hash, h.at(j).family)
+	for j := i - 1; c > 0 && j >= h.first; j-- {
+		before := h.at(j)
+		if before.device == e.device {
+			hash, c = mix(hash, before.family), c-1
+		}
 	}
 	return hash
 }

@@ -114,9 +114,9 @@ func isPartOf(h *history, inner, outer *cycle) bool {
 	case simple && part.waits+part.graphs == 0 && reports:
 		// A few operations, or a few chunks on their streams, and then the host takes the result.
 		return !round && turns <= maxLayers/4
-	case !part.meetsHost() && inner.length() <= maxLayerLength:
-		return 10*rest.time >= part.time // layers, and then a head
-	case simple && (round || part.graphs == 0):
+	case !part.meetsHost() && inner.length() <= maxLayerLength && 10*rest.time >= part.time:
+		return true // layers, and then a head
+	case turns > maxMicroBatches, simple && (round || part.graphs == 0):
 		return false
 	case rest.newKernels == 0 || 2*rest.newKernels < rest.kernels:
 		return false

@@ -102,6 +102,36 @@ func TestReplaysOfGraphsAreStepsWhicheverGraphEachTakes(t *testing.T) {
 	}
 }
 
+func TestThreadsThatFeedSeveralGPUsMayRace(t *testing.T) {
+	p := newProgram(t, 1)
+	pass := p.model(4)
+	p.repeat(50, func() {
+		var launched [4]int
+		for slices.Min(launched[:]) < len(pass) {
+			device := p.random.IntN(len(launched))
+			if launched[device] < len(pass) {
+				next := pass[launched[device]]
+				w := eventtest.Kernel(next.name)
+				p.Thread, w.Device = uint32(1+device), uint32(device)
+				p.LaunchWork(w, next.time)
+				launched[device]++
+			}
+		}
+		p.flush()
+	})
+	p.wantSteps(50, 0)
+}
+
+func TestMicroBatchesNeedNoUploadToBePartsOfAStep(t *testing.T) {
+	p := newProgram(t, 1)
+	microBatch := slices.Concat(p.model(4), p.kernels("b", 60, 20))
+	p.repeat(30, func() {
+		p.run(slices.Repeat(microBatch, 8)...)
+		p.run(kernel{"clip", 50 * us}, kernel{"update", 200 * us})
+	})
+	p.wantSteps(30, 8*len(microBatch)+2)
+}
+
 func TestLaunchesOfMicrosecondsAreStepsOnlyTogether(t *testing.T) {
 	p := newProgram(t, 1)
 	p.repeat(20, func() {

@@ -98,7 +98,7 @@ func (t *Tracker) Ran(at Position, launched int64, w *model.Work) {
 		e := h.at(int(at))
 		o.forCompiler = e.is(ForCompiler)
 		if !e.hasWork() || w.Start < e.start {
-			e.start, e.stream = w.Start, w.Stream.ID
+			e.start, e.stream, e.device = w.Start, w.Stream.ID, uint8(w.Stream.Device)
 			if !e.is(isGraph) {
 				e.symbol, e.class = symbol{o.kind.exact + w.Stream.Device, o.kind.family}, o.kind.class
 			}
@@ -166,6 +166,9 @@ func (t *Tracker) settle(horizon int64) {
 		e := h.at(h.settled)
 		if e.is(isHole) || e.is(needsWork) && !e.is(Capturing) && !e.hasWork() {
 			t.timeline.host.addBlind(e.time)
+		}
+		if !e.hasWork() && h.settled > h.first {
+			e.device = h.at(h.settled - 1).device
 		}
 		if e.is(ForRequest|ForCompiler) || !e.hasWork() && !e.is(isWait) {
 			e.flags |= ignored
