@@ -176,6 +176,12 @@ func newFollower(p *pattern, from int) *follower {
 	return &follower{pattern: p, next: from, floor: from, seen: make([]uint32, p.length), attempt: 1}
 }
 
+// turnsIn returns p's turns in some entries.
+func (p *pattern) turnsIn(h *history, s span) []turn {
+	f := newFollower(p, s.from)
+	return f.finish(h, f.follow(h, s.to, nil))
+}
+
 // follow looks at the entries up to an index, and appends the turns that it recognises.
 func (f *follower) follow(h *history, to int, turns []turn) []turn {
 	for ; f.next < to; f.next++ {

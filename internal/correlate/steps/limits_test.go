@@ -1,6 +1,7 @@
 package steps_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -28,6 +29,21 @@ func TestLoopsWithNothingInCommonMayTakeTurnsForLong(t *testing.T) {
 	}
 	p.wantSteps(1200, 0)
 	if len(p.loops.Sorted()) != 2 {
+		t.Errorf("there are %d loops", len(p.loops.Sorted()))
+	}
+}
+
+func TestALoopKeepsItsNumberAmongMoreThanAreFollowed(t *testing.T) {
+	p := newProgram(t, 1)
+	var turns [][]kernel
+	for n := range 6 {
+		turns = append(turns, p.kernels(fmt.Sprint("k", n, "_"), 10+n, 1000))
+	}
+	for phase := range 12 * len(turns) {
+		p.repeat(200, func() { p.run(turns[phase%len(turns)]...); p.Sync(); p.Sleep(200 * ms) })
+	}
+	p.wantSteps(12*200, 0)
+	if len(p.loops.Sorted()) != len(turns) {
 		t.Errorf("there are %d loops", len(p.loops.Sorted()))
 	}
 }

@@ -11,7 +11,8 @@ import (
 // This file decides when to search for a loop, and when to believe what was found.
 
 const (
-	// maxLoops bounds the loops that are followed at one time. The one that has been absent longest makes room.
+	// maxLoops bounds the loops that are followed at one time. The one that has been absent longest makes room,
+	// and rests until a search finds it again.
 	maxLoops = 4
 	// maxNumbered bounds the loops of a process's whole life.
 	maxNumbered = 64
@@ -75,11 +76,11 @@ func (l *loop) isProven() bool {
 func (t *Tracker) searchHistory(now int64, final bool) {
 	const mostFruitless = 10
 	in := span{max(t.searchFrom, t.history.first), t.history.settled}
-	known, fruitless := t.numbered, t.search.fruitless
+	known, fruitless := slices.Clone(t.loops), t.search.fruitless
 	t.search = search{at: now, size: in.length()}
 	t.setTrialsAside(in)
 	t.searchIn(in, in, now, final, 2)
-	if t.numbered == known && (len(t.loops) > 0 || !t.search.suspects && in.length() >= maxUnclaimed/4) {
+	if slices.Equal(t.loops, known) && (len(t.loops) > 0 || !t.search.suspects && in.length() >= maxUnclaimed/4) {
 		t.search.fruitless = min(fruitless+1, mostFruitless)
 	}
 }
@@ -98,6 +99,7 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 	believedAt := patience.ends(h, turns)
 	switch {
 	case extent.to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
+	case t.wake(found, turns):
 	case final || now >= believedAt || t.crowded():
 		t.adopt(found, turns, final)
 	default:
@@ -130,8 +132,7 @@ func (t *Tracker) find(in span) (*loop, []turn, patience) {
 	if p == nil {
 		return nil, nil, patience{}
 	}
-	f := newFollower(p, in.from)
-	turns := f.finish(h, f.follow(h, in.to, nil))
+	turns := p.turnsIn(h, in)
 	if len(turns) < minTurns || p.length < simpleTurn && len(turns) < minSimpleTurns {
 		return nil, nil, patience{}
 	}
@@ -181,8 +182,7 @@ func (t *Tracker) knows(found *loop, turns []turn) bool {
 		case found.byRange != nil && !near(found.length, l.length, 4):
 			return false
 		default:
-			f := newFollower(l.byLandmarks.pattern, extent.from)
-			own = f.finish(h, f.follow(h, extent.to, nil))
+			own = l.byLandmarks.turnsIn(h, extent)
 		}
 		covered := 0
 		for _, t := range own {
@@ -194,7 +194,25 @@ func (t *Tracker) knows(found *loop, turns []turn) bool {
 	})
 }
 
-// adopt begins to follow a loop, from the first entry that has not been divided yet.
+// wake follows a resting loop again if it is the one that was found, and reports whether there was one.
+func (t *Tracker) wake(found *loop, turns []turn) bool {
+	extent := span{turns[0].from, turns[len(turns)-1].to}
+	i := slices.IndexFunc(t.resting, func(l *loop) bool {
+		if l.byRange != nil || found.byRange != nil {
+			return l.Range == found.Range
+		}
+		return near(found.length, l.length, 4) && near(len(l.byLandmarks.turnsIn(&t.history, extent)), len(turns), 4)
+	})
+	if i < 0 {
+		return false
+	}
+	l := t.resting[i]
+	t.resting, l.lastSeen = slices.Delete(t.resting, i, i+1), turns[len(turns)-1].from
+	t.follow(l)
+	return true
+}
+
+// adopt numbers and describes a new loop, and follows it.
 func (t *Tracker) adopt(l *loop, turns []turn, final bool) {
 	if t.numbered == maxNumbered {
 		return
@@ -221,14 +239,20 @@ func (t *Tracker) adopt(l *loop, turns []turn, final bool) {
 	l.warmUp, l.Launches, l.rigid = countWarmUp(h, turns, durations, final), median(launches), l.byRange == nil && 5*even >= 4*len(turns)
 	l.Usual = median(durations[len(durations)/2:])
 	l.usual = l.Usual
+	t.follow(l)
+}
+
+// follow begins to follow a loop, from the first entry that has not been divided yet.
+func (t *Tracker) follow(l *loop) {
 	if l.byRange != nil {
-		l.byRange.previousEnd = t.divided
+		l.byRange = &rangeFollower{pattern: l.Range, previousEnd: t.divided}
 	} else {
-		l.byLandmarks.next, l.byLandmarks.floor = t.divided, t.divided
+		l.byLandmarks = newFollower(l.byLandmarks.pattern, t.divided)
 	}
 	if len(t.loops) == maxLoops {
 		absent := slices.MinFunc(t.loops, func(a, b *loop) int { return a.lastSeen - b.lastSeen })
 		t.loops = slices.DeleteFunc(t.loops, func(l *loop) bool { return l == absent })
+		t.resting, absent.turns = append(t.resting, absent), nil
 	}
 	t.loops = append(t.loops, l)
 	slices.SortStableFunc(t.loops, func(a, b *loop) int { return b.length - a.length })

@@ -39,6 +39,7 @@ type Tracker struct {
 	search     search
 	searchFrom int     // no longer step can show in the entries before this index
 	loops      []*loop // the longest first
+	resting    []*loop // those that have made room for others
 	trials     int     // of an autotuner, that have been set aside
 	numbered   int     // how many loops have been found
 
