@@ -42,7 +42,7 @@ func patienceFor(h *history, c *cycle) patience {
 	const long = 25 * time.Second
 	inside := contentsOf(h, c.usual)
 	most := inside.mostTurnsInStep(c.length())
-	if h.has(c.usual, InTurnRange) {
+	if 2*h.count(c.usual, InTurnRange) > c.length() {
 		return patience{running: long}
 	}
 	if len(c.marks) > (minTurns+1)*most && c.covered >= maxUnclaimed/4 {
@@ -70,11 +70,8 @@ func patienceFor(h *history, c *cycle) patience {
 // is no loop of the program's, and nor is each of a few kernels that are run twenty times.
 func matters(h *history, l *loop, turns []turn, whole span) bool {
 	const manyTurns = 64
-	extent := span{turns[0].from, turns[len(turns)-1].to}
-	covered := 0
-	for _, t := range turns {
-		covered += t.length()
-	}
+	extent := extentOf(turns)
+	covered := entriesIn(turns)
 	lasted := time.Duration(h.gpuEnd(extent) - h.gpuStart(extent))
 	switch {
 	case l.byRange != nil:

@@ -59,6 +59,15 @@ type openStep struct {
 	loop *loop // nil if there is no such turn
 }
 
+// accountsFor reports whether the step's loop explains most of the entries from its beginning up to an index.
+func (s *openStep) accountsFor(to int) bool {
+	end := s.to
+	if s.loop.byLandmarks != nil {
+		end = s.from + s.loop.length // a training step may have an evaluation's landmarks at both its ends
+	}
+	return to-end <= max(s.loop.length/2, 4)
+}
+
 // followLoops lets each loop recognise its turns in the entries that have settled, which are those before the horizon.
 func (t *Tracker) followLoops(horizon int64) {
 	h := &t.history
@@ -150,6 +159,11 @@ func (t *Tracker) take(l *loop, next turn) {
 	if open.loop != nil {
 		open.to = min(open.to, next.from)
 		duration := start - h.gpuStart(open.span)
+		if open.loop == l && !open.accountsFor(next.from) {
+			t.misfits.from, t.misfits.count = cmp.Or(t.misfits.from, open.from), t.misfits.count+1
+		} else {
+			t.misfits = misfits{}
+		}
 		// If the turn's beginning has been misjudged, an interruption is inside it.
 		if open.loop == l && !t.interrupts(span{open.to, next.from}, duration) {
 			t.cutStep(next.from, 2*duration <= 3*l.usual || !l.rigid || open.length() < l.length+minInterruption || t.recompiles(open.span))
@@ -199,7 +213,7 @@ func (t *Tracker) cutStep(to int, whole bool) {
 	}
 	l.count++
 	// The history is kept for as long as a longer step may yet show in it.
-	if whole && l.isProven() && to-open.to <= max(l.length/2, 4) {
+	if whole && l.isProven() && open.accountsFor(to) {
 		t.searchFrom, t.search = to, search{at: t.search.at, fruitless: t.search.fruitless}
 	}
 	t.timeline.add(c)

@@ -162,10 +162,13 @@ func (h *history) has(s span, f Flags) bool {
 }
 
 // own returns the number of entries in s that are not a compiler's.
-func (h *history) own(s span) (n int) {
+func (h *history) own(s span) int { return s.length() - h.count(s, ForCompiler) }
+
+// count returns how many of the entries have one of the flags.
+func (h *history) count(s span, f Flags) (n int) {
 	entries := h.slice(s.from, s.to)
 	for i := range entries {
-		if !entries[i].is(ForCompiler) {
+		if entries[i].is(f) {
 			n++
 		}
 	}

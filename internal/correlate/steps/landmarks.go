@@ -153,6 +153,30 @@ type turn struct {
 	clipped bool  // it lacks its beginning
 }
 
+// extentOf returns the entries from the first of some turns to the last.
+func extentOf(turns []turn) span { return span{turns[0].from, turns[len(turns)-1].to} }
+
+func entriesIn(turns []turn) (n int) {
+	for _, t := range turns {
+		n += t.length()
+	}
+	return n
+}
+
+// overlapping returns how many of some turns have their middle in one of the others.
+func overlapping(turns, others []turn) (n int) {
+	for _, t := range turns {
+		middle := (t.from + t.to) / 2
+		for len(others) > 0 && others[0].to <= middle {
+			others = others[1:]
+		}
+		if len(others) > 0 && others[0].from <= middle {
+			n++
+		}
+	}
+	return n
+}
+
 // A follower goes through a history and recognises one pattern's turns.
 type follower struct {
 	*pattern

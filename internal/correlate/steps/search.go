@@ -57,7 +57,7 @@ func (t *Tracker) searchIsDue(now int64) bool {
 	following := l != nil && h.settled-t.open.to <= 4*l.length+16 && h.at(h.settled-1).time-h.at(t.open.to-1).time <= max(4*l.usual, maxQuiet)
 	patience := s.fruitless / 2
 	switch {
-	case now-s.at < searchPeriod, s.fresh == 0 && !s.suspects, following && l.isProven():
+	case now-s.at < searchPeriod, s.fresh == 0 && !s.suspects, following && t.searchFrom >= t.open.from:
 		return false
 	case s.retry != 0 && now >= s.retry:
 		return true
@@ -85,25 +85,39 @@ func (t *Tracker) searchHistory(now int64, final bool) {
 	}
 }
 
+// misfits describes the latest steps, if each has far more entries than its loop's turn.
+type misfits struct {
+	from, count int
+	searched    int // what count was at the latest search
+}
+
+// searchMisfits looks for a loop in those steps alone. Training that follows an evaluation passes for more of it at first.
+func (t *Tracker) searchMisfits(now int64) {
+	m := &t.misfits
+	if m.count >= max(maxSamples, m.searched+m.searched/4) {
+		in := span{max(m.from, t.history.first), t.history.settled}
+		m.searched = m.count
+		t.searchIn(in, in, now, false, 0)
+	}
+}
+
 // searchIn looks for the widest loop in some entries, and then for others before and after that.
 func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 	if in.to <= t.divided || in.length() < minTurns {
 		return
 	}
-	found, turns, patience := t.find(in)
+	found, turns, patience := t.find(in, findSeries(t.ranges, in))
 	if found == nil {
 		return
 	}
-	h := &t.history
-	extent := span{turns[0].from, turns[len(turns)-1].to}
-	believedAt := patience.ends(h, turns)
-	switch {
-	case extent.to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
-	case t.wake(found, turns):
-	case final || now >= believedAt || t.crowded():
-		t.adopt(found, turns, final)
-	default:
-		t.search.suspects, t.search.retry = true, min(believedAt, cmp.Or(t.search.retry, believedAt))
+	t.judge(found, turns, patience, whole, now, final)
+	extent := extentOf(turns)
+	// Ranges may mark only the turns of a lesser loop, such as an evaluation's. The main loop is then between them.
+	if found.byRange != nil && 2*entriesIn(turns) < t.history.own(extent) {
+		other, others, patience := t.find(in, nil)
+		if other != nil && 2*overlapping(turns, others) < min(len(turns), len(others)) {
+			t.judge(other, others, patience, whole, now, final)
+		}
 	}
 	if depth > 0 {
 		t.searchIn(span{in.from, extent.from}, whole, now, final, depth-1)
@@ -111,11 +125,24 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 	}
 }
 
-// find returns the widest loop in some entries, or nil. It also returns the loop's turns, and for how long
-// it must have lasted to be believed.
-func (t *Tracker) find(in span) (*loop, []turn, patience) {
+// judge follows a loop that has been found, or waits for more of it, or passes over it.
+func (t *Tracker) judge(found *loop, turns []turn, p patience, whole span, now int64, final bool) {
 	h := &t.history
-	all := findSeries(t.ranges, in)
+	believedAt := p.ends(h, turns)
+	switch {
+	case extentOf(turns).to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
+	case t.wake(found, turns):
+	case final || now >= believedAt || t.crowded():
+		t.adopt(found, turns, final)
+	default:
+		t.search.suspects, t.search.retry = true, min(believedAt, cmp.Or(t.search.retry, believedAt))
+	}
+}
+
+// find returns the widest loop in some entries, or nil. It prefers the given series of ranges. It also returns
+// the loop's turns, and for how long it must have lasted to be believed.
+func (t *Tracker) find(in span, all []*series) (*loop, []turn, patience) {
+	h := &t.history
 	if len(all) > 0 && all[0].isTurn {
 		return rangeLoop(all[0])
 	}
@@ -171,7 +198,7 @@ func findCycle(h *history, in span) (*cycle, context) {
 // turns, or longer ones that hold them.
 func (t *Tracker) knows(found *loop, turns []turn) bool {
 	h := &t.history
-	extent := span{turns[0].from, turns[len(turns)-1].to}
+	extent := extentOf(turns)
 	return slices.ContainsFunc(t.loops, func(l *loop) bool {
 		var own []turn
 		switch {
@@ -184,19 +211,15 @@ func (t *Tracker) knows(found *loop, turns []turn) bool {
 		default:
 			own = l.byLandmarks.turnsIn(h, extent)
 		}
-		covered := 0
-		for _, t := range own {
-			covered += t.length()
-		}
 		// A range is the program's own word, and so overrules a longer cycle.
 		same := near(len(own), len(turns), 4) && 3*l.length > 2*found.length
-		return same || (l.byRange != nil || len(own) < len(turns)) && 2*covered > extent.length()
+		return same || (l.byRange != nil || len(own) < len(turns)) && 2*entriesIn(own) > extent.length()
 	})
 }
 
 // wake follows a resting loop again if it is the one that was found, and reports whether there was one.
 func (t *Tracker) wake(found *loop, turns []turn) bool {
-	extent := span{turns[0].from, turns[len(turns)-1].to}
+	extent := extentOf(turns)
 	i := slices.IndexFunc(t.resting, func(l *loop) bool {
 		if l.byRange != nil || found.byRange != nil {
 			return l.Range == found.Range

@@ -37,7 +37,8 @@ type Tracker struct {
 	computed        bool  // a kernel has been launched since the latest wait
 
 	search     search
-	searchFrom int     // no longer step can show in the entries before this index
+	searchFrom int // no longer step can show in the entries before this index
+	misfits    misfits
 	loops      []*loop // the longest first
 	resting    []*loop // those that have made room for others
 	trials     int     // of an autotuner, that have been set aside
@@ -146,6 +147,7 @@ func (t *Tracker) Advance(now, horizon int64) {
 	t.settle(horizon)
 	t.followLoops(horizon)
 	t.takeTurns(final)
+	t.searchMisfits(now)
 	if final || t.searchIsDue(now) || t.crowded() && t.search.suspects {
 		t.searchHistory(now, final)
 		t.followLoops(horizon)
