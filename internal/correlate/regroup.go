@@ -114,8 +114,25 @@ func (p *process) regroup(ended bool) {
 			s.trace.stepRange = rangeOfStep(s.trace.root, &s.Stretch)
 		}
 	}
-	resetList(&f.steps)
-	resetList(&f.gaps)
+	f.keepFrom(p.open.oldestYoung())
+}
+
+// keepFrom forgets the steps, except those whose contents may be in the given open range, which may be nil.
+// If that range becomes a container, they can still take them.
+func (f *finishedSteps) keepFrom(r *rangeNode) {
+	before := len(f.steps)
+	f.steps = slices.DeleteFunc(f.steps, func(s finishedStep) bool { return r == nil || s.trace != nil || s.To <= r.Start })
+	if len(f.steps) < before {
+		f.gaps = f.gaps[:0]
+		for i := range f.steps {
+			from := len(f.gaps)
+			f.gaps = append(f.gaps, f.steps[i].Gaps...)
+			f.steps[i].Gaps = f.gaps[from:]
+		}
+	}
+	if len(f.steps) > 0 {
+		f.undecided = min(f.undecided, f.steps[0].From)
+	}
 }
 
 // giveToSteps moves t's contents to their steps, and reports whether nothing is left. It passes each new trace to add.
@@ -133,7 +150,7 @@ func (p *process) giveToSteps(t *traceNode, add func(*traceNode)) bool {
 		e := extentOf(r)
 		s := p.finished.find(e.first, e.last)
 		// Where several threads each have a loop, their ranges for a turn are no parts of one another's steps.
-		if e.unsettled || s == nil || r.stepRole.isTurn && (s.Loop.Range == "" || s.From != r.Start) {
+		if e.unsettled || s == nil || r.stepRole.isTurn && p.feed.hasTurnsOnSeveralThreads() && (s.Loop.Range == "" || s.From != r.Start) {
 			return false
 		}
 		root := rootOf(s)

@@ -25,7 +25,12 @@ type stepRole struct {
 type stepFeed struct {
 	opened      bool          // an outermost range has begun since the latest launch
 	firstCaller model.TraceID // of the first caller's span
+
+	turnThread  *thread // that of the latest range whose name says that it is a turn
+	turnsMingle bool    // several threads have had such ranges
 }
+
+func (f *stepFeed) hasTurnsOnSeveralThreads() bool { return f.turnsMingle }
 
 // isRequest reports whether r, or a range around it, is a server's request.
 func (r *rangeNode) isRequest() bool { return r.stepRole.flags&steps.ForRequest != 0 }
@@ -53,6 +58,7 @@ func (p *process) noteRangeStart(r *rangeNode) {
 			role.flags = steps.ForRequest
 		case naming.Turn:
 			role.flags, role.isTurn = steps.InTurnRange, true
+			f.turnThread, f.turnsMingle = r.thread, f.turnsMingle || f.turnThread != nil && f.turnThread != r.thread
 		}
 	}
 }

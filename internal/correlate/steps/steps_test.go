@@ -239,6 +239,85 @@ func TestAStepsTraceHoldsItsPhasesAndCountsTowardsItsContainer(t *testing.T) {
 	}
 }
 
+func TestStepsGetTracesFromBeforeTheirRangeBecameAContainer(t *testing.T) {
+	p := newProgram(t, 1)
+	whole := 0
+	p.onTrace = func(trace *model.Trace) {
+		if trace.Step != nil && trace.Root.Ops == 35 && len(trace.Containers) == 1 {
+			whole++
+		}
+	}
+	p.repeat(3, func() {
+		p.In("epoch", func() { p.repeat(200, func() { p.upload(); p.run(p.model(3)...); p.Sleep(50 * ms) }) })
+	})
+	p.wantSteps(600, 35)
+	if whole != 600 {
+		t.Errorf("%d steps have a trace with all their work", whole)
+	}
+}
+
+func TestRangesNamedForStepsMayBeOnlyPartsOfThem(t *testing.T) {
+	p := newProgram(t, 1)
+	whole := 0
+	p.onTrace = func(trace *model.Trace) {
+		if trace.Step != nil && trace.Root.Ops == 85 {
+			whole++
+		}
+	}
+	backward := p.kernels("b", 60, 20)
+	forward := func() { p.upload(); p.run(p.model(2)...) }
+	p.repeat(6, func() {
+		p.repeat(100, func() { p.In("training_step", forward); p.run(backward...); p.Sleep(50 * ms) })
+		p.repeat(20, func() { p.In("validation_step", forward); p.Sync() })
+	})
+	p.wantSteps(600, 85)
+	if whole < 590 {
+		t.Errorf("%d steps have a trace with all their work", whole)
+	}
+}
+
+func TestEachThreadsRangeForATurnStaysATraceOfItsOwn(t *testing.T) {
+	p := newProgram(t, 1)
+	own := 0
+	p.onTrace = func(trace *model.Trace) {
+		if trace.Root.Name == "step" && trace.Root.IsRange() {
+			own++
+		}
+	}
+	p.repeat(100, func() {
+		for _, action := range []func(){func() { p.Push("step") }, func() { p.run(p.model(2)...) }, p.Pop} {
+			for p.Thread = 1; p.Thread <= 2; p.Thread++ {
+				action()
+			}
+		}
+		p.Thread = 1
+		p.Sync()
+	})
+	if p.end() == nil || own < 100 {
+		t.Errorf("%d ranges are traces", own)
+	}
+}
+
+func TestTrainingIsNotTakenForTheEvaluationBeforeIt(t *testing.T) {
+	for _, batches := range []int{400, 1000} {
+		p := newProgram(t, 1)
+		backward := p.kernels("b", 50, 20)
+		step := func(more ...kernel) {
+			p.upload()
+			p.run(slices.Concat(p.model(3), more)...)
+			p.download()
+			p.Sync()
+			p.Sleep(100 * ms)
+		}
+		p.repeat(batches, func() { step() })
+		p.repeat(1500, func() { step(backward...) })
+		l := p.wantSteps(1500, 86)
+		if l.Steady.Count < 1400 {
+			t.Errorf("after %d batches, only %d steps are steady", batches, l.Steady.Count)
+		}
+	}
+}
+
 func TestAStepThatStallsForMinutesIsCountedAndHasATrace(t *testing.T) {
 	p := newProgram(t, 1)
 	var longest int64
