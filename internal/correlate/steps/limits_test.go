@@ -2,6 +2,7 @@ package steps_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -72,5 +73,22 @@ func TestAGraphOfManyNodesLosesNoStep(t *testing.T) {
 	l := p.wantSteps(60, 1)
 	if l.Count != 60 || l.Interruptions.Count > 0 {
 		t.Errorf("there are %d steps and %d interruptions", l.Count, l.Interruptions.Count)
+	}
+}
+
+func TestALoopIsTheSameWhenItsSequencesGrow(t *testing.T) {
+	p := newProgram(t, 1)
+	forward, backward := p.kernels("f", 5, 50), p.kernels("b", 9, 50)
+	for _, length := range []int{6, 12, 24} {
+		p.repeat(600, func() {
+			p.upload()
+			p.run(slices.Concat([]kernel{{"embed", 50 * us}}, slices.Repeat(forward, length), []kernel{{"loss", 50 * us}}, slices.Repeat(backward, length))...)
+			p.Sync()
+			p.Sleep(100 * ms)
+		})
+	}
+	p.wantSteps(1800, 0)
+	if len(p.loops.Sorted()) != 1 {
+		t.Errorf("there are %d loops", len(p.loops.Sorted()))
 	}
 }

@@ -212,9 +212,24 @@ func (t *Tracker) knows(found *loop, turns []turn) bool {
 			own = l.byLandmarks.turnsIn(h, extent)
 		}
 		// A range is the program's own word, and so overrules a longer cycle.
-		same := near(len(own), len(turns), 4) && 3*l.length > 2*found.length
+		same := near(len(own), len(turns), 4) && (3*l.length > 2*found.length || l.runsKernelsOf(found))
 		return same || (l.byRange != nil || len(own) < len(turns)) && 2*entriesIn(own) > extent.length()
 	})
+}
+
+// runsKernelsOf reports whether other has no kernels of its own, so that its turns can be longer than l's only
+// by more of the same, as with longer sequences.
+func (l *loop) runsKernelsOf(other *loop) bool {
+	if l.byLandmarks == nil || other.byLandmarks == nil {
+		return false
+	}
+	unknown := 0
+	for family := range other.byLandmarks.witnesses {
+		if l.byLandmarks.witnesses[family] == nil {
+			unknown++
+		}
+	}
+	return 10*unknown <= len(other.byLandmarks.witnesses)
 }
 
 // wake follows a resting loop again if it is the one that was found, and reports whether there was one.
