@@ -111,6 +111,13 @@ func WithWholeGraphs() Option { return func(c *config) { c.WholeGraphs = true } 
 // WithKernelParams adds the size of each of a kernel's parameters. With [Start], the first Agent in a process fixes this.
 func WithKernelParams() Option { return func(c *config) { c.KernelParams = true } }
 
+// WithAllStacks names the code behind every launch, range and mark. By default, that is done for waits,
+// allocations, loads and failed calls, and for a small share of the launches.
+func WithAllStacks() Option { return func(c *config) { c.Stacks = "all" } }
+
+// WithoutStacks leaves files, functions and lines out of everything that is captured.
+func WithoutStacks() Option { return func(c *config) { c.Stacks = "off" } }
+
 // WithMaxOverhead captures GPU work only during capture periods, which are spaced so that tracing
 // slows the program by no more than that percentage.
 func WithMaxOverhead(percent float64) Option { return func(c *config) { c.MaxOverhead = percent } }

@@ -41,6 +41,13 @@ func WithWholeGraphs() Option { return func(c *config) { c.options |= shm.Option
 // WithKernelParams sets [Return.ParamSizes]. It needs a driver for CUDA 12.4 or later.
 func WithKernelParams() Option { return func(c *config) { c.options |= shm.OptionKernelParams } }
 
+// WithAllStacks takes the stack of every launch, range and mark. By default, stacks are taken at waits,
+// allocations, loads and failed calls, and at a small share of the launches.
+func WithAllStacks() Option { return func(c *config) { c.options |= shm.OptionAllStacks } }
+
+// WithoutStacks takes no stacks, and delivers no [event.Sample]. It wins over [WithAllStacks].
+func WithoutStacks() Option { return func(c *config) { c.options |= shm.OptionNoStacks } }
+
 // WithProfilerAPI lets a process resume its own capture with cudaProfilerStart, and pause it with
 // cudaProfilerStop. See [Listener.SetPaused].
 func WithProfilerAPI() Option { return func(c *config) { c.options |= shm.OptionProfilerAPI } }

@@ -69,7 +69,7 @@ func (l *Listener) TraceSelf() error {
 	l.self.SetPaused(l.paused)
 	l.SetGPU(l.lastNumber, true)
 	if l.config.noGPU {
-		core.ResumeRanges()
+		core.ResumeRanges(l.config.options)
 	} else {
 		core.Resume(l.config.library, find.List(os.Getenv), l.config.options)
 	}

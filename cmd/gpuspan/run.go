@@ -53,6 +53,8 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	cuptiFlag(f, &c.CUPTI)
 	f.BoolVar(&c.WholeGraphs, "whole-graphs", false, "trace each CUDA graph as one piece of work, which does not slow it, and not node by node")
 	f.BoolVar(&c.KernelParams, "kernel-params", false, "add the size of each of a kernel's parameters")
+	c.Stacks = session.StackChoices[0]
+	f.Var((*stackChoice)(&c.Stacks), "stacks", "name the code behind waits and a share of the launches (waits), behind every launch and range (all), or none (off)")
 	f.Var((*percentage)(&c.MaxOverhead), "max-overhead", "capture GPU work only part of the time, so as to slow the program by no more than this")
 	f.BoolVar(&c.Paused, "paused", false, "capture nothing until gpuspan ctl resume")
 	f.BoolVar(&c.ProfilerAPI, "cuda-profiler-api", false, "capture only between the program's cudaProfilerStart and cudaProfilerStop")

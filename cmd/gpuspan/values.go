@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/recording"
+	"github.com/gpuspan/gpuspan/internal/session"
 )
 
 // parseSwitch reads the usual words for on and off.
@@ -152,3 +154,22 @@ func (p *percentage) Set(text string) error {
 
 func (*percentage) String() string { return "" }
 func (*percentage) Type() string   { return "PERCENT" }
+
+// A stackChoice is one of [session.StackChoices].
+type stackChoice string
+
+func (s *stackChoice) Set(text string) error {
+	word := strings.ToLower(strings.TrimSpace(text))
+	on, err := parseSwitch(word)
+	if err == nil && !on {
+		word = "off"
+	}
+	if !slices.Contains(session.StackChoices, word) {
+		return errors.New("give waits, all or off")
+	}
+	*s = stackChoice(word)
+	return nil
+}
+
+func (s *stackChoice) String() string { return string(*s) }
+func (*stackChoice) Type() string     { return "WHICH" }

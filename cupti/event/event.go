@@ -98,6 +98,7 @@ type Push struct {
 	Annotation
 	Depth   int // 0 for an outermost range; a forked child continues from its parent's depth
 	Context SpanContext
+	Stack   *Stack // nil unless all stacks are taken
 }
 
 // Pop closes the pushed range at Depth.
@@ -118,7 +119,8 @@ type RangeStart struct {
 	Annotation
 	ID      uint64
 	Context SpanContext
-	Roams   bool // a goroutine started the range, so its thread's next events may come from another goroutine
+	Roams   bool   // a goroutine started the range, so its thread's next events may come from another goroutine
+	Stack   *Stack // nil unless all stacks are taken
 }
 
 // RangeEnd closes a started range. The program may pass any ID, and may repeat it.
@@ -150,6 +152,7 @@ type DomainEnd struct {
 type Mark struct {
 	Header
 	Annotation
+	Stack *Stack // nil unless all stacks are taken
 }
 
 // Name reports that the program named a thread, a category, a device or a stream. It may come

@@ -41,6 +41,11 @@ type Call struct {
 	Context uint32
 	Stream  uint32 // as in [Work]; or 0 for the default stream; or NoStream; or a larger value for a stream whose number is unknown
 	Kernel  string // the mangled name of the kernel that is launched
+
+	Stack *Stack // nil if none was taken
+	// ByChance says that the launch was picked at random to have its Stack taken. Such launches are a fair
+	// sample of those that have no Stack, and the others that have one are not.
+	ByChance bool
 }
 
 // NoStream is the Stream of a [Call] that has no stream, or whose stream gpuspan does not read.
@@ -64,6 +69,7 @@ type Failure struct {
 	Function string // the driver's function, such as cuMemAlloc
 	Error    string // such as CUDA_ERROR_OUT_OF_MEMORY
 	Bytes    uint64 // the size that an allocation asked for
+	Stack    *Stack // nil if none was taken
 }
 
 // String names the function and the error.

@@ -1,6 +1,10 @@
 package model
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+)
 
 // An Activity is what a running process is in the middle of.
 type Activity struct {
@@ -20,4 +24,5 @@ type Ongoing struct {
 	Name   string
 	Range  string // the innermost range around a launch, if any
 	Since  int64
+	Stack  *event.Stack // nil if none was taken
 }

@@ -6,9 +6,11 @@ import "github.com/gpuspan/gpuspan/cupti/event"
 type Call struct {
 	ID         SpanID
 	Time       int64
-	Returned   int64   // 0 while the call lasts
-	Thread     *Thread // nil if the call was not seen; Time is then when its work began
+	Returned   int64        // 0 while the call lasts
+	Thread     *Thread      // nil if the call was not seen; Time is then when its work began
+	Stack      *event.Stack // nil if none was taken
 	Op         event.Op
+	ByChance   bool // as in [event.Call]
 	Inferred   bool // the range that it is in is a guess
 	Unfinished bool // its return was not seen
 }
@@ -23,6 +25,19 @@ type Launch struct {
 	Name    string  // of the work that has an Outcome
 
 	KernelParamSizes []uint32 // of a single kernel; see ParamSizes
+
+	// Forward is set for a launch of a backward pass whose forward call is known. It is the name of that
+	// call's operator. Stack is then that call's stack too.
+	Forward string
+}
+
+// StackOf returns the code behind w, which is among l.Work. For a graph's node, that is the code that captured it.
+// It returns nil if that code is unknown.
+func (l *Launch) StackOf(w *Work) *event.Stack {
+	if w.Node != nil && w.Node.Stack != nil {
+		return w.Node.Stack
+	}
+	return l.Stack
 }
 
 // WorkID returns the id of l.Work[i].

@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+)
 
 // A Loop is something that a process does over and over on the GPU. Each turn of it is a step.
 type Loop struct {
@@ -25,9 +29,10 @@ type Stretch struct {
 	From, To   int64 // the calls in [From, To) are its own; so are the ranges whose first launch is
 
 	Usage
-	Gaps     []Gap  // its long idle gaps in time order; of too many, the longest
-	WaitedIn string // the range around the wait that caused the most idle time, if any
-	Serving  bool   // most of its launches were made for requests, which are never taken for steps
+	Gaps     []Gap   // its long idle gaps in time order; of too many, the longest
+	WaitedIn string  // the range around the wait that caused the most idle time, if any
+	Places   []Place // divides the idle time of Usage by the code behind it, as far as that is known
+	Serving  bool    // most of its launches were made for requests, which are never taken for steps
 }
 
 // Duration returns the length of s, which equals its busy time plus its idle time of every cause.
@@ -139,6 +144,19 @@ type Gap struct {
 	Device     uint32 // of the work that ended the gap
 	Next       string // the name of that work
 	During     string // the innermost of the program's ranges that covers half of the gap, if any
+	// Stack and State are those of the [Place] that has the largest share of the gap.
+	Stack *event.Stack
+	State event.ThreadState
+}
+
+// A Place is some of a stretch's idle time, with the code that is behind it. That code is where the host was,
+// except for [IdleSync], where it is the wait that drained the GPU's queue.
+type Place struct {
+	Stack *event.Stack // nil if only State is known
+	Cause Cause
+	State event.ThreadState // set only for IdleHost
+	Stale bool              // Stack is the last one that the thread recorded before, since it could not be read then
+	Time  int64
 }
 
 // A StepObserver follows the stretches of each process, in order. A stretch is valid only during the call.

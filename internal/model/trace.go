@@ -65,7 +65,8 @@ type Range struct {
 	Thread     *Thread // nil for a window or a process
 	naming.Label
 	event.Annotation
-	EndFields string // like Fields, but given when the range ended
+	EndFields string       // like Fields, but given when the range ended
+	Stack     *event.Stack // where the range was begun, if that is known
 
 	Ranges   []*Range
 	Launches []*Launch
@@ -114,6 +115,7 @@ type Mark struct {
 	Thread  *Thread
 	Link    Ref            // if not zero, the mark is there to link its range to this span
 	Failure *event.Failure // if not nil, the mark is of this failed call
+	Stack   *event.Stack   // nil if none was taken
 	Name    string
 	event.Annotation
 

@@ -46,6 +46,7 @@ type Stream struct{ Device, Context, ID uint32 }
 type Node struct {
 	Range      *CapturedRange // the innermost range that the node was made in, if any
 	ParamSizes []uint32
+	Stack      *event.Stack // of the call that made the node, if one was taken
 }
 
 // A CapturedRange is a range that was opened while a graph was being built. It changes only if the

@@ -36,6 +36,9 @@ const slowCollectorTimeouts = 6
 // lingerTime covers the second for which the listener waits for descendants, which need not do anything.
 const lingerTime = 1100 * time.Millisecond
 
+// StackChoices lists the values of [Config.Stacks]. The first is the default.
+var StackChoices = []string{"waits", "all", "off"}
+
 // Config describes a live run. Zero values mean defaults.
 type Config struct {
 	ExportConfig
@@ -46,7 +49,8 @@ type Config struct {
 	Store                     bool   // without a collector or an Output, keep a recording in the state folder
 	CUPTI                     string // a path, or "off"
 	WholeGraphs, KernelParams bool
-	Paused, ProfilerAPI       bool // the second implies the first
+	Paused, ProfilerAPI       bool   // the second implies the first
+	Stacks                    string // one of [StackChoices]
 	BufferMiB                 int
 	ExitTimeout               time.Duration
 	MaxOverhead               float64 // percent; none unless positive
@@ -101,6 +105,12 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	}
 	if c.KernelParams {
 		options = append(options, cupti.WithKernelParams())
+	}
+	switch c.Stacks {
+	case "all":
+		options = append(options, cupti.WithAllStacks())
+	case "off":
+		options = append(options, cupti.WithoutStacks())
 	}
 	if c.Traces.Filter.DropsDomain(naming.XLADomain) {
 		options = append(options, cupti.WithoutXLARanges())

@@ -50,7 +50,7 @@ func CreateOwnSegment(chunks int) (*shm.Segment, error) {
 }
 
 // ResumeRanges starts capturing this process's NVTX calls alone. It alternates with [Pause].
-func ResumeRanges() { C.gs_self_resume(nil, nil, 0) }
+func ResumeRanges(options int) { C.gs_self_resume(nil, nil, C.uint32_t(options)) }
 
 // Resume starts capturing this process's NVTX calls and GPU work. It alternates with [Pause].
 // It loads the given CUPTI or, if that is empty, looks for one in folders, which has one on each line.

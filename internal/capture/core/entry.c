@@ -3,14 +3,23 @@
 #define _GNU_SOURCE
 #include "gpu.h"
 #include "nvtx_install.h"
+#include "stacks.h"
 #include "writer.h"
 #include <stdlib.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
+static uint32_t options(void) {
+  const char *sum = getenv(GS_ENV_OPTIONS);
+  return sum ? (uint32_t)atoi(sum) : 0;
+}
+
 static bool ready(void) {
   gs_writer_init();
-  return gs_segment();
+  if (!gs_segment())
+    return false;
+  gs_stacks_init(options());
+  return true;
 }
 
 // Called by each copy of NVTX, through NVTX_INJECTION64_PATH.
@@ -28,9 +37,7 @@ EXPORT int InitializeInjectionNvtxExtension(const struct gs_nvtx_extension *exte
 
 // Called by the driver inside cuInit, through CUDA_INJECTION64_PATH.
 EXPORT int InitializeInjection(void) {
-  const char *options = getenv(GS_ENV_OPTIONS);
   if (ready())
-    gs_gpu_start(getenv(GS_ENV_CUPTI), getenv(GS_ENV_SEARCH),
-                 options ? (uint32_t)atoi(options) : 0);
+    gs_gpu_start(getenv(GS_ENV_CUPTI), getenv(GS_ENV_SEARCH), options());
   return 1;
 }

@@ -33,7 +33,9 @@ enum gs_option {
   GS_WHOLE_GRAPHS = 1,
   GS_KERNEL_PARAMS = 2,
   GS_PROFILER_API = 4,
-  GS_NO_XLA_RANGES = 8
+  GS_NO_XLA_RANGES = 8,
+  GS_ALL_STACKS = 16,
+  GS_NO_STACKS = 32
 };
 
 // While a job is paused, a datagram socket has the agent's name with this appended.
@@ -119,6 +121,9 @@ enum gs_kind {
   GS_GPU_SWITCHED,  // id: whether GPU work is captured from now on
   GS_RETURN,        // arg: correlation id; id: parameter sizes << 32 | CUresult
   GS_GPU_WATERMARK, // id: the work of calls that returned before this time has been written
+  GS_STACK,         // id: the string id of the stack that goes with this thread's next record
+  // struct gs_sample
+  GS_SAMPLE,
   // struct gs_call
   GS_CALL,
   // struct gs_stream
@@ -148,6 +153,7 @@ enum gs_flag {
   GS_HAS_PAYLOADS = 128, // annotations
   GS_SYNCHRONOUS = 1,    // GS_CALL: a copy or a launch that returns only when it is done
   GS_LOADED = 1,         // GS_RETURN: the call loaded a module
+  GS_BY_CHANCE = 1,      // GS_STACK: the launch was picked at random
 };
 
 struct gs_head {

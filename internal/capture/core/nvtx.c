@@ -3,6 +3,7 @@
 
 #include "nvtx_forward.h"
 #include "payload.h"
+#include "stacks.h"
 #include "writer.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -107,6 +108,8 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
     from = &padded;
   }
   enum gs_loss loss = kind == GS_MARK ? GS_LOST_MARKS : GS_LOST_RANGES;
+  if (__builtin_expect(gs_all_stacks(), 0))
+    gs_take_stack(t, 0);
   // The usual case has an annotation of its own, which the compiler can then keep in registers.
   if (__builtin_expect(
           from->payload_type != GS_NVTX_PAYLOAD_SCHEMAS && from->message_type != GS_NVTX_WIDE, 1)) {
@@ -151,7 +154,7 @@ INLINE void mark(gs_handle domain, attributes a) {
 INLINE int push(gs_handle domain, attributes a) {
   struct gs_thread *t = gs_thread();
   uint32_t d = gs_domain_number(domain);
-  struct gs_stack *s = t ? gs_stack(t, d) : NULL;
+  struct gs_ranges *s = t ? gs_ranges(t, d) : NULL;
   int32_t depth = t ? s->depth++ : GS_NVTX_NO_TRACKING;
   if (is_skipped(a))
     return depth;
@@ -177,7 +180,7 @@ INLINE int pop(gs_handle domain, attributes with) {
   if (!t)
     return GS_NVTX_NO_TRACKING;
   uint32_t d = gs_domain_number(domain);
-  struct gs_stack *s = gs_stack(t, d);
+  struct gs_ranges *s = gs_ranges(t, d);
   if (__builtin_expect(s->depth == 0, 0))
     return -1;
   int32_t depth = --s->depth;

@@ -218,7 +218,7 @@ static int32_t *forwarded_ranges(gs_handle domain) {
   struct gs_thread *t = gs_thread();
   if (!t)
     return NULL;
-  gs_stack(t, gs_domain_number(domain)); // forgets those of a destroyed domain
+  gs_ranges(t, gs_domain_number(domain)); // forgets those of a destroyed domain
   return &t->forwarded[gs_domain_number(domain)];
 }
 

@@ -6,6 +6,7 @@
 #include "gpu_flusher.h"
 #include "gpu_load.h"
 #include "nvtx_install.h"
+#include "stacks.h"
 #include "variables.h"
 #include "writer.h"
 #include <errno.h>
@@ -20,6 +21,7 @@ struct gs_header *gs_self_create(uint32_t chunks) {
 }
 
 void gs_self_resume(const char *cupti, const char *folders, uint32_t options) {
+  gs_stacks_init(options);
   gs_next_epoch();
   if (cupti && gs_find_driver())
     gs_gpu_start(cupti, folders, options | GS_IN_PROCESS);

@@ -22,7 +22,7 @@ struct gs_room {
 };
 
 // The ranges that one thread has pushed in one domain.
-struct gs_stack {
+struct gs_ranges {
   int32_t depth;
   int32_t recorded;     // no range from this depth on has been recorded and is still open
   int32_t lost_pops_to; // 1 + the lowest depth whose pop was lost, or 0
@@ -45,7 +45,7 @@ struct gs_thread {
   uint64_t gap_since;
   bool lost_range_end;
 
-  struct gs_stack stacks[GS_MAX_DOMAINS];
+  struct gs_ranges stacks[GS_MAX_DOMAINS];
   int32_t
       forwarded[GS_MAX_DOMAINS]; // how many of a stack's innermost ranges a second tool has seen
 };
@@ -88,14 +88,14 @@ static inline struct gs_thread *gs_thread(void) {
 }
 
 // Returns t's stack for a domain. Destroying a domain empties its stacks.
-static inline __attribute__((always_inline)) struct gs_stack *gs_stack(struct gs_thread *t,
-                                                                       uint32_t domain) {
-  struct gs_stack *s = &t->stacks[domain];
+static inline __attribute__((always_inline)) struct gs_ranges *gs_ranges(struct gs_thread *t,
+                                                                         uint32_t domain) {
+  struct gs_ranges *s = &t->stacks[domain];
   if (__builtin_constant_p(domain) && domain == 0)
     return s;
   uint16_t generation = gs_domain_generation(domain);
   if (__builtin_expect(s->generation != generation, 0)) {
-    *s = (struct gs_stack){.generation = generation};
+    *s = (struct gs_ranges){.generation = generation};
     t->forwarded[domain] = 0;
   }
   return s;

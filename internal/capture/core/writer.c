@@ -146,7 +146,7 @@ static void publish_brief(struct gs_thread *t, struct gs_head head, uint64_t id)
 // Closes the ranges whose pops were lost, which would otherwise adopt all later work.
 static void end_gap(struct gs_thread *t) {
   for (uint32_t d = 0; d < GS_MAX_DOMAINS; d++) {
-    struct gs_stack *s = gs_stack(t, d);
+    struct gs_ranges *s = gs_ranges(t, d);
     if (s->lost_pops_to)
       publish_brief(t, (struct gs_head){GS_POP, GS_LOST_END, 0, gs_domain_name(d), t->gap_since},
                     (uint64_t)s->lost_pops_to - 1);

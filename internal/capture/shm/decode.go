@@ -24,6 +24,7 @@ type decoder struct {
 	timeline   timeline
 	texts      texts
 	payloads   payloadDecoder
+	stacks     stacks
 	handle     func(event.Event)
 	streams    map[uint64]uint64 // from a stream's handle to context<<32 | stream id
 	stream     struct {
@@ -36,6 +37,7 @@ type decoder struct {
 	// These belong to the record that is being decoded.
 	context event.SpanContext
 	facts   *payloadFacts // never nil
+	taken   takenStack
 
 	// The frequent events are reused, to avoid allocation. The most frequent ones are set field by
 	// field, because copying a literal that was just built stalls the CPU.
@@ -48,6 +50,7 @@ type decoder struct {
 	call     event.Call
 	ret      event.Return
 	work     event.Work
+	sample   event.Sample
 }
 
 // decode delivers the events of one record, and reports whether the record was well formed.
@@ -56,6 +59,9 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 	h := event.Header{Process: d.process, Thread: *tid, Time: d.timeline.time(head.Stamp)}
 	if h.Time < d.started {
 		return d.joinedLate
+	}
+	if len(d.stacks.waiting) > 0 || d.taken.stack != nil {
+		d.taken = d.stacks.claim(*tid)
 	}
 	switch kind := head.Kind; kind {
 	case KindPush, KindStart, KindMark, KindThreadStart, KindNameThread, KindNameDevice, KindNameStream,
@@ -81,7 +87,7 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 			d.facts = d.payloads.decode(&d.texts, tail)
 		}
 		d.decodeAnnotation(h, &r, text[:r.Length])
-	case KindPop, KindEnd, KindEndDomain, KindThreadEnd, KindGap, KindPause, KindGPUSwitched, KindReturn, KindGPUWatermark:
+	case KindPop, KindEnd, KindEndDomain, KindThreadEnd, KindGap, KindPause, KindGPUSwitched, KindReturn, KindGPUWatermark, KindStack:
 		var r RawBrief
 		if !loadInto(&r, record) {
 			return false
@@ -90,6 +96,9 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 	case KindCall:
 		var r RawCall
 		return loadInto(&r, record) && d.decodeCall(h, head, &r)
+	case KindSample:
+		var r RawSample
+		return loadInto(&r, record) && d.decodeSample(h, head.Arg, &r)
 	case KindStreamCreated, KindStreamDestroyed:
 		r, _, ok := load[RawStream](record)
 		if !ok {
@@ -150,14 +159,16 @@ func (d *decoder) decodeAnnotation(h event.Header, r *RawAnnotation, text []byte
 	switch r.Head.Kind {
 	case KindPush:
 		d.push.Header, d.push.Depth, d.push.Context = h, int(id&math.MaxInt32), d.context
+		d.push.Stack = d.taken.stack
 		d.annotate(&d.push.Annotation, r, message)
 		d.handle(&d.push)
 	case KindStart:
 		d.start.Header, d.start.ID, d.start.Context, d.start.Roams = h, id, d.context, r.Head.Flags&FlagRoams != 0
+		d.start.Stack = d.taken.stack
 		d.annotate(&d.start.Annotation, r, message)
 		d.handle(&d.start)
 	case KindMark:
-		d.mark.Header = h
+		d.mark.Header, d.mark.Stack = h, d.taken.stack
 		d.annotate(&d.mark.Annotation, r, message)
 		d.handle(&d.mark)
 	case KindThreadStart:
@@ -182,7 +193,7 @@ func (d *decoder) decodeAnnotation(h event.Header, r *RawAnnotation, text []byte
 		d.handle(notice(h, r.Category, id, message.text))
 	case KindFailure:
 		function, _, _ := strings.Cut(message.text, "_") // Drop suffixes such as _v2 and _ptsz.
-		d.handle(&event.Failure{Header: h, Function: function, Error: cmp.Or(d.texts.fromTable(uint32(r.Payload)).text, fmt.Sprint("CUDA error ", r.Category)), Bytes: id})
+		d.handle(&event.Failure{Header: h, Function: function, Error: cmp.Or(d.texts.fromTable(uint32(r.Payload)).text, fmt.Sprint("CUDA error ", r.Category)), Bytes: id, Stack: d.taken.stack})
 	case KindPopPayloads:
 		d.pop = event.Pop{Header: h, Domain: d.texts.fromTable(r.Head.Arg).text, Depth: int(id & math.MaxInt32), Fields: d.facts.fields}
 		d.pop.Message, d.pop.Truncated = message.text, message.cut
@@ -243,7 +254,10 @@ func (d *decoder) decodeBrief(h event.Header, head *RawHead, id uint64) {
 		d.handle(&d.end)
 	case KindEndDomain:
 		d.handle(&event.DomainEnd{Header: h, Domain: d.texts.fromTable(arg).text})
+	case KindStack:
+		d.keepStack(h, d.stack(uint32(id)), head.Flags)
 	case KindThreadEnd:
+		delete(d.stacks.last, h.Thread)
 		d.handle(&event.ThreadEnd{Header: h})
 	case KindGap:
 		d.handle(&event.Gap{Header: h, LostEnd: head.Flags&FlagLostEnd != 0})

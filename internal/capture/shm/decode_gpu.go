@@ -16,6 +16,7 @@ func (d *decoder) decodeCall(h event.Header, head *RawHead, r *RawCall) bool {
 	c.Header, c.Correlation, c.Op, c.Graph = h, head.Arg, calledOps[api], r.ID>>8
 	c.Capturing, c.Synchronous = head.Flags&FlagCapturing != 0, head.Flags&FlagSynchronous != 0
 	c.Context, c.Stream, c.Kernel = r.Context, 0, d.texts.fromTable(r.Name).text
+	c.Stack, c.ByChance = d.taken.stack, d.taken.byChance
 	const perThread = NoStream - 1
 	switch handle := r.Stream; {
 	case handle == NoStream:

@@ -32,6 +32,8 @@ const (
 	OptionKernelParams = 0x2
 	OptionProfilerAPI  = 0x4
 	OptionNoXLARanges  = 0x8
+	OptionAllStacks    = 0x10
+	OptionNoStacks     = 0x20
 
 	LostRanges       = 0x0
 	LostMarks        = 0x1
@@ -65,18 +67,20 @@ const (
 	KindGPUSwitched     = 0x14
 	KindReturn          = 0x15
 	KindGPUWatermark    = 0x16
-	KindCall            = 0x17
-	KindStreamCreated   = 0x18
-	KindStreamDestroyed = 0x19
-	KindGraphCreated    = 0x1a
-	KindGraphNode       = 0x1b
-	KindGraphUpdated    = 0x1c
-	KindGraphDestroyed  = 0x1d
-	KindKernel          = 0x1e
-	KindMemcpy          = 0x1f
-	KindMemset          = 0x20
-	KindGraph           = 0x21
-	KindJIT             = 0x22
+	KindStack           = 0x17
+	KindSample          = 0x18
+	KindCall            = 0x19
+	KindStreamCreated   = 0x1a
+	KindStreamDestroyed = 0x1b
+	KindGraphCreated    = 0x1c
+	KindGraphNode       = 0x1d
+	KindGraphUpdated    = 0x1e
+	KindGraphDestroyed  = 0x1f
+	KindKernel          = 0x20
+	KindMemcpy          = 0x21
+	KindMemset          = 0x22
+	KindGraph           = 0x23
+	KindJIT             = 0x24
 
 	FlagHasColor    = 0x1
 	FlagCut         = 0x2
@@ -88,6 +92,7 @@ const (
 	FlagHasPayloads = 0x80
 	FlagSynchronous = 0x1
 	FlagLoaded      = 0x1
+	FlagByChance    = 0x1
 
 	PayloadCut      = 0x1
 	PayloadFollowed = 0x2
@@ -134,6 +139,16 @@ const (
 	NoticeTooManyDomains        = 0xf
 	NoticeNoKernelParams        = 0x10
 	NoticeGuestLacksXLANames    = 0x11
+
+	FormPython = 0x1
+	FormNative = 0x2
+	FormGo     = 0x3
+
+	StateRunning  = 0x1
+	StateSleeping = 0x2
+	StateDisk     = 0x3
+	StateGIL      = 0x4
+	StateGarbage  = 0x5
 )
 
 type RawHello struct {
@@ -278,4 +293,10 @@ type RawWork struct {
 	Destination uint8
 	Migration   uint8
 	Pad_cgo_0   [6]byte
+}
+
+type RawSample struct {
+	Head  RawHead
+	Stack uint32
+	State uint32
 }

@@ -1,0 +1,29 @@
+#define _GNU_SOURCE
+#include "stacks.h"
+
+#include "native.h"
+#include "python.h"
+#include "writer.h"
+
+bool gs_private_all_stacks;
+static bool stacks_on;
+
+void gs_stacks_init(uint32_t options) {
+  bool on = !(options & GS_NO_STACKS);
+  if (on) {
+    gs_python_init();
+    gs_native_init();
+  }
+  __atomic_store_n(&stacks_on, on, __ATOMIC_RELEASE);
+  __atomic_store_n(&gs_private_all_stacks, on && options & GS_ALL_STACKS, __ATOMIC_RELAXED);
+}
+
+void gs_take_stack(struct gs_thread *t, uint8_t flags) {
+  if (!t || t->busy || !__atomic_load_n(&stacks_on, __ATOMIC_ACQUIRE))
+    return;
+  uint32_t stack;
+  if (!gs_python_stack(t, &stack))
+    gs_write_native_stack(t, flags);
+  else if (stack)
+    gs_write_brief(t, GS_STACK, flags, 0, stack);
+}
