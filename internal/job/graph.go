@@ -27,4 +27,5 @@ type GraphNode struct {
 	Range      uint64 // the position of the node's innermost range in LiveGraph.Ranges, counted from 1; 0 for none
 	Position   uint64 // the node's position in the graph that it was made for
 	ParamSizes []uint32
+	Stack      *event.Stack // of the call that made the node; nil if none was taken
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// maxOpenBytes bounds the memory for open ranges. Beyond it the oldest are forgotten.
 	maxOpenBytes = 32 << 20
-	// openRangeBytes is the memory that an open range takes, without its text.
+	// openRangeBytes is the memory that an open range takes, without its text and its stack.
 	openRangeBytes = 256
 	// maxNameBytes bounds the memory for a process's names. Beyond it, the names of streams and threads are forgotten.
 	maxNameBytes = 8 << 20
@@ -69,14 +69,18 @@ type openRange struct {
 }
 
 func (r *openRange) size() int64 {
-	return int64(openRangeBytes + len(r.Message) + len(r.Fields) + len(r.Context.State))
+	size := openRangeBytes + len(r.Message) + len(r.Fields) + len(r.Context.State)
+	if r.Stack != nil {
+		size += frameBytes * len(r.Stack.Frames)
+	}
+	return int64(size)
 }
 
 // note updates the checkpoint with the next event of the stream.
 func (c *checkpoint) note(ev event.Event) {
 	// Only some events matter here.
 	switch e := ev.(type) {
-	case *event.Call, *event.Return, *event.Work, *event.Mark, *event.Watermark:
+	case *event.Call, *event.Return, *event.Work, *event.Mark, *event.Watermark, *event.Sample:
 	case *event.Push:
 		c.push(e)
 	case *event.Pop:
@@ -168,7 +172,7 @@ func (c *checkpoint) push(e *event.Push) {
 	stack := c.stack(&e.Header, e.Domain)
 	if stack != nil {
 		r := c.newRange()
-		r.Header, r.Annotation, r.ID, r.Context, r.startedIn = e.Header, e.Annotation, uint64(e.Depth), e.Context, nil
+		r.Header, r.Annotation, r.ID, r.Context, r.Stack, r.startedIn = e.Header, e.Annotation, uint64(e.Depth), e.Context, e.Stack, nil
 		c.open(r, stack)
 	}
 }
@@ -224,7 +228,7 @@ func (c *checkpoint) close(r *openRange) {
 		r.next.previous = r.previous
 	}
 	c.bytes -= r.size()
-	r.Message, r.Fields = "", ""
+	r.Message, r.Fields, r.Stack = "", "", nil
 	r.next, c.spare = c.spare, r
 }
 

@@ -20,6 +20,8 @@ type coder struct {
 	work        event.Work
 	texts       dictionary[string]
 	kernels     dictionary[event.Kernel]
+	frames      dictionary[event.Frame]
+	stacks      blockStacks
 
 	inSized          bool   // a sized part is being coded
 	entries, content []byte // that part's new dictionary entries and its data, when writing
@@ -27,11 +29,12 @@ type coder struct {
 }
 
 func (c *coder) reset(data, times []byte) {
-	clear(c.texts.numbers)
-	clear(c.kernels.numbers)
-	c.texts.values, c.kernels.values = c.texts.values[:0], c.kernels.values[:0]
+	c.texts.reset()
+	c.kernels.reset()
+	c.frames.reset()
+	c.stacks.reset()
 	*c = coder{reading: c.reading, data: column{bytes: data}, times: column{bytes: times}, texts: c.texts, kernels: c.kernels,
-		entries: c.entries, content: c.content}
+		frames: c.frames, stacks: c.stacks, entries: c.entries, content: c.content}
 }
 
 func (c *coder) failed() bool { return c.data.failed || c.times.failed }

@@ -7,6 +7,11 @@ type dictionary[T comparable] struct {
 	values  []T          // when reading
 }
 
+func (d *dictionary[T]) reset() {
+	clear(d.numbers)
+	d.values = d.values[:0]
+}
+
 // grow appends a zero entry, and returns it so that it can be read into.
 func (d *dictionary[T]) grow() *T {
 	var zero T

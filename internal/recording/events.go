@@ -16,7 +16,7 @@ var types = [...]event.Event{
 	16: &event.Call{}, &event.Return{}, &event.Work{}, &event.Watermark{}, &event.Gap{},
 	21: &event.Loss{}, &event.Notice{}, &event.Failure{}, &event.Compile{}, &event.Graph{},
 	26: &event.Switch{}, &event.Detach{},
-	firstSizedTag: &event.Deferred{}, &job.LiveGraph{},
+	firstSizedTag: &event.Deferred{}, &job.LiveGraph{}, &event.Sample{},
 }
 
 // For firstSizedTag and later tags, everything after the event's header is a sized part.
@@ -45,6 +45,7 @@ func (c *coder) event(ev event.Event) {
 		c.annotation(&e.Annotation)
 		number(c, &e.Depth)
 		c.context(&e.Context)
+		c.clearStack(&e.Stack)
 	case *event.Pop:
 		c.text(&e.Domain)
 		number(c, &e.Depth)
@@ -58,6 +59,7 @@ func (c *coder) event(ev event.Event) {
 		follow(c, &e.ID, &c.rangeID)
 		c.context(&e.Context)
 		c.flags(&e.Roams)
+		c.clearStack(&e.Stack)
 	case *event.RangeEnd:
 		delta(c, &e.ID, c.rangeID)
 		c.text(&e.Fields)
@@ -66,11 +68,15 @@ func (c *coder) event(ev event.Event) {
 		}
 	case *event.Mark:
 		c.annotation(&e.Annotation)
+		c.clearStack(&e.Stack)
 	case *event.Call:
 		follow(c, &e.Correlation, &c.correlation)
 		number(c, &e.Op)
 		number(c, &e.Graph)
 		c.callTarget(e)
+		if c.reading {
+			e.Stack, e.ByChance = nil, false
+		}
 	case *event.Return:
 		delta(c, &e.Correlation, c.correlation)
 		number(c, &e.Result)
@@ -127,6 +133,7 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.text(&e.Function)
 		c.text(&e.Error)
 		number(c, &e.Bytes)
+		c.clearStack(&e.Stack)
 	case *event.Compile:
 		c.time(&e.Start, e.Time)
 		c.time(&e.End, e.Start)
@@ -140,6 +147,8 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.sized(func() { c.deferred(e) })
 	case *job.LiveGraph:
 		c.sized(func() { c.liveGraph(e) })
+	case *event.Sample:
+		c.sized(func() { c.sample(e) })
 	case *event.Detach, *event.ProcessEnd, *event.ThreadEnd: // the header is all they have
 	case *unknownEvent:
 		c.sized(nil)
@@ -154,6 +163,18 @@ func (c *coder) deferred(e *event.Deferred) {
 	c.time(&e.Start, e.Time)
 	c.time(&e.End, e.Start)
 	c.flags(&e.Mark)
+}
+
+func (c *coder) sample(e *event.Sample) {
+	number(c, &e.State)
+	c.stack(&e.Stack)
+	c.time(&e.Age, 0)
+}
+
+func (c *coder) clearStack(stack **event.Stack) {
+	if c.reading {
+		*stack = nil
+	}
 }
 
 func (c *coder) liveGraph(e *job.LiveGraph) {

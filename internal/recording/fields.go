@@ -1,6 +1,11 @@
 package recording
 
-import "github.com/gpuspan/gpuspan/cupti/event"
+import (
+	"slices"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/job"
+)
 
 // A field that was added to an event after its release is written after the event, unless its value is
 // zero. It consists of fieldTag, the field's number, and a sized part.
@@ -12,6 +17,9 @@ const (
 	endTruncatedField
 	batchField
 	migrationField
+	stackField
+	byChanceField
+	nodeStacksField
 )
 
 // laterFields codes the fields that e's type has gained since it got its tag.
@@ -25,12 +33,43 @@ func (c *coder) laterFields(ev event.Event) {
 	case *event.Work:
 		field(c, batchField, &e.Batch, number)
 		field(c, migrationField, &e.Migration, number)
+	case *event.Call:
+		c.laterStack(&e.Stack)
+		if c.reading || e.ByChance {
+			field(c, byChanceField, &e.ByChance, (*coder).flag)
+		}
+	case *event.Push:
+		c.laterStack(&e.Stack)
+	case *event.RangeStart:
+		c.laterStack(&e.Stack)
+	case *event.Mark:
+		c.laterStack(&e.Stack)
+	case *event.Failure:
+		c.laterStack(&e.Stack)
+	case *job.LiveGraph:
+		present := !c.reading && slices.ContainsFunc(e.Nodes, func(n job.GraphNode) bool { return n.Stack != nil })
+		field(c, nodeStacksField, &present, func(c *coder, _ *bool) {
+			for i := 0; i < len(e.Nodes) && !c.failed(); i++ {
+				c.stack(&e.Nodes[i].Stack)
+			}
+		})
 	}
 }
 
+// laterStack codes an event's stack. Most events have none, and writing them then costs no call.
+func (c *coder) laterStack(stack **event.Stack) {
+	if c.reading || *stack != nil {
+		c.stackField(stack)
+	}
+}
+
+func (c *coder) stackField(stack **event.Stack) { field(c, stackField, stack, (*coder).stack) }
+
+func (c *coder) flag(b *bool) { c.flags(b) }
+
 func (c *coder) endFields(message *string, truncated *bool) {
 	field(c, endMessageField, message, (*coder).text)
-	field(c, endTruncatedField, truncated, func(c *coder, b *bool) { c.flags(b) })
+	field(c, endTruncatedField, truncated, (*coder).flag)
 }
 
 // field writes v unless it is zero. When reading, it reads v if that field comes next.

@@ -39,6 +39,12 @@ func FuzzReader(f *testing.F) {
 			f.Add(bytes.Clone(p.plain), file[headerSize:][:min(len(file)-headerSize, 400)])
 		}
 	}
+	withStacks := newEncoder()
+	for _, e := range stackEvents(3) {
+		withStacks.add(e)
+	}
+	withStacks.block()
+	f.Add(withStacks.plain, []byte(nil))
 	packer := newEncoder().zstd
 	f.Fuzz(func(t *testing.T, block, rest []byte) {
 		compressed := packer.EncodeAll(block, nil)

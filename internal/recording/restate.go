@@ -68,7 +68,7 @@ func (r *openRange) event() event.Event {
 	if r.startedIn != nil {
 		return &r.RangeStart
 	}
-	return &event.Push{Header: r.Header, Annotation: r.Annotation, Depth: int(r.ID), Context: r.Context}
+	return &event.Push{Header: r.Header, Annotation: r.Annotation, Depth: int(r.ID), Context: r.Context, Stack: r.Stack}
 }
 
 func (p *openProcess) appendState(events []event.Event) []event.Event {

@@ -14,6 +14,8 @@ import "encoding/binary"
 const (
 	textDictionary = iota + 1
 	kernelDictionary
+	frameDictionary
+	stackDictionary
 )
 
 // sized calls content, and makes a sized part of whatever content codes. When reading, a nil content skips the part.
@@ -43,7 +45,7 @@ func (c *coder) writeSized(content func()) {
 
 func (c *coder) readSized(content func()) {
 	entries := c.data.take(c.data.read())
-	for len(entries.rest()) > 0 {
+	for len(entries.rest()) > 0 && !c.failed() {
 		dictionary := entries.read()
 		c.readEntry(dictionary, entries.take(entries.read()))
 	}
@@ -71,6 +73,10 @@ func (c *coder) readEntry(dictionary uint64, entry column) {
 		c.readFrom(entry, column{}, func() { c.newText(c.texts.grow()) })
 	case kernelDictionary:
 		c.readFrom(entry, column{}, func() { c.kernel(c.kernels.grow()) })
+	case frameDictionary:
+		c.readFrom(entry, column{}, func() { c.frame(c.frames.grow()) })
+	case stackDictionary:
+		c.readFrom(entry, column{}, c.readStack)
 	}
 }
 

@@ -136,7 +136,9 @@ func (w *Writer) Write(e event.Event) {
 	}
 }
 
-func (w *Writer) full() bool { return int64(w.encoder.size()) >= min(blockSize, w.limit.Bytes/16) }
+func (w *Writer) full() bool {
+	return int64(w.encoder.size()) >= min(blockSize, w.limit.Bytes/16) || w.encoder.coder.stacks.frames >= blockFrames
+}
 
 // Close writes what is left.
 func (w *Writer) Close() {
