@@ -154,6 +154,7 @@ enum gs_flag {
   GS_SYNCHRONOUS = 1,    // GS_CALL: a copy or a launch that returns only when it is done
   GS_LOADED = 1,         // GS_RETURN: the call loaded a module
   GS_BY_CHANCE = 1,      // GS_STACK: the launch was picked at random
+  GS_FOR_LAUNCH = 2,     // GS_STACK: it is for a launch, a range or a mark
 };
 
 struct gs_head {

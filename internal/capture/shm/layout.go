@@ -93,6 +93,7 @@ const (
 	FlagSynchronous = 0x1
 	FlagLoaded      = 0x1
 	FlagByChance    = 0x1
+	FlagForLaunch   = 0x2
 
 	PayloadCut      = 0x1
 	PayloadFollowed = 0x2
