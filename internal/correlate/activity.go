@@ -19,7 +19,7 @@ func (c *Correlator) Activities() []model.Activity {
 		off := p.capture.GPUOff()
 		all = append(all, model.Activity{
 			Process: p.Process, Paused: p.capture.Paused(), UsesGPU: p.launches.Watermark() > 0 || off, GPUOff: off,
-			Ranges: p.ongoingRanges, Calls: p.ongoingCalls, Launches: p.ongoingLaunches,
+			Ranges: p.ongoingRanges, Calls: p.ongoingCalls, Launches: p.ongoingLaunches, Away: p.awayThreads,
 		})
 	}
 	return all
@@ -27,7 +27,7 @@ func (c *Correlator) Activities() []model.Activity {
 
 func (p *process) ongoingRanges(yield func(model.Ongoing) bool) {
 	for r := range p.open.each {
-		if !yield(model.Ongoing{Thread: r.Thread, Name: r.Name, Since: r.Start}) {
+		if !yield(model.Ongoing{Thread: r.Thread, Name: r.Name, Since: r.Start, Stack: r.Stack}) {
 			return
 		}
 	}
@@ -36,7 +36,7 @@ func (p *process) ongoingRanges(yield func(model.Ongoing) bool) {
 func (p *process) ongoingCalls(yield func(model.Ongoing) bool) {
 	for t := range p.threads.each {
 		op, since := t.callOp()
-		if op != 0 && int(op) < len(callNames) && !yield(model.Ongoing{Thread: &t.Thread, Name: callNames[op], Since: since}) {
+		if op != 0 && int(op) < len(callNames) && !yield(model.Ongoing{Thread: &t.Thread, Name: callNames[op], Since: since, Stack: t.callStack()}) {
 			return
 		}
 	}
@@ -44,7 +44,15 @@ func (p *process) ongoingCalls(yield func(model.Ongoing) bool) {
 
 func (p *process) ongoingLaunches(yield func(model.Ongoing) bool) {
 	for c := range p.launches.Unfinished {
-		if !yield(model.Ongoing{Thread: c.Thread, Name: p.run.names.launch(c), Range: c.RangeName, Since: c.Time}) {
+		if !yield(model.Ongoing{Thread: c.Thread, Name: p.run.names.launch(c), Range: c.RangeName, Since: c.Time, Stack: c.Stack}) {
+			return
+		}
+	}
+}
+
+func (p *process) awayThreads(yield func(*model.Thread, *event.Sample) bool) {
+	for t := range p.threads.each {
+		if t.sample.Time != 0 && !yield(&t.Thread, &t.sample) {
 			return
 		}
 	}

@@ -20,6 +20,7 @@ type currentCall struct {
 	time        int64
 	correlation uint64
 	stream      launches.Stream
+	stack       *event.Stack
 	compiled    bool           // CUPTI has reported that the call compiled code
 	launch      *launches.Call // nil unless the call is of a kind that gives the GPU work
 	node        graphs.Added   // valid if the call was captured into a graph
@@ -43,12 +44,13 @@ func (t *thread) computing() bool { return computes(t.call.op) }
 // returns, if it turns out to be a stall.
 func (p *process) call(t *thread, e *event.Call) {
 	p.abortCall(t, e.Time)
+	t.sample.Time = 0
 	correlation := p.launches.NoteCall(e.Correlation)
 	if p.capture.Off() {
 		return
 	}
 	p.capture.Called(correlation, e.Time)
-	t.call = currentCall{op: e.Op, time: e.Time, correlation: correlation, stream: launches.Stream{Context: e.Context, ID: e.Stream}}
+	t.call = currentCall{op: e.Op, time: e.Time, correlation: correlation, stream: launches.Stream{Context: e.Context, ID: e.Stream}, stack: e.Stack}
 	if isSync(e.Op) {
 		p.windows.beginWait()
 		p.noteWait(t, e.Time)
@@ -134,7 +136,7 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 
 // placeStall places the call that t is returning from as a stall without a launch.
 func (p *process) placeStall(t *thread, kind model.StallKind, returned int64, unfinished bool) {
-	call := model.Call{ID: t.ids.next(), Time: t.call.time, Returned: returned, Thread: &t.Thread, Op: t.call.op, Unfinished: unfinished}
+	call := model.Call{ID: t.ids.next(), Time: t.call.time, Returned: returned, Thread: &t.Thread, Stack: t.call.stack, Op: t.call.op, Unfinished: unfinished}
 	var stall *launches.Call
 	if !kind.Loads() || t.call.launch != nil {
 		stall = p.run.calls.Stall(call, kind)
@@ -183,6 +185,14 @@ func (t *thread) noteCompilation(correlation uint64) bool {
 	return found
 }
 
+// callStack returns the stack of the call that t is in, or nil.
+func (t *thread) callStack() *event.Stack {
+	if t.call.launch != nil {
+		return t.call.launch.Stack
+	}
+	return t.call.stack
+}
+
 // noteNode says that t's call, if it is in one, has made a graph node.
 func (t *thread) noteNode(node graphs.Added) {
 	if t.inCall() {
@@ -201,6 +211,6 @@ func (t *thread) restateCall(process uint32) *event.Call {
 	}
 	return &event.Call{
 		Header:      event.Header{Process: process, Thread: t.ID, Time: c.time},
-		Correlation: uint32(c.correlation), Op: c.op, Context: c.stream.Context, Stream: c.stream.ID,
+		Correlation: uint32(c.correlation), Op: c.op, Context: c.stream.Context, Stream: c.stream.ID, Stack: c.stack,
 	}
 }

@@ -83,7 +83,7 @@ func (c *Correlator) Handle(ev event.Event) {
 		}
 	case *event.Clock:
 		c.epoch = e.Unix - e.Time
-	case *event.Notice, *event.Sample:
+	case *event.Notice:
 	case *event.ProcessStart:
 		if old, ok := c.processes[h.Process]; ok {
 			c.endProcess(old, e.Time)

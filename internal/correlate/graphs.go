@@ -25,7 +25,7 @@ func (r *rangeNode) forGraphs() graphs.Range {
 
 func (p *process) changeGraph(t *thread, e *event.Graph) {
 	if p.graphs.MakesNode(e) {
-		t.noteNode(p.graphs.AddNode(e, p.parentFor(t).forGraphs()))
+		t.noteNode(p.graphs.AddNode(e, p.parentFor(t).forGraphs(), t.callStack()))
 	} else {
 		p.graphs.Change(e)
 	}

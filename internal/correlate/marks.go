@@ -17,7 +17,7 @@ func (p *process) mark(t *thread, e *event.Mark) {
 		return
 	}
 	p.Ledger.Marks++
-	m := model.Mark{Time: e.Time, Thread: &t.Thread, Name: "link", Annotation: e.Annotation}
+	m := model.Mark{Time: e.Time, Thread: &t.Thread, Stack: e.Stack, Name: "link", Annotation: e.Annotation}
 	m.Link = model.Ref{Trace: traceID(linked.TraceID), Span: spanID(linked.SpanID)}
 	if m.Link == (model.Ref{}) {
 		m.Name = p.run.names.label(e.Domain, e.Message).Name
@@ -34,7 +34,7 @@ func (p *process) mark(t *thread, e *event.Mark) {
 // failed makes a mark of a call that returned an error.
 func (p *process) failed(t *thread, e *event.Failure) {
 	p.Ledger.Calls++
-	m := model.Mark{ID: t.ids.next(), Time: e.Time, Thread: &t.Thread, Failure: new(*e), Name: e.Function + " failed"}
+	m := model.Mark{ID: t.ids.next(), Time: e.Time, Thread: &t.Thread, Failure: new(*e), Stack: e.Stack, Name: e.Function + " failed"}
 	if e.Error == outOfMemory {
 		var served *thread
 		if t.isHelper() {

@@ -126,7 +126,7 @@ func (p *process) placeMark(m model.Mark, parent *rangeNode) {
 	if parent == nil {
 		r := p.run.pool.newRange()
 		r.ID, r.Kind, r.Start, r.End, r.Thread = m.ID, model.LoneMark, m.Time, m.Time, m.Thread
-		r.Name, r.Link, r.Annotation = m.Name, m.Link, m.Annotation
+		r.Name, r.Link, r.Annotation, r.Stack = m.Name, m.Link, m.Annotation, m.Stack
 		p.seal(r, p.windows.forOutside())
 		return
 	}

@@ -83,11 +83,14 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	case *event.Compile:
 		p.backlog.addCompilation(e)
 		return
+	case *event.Sample: // traces are the same with and without samples
+		p.sampled(e)
+		return
 	}
 	p.now = max(p.now, h.Time)
 	switch e := ev.(type) {
 	case *event.Push:
-		p.begin(p.thread(h), model.Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, false)
+		p.begin(p.thread(h), model.Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, e.Stack, false)
 	case *event.Pop:
 		p.pop(p.thread(h), e)
 	case *event.RangeStart:

@@ -13,7 +13,7 @@ import (
 // This file begins and ends ranges.
 
 // begin opens a range on t. It returns nil if the range is filtered out or malformed.
-func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *event.Annotation, ids *event.SpanContext, fromGoroutine bool) *rangeNode {
+func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *event.Annotation, ids *event.SpanContext, stack *event.Stack, fromGoroutine bool) *rangeNode {
 	var caller event.SpanContext
 	if strings.HasPrefix(a.Message, callerPrefix) && !p.run.parseContext(&caller, callerPrefix, a.Message) {
 		return nil
@@ -30,7 +30,7 @@ func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *eve
 	}
 	r := p.run.pool.newRange()
 	r.ID, r.Kind, r.Start, r.Thread, r.Label = t.ids.next(), kind, at, &t.Thread, label
-	r.Annotation = *a
+	r.Annotation, r.Stack = *a, stack
 	r.Untraced, r.Incomplete = p.capture.Off(), p.capture.Paused()
 	r.thread, r.isOpen, r.key, r.order, r.under = t, true, key, p.open.nextOrder(), t.pushed()
 	r.fromGoroutine, r.threadless = fromGoroutine, fromGoroutine && r.under == nil
@@ -123,7 +123,7 @@ func (p *process) startRange(t *thread, e *event.RangeStart) {
 	if old != nil {
 		p.close(old, e.Time, true)
 	}
-	r := p.begin(t, model.Started, e.ID, e.Time, &e.Annotation, &e.Context, e.Roams)
+	r := p.begin(t, model.Started, e.ID, e.Time, &e.Annotation, &e.Context, e.Stack, e.Roams)
 	end := p.open.earlyEndOf(e)
 	if r != nil && end != nil {
 		p.annotateEnd(r, end.Message, end.Fields, end.Truncated)

@@ -14,8 +14,9 @@ type thread struct {
 	model.Thread
 	ids      sequence
 	ended    bool
-	launches bool      // it has given the GPU work
-	shortage *shortage // a lack of GPU memory from which it has not been seen to recover
+	launches bool         // it has given the GPU work
+	sample   event.Sample // the latest; its Time is 0 if the thread has made a call since
+	shortage *shortage    // a lack of GPU memory from which it has not been seen to recover
 
 	open        list        // its open ranges in the order begun, without those that are suspended
 	stacks      domainLists // its pushed ranges
@@ -99,6 +100,15 @@ func (p *process) endThread(h *event.Header) {
 	p.helpers.updateCandidate(t)
 	delete(p.threads.byID, h.Thread)
 	p.threads.latest = nil
+}
+
+// sampled takes a sample of a thread that is away from CUDA. A sample is no span, so the ledger does not count it.
+func (p *process) sampled(e *event.Sample) {
+	t := p.threads.find(e.Thread)
+	if t == nil || t.inCall() || p.capture.Off() {
+		return
+	}
+	t.sample = *e
 }
 
 // gap is called when a thread has lost events because the buffer was full.

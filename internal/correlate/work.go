@@ -175,6 +175,7 @@ func (p *process) judged(v launches.Verdict) {
 	c, name := v.Call, p.run.names.launch(v.Call)
 	if v.Suspect != nil {
 		v.Suspect.Name, v.Suspect.Range, v.Suspect.Process, v.Suspect.Age = name, c.RangeName, p.String(), p.now-c.Time
+		v.Suspect.Stack = c.Stack
 		command := p.run.command
 		if len(command.Suspects) < maxSuspects {
 			command.Suspects = append(command.Suspects, v.Suspect)

@@ -4,6 +4,7 @@
 package eventtest
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -26,10 +27,13 @@ type Stream struct {
 	Correlation uint32
 	// GPUTime is the total duration of the work that was queued.
 	GPUTime int64
+	// Stack goes with each call, range, mark and sample that has none of its own. See [Stream.At].
+	Stack *event.Stack
 
-	depths  map[stack]int
-	gpuIdle int64         // when the GPU finishes the work that was queued
-	queued  []*event.Work // the work that Flush has yet to deliver
+	byChance bool
+	depths   map[stack]int
+	gpuIdle  int64         // when the GPU finishes the work that was queued
+	queued   []*event.Work // the work that Flush has yet to deliver
 }
 
 // A stack identifies the pushed ranges that one thread has in one domain.
@@ -100,7 +104,7 @@ func (s *Stream) Push(message string) {
 // PushWith opens the range that e describes, and fills in its header and depth.
 func (s *Stream) PushWith(e event.Push) {
 	at := stack{s.Process, s.Thread, e.Domain}
-	e.Depth = s.depths[at]
+	e.Depth, e.Stack = s.depths[at], cmp.Or(e.Stack, s.Stack)
 	s.depths[at]++
 	s.Emit(&e)
 }
@@ -126,5 +130,5 @@ func (s *Stream) In(message string, body func()) {
 
 // Mark adds a mark in the default domain.
 func (s *Stream) Mark(message string) {
-	s.Emit(&event.Mark{Annotation: event.Annotation{Message: message}})
+	s.Emit(&event.Mark{Annotation: event.Annotation{Message: message}, Stack: s.Stack})
 }

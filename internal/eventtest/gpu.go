@@ -16,6 +16,9 @@ func (s *Stream) CallWith(e event.Call, inside func()) {
 	s.Correlation++
 	id := s.Correlation
 	e.Correlation = id
+	if e.Stack == nil {
+		e.Stack, e.ByChance = s.Stack, s.byChance
+	}
 	s.Emit(&e)
 	if inside != nil {
 		inside()

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/ledger"
 )
@@ -54,6 +55,7 @@ type Pending struct {
 	Name    string
 	Range   string // the innermost range at the launch, if any
 	Process string
-	Later   uint64 // the number of later launches on its stream, whose outcome is unknown too
+	Stack   *event.Stack // of the launch; nil if none was taken
+	Later   uint64       // the number of later launches on its stream, whose outcome is unknown too
 	Age     int64
 }

@@ -45,6 +45,10 @@ type node struct {
 	captured *captured // the same as Range
 	position uint64    // in the graph that it was made for
 	text     int       // the bytes of the captured ranges that were made for it
+
+	// An update may give a node the stack of other code. Launches before that still ran the earlier node.
+	since   int64
+	earlier *node // nil if it is not known any more
 }
 
 func newNode(in *captured, position uint64) *node {
@@ -108,16 +112,16 @@ type Added struct {
 // Valid reports whether a is a node.
 func (a Added) Valid() bool { return a.graph != nil }
 
-// AddNode takes an event for which [Table.MakesNode] is true. The node is made in the given range, which
-// may be nil.
-func (t *Table) AddNode(e *event.Graph, in Range) Added {
+// AddNode takes an event for which [Table.MakesNode] is true. The node is made in the given range, by a call
+// with the given stack. Either may be nil.
+func (t *Table) AddNode(e *event.Graph, in Range, stack *event.Stack) Added {
 	g := t.byID[e.ID]
 	g.count++
 	added, before := Added{graph: g, id: e.Node}, g.made
 	innermost := g.capture(in)
-	if innermost != nil {
+	if innermost != nil || stack != nil {
 		added.node = newNode(innermost, g.count)
-		added.node.text = g.made - before
+		added.node.text, added.node.Stack = g.made-before, stack
 		t.keep(g, e.Node, added.node)
 	}
 	return added
@@ -155,10 +159,15 @@ func (t *Table) keep(g *graph, id uint64, n *node) {
 // update stops trusting what is known of a graph's nodes, unless the new nodes were made alike. An id of 0
 // means that any graph may have been updated.
 func (t *Table) update(e *event.Graph) {
-	from := t.digest(t.byID[uint32(e.From)])
+	source := t.byID[uint32(e.From)]
+	from, stacks := t.digest(source), t.stacks(source)
 	check := func(g *graph) {
-		if g != nil && g.changed == 0 && t.digest(g) != from {
+		switch {
+		case g == nil || g.changed != 0:
+		case t.digest(g) != from:
 			g.changed = e.Time
+		default:
+			t.replaceStacks(g, stacks, e)
 		}
 	}
 	check(t.byID[e.ID])
@@ -169,14 +178,50 @@ func (t *Table) update(e *event.Graph) {
 	}
 }
 
-// digest returns a hash of all that is known of g's nodes.
+// stacks returns the stacks of g's nodes by their positions. The graph may be nil.
+func (t *Table) stacks(g *graph) map[uint64]*event.Stack {
+	if g == nil {
+		return nil
+	}
+	stacks := map[uint64]*event.Stack{}
+	for _, id := range g.known {
+		n := t.nodes[id].node
+		if n != nil && n.Stack != nil {
+			stacks[n.position] = n.Stack
+		}
+	}
+	return stacks
+}
+
+// replaceStacks gives g's nodes the stacks of the nodes that update e took their parameters from. If it is unknown
+// which graph was updated, a node whose stack may have changed has none from then on.
+func (t *Table) replaceStacks(g *graph, stacks map[uint64]*event.Stack, e *event.Graph) {
+	for _, id := range g.known {
+		old := t.nodes[id].node
+		if old == nil || sameCode(old.Stack, stacks[old.position]) {
+			continue
+		}
+		next, earlier := *old, *old
+		next.Stack, next.since, next.earlier, earlier.earlier = stacks[old.position], e.Time, &earlier, nil
+		if e.ID == 0 {
+			next.Stack = nil
+		}
+		t.nodes[id] = nodeOf{&next, g}
+	}
+}
+
+func sameCode(a, b *event.Stack) bool {
+	return a == b || a != nil && b != nil && slices.Equal(a.Frames, b.Frames)
+}
+
+// digest returns a hash of the ranges and parameters of g's nodes.
 func (t *Table) digest(g *graph) (sum model.SpanID) {
 	if g == nil {
 		return 0
 	}
 	for _, id := range g.known {
 		n := t.nodes[id].node
-		if n == nil {
+		if n == nil || n.captured == nil && n.ParamSizes == nil {
 			continue
 		}
 		hash := model.SpanID(n.position)
@@ -193,10 +238,18 @@ func (t *Table) digest(g *graph) (sum model.SpanID) {
 
 // Node returns what was true of a node when its graph was launched, or nil if that is unknown.
 func (t *Table) Node(id uint64, launched int64) *model.Node {
-	if n, ok := t.nodes[id]; ok && (n.graph.changed == 0 || launched < n.graph.changed) {
-		return &n.node.Node
+	of, ok := t.nodes[id]
+	if !ok || of.graph.changed != 0 && launched >= of.graph.changed {
+		return nil
 	}
-	return nil
+	n := of.node
+	if launched < n.since && n.earlier != nil {
+		n = n.earlier
+	}
+	if launched < n.since {
+		return &model.Node{Range: n.Range, ParamSizes: n.ParamSizes}
+	}
+	return &n.Node
 }
 
 // Forget drops the graphs that were destroyed before the GPU watermark, whose work has all been reported.

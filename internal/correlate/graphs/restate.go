@@ -47,7 +47,7 @@ func (t *Table) describe(g *graph) *job.LiveGraph {
 			e.Ranges = append(e.Ranges, job.GraphRange{Parent: numbers[c.parent], Annotation: c.Annotation})
 			numbers[c] = uint64(len(e.Ranges))
 		}
-		e.Nodes = append(e.Nodes, job.GraphNode{ID: id, Range: numbers[n.captured], Position: n.position, ParamSizes: n.ParamSizes})
+		e.Nodes = append(e.Nodes, job.GraphNode{ID: id, Range: numbers[n.captured], Position: n.position, ParamSizes: n.ParamSizes, Stack: n.Stack})
 	}
 	return e
 }
@@ -82,7 +82,7 @@ func (t *Table) Restore(e *job.LiveGraph, name func(*event.Annotation) (name str
 	}
 	for _, from := range e.Nodes {
 		n := newNode(numbered(from.Range), from.Position)
-		n.ParamSizes = from.ParamSizes
+		n.ParamSizes, n.Stack = from.ParamSizes, from.Stack
 		t.keep(g, from.ID, n)
 	}
 }

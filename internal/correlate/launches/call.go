@@ -166,6 +166,6 @@ func (c *Call) event(process uint32) *event.Call {
 	return &event.Call{
 		Header:      event.Header{Process: process, Thread: c.Thread.ID, Time: c.Time},
 		Correlation: uint32(c.correlation), Op: c.Op, Graph: c.graph, Capturing: c.capturing, Synchronous: c.synchronous,
-		Context: c.context, Stream: c.Stream, Kernel: c.symbol,
+		Context: c.context, Stream: c.Stream, Kernel: c.symbol, Stack: c.Stack, ByChance: c.ByChance,
 	}
 }

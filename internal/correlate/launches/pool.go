@@ -33,6 +33,7 @@ func (p *Pool) StandIn(id model.SpanID, start int64, late *Call) *Call {
 	c.ID, c.Time, c.launches = id, start, true
 	if late != nil {
 		c.Time, c.Thread, c.KernelParamSizes = late.Time, late.Thread, late.KernelParamSizes
+		c.Stack, c.ByChance, c.Forward = late.Stack, late.ByChance, late.Forward
 	}
 	return c
 }
@@ -40,7 +41,7 @@ func (p *Pool) StandIn(id model.SpanID, start int64, late *Call) *Call {
 // OutcomeStandIn returns a settled copy of a released call, to carry the outcome that came too late for it.
 func (p *Pool) OutcomeStandIn(late *Call) *Call {
 	c := p.get(excused)
-	c.Call = model.Call{ID: late.ID.Derive(0, 0), Time: late.Time, Returned: late.Returned, Thread: late.Thread, Op: late.Op}
+	c.Call = model.Call{ID: late.ID.Derive(0, 0), Time: late.Time, Returned: late.Returned, Thread: late.Thread, Stack: late.Stack, Op: late.Op}
 	c.Stream, c.symbol, c.launches = late.Stream, late.symbol, true
 	return c
 }

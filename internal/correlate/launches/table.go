@@ -55,6 +55,7 @@ func (t *Table) Launch(id model.SpanID, thread *model.Thread, e *event.Call) *Ca
 		c.state = optional
 	}
 	c.ID, c.Time, c.Thread, c.Op = id, e.Time, thread, e.Op
+	c.Stack, c.ByChance = e.Stack, e.ByChance
 	c.launches, c.synchronous, c.symbol, c.graph = true, e.Synchronous, e.Kernel, e.Graph
 	c.capturing, c.context, c.Stream = e.Capturing, e.Context, e.Stream
 	c.holders |= heldByThread
