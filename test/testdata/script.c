@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "../../internal/capture/core/cupti_abi.h"
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
@@ -161,6 +162,13 @@ static void obey(char *order) {
   ON("recorded") printf("%d\n", has_ever_recorded());
   ON("recording") printf("%d\n", is_recording());
   ON("sleep") usleep(1000 * n);
+  ON("spin") for (clock_t end = clock() + n * (CLOCKS_PER_SEC / 1000); clock() < end;);
+  ON("files") { // prints how many descriptors are open
+    int count = 0;
+    for (int fd = 0; fd < 1024; fd++)
+      count += fcntl(fd, F_GETFD) >= 0;
+    printf("%d\n", count);
+  }
   ON("flushed") await_flush();
   ON("buffers") print_buffers();
   ON("load") dlopen(argument, RTLD_NOW | RTLD_GLOBAL);

@@ -10,8 +10,10 @@
 #include "gpu_flusher.h"
 #include "gpu_graphs.h"
 #include "gpu_resources.h"
+#include "gpu_sampler.h"
 #include "gpu_switches.h"
 #include "guest.h"
+#include "stacks.h"
 #include "writer.h"
 #include <errno.h>
 
@@ -36,6 +38,9 @@ static void start(void) {
   gs_start_capture();
   gs_expect_guest();
   gs_succeeds(gs_start_flusher(), "pthread_create");
+  // In a Go program, a thread's state says nothing of the goroutine that launched from it.
+  if (gs_stacks_on() && !gs_has_option(GS_IN_PROCESS) && !exits_unseen)
+    gs_start_sampler(); // Without it, idle time only lacks its lines.
   if (gs_has_option(GS_KERNEL_PARAMS) && !gs_driver()->FuncGetParamInfo)
     gs_notify(GS_NO_KERNEL_PARAMS, 0, NULL);
 }

@@ -3,6 +3,8 @@
 //
 //   gpu             attaches to CUPTI and starts the other parts
 //   gpu_calls       records the program's calls to the driver
+//   gpu_stacks      chooses the calls whose stacks are taken
+//   gpu_sampler     runs the thread that samples threads that are away from CUDA
 //   guest           stands in for CUPTI towards the program's own profiler
 //   guest_scoped    turns that profiler's newer calls into the classic ones
 //   gpu_resources   records streams and graphs

@@ -8,9 +8,11 @@
 #include "gpu_functions.h"
 #include "gpu_graphs.h"
 #include "gpu_resources.h"
+#include "gpu_stacks.h"
 #include "gpu_switches.h"
 #include "guest.h"
 #include "guest_records.h"
+#include "stacks.h"
 #include "writer.h"
 #include <stdlib.h>
 
@@ -26,6 +28,7 @@ enum extra {
   SIZE_SECOND, // where an allocation has its size
   MAY_FAIL,    // libraries try the call to see whether it works, so a failure is not recorded
   SYNCHRONOUS,
+  ON_DEVICE, // a copy that does not involve the host
   BEGIN_CAPTURE,
   END_CAPTURE,
   INSTANTIATE_GRAPH,
@@ -57,7 +60,6 @@ static const struct {
     {"cuLaunchCooperativeKernel", {GS_API_KERNEL, FUNCTION_FIRST}},
     {"cuLaunch", {GS_API_KERNEL, NOTHING}},
     {"cuGraphLaunch", {GS_API_GRAPH, NOTHING}},
-    {"cuMemcpy", {GS_API_MEMCPY, NOTHING}},
     {"cuMemBatchDecompress", {GS_API_MEMCPY, DECOMPRESS}},
     {"cuMemset", {GS_API_MEMSET, NOTHING}},
     {"cuStreamSynchronize", {GS_API_STREAM_SYNC, NOTHING}},
@@ -120,9 +122,12 @@ static int32_t captures; // counts the streams that are being captured into grap
 static bool flushed_after_fault;
 
 static struct role role_of(const char *function) {
-  if (strstr(function, "cuMemcpy") && !strstr(function, "Async") && !strstr(function, "DtoD") &&
-      !strstr(function, "Peer"))
-    return (struct role){GS_API_MEMCPY, SYNCHRONOUS};
+  if (strncmp(function, "cuMemcpy", strlen("cuMemcpy")) == 0) {
+    bool on_device = strstr(function, "DtoD") || strstr(function, "Peer");
+    return (struct role){GS_API_MEMCPY, on_device                   ? ON_DEVICE
+                                        : strstr(function, "Async") ? NOTHING
+                                                                    : SYNCHRONOUS};
+  }
   for (size_t i = 0; i < sizeof families / sizeof *families; i++)
     if (strncmp(function, families[i].prefix, strlen(families[i].prefix)) == 0)
       return families[i].role;
@@ -183,6 +188,26 @@ static struct gs_call describe(struct role role, const struct gs_cupti_call *cal
   return c;
 }
 
+static enum gs_call_class class_of(struct role role, uint8_t flags) {
+  if (role.api == GS_API_LOOKUP)
+    return GS_CLASS_LOOKUP;
+  if (role.api > GS_API_GRAPH)
+    return GS_CLASS_STALL;
+  if (flags & GS_SYNCHRONOUS)
+    return GS_CLASS_BLOCKING;
+  if (flags & GS_CAPTURING || role.api == GS_API_GRAPH ||
+      (role.api == GS_API_MEMCPY && role.extra != ON_DEVICE))
+    return GS_CLASS_RARE_LAUNCH;
+  return GS_CLASS_LAUNCH;
+}
+
+// Returns a number for what a call launches or looks up.
+static uint64_t identity_of(const struct gs_call *c, const struct gs_cupti_arguments *a) {
+  if (c->id == GS_API_LOOKUP && a)
+    return (uintptr_t)a->second;
+  return c->name ? (uint64_t)c->name << 8 : c->id;
+}
+
 static void write_call(struct role role, bool has_own_stream, const struct gs_cupti_call *call) {
   struct gs_call c = describe(role, call);
   if (c.stream == 0 && has_own_stream)
@@ -193,6 +218,7 @@ static void write_call(struct role role, bool has_own_stream, const struct gs_cu
                ? GS_SYNCHRONOUS
                : 0;
   struct gs_thread *t = gs_thread();
+  gs_before_call(t, class_of(role, flags), identity_of(&c, call->arguments));
   struct gs_call *r = gs_reserve(t, sizeof c, GS_LOST_DETAIL);
   if (r) {
     t->loaded_module = false;
@@ -254,8 +280,9 @@ static void on_failure(struct role role, const struct gs_cupti_call *call) {
                 ? arguments->bytes
                 : 0,
   };
-  gs_write_annotation(gs_thread(), a, gs_narrow_text(call->function, GS_MAX_MESSAGE),
-                      GS_LOST_DETAIL);
+  struct gs_thread *t = gs_thread();
+  gs_take_stack(t, 0);
+  gs_write_annotation(t, a, gs_narrow_text(call->function, GS_MAX_MESSAGE), GS_LOST_DETAIL);
 }
 
 // Returns the string id of a launch's parameter sizes, if they are wanted.
@@ -285,6 +312,16 @@ static uint32_t on_success(struct role role, const struct gs_cupti_arguments *ar
   return 0;
 }
 
+static void write_return(const struct gs_cupti_call *call, uint64_t sizes) {
+  struct gs_thread *t = gs_thread();
+  struct gs_brief *r = gs_reserve(t, sizeof *r, GS_LOST_DETAIL);
+  if (!r)
+    return;
+  r->id = sizes << 32 | (uint32_t)*call->result;
+  gs_commit(t, GS_RETURN, t->loaded_module ? GS_LOADED : 0, sizeof *r, call->correlation);
+  gs_after_call(t, r->head.stamp);
+}
+
 static void on_return(struct role role, const struct gs_cupti_call *call) {
   uint64_t sizes = 0;
   bool on = gs_capture_now() == GS_ON;
@@ -299,11 +336,8 @@ static void on_return(struct role role, const struct gs_cupti_call *call) {
     const struct gs_cupti_arguments *a = call->arguments;
     gs_on_instantiated(a && !*call->result ? *(void **)a->first : NULL);
   }
-  if (role.api && on) {
-    struct gs_thread *t = gs_thread();
-    gs_write_brief(t, GS_RETURN, t && t->loaded_module ? GS_LOADED : 0, call->correlation,
-                   sizes << 32 | (uint32_t)*call->result);
-  }
+  if (role.api && on)
+    write_return(call, sizes);
   flush_if_fatal(*call->result);
 }
 

@@ -109,7 +109,7 @@ INLINE void annotate(struct gs_thread *t, enum gs_kind kind, uint32_t domain, ui
   }
   enum gs_loss loss = kind == GS_MARK ? GS_LOST_MARKS : GS_LOST_RANGES;
   if (__builtin_expect(gs_all_stacks(), 0))
-    gs_take_stack(t, 0);
+    gs_take_stack(t, GS_FOR_LAUNCH);
   // The usual case has an annotation of its own, which the compiler can then keep in registers.
   if (__builtin_expect(
           from->payload_type != GS_NVTX_PAYLOAD_SCHEMAS && from->message_type != GS_NVTX_WIDE, 1)) {

@@ -147,7 +147,7 @@ func TestPartsKeepTheirStateAndFormNoCircle(t *testing.T) {
 		"names":          {"gs_domains"},
 		"nvtx_forward":   {"gs_has_second_tool"},
 		"segment":        {"gs_chunk_count", "gs_current_segment", "gs_uses_tsc"},
-		"stacks":         {"gs_private_all_stacks"},
+		"stacks":         {"gs_private_all_stacks", "gs_private_stacks_on"},
 		"thread":         {"gs_thread_buckets", "gs_tid_offset"},
 		"writer":         {"gs_epoch"},
 	}

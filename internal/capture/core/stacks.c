@@ -5,8 +5,7 @@
 #include "python.h"
 #include "writer.h"
 
-bool gs_private_all_stacks;
-static bool stacks_on;
+bool gs_private_stacks_on, gs_private_all_stacks;
 
 void gs_stacks_init(uint32_t options) {
   bool on = !(options & GS_NO_STACKS);
@@ -14,12 +13,12 @@ void gs_stacks_init(uint32_t options) {
     gs_python_init();
     gs_native_init();
   }
-  __atomic_store_n(&stacks_on, on, __ATOMIC_RELEASE);
+  __atomic_store_n(&gs_private_stacks_on, on, __ATOMIC_RELEASE);
   __atomic_store_n(&gs_private_all_stacks, on && options & GS_ALL_STACKS, __ATOMIC_RELAXED);
 }
 
 void gs_take_stack(struct gs_thread *t, uint8_t flags) {
-  if (!t || t->busy || !__atomic_load_n(&stacks_on, __ATOMIC_ACQUIRE))
+  if (!t || t->busy || !gs_stacks_on())
     return;
   uint32_t stack;
   if (!gs_python_stack(t, &stack))

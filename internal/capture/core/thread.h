@@ -29,6 +29,16 @@ struct gs_ranges {
   uint16_t generation;  // of the domain that these ranges belong to
 };
 
+// What a thread remembers, in order to choose the launches whose stacks it takes.
+struct gs_launch_choice {
+  const uint8_t *after_call;  // room.next when its latest CUDA call returned
+  struct gs_watched *watched; // where the sampler looks for it, or NULL
+  uint32_t until_chance;      // how many more launches pass before one is picked at random
+  uint32_t random;
+  bool has_seen;      // seen is not all zero
+  uint16_t seen[128]; // hashes of the kernels that it has launched lately
+};
+
 struct gs_thread {
   pid_t owner; // the kernel's id for the thread
   pthread_t self;
@@ -44,6 +54,8 @@ struct gs_thread {
   // These say what was lost. The agent is told once there is room again.
   uint64_t gap_since;
   bool lost_range_end;
+
+  struct gs_launch_choice choice;
 
   struct gs_ranges stacks[GS_MAX_DOMAINS];
   int32_t
