@@ -16,6 +16,8 @@ const (
 	wholeGraphs, largeBudget                       = "gpuspan, whole graphs", "gpuspan, 12%" // more than CUPTI costs while its records are off, so that some capture fits
 	smallBuffers                                   = "null tool, 64 KiB"
 	asGo                                           = "gpuspan, as for Go"
+	noStacks, allStacks, operators                 = "gpuspan, no stacks", "gpuspan, all stacks", "gpuspan, all stacks and operators"
+	torchStacks                                    = "torch.profiler with stacks"
 	baseline                                       = "baseline"
 )
 
@@ -31,6 +33,8 @@ func (b *bench) tools() []tool {
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
 		b.under(wholeGraphs, "--whole-graphs"), b.under(largeBudget, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
+		b.under(noStacks, "--stacks=off"), b.under(allStacks, "--stacks=all"), b.under(operators, "--stacks=all", "--operators"),
+		{torchStacks, []string{"env", "TORCH_PROFILER=stacks"}},
 	}
 	// This runs a copy of the worker that has the ELF section by which the capture library recognises a Go program.
 	tools = append(tools, tool{asGo, append(b.under(asGo).wrapper, "sh", "-c", `exec "$0-go" "$@"`)})
@@ -69,24 +73,58 @@ func (b *bench) compare(program []string, comparisons ...*comparison) {
 		if start > 0 && spent+spent/time.Duration(start) > *limit {
 			break
 		}
-		workers := map[string]*worker{}
-		for _, t := range b.tools() {
-			if slices.ContainsFunc(comparisons, func(c *comparison) bool { return slices.Contains(c.tools, t.name) }) {
-				workers[t.name] = b.start(t, program...)
-			}
-		}
+		workers := b.startTools(program, comparisons)
 		for _, c := range comparisons {
 			c.run(workers, start)
 		}
-		var stopping sync.WaitGroup
-		for _, w := range workers {
-			stopping.Go(w.stop)
-		}
-		stopping.Wait()
+		stopAll(workers)
 	}
 	for _, c := range comparisons {
 		c.report()
 	}
+}
+
+// compareAtOnce is like compare, but makes all starts at the same time. That suits a program that starts slowly and needs little memory.
+func (b *bench) compareAtOnce(program []string, comparisons ...*comparison) {
+	var sets []map[string]*worker
+	for range *starts {
+		sets = append(sets, b.startTools(program, comparisons))
+	}
+	for _, workers := range sets {
+		for _, w := range workers {
+			w.do(order{comparisons[0].workload, 1, 0}) // No worker may still be starting while another is timed.
+		}
+	}
+	for start, workers := range sets {
+		for _, c := range comparisons {
+			c.run(workers, start)
+		}
+	}
+	for _, c := range comparisons {
+		c.report()
+	}
+	stopAll(sets...)
+}
+
+// startTools starts the program under each tool that a comparison has.
+func (b *bench) startTools(program []string, comparisons []*comparison) map[string]*worker {
+	workers := map[string]*worker{}
+	for _, t := range b.tools() {
+		if slices.ContainsFunc(comparisons, func(c *comparison) bool { return slices.Contains(c.tools, t.name) }) {
+			workers[t.name] = b.start(t, program...)
+		}
+	}
+	return workers
+}
+
+func stopAll(sets ...map[string]*worker) {
+	var stopping sync.WaitGroup
+	for _, workers := range sets {
+		for _, w := range workers {
+			stopping.Go(w.stop)
+		}
+	}
+	stopping.Wait()
 }
 
 func (c *comparison) run(workers map[string]*worker, start int) {
@@ -113,7 +151,7 @@ func (c *comparison) report() {
 	for _, name := range c.tools[1:] {
 		report(name+" / "+c.tools[0], ratios(c.ns[name], c.ns[c.tools[0]]))
 	}
-	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {paused, floorOff}} {
+	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {paused, floorOff}, {traced, noStacks}, {allStacks, noStacks}, {operators, torchStacks}} {
 		a, b := c.ns[pair[0]], c.ns[pair[1]]
 		if a != nil && b != nil && pair[1] != c.tools[0] {
 			report(pair[0]+" / "+pair[1], ratios(a, b))
@@ -155,6 +193,17 @@ func (b *bench) pytorch() {
 		&comparison{title: "GPT-2, training step", order: order{"train", 1, 0.15}, measure: median, tools: []string{untraced, floor, traced, nsys, torchProfiler, budgeted}},
 		&comparison{title: "GPT-2, one token under emit_nvtx", order: order{"emit_nvtx", 1, 0.1}, measure: median, tools: []string{untraced, traced, nsys}},
 	)
+}
+
+// stacks shows what stacks cost a program that is bound by its host.
+func (b *bench) stacks() {
+	b.compareAtOnce(b.python(), &comparison{
+		title: "stacks: GPT-2, one token", order: order{"token", 1, 0.06}, measure: median,
+		tools: []string{untraced, noStacks, traced, allStacks, operators, torchStacks},
+	})
+	b.compareAtOnce(b.worker(), &comparison{
+		title: "stacks: empty launch", order: order{"launch", 1, 0.03}, measure: mean, tools: []string{noStacks, traced, allStacks},
+	})
 }
 
 // budget gives each turn enough time for several capture periods, because a worker earns one while it waits for its turn.

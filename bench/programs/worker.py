@@ -45,6 +45,8 @@ for order in orders:
     with contextlib.ExitStack() as around:
         if workload == "emit_nvtx":
             around.enter_context(torch.autograd.profiler.emit_nvtx())
+        elif os.environ.get("TORCH_PROFILER") == "stacks":
+            around.enter_context(torch.profiler.profile(with_stack=True))
         elif "TORCH_PROFILER" in os.environ:
             around.enter_context(torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]))
         if step is train:

@@ -66,7 +66,7 @@ func needGPU(t *testing.T) (uuid, model string) {
 func compile(source string) func() error {
 	build, known := built.LoadOrStore(source, sync.OnceValue(func() error {
 		path := filepath.Join(work, source)
-		out, err := exec.Command("nvcc", "-O2", "-arch=native", "-o", strings.TrimSuffix(path, ".cu"), path, "-lcuda", "-ldl").CombinedOutput()
+		out, err := exec.Command("nvcc", "-O2", "-g", "-arch=native", "-o", strings.TrimSuffix(path, ".cu"), path, "-lcuda", "-ldl").CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("compiling %s: %w\n%s", source, err, out)
 		}

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -38,6 +40,8 @@ var loops = []loop{
 	{name: "no-loop", command: "no_loop.py"},
 
 	{name: "slow-loader", command: "slow_loader.py", finding: "starved", uneven: true},
+	{name: "decoding-loader", command: "decoding_loader.py", finding: "starved"},
+	{name: "scratch-buffers", command: "scratch_buffers.cu", finding: "alloc-in-loop"},
 	{name: "log-norms", command: "phases.py --log-norms", finding: "sync-in-loop"},
 	{name: "empty-cache", command: "empty_cache.py", finding: "alloc-in-loop"},
 	{name: "pinned-staging", command: "pinned_staging.cu", finding: "alloc-in-loop"},
@@ -102,7 +106,7 @@ type loopReport struct {
 		Mean   float64 `json:"mean_ns"`
 		Busy   float64 `json:"busy_ns"`
 	}
-	Findings []struct{ Kind string }
+	Findings []struct{ Kind, Site string }
 }
 
 func (l loop) check(t *testing.T, r *loopRun) {
@@ -129,6 +133,7 @@ func (l loop) check(t *testing.T, r *loopRun) {
 	var first string
 	if len(report.Findings) > 0 {
 		first = report.Findings[0].Kind
+		l.checkSite(t, report.Findings[0].Site)
 	}
 	if first != l.finding {
 		t.Errorf("the first finding is %q, want %q", first, l.finding)
@@ -147,6 +152,25 @@ func (l loop) check(t *testing.T, r *loopRun) {
 	wantNear(t, "the summary's count", count, own.Steps)
 	step, _ := time.ParseDuration(live[2] + live[3])
 	wantNear(t, "the summary's mean", float64(step), own.Mean)
+}
+
+// checkSite checks that a finding names a line that has the comment "guilty", if the program has any.
+func (l loop) checkSite(t *testing.T, site string) {
+	t.Helper()
+	path := filepath.Join(work, "programs/loops", strings.Fields(l.command)[0])
+	source, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var guilty []string
+	for i, line := range strings.Split(string(source), "\n") {
+		if strings.Contains(line, "# guilty") || strings.Contains(line, "// guilty") {
+			guilty = append(guilty, path+":"+strconv.Itoa(i+1))
+		}
+	}
+	if guilty != nil && !slices.Contains(guilty, site) {
+		t.Errorf("the first finding names %q, want one of %v", site, guilty)
+	}
 }
 
 // stepsLine matches the summary's line about a loop. Its groups are the count, and the mean and its unit.

@@ -14,6 +14,6 @@ frame = cp.empty((SIZE, SIZE), cp.float32)
 watch = Stopwatch()
 for step in range(STEPS):
     watch.step()
-    frame.set(frames[step % len(frames)])
-    cp.fft.irfft2(cp.fft.rfft2(frame) * response).get(out=blurred)
+    frame.set(frames[step % len(frames)])  # guilty
+    cp.fft.irfft2(cp.fft.rfft2(frame) * response).get(out=blurred)  # guilty
 watch.report()

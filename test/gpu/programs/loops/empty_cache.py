@@ -22,5 +22,5 @@ for _ in range(STEPS):
     nn.functional.mse_loss(model(images), images).backward()
     optimizer.step()
     optimizer.zero_grad()
-    torch.cuda.empty_cache()
+    torch.cuda.empty_cache()  # guilty
 watch.report()

@@ -34,7 +34,7 @@ def move(position, velocity, dt):
 
 
 def report_progress():
-    time.sleep(0.08)  # stands for a call to a distant server
+    time.sleep(0.08)  # guilty: it stands for a call to a distant server
 
 
 position = cuda.to_device(np.random.default_rng(0).standard_normal((BODIES, 2), np.float32))

@@ -24,7 +24,7 @@ for _ in range(STEPS):
     with nvtx.range("backward"):
         loss.backward()
     if "--log-norms" in sys.argv:
-        history.append({name: (p.data.norm().item(), p.grad.norm().item()) for name, p in model.named_parameters()})
+        history.append([(p.data.norm().item(), p.grad.norm().item()) for p in model.parameters()])  # guilty
     with nvtx.range("optimizer"):
         optimizer.step()
         optimizer.zero_grad()

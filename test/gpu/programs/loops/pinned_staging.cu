@@ -13,14 +13,14 @@ __global__ void stretch(unsigned *keys) {
 
 static void hash_batch(unsigned first, unsigned *keys, Stopwatch &watch) {
   unsigned *staging;
-  CHECK(cudaMallocHost(&staging, KEYS * sizeof *keys));
+  CHECK(cudaMallocHost(&staging, KEYS * sizeof *keys)); // guilty
   std::iota(staging, staging + KEYS, first);
   watch.step();
   CHECK(cudaMemcpyAsync(keys, staging, KEYS * sizeof *keys, cudaMemcpyHostToDevice));
   stretch<<<KEYS / 256, 256>>>(keys);
   CHECK(cudaMemcpyAsync(staging, keys, KEYS * sizeof *keys, cudaMemcpyDeviceToHost));
   CHECK(cudaStreamSynchronize(nullptr));
-  CHECK(cudaFreeHost(staging));
+  CHECK(cudaFreeHost(staging)); // guilty
 }
 
 int main() {

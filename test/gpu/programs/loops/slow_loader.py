@@ -21,7 +21,7 @@ loader = torch.utils.data.DataLoader(NoisyImages(), BATCH, num_workers=2, pin_me
 model = torchvision.models.resnet18(num_classes=10).to("cuda")
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
 watch = TorchStopwatch(torch.cuda)
-for images, labels in loader:
+for images, labels in loader:  # guilty
     watch.step()
     images, labels = images.to("cuda", non_blocking=True), labels.to("cuda", non_blocking=True)
     loss = torch.nn.functional.cross_entropy(model(images / 255), labels)
