@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -27,6 +28,16 @@ type Finding struct {
 	At      int64   `json:"at_ns"`          // since the earliest run began
 	Range   string  `json:"range,omitempty"`
 
+	// These name the code that has the largest share of the stake, if that is known.
+	Site     string `json:"site,omitempty"` // FILE:LINE of Stack's [model.SiteOf]
+	Function string `json:"function,omitempty"`
+	After    bool   `json:"after_site,omitempty"` // the thread was somewhere after the site; see [model.Place.Stale]
+	State    string `json:"state,omitempty"`      // what the thread was mostly doing, if it was away from CUDA
+	// SiteStake and SitePerStep are the site's parts of Stake and PerStep. They are 0 if that is unknown.
+	SiteStake   int64 `json:"site_stake_ns,omitempty"`
+	SitePerStep int64 `json:"site_per_step_ns,omitempty"`
+
+	Stack *event.Stack `json:"-"` // the costliest stack with that site, or nil
 	// Of is the process that Process names.
 	Of *model.Process `json:"-"`
 }

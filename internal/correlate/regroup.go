@@ -54,7 +54,8 @@ func (f *finishedSteps) add(s *model.Stretch) {
 	if !f.brief {
 		from := len(f.gaps)
 		f.steps, f.gaps = append(f.steps, finishedStep{Stretch: *s}), append(f.gaps, s.Gaps...)
-		f.steps[len(f.steps)-1].Gaps = f.gaps[from:]
+		kept := &f.steps[len(f.steps)-1]
+		kept.Gaps, kept.Places, kept.Spells = f.gaps[from:], nil, nil
 	}
 }
 

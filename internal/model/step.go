@@ -32,6 +32,7 @@ type Stretch struct {
 	Gaps     []Gap   // its long idle gaps in time order; of too many, the longest
 	WaitedIn string  // the range around the wait that caused the most idle time, if any
 	Places   []Place // divides the idle time of Usage by the code behind it, as far as that is known
+	Spells   []Spell // says when the places of its gaps of [MinGap] or more were, in time order; of too many, the first
 	Serving  bool    // most of its launches were made for requests, which are never taken for steps
 }
 
@@ -144,9 +145,10 @@ type Gap struct {
 	Device     uint32 // of the work that ended the gap
 	Next       string // the name of that work
 	During     string // the innermost of the program's ranges that covers half of the gap, if any
-	// Stack and State are those of the [Place] that has the largest share of the gap.
+	// These are those of the largest [Place] of the site that has the largest share of the gap.
 	Stack *event.Stack
 	State event.ThreadState
+	Stale bool
 }
 
 // A Place is some of a stretch's idle time, with the code that is behind it. That code is where the host was,
@@ -157,6 +159,13 @@ type Place struct {
 	State event.ThreadState // set only for IdleHost
 	Stale bool              // Stack is the last one that the thread recorded before, since it could not be read then
 	Time  int64
+}
+
+// A Spell is a part of a gap that has one [Place]. It lasts for that place's Time.
+type Spell struct {
+	Place
+	Start  int64
+	Thread uint32 // whose launch ended the gap
 }
 
 // A StepObserver follows the stretches of each process, in order. A stretch is valid only during the call.

@@ -49,6 +49,7 @@ type timing struct {
 	ns          int64
 	busy        int64 // of a range, or unknownBusy
 	index       int32 // of its row
+	use         int32 // its number, or 0 if it has none
 	of          subject
 
 	partialHost, partialBusy bool // of a range; see [RangeRow]
@@ -81,6 +82,9 @@ func (t *Tables) Stepped(from *model.Process, s *model.Stretch) {
 	t.Loops.Stepped(from, s)
 	p := t.placer(from)
 	p.timeline, p.judged = t.Loops.timeline(from), max(p.judged, s.To)
+	if t.Detailed {
+		t.addIdleByCode(&t.code, s)
+	}
 	if s.Phase != model.Steady {
 		return
 	}
@@ -92,6 +96,9 @@ func (t *Tables) Stepped(from *model.Process, s *model.Stretch) {
 		return // counting a step without all its events would make every figure per step too low
 	}
 	sums.steps, sums.time = sums.steps+1, sums.time+s.Duration()
+	if t.Detailed {
+		t.addIdleByCode(&sums.code, s)
+	}
 	last := len(p.streaks) - 1
 	if last >= 0 && p.streaks[last].sums == sums && p.streaks[last].to == s.From {
 		p.streaks[last].to, p.streaks[last].longest = s.To, max(p.streaks[last].longest, s.To-s.From)
@@ -163,6 +170,9 @@ func (t *Tables) countSteady(p *placer, e *timing) {
 		return
 	}
 	sums := p.streaks[i].sums
+	if e.use != 0 {
+		sums.code.add(e.use, 1, e.ns)
+	}
 	switch e.of {
 	case ofWork:
 		t.record(cell(&sums.variants, int(e.index)), e.ns)

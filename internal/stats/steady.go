@@ -38,7 +38,7 @@ func (t *Tables) Steady() *Steady {
 		return nil
 	}
 	sums := t.ended[i]
-	s := &Steady{Tables: Tables{Detailed: t.Detailed, stalls: sums.stalls}, Steps: sums.steps}
+	s := &Steady{Tables: Tables{Detailed: t.Detailed, stalls: sums.stalls, uses: uses{all: t.uses.all, anyStack: t.uses.anyStack}, code: sums.code}, Steps: sums.steps}
 	for key, v := range t.variants.rows {
 		if v.index < len(sums.variants) && sums.variants[v.index] != nil {
 			s.variants.insert(key, &Variant{VariantKey: key, Class: v.Class, Distribution: *sums.variants[v.index]}, 0)
@@ -103,6 +103,7 @@ type loopSums struct {
 	variants []*Distribution
 	ranges   []*RangeRow // only the times are set
 	stalls   stallTable
+	code     codeSums
 }
 
 // cell returns the value at an index of a list, and makes it if need be.
@@ -118,6 +119,7 @@ func cell[T any](list *[]*T, index int) *T {
 
 func (s *loopSums) merge(other *loopSums) {
 	s.steps, s.time = s.steps+other.steps, s.time+other.time
+	s.code.merge(&other.code)
 	for i, d := range other.variants {
 		if d != nil {
 			cell(&s.variants, i).Merge(d)

@@ -20,7 +20,7 @@ const otherNames = "(other names)"
 // Tables holds the durations of GPU work, ranges and stalls by name, and counts failed calls. It is a
 // [model.StepObserver], and keeps the durations within steady steps too. The zero value is ready to use.
 type Tables struct {
-	// Detailed also keeps percentiles, each kernel's launch shapes apart, and a compiler's compilations.
+	// Detailed also keeps percentiles, each kernel's launch shapes apart, a compiler's compilations, and the time of each stack.
 	// A report needs those, and a live run does not pay for them. Set it before the first use.
 	Detailed bool
 	Loops    Loops
@@ -32,6 +32,10 @@ type Tables struct {
 	patterns  naming.Patterns
 	series    map[string]bool // the patterns whose names share a row; nil if the rows here decide that
 	hasWarmUp bool            // a process that has ended had a loop, whose warm-up is in these tables
+
+	stacks stackSet
+	uses   uses
+	code   codeSums
 
 	running           []*placer
 	latest            *placer
@@ -94,7 +98,11 @@ func (t *Tables) addTree(p *placer, r *model.Range) contents {
 	}
 	for _, s := range r.Stalls {
 		t.record(&t.stalls[s.Kind], s.Duration())
-		t.place(p, &timing{of: ofStall, index: int32(s.Kind), first: s.Time, last: s.Time, ns: s.Duration()})
+		e := timing{of: ofStall, index: int32(s.Kind), first: s.Time, last: s.Time, ns: s.Duration()}
+		if t.Detailed {
+			e.use = t.addStallByCode(s)
+		}
+		t.place(p, &e)
 	}
 	for _, l := range r.Launches {
 		c.first, c.last = min(c.first, l.Time), max(c.last, l.Time)
@@ -102,7 +110,11 @@ func (t *Tables) addTree(p *placer, r *model.Range) contents {
 			w := &l.Work[i]
 			v := t.VariantOf(w)
 			t.record(&v.Distribution, w.End-w.Start)
-			t.place(p, &timing{of: ofWork, index: int32(v.index), first: l.Time, last: l.Time, ns: w.End - w.Start})
+			e := timing{of: ofWork, index: int32(v.index), first: l.Time, last: l.Time, ns: w.End - w.Start}
+			if t.Detailed {
+				e.use = t.addWorkByCode(l, w, v)
+			}
+			t.place(p, &e)
 		}
 	}
 	for _, child := range r.Ranges {
@@ -117,6 +129,9 @@ func (t *Tables) addTree(p *placer, r *model.Range) contents {
 type Failure struct {
 	Error string `json:"error"`
 	Count uint64 `json:"count"`
+	Site  string `json:"site,omitempty"` // of the latest that had a stack, as FILE:LINE
+
+	Stack *event.Stack `json:"-"` // that Site is of
 }
 
 // addMark counts m if it stands for a failed call.
@@ -133,6 +148,9 @@ func (t *Tables) addMark(m *model.Mark) {
 		row = t.failures.insert(name, &Failure{Error: name}, naming.Weight(name))
 	}
 	row.Count++
+	if m.Stack != nil && m.Stack != row.Stack && name != otherNames {
+		row.Stack, row.Site = m.Stack, model.SiteOf(m.Stack).String()
+	}
 }
 
 // A Class is a kind of GPU work. Time in which several classes overlap counts for the lowest.
@@ -152,8 +170,9 @@ type Variant struct {
 	Class Class
 	Distribution
 
-	index       int  // how many variants were made before this one
-	afterWarmUp bool // it ran other than before its process's first steady step
+	index       int           // how many variants were made before this one
+	afterWarmUp bool          // it ran other than before its process's first steady step
+	stackless   [routes]int32 // the numbers of its uses without a stack; 0 for none
 }
 
 // A VariantKey identifies a Variant, also across runs. Only the names are set unless the tables are detailed.

@@ -198,7 +198,7 @@ func (t *Table) stacks(g *graph) map[uint64]*event.Stack {
 func (t *Table) replaceStacks(g *graph, stacks map[uint64]*event.Stack, e *event.Graph) {
 	for _, id := range g.known {
 		old := t.nodes[id].node
-		if old == nil || sameCode(old.Stack, stacks[old.position]) {
+		if old == nil || model.SameCode(old.Stack, stacks[old.position]) {
 			continue
 		}
 		next, earlier := *old, *old
@@ -208,10 +208,6 @@ func (t *Table) replaceStacks(g *graph, stacks map[uint64]*event.Stack, e *event
 		}
 		t.nodes[id] = nodeOf{&next, g}
 	}
-}
-
-func sameCode(a, b *event.Stack) bool {
-	return a == b || a != nil && b != nil && slices.Equal(a.Frames, b.Frames)
 }
 
 // digest returns a hash of the ranges and parameters of g's nodes.

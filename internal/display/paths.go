@@ -1,0 +1,46 @@
+package display
+
+import (
+	"path"
+	"strings"
+)
+
+// Paths shortens the paths of source files, such that no two of those that were added look the same.
+// The zero value is empty.
+type Paths struct {
+	known   map[string]bool
+	endings map[string]int // how many paths have each ending of whole names
+}
+
+// Add notes a path that may be shown.
+func (p *Paths) Add(file string) {
+	if p.known == nil {
+		p.known, p.endings = map[string]bool{}, map[string]int{}
+	}
+	if p.known[file] {
+		return
+	}
+	p.known[file] = true
+	for rest, more := file, true; more; _, rest, more = strings.Cut(rest, "/") {
+		p.endings[rest]++
+	}
+}
+
+// Short returns the shortest ending of file that no other path has. A file of an installed Python package keeps
+// its path within the package, and a name that says nothing, such as __init__.py, keeps its folder.
+func (p *Paths) Short(file string) string {
+	p.Add(file)
+	least := path.Base(file)
+	for _, folder := range []string{"/site-packages/", "/dist-packages/"} {
+		if _, within, ok := strings.Cut(file, folder); ok {
+			least = within
+		}
+	}
+	short := file
+	for rest, more := file, true; more && p.endings[rest] == 1 && len(rest) >= len(least); _, rest, more = strings.Cut(rest, "/") {
+		if rest != "__init__.py" && rest != "__main__.py" && rest != "mod.rs" {
+			short = rest
+		}
+	}
+	return short
+}

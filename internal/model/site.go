@@ -1,0 +1,40 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
+)
+
+// A Site is the frame that stands for a whole stack. It is comparable. The zero value is no site.
+type Site struct{ event.Frame }
+
+// SiteOf returns a stack's innermost frame of the user's own code or, if it has none, its innermost frame.
+// The stack may be nil.
+func SiteOf(stack *event.Stack) Site {
+	own := stack.Site()
+	switch {
+	case own != nil:
+		return Site{*own}
+	case stack != nil && len(stack.Frames) > 0:
+		return Site{stack.Frames[0]}
+	}
+	return Site{}
+}
+
+// Known reports whether s is a site.
+func (s Site) Known() bool { return s != Site{} }
+
+// String returns s as FILE:LINE, or only the file if the line is unknown.
+func (s Site) String() string {
+	if s.Line == 0 {
+		return s.File
+	}
+	return s.File + ":" + strconv.FormatUint(uint64(s.Line), 10)
+}
+
+// SameCode reports whether two stacks have the same frames. Either may be nil.
+func SameCode(a, b *event.Stack) bool {
+	return a == b || a != nil && b != nil && slices.Equal(a.Frames, b.Frames)
+}
