@@ -25,6 +25,7 @@ const (
 type Share struct {
 	Stack       *event.Stack // as from [Tables.SharedStack]
 	Count, Time float64
+	Variance    float64 // of Time, by how many samples there were
 }
 
 // Divide divides a count and a time among shares, such that the parts add up exactly, and passes on each part.
@@ -143,6 +144,10 @@ func sharesOf(samples []sample) (shares []Share) {
 		}
 		shares[i].Count += float64(s.count) / count
 		shares[i].Time += float64(max(s.time, 1)) / time
+	}
+	for i := range shares {
+		p := (shares[i].Time*count + 1) / (count + 2) // a few samples that agree leave some doubt
+		shares[i].Variance = p * (1 - p) / count
 	}
 	return shares
 }

@@ -12,6 +12,7 @@ import (
 type Cost struct {
 	Work      model.Amount // its kernels, copies and memsets
 	Estimated int64        // the part of Work.Time that is of launches without a stack
+	Variance  float64      // of Estimated, in ns squared; it errs on the high side
 
 	Waits, Allocations, Loads model.Amount // its calls that held their thread up, by [model.StallKind.Group]
 
@@ -37,6 +38,7 @@ func (c *Cost) Weight() int64 {
 func (c *Cost) Add(other *Cost) {
 	c.Work.Add(other.Work)
 	c.Estimated += other.Estimated
+	c.Variance += other.Variance
 	c.Waits.Add(other.Waits)
 	c.Allocations.Add(other.Allocations)
 	c.Loads.Add(other.Loads)
@@ -90,6 +92,9 @@ func (t *Tables) Stacks() (rows []StackRow) {
 		case a == amount{}:
 		case u.Variant != nil && u.stack == nil && shares[u.Origin] != nil:
 			Divide(shares[u.Origin], a.count, a.time, addEstimate)
+			for _, s := range shares[u.Origin] {
+				costOf(s.Stack, false).Variance += s.Variance * float64(a.time) * float64(a.time)
+			}
 		case u.Variant != nil:
 			costOf(u.stack, false).Work.Add(own)
 		case u.stall != 0:
