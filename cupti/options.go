@@ -48,6 +48,9 @@ func WithAllStacks() Option { return func(c *config) { c.options |= shm.OptionAl
 // WithoutStacks takes no stacks, and delivers no [event.Sample]. It wins over [WithAllStacks].
 func WithoutStacks() Option { return func(c *config) { c.options |= shm.OptionNoStacks } }
 
+// WithOperators makes a range of each call of a PyTorch operator, in the domain "PyTorch". It has no effect on [Listener.TraceSelf].
+func WithOperators() Option { return func(c *config) { c.options |= shm.OptionOperators } }
+
 // WithProfilerAPI lets a process resume its own capture with cudaProfilerStart, and pause it with
 // cudaProfilerStop. See [Listener.SetPaused].
 func WithProfilerAPI() Option { return func(c *config) { c.options |= shm.OptionProfilerAPI } }

@@ -8,8 +8,12 @@ import (
 // This file parses the messages that frameworks write.
 
 // PyTorch's emit_nvtx writes: aten::mm, seq = 4, op_id = 5, sizes = [[2, 3]], input_op_ids = [(0,-1)]
+// The ranges of --operators have: aten::mm, seq = 4, seq_thread = 1, sizes = [[2, 3]]
 
-var pytorchKeys = []string{"seq", "op_id", "sizes", "input_op_ids"}
+// PyTorchDomain is the domain of the ranges that --operators makes.
+const PyTorchDomain = "PyTorch"
+
+var pytorchKeys = []string{"seq", "seq_thread", "op_id", "sizes", "input_op_ids"}
 
 // pytorchSuffix returns where the next ", key = " begins, or -1.
 func pytorchSuffix(message string) int {

@@ -53,7 +53,8 @@ func (l *Labels) Of(domain, message string) Label {
 	name, _ := split(message)
 	label := Label{Name: cmp.Or(name, unnamed)}
 	// PyTorch adds ids to the program's own record_function ranges too, so ids alone do not mark an operator.
-	operator := strings.HasPrefix(name, "aten::") || len(name) < len(message) && (strings.Contains(name, "::") || strings.HasPrefix(name, "nccl:"))
+	operator := strings.HasPrefix(name, "aten::") || len(name) < len(message) &&
+		(domain == PyTorchDomain || strings.Contains(name, "::") || strings.HasPrefix(name, "nccl:"))
 	if operator || domain == "NCCL" || domain == "CCCL" || domain == XLADomain {
 		label.Source = Library
 	}

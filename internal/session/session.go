@@ -51,6 +51,7 @@ type Config struct {
 	WholeGraphs, KernelParams bool
 	Paused, ProfilerAPI       bool   // the second implies the first
 	Stacks                    string // one of [StackChoices]
+	Operators                 bool
 	BufferMiB                 int
 	ExitTimeout               time.Duration
 	MaxOverhead               float64 // percent; none unless positive
@@ -69,6 +70,7 @@ type Session struct {
 	spool       string
 	budget      *policy.Budget
 	paused      bool
+	seeksTorch  bool // no process has answered --operators yet
 	stopControl func()
 	stop        context.CancelFunc
 	running     sync.WaitGroup
@@ -79,7 +81,7 @@ type Session struct {
 // New checks the configuration and prepares to trace. Warnings go to log.
 // The run is part of the span in ctx, or else of that in TRACEPARENT.
 func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option) (_ *Session, err error) {
-	s := &Session{config: c}
+	s := &Session{config: c, seeksTorch: c.Operators}
 	s.budget = policy.NewBudget(c.MaxOverhead, policy.Controls{
 		MidStep: func(process uint32) bool { return s.stages.Correlator.MidStep(process) },
 		SetGPU:  func(process uint32, on bool) { s.listener.SetGPU(process, on) },
@@ -111,6 +113,9 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 		options = append(options, cupti.WithAllStacks())
 	case "off":
 		options = append(options, cupti.WithoutStacks())
+	}
+	if c.Operators {
+		options = append(options, cupti.WithOperators())
 	}
 	if c.Traces.Filter.DropsDomain(naming.XLADomain) {
 		options = append(options, cupti.WithoutXLARanges())
@@ -219,6 +224,9 @@ func (s *Session) handle(e event.Event) {
 	if s.config.MaxOverhead > 0 {
 		s.budget.Handle(e)
 	}
+	if s.seeksTorch && concernsOperators(e) {
+		s.seeksTorch = false
+	}
 	// An atomic write waits for all earlier ones, which would serialise the pipeline's cache misses.
 	s.handled++
 	if s.handled%256 == 0 {
@@ -246,6 +254,9 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *text
 	s.running.Wait()
 	if s.stopControl != nil {
 		s.stopControl()
+	}
+	if s.seeksTorch {
+		s.stages.log.warn(noOperators)
 	}
 	s.handle(end)
 	if s.recorder != nil { // even an empty one is kept, or gpuspan report would show an older run

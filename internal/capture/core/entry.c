@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "gpu.h"
 #include "nvtx_install.h"
+#include "operators.h"
 #include "stacks.h"
 #include "writer.h"
 #include <stdlib.h>
@@ -19,6 +20,7 @@ static bool ready(void) {
   if (!gs_segment())
     return false;
   gs_stacks_init(options());
+  gs_operators_init(options());
   return true;
 }
 

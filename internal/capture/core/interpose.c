@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "interpose.h"
 
+#include "operators.h"
 #include "thread.h"
 #include <dlfcn.h>
 #include <link.h>
@@ -193,8 +194,10 @@ static sem_t objects_loaded;
 static void *rebind_new_objects(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-loads");
   for (;;)
-    if (sem_wait(&objects_loaded) == 0)
+    if (sem_wait(&objects_loaded) == 0) {
       rebind_all(false);
+      gs_operators_look_again();
+    }
   return unused;
 }
 

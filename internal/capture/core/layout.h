@@ -35,7 +35,8 @@ enum gs_option {
   GS_PROFILER_API = 4,
   GS_NO_XLA_RANGES = 8,
   GS_ALL_STACKS = 16,
-  GS_NO_STACKS = 32
+  GS_NO_STACKS = 32,
+  GS_OPERATORS = 64
 };
 
 // While a job is paused, a datagram socket has the agent's name with this appended.

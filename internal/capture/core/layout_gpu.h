@@ -45,6 +45,8 @@ enum gs_notice {
   GS_TOO_MANY_DOMAINS,
   GS_NO_KERNEL_PARAMS,
   GS_GUEST_LACKS_XLA_NAMES,
+  GS_PYTORCH_ATTACHED, // id: major << 8 | minor
+  GS_PYTORCH_UNKNOWN,  // id: the same, or 0
 };
 
 // head.arg is the correlation id.

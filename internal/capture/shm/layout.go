@@ -34,6 +34,7 @@ const (
 	OptionNoXLARanges  = 0x8
 	OptionAllStacks    = 0x10
 	OptionNoStacks     = 0x20
+	OptionOperators    = 0x40
 
 	LostRanges       = 0x0
 	LostMarks        = 0x1
@@ -140,6 +141,8 @@ const (
 	NoticeTooManyDomains        = 0xf
 	NoticeNoKernelParams        = 0x10
 	NoticeGuestLacksXLANames    = 0x11
+	NoticePytorchAttached       = 0x12
+	NoticePytorchUnknown        = 0x13
 
 	FormPython = 0x1
 	FormNative = 0x2

@@ -69,6 +69,15 @@ func notice(h event.Header, which uint32, code uint64, detail string) *event.Not
 		text = "kernels' parameter sizes are left out: they need a driver for CUDA 12.4 or later"
 	case NoticeGuestLacksXLANames:
 		text = "XLA names its operations to one tool only, so jax.profiler sees kernels without them; --exclude-domain TSL leaves them to it"
+	case NoticePytorchAttached:
+		return &event.Notice{Header: h, Text: fmt.Sprintf("--operators: PyTorch %d.%d", code>>8, code&0xff)}
+	case NoticePytorchUnknown:
+		which := fmt.Sprintf("this build of PyTorch %d.%d", code>>8, code&0xff)
+		if code == 0 {
+			which = "a PyTorch before 2.7"
+		}
+		text = "--operators has no effect on " + which + ", since gpuspan knows the releases 2.7 to 2.14; " +
+			"put the work inside torch.autograd.profiler.emit_nvtx() instead"
 	default:
 		text = fmt.Sprintf("unknown notice %d from the capture core", which)
 	}
