@@ -61,7 +61,11 @@ func (s *Shaper) addMark(n *Node, m *model.Mark, used int) (bytes int) {
 		const attributes = 64
 		n.Marks = n.Range.Marks[:len(n.Marks)+1]
 		n.Events++
-		return attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)
+		site := m.Stack.Site()
+		if site != nil {
+			bytes = attributes + len(site.File) + len(site.Function)
+		}
+		return bytes + attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)
 	}
 	child := s.node(Mark, m.ID, m.Name, m.Time, m.Time)
 	child.Mark, child.Events, child.notable = m, 1, m.Failed()

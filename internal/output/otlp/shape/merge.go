@@ -65,6 +65,10 @@ func (f *Fold) add(m, first *Node) {
 	f.Inferred = f.Inferred || m.Kind == Host && m.Range.Inferred || m.Launch != nil && m.Launch.Inferred || m.Stall != nil && m.Stall.Inferred
 	f.Incomplete = f.Incomplete || m.Kind == Host && m.Range.Incomplete
 	f.Untraced = f.Untraced || m.Kind == Host && m.Range.Untraced
+	f.Forwards = f.Forwards || m.Launch != nil && m.Launch.Forward != first.Launch.Forward
+	if !f.Sites {
+		f.compareStacks(m.Stack(), first.Stack())
+	}
 	a, b := m.Annotation(), first.Annotation()
 	if a != nil {
 		rest := *a
@@ -79,6 +83,15 @@ func (f *Fold) add(m, first *Node) {
 			!slices.Equal(m.Launch.ParamSizes(m.Work), first.Launch.ParamSizes(first.Work))
 		f.Streams = f.Streams || m.Work.Stream != first.Work.Stream
 	}
+}
+
+func (f *Fold) compareStacks(a, b *event.Stack) {
+	if a == b {
+		return
+	}
+	siteA, siteB := a.Site(), b.Site()
+	f.Stacks = f.Stacks || a == nil || b == nil || a.Truncated != b.Truncated || !slices.Equal(a.Frames, b.Frames)
+	f.Sites = f.Stacks && (siteA == nil || siteB == nil || *siteA != *siteB)
 }
 
 // Annotation returns what the program said of n, or of its first member, or nil.

@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -70,12 +71,32 @@ type Fold struct {
 	// Each of these is set if the members differ in that respect.
 	Launches, Streams, Threads, Messages bool
 	Annotations                          bool // besides their messages
+	Sites, Stacks, Forwards              bool // a member that has none differs from one that has
 	// Each of these is set if any member has that flag.
 	Inferred, Incomplete, Untraced bool
 }
 
 // IsSpan is false for a root that only stands for a caller's span.
 func (n *Node) IsSpan() bool { return n.Kind != Host || !n.Range.Proxy }
+
+// Stack returns the code behind n, or behind its first member. It returns nil if that is unknown.
+func (n *Node) Stack() *event.Stack {
+	switch n.Kind {
+	case Work:
+		return n.Launch.StackOf(n.Work)
+	case Untimed, Graph:
+		return n.Launch.Stack
+	case Host:
+		return n.Range.Stack
+	case Mark:
+		return n.Mark.Stack
+	case Stall:
+		return n.Stall.Stack
+	case Idle:
+		return n.Gap.Stack
+	}
+	return nil
+}
 
 func (n *Node) isProgramRange() bool { return n.Kind == Host && n.Range.Source == naming.Program }
 

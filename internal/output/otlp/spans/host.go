@@ -96,7 +96,9 @@ func (b *Builder) events(s *exporter.Span, n *shape.Node) {
 			b.marks = threadAttributes(b.marks, m.Thread)
 		}
 		if m.Failure != nil {
-			b.marks = failure(b.marks, m)
+			b.marks = b.codes.add(failure(b.marks, m), m.Stack, failureAllowance)
+		} else {
+			b.marks = b.codes.add(b.marks, m.Stack, firstAllowance)
 		}
 		if m.Failed() {
 			fail(s, m.Failure)

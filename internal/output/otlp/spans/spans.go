@@ -27,6 +27,7 @@ type Builder struct {
 	work       memo.Table[workKey, exporter.Attributes]
 	recentWork memo.Cache[workKey, exporter.Attributes]
 	fields     memo.Table[payloads, encodedFields]
+	codes      codes
 
 	// These are the current trace, and the span that is being made of it.
 	trace    *model.Trace
@@ -43,6 +44,7 @@ func (b *Builder) Spans(t *model.Trace, root *shape.Node, findings ...analysis.F
 	return func(yield func(*exporter.Span) bool) {
 		b.trace, b.process, b.yield, b.findings = t, b.lookUp(t.Process), yield, findings
 		b.span.TraceID, b.span.TraceState = t.ID.Bytes(), t.State
+		b.codes.beginTrace()
 		b.tree(root, t.Parent)
 		if t.Root.Kind == model.ProcessSpan {
 			b.processes.Delete(t.Process)
@@ -95,6 +97,10 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 	default:
 		s.Resource = b.process.gpu
 		b.onGPU(s, n)
+	}
+	s.Attributes = b.codes.addOf(s.Attributes, n)
+	if n.Launch != nil && !n.Fold.Forwards {
+		s.Attributes = optional(s.Attributes, "gpuspan.forward.operator", n.Launch.Forward)
 	}
 	b.events(s, n)
 	addFindings(s, b.findings)

@@ -47,5 +47,8 @@ func idle(s *exporter.Span, n *shape.Node) {
 		return
 	}
 	a := s.Attributes.String("gpuspan.kind", "idle").String("gpuspan.idle.cause", n.Cause.String())
+	if n.Gap.State != 0 {
+		a = a.String("gpuspan.thread.state", n.Gap.State.String())
+	}
 	s.Attributes = optional(optional(a, "gpuspan.idle.during", n.Gap.During), "gpuspan.idle.next", n.Gap.Next)
 }
