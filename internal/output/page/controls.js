@@ -49,7 +49,7 @@ class Controls {
         : "There is nothing to show.";
       return;
     }
-    const { name, kind, detail } = model.styles[model.style[item]];
+    const { name, kind, detail, site } = model.styles[model.style[item]];
     const amount = model.amount[item];
     const facts = [
       `${kind} of ${duration(model.end[item] - model.start[item])} at ${(model.start[item] / 1e9).toFixed(6)} s on ${model.rowOf(item).track.label}`,
@@ -75,6 +75,7 @@ class Controls {
         "p",
         ...(path.length ? [model.delay[item] >= 0 ? "Launched in " : "In ", ...path] : ["Outside any range."]),
       ),
+      ...(site ? [element("p", site)] : []),
       more,
     );
   }

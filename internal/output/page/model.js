@@ -3,7 +3,7 @@
 //
 // page.go joins model.js, canvas.js and controls.js into one script, so they share one scope.
 
-/** @typedef {{name: string, kind: string, color?: string, detail?: string}} Style */
+/** @typedef {{name: string, kind: string, color?: string, detail?: string, site?: string}} Style */
 /** @typedef {{process: string, label: string, onGPU: boolean, rows: number[]}} Track */
 /** @typedef {{styles: Style[], tracks: Track[], items: string}} Data */
 /**

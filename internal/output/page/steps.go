@@ -29,7 +29,7 @@ func (t *Timeline) Stepped(p *model.Process, s *model.Stretch) {
 		g := &s.Gaps[i]
 		if g.Cause != model.Untraced {
 			style := style{Name: "idle: " + g.Cause.String(), Kind: "idle", Detail: "The GPU's next work was " + g.Next + "."}
-			t.add(lane, styleKey{style: style}, item{start: g.Start, end: g.End, parent: step})
+			t.add(lane, styleKey{style: style, site: model.SiteOf(g.Stack), after: g.Stale}, item{start: g.Start, end: g.End, parent: step})
 		}
 	}
 	t.stepItems += len(t.items) - before

@@ -22,12 +22,15 @@ type style struct {
 	Kind   string `json:"kind"`
 	Color  string `json:"color,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	Site   string `json:"site,omitempty"` // a sentence that names the code
 }
 
 // A styleKey is what a style is made from. Its text is the program's.
 type styleKey struct {
 	style
 	kernel event.Kernel // with its full name; zero for what is no kernel
+	site   model.Site
+	after  bool // the thread was somewhere after site
 }
 
 // styles numbers the styles of a timeline, in bounded memory.
@@ -39,11 +42,15 @@ type styles struct {
 
 // of returns the index in list of the style for key.
 func (all *styles) of(key styleKey) int32 {
-	texts := [...]*string{&key.Name, &key.Detail, &key.kernel.Name}
+	texts := [...]*string{&key.Name, &key.Detail, &key.kernel.Name, &key.site.File, &key.site.Function}
 	for _, text := range texts {
 		*text = display.Prefix(*text, 4*(maxDetail+1)) // which holds all that will be shown
 	}
 	index, known := all.numbers[key]
+	if !known && (len(all.list) >= maxStyles/2 || all.bytes >= maxStyleBytes/2) { // names matter more than sites
+		key.site, key.after = model.Site{}, false
+		index, known = all.numbers[key]
+	}
 	if !known && (len(all.list) >= maxStyles || all.bytes >= maxStyleBytes) {
 		key = styleKey{style: style{Name: "(too many names)", Kind: key.Kind}}
 		index, known = all.numbers[key]
@@ -60,12 +67,26 @@ func (all *styles) of(key styleKey) int32 {
 		s.Detail += fmt.Sprintf(" Grid %v, block %v, %s. %s", k.Grid, k.Block, display.Counted(uint64(k.Registers), "register"), k.Name)
 	}
 	s.Name, s.Detail = display.Cut(display.Printable(s.Name), maxDetail), display.Cut(display.Printable(s.Detail), maxDetail)
+	if key.site.Known() {
+		s.Site = siteSentence(key.site, key.after)
+	}
 	if all.numbers == nil {
 		all.numbers = map[styleKey]int32{}
 	}
 	index = int32(len(all.list))
-	all.list, all.numbers[key], all.bytes = append(all.list, s), index, all.bytes+len(s.Name)+len(s.Detail)
+	all.list, all.numbers[key], all.bytes = append(all.list, s), index, all.bytes+len(s.Name)+len(s.Detail)+len(s.Site)
 	return index
+}
+
+func siteSentence(site model.Site, after bool) string {
+	text := "At " + site.String()
+	if after {
+		text = "Somewhere after " + site.String()
+	}
+	if site.Function != "" {
+		text += ", in " + display.Cut(site.Function, maxDetail)
+	}
+	return display.Printable(text) + "."
 }
 
 func rangeStyle(r *model.Range) style {

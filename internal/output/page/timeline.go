@@ -97,23 +97,24 @@ func (t *Timeline) awaitContainer(container *model.Range, first int32) {
 func (t *Timeline) addItems(trace *model.Trace) {
 	p, parents := trace.Process, []int32{-1} // the item of each range that the walk is in
 	parent := func() int32 { return parents[len(parents)-1] }
-	onHost := func(thread *model.Thread, s style, start, end, busy int64) int32 {
-		return t.add(trackKey{process: p, thread: thread}, styleKey{style: s}, item{start: start, end: end, amount: busy, parent: parent()})
+	onHost := func(thread *model.Thread, s style, stack *event.Stack, start, end, busy int64) int32 {
+		key := styleKey{style: s, site: model.SiteOf(stack)}
+		return t.add(trackKey{process: p, thread: thread}, key, item{start: start, end: end, amount: busy, parent: parent()})
 	}
 	trace.Walk(&model.Visitor{
 		Enter: func(r *model.Range) {
 			index := parent()
 			if r.IsRange() || r.Kind == model.LoneMark {
 				busy, _ := stats.Busy(r)
-				index = onHost(r.Thread, rangeStyle(r), r.Start, r.End, busy)
+				index = onHost(r.Thread, rangeStyle(r), r.Stack, r.Start, r.End, busy)
 			}
 			parents = append(parents, index)
 		},
-		Mark:  func(_ *model.Range, m *model.Mark) { onHost(m.Thread, markStyle(m), m.Time, m.Time, 0) },
-		Stall: func(_ *model.Range, s *model.Stall) { onHost(s.Thread, stallStyle(s), s.Time, s.Returned, 0) },
+		Mark:  func(_ *model.Range, m *model.Mark) { onHost(m.Thread, markStyle(m), m.Stack, m.Time, m.Time, 0) },
+		Stall: func(_ *model.Range, s *model.Stall) { onHost(s.Thread, stallStyle(s), s.Stack, s.Time, s.Returned, 0) },
 		Launch: func(_ *model.Range, l *model.Launch) {
 			if l.Outcome != 0 {
-				onHost(l.Thread, untimedStyle(l), l.Time, max(l.Returned, l.Time), 0)
+				onHost(l.Thread, untimedStyle(l), l.Stack, l.Time, max(l.Returned, l.Time), 0)
 			}
 			for i := range l.Work {
 				t.addWork(p, l, &l.Work[i], parent())
@@ -124,7 +125,7 @@ func (t *Timeline) addItems(trace *model.Trace) {
 }
 
 func (t *Timeline) addWork(p *model.Process, l *model.Launch, w *model.Work, parent int32) {
-	key := styleKey{style: style{Name: w.Name(), Kind: "kernel"}}
+	key := styleKey{style: style{Name: w.Name(), Kind: "kernel"}, site: model.SiteOf(l.StackOf(w))}
 	if w.Kernel != nil {
 		key.kernel = w.Kernel.Kernel
 		key.kernel.Name = w.Kernel.Full

@@ -157,16 +157,16 @@ func (w *Writer) Add(t *model.Trace) {
 func (w *Writer) hostRange(p *model.Process, r *model.Range) {
 	switch {
 	case r.Kind == model.LoneMark:
-		w.mark(p, &model.Mark{Time: r.Start, Thread: r.Thread, Name: r.Name, Annotation: r.Annotation})
+		w.mark(p, &model.Mark{Time: r.Start, Thread: r.Thread, Name: r.Name, Annotation: r.Annotation, Stack: r.Stack})
 	case !r.IsRange():
 	case r.Kind == model.Pushed && !r.Crosses:
 		w.slice(p, w.thread(p, r.Thread), "range", r.Name, r.Start, r.End)
-		w.annotation(r.Name, &r.Annotation, r)
+		w.annotation(r.Name, &r.Annotation, r.Stack, r)
 	default: // it need not nest among its thread's others
 		tid := w.thread(p, r.Thread)
 		w.timed("b", p, tid, "range", r.Name, r.Start)
 		fmt.Fprintf(w.out, `,"id2":{"local":"%#x"}`, uint64(r.ID))
-		w.annotation(r.Name, &r.Annotation, r)
+		w.annotation(r.Name, &r.Annotation, r.Stack, r)
 		w.timed("e", p, tid, "range", r.Name, r.End)
 		fmt.Fprintf(w.out, `,"id2":{"local":"%#x"}}`, uint64(r.ID))
 	}
@@ -179,11 +179,11 @@ func (w *Writer) mark(p *model.Process, m *model.Mark) {
 	}
 	w.timed("i", p, w.thread(p, m.Thread), "mark", name, m.Time)
 	_, _ = w.out.WriteString(`,"s":"t"`)
-	w.annotation(name, &m.Annotation, nil)
+	w.annotation(name, &m.Annotation, m.Stack, nil)
 }
 
 // annotation ends an event, which is of r unless that is nil.
-func (w *Writer) annotation(name string, a *event.Annotation, r *model.Range) {
+func (w *Writer) annotation(name string, a *event.Annotation, stack *event.Stack, r *model.Range) {
 	fmt.Fprintf(w.out, `,"args":{"domain":%s`, w.quote(cmp.Or(a.Domain, "default")))
 	for _, text := range [][2]string{{"message", a.Message}, {"fields", a.Fields}} {
 		if text[1] != "" && text[1] != name {
@@ -193,7 +193,21 @@ func (w *Writer) annotation(name string, a *event.Annotation, r *model.Range) {
 	if r != nil {
 		w.totals(r)
 	}
+	w.endArguments(stack)
+}
+
+// endArguments ends an event that has other arguments, with those for the site of a stack, which may be nil.
+func (w *Writer) endArguments(stack *event.Stack) {
+	if stack != nil {
+		_ = w.out.WriteByte(',')
+		w.site(stack)
+	}
 	_, _ = w.out.WriteString("}}")
+}
+
+func (w *Writer) site(stack *event.Stack) {
+	site := model.SiteOf(stack)
+	fmt.Fprintf(w.out, `"site":%s,"function":%s`, w.quote(site.String()), w.quote(site.Function))
 }
 
 // totals writes the arguments that only a range has. They agree with its span's attributes.
@@ -217,6 +231,11 @@ func (w *Writer) totals(r *model.Range) {
 
 func (w *Writer) call(p *model.Process, c *model.Call, category, name string) {
 	w.slice(p, w.thread(p, c.Thread), category, name, c.Time, c.Returned)
+	if c.Stack != nil {
+		_, _ = w.out.WriteString(`,"args":{`)
+		w.site(c.Stack)
+		_ = w.out.WriteByte('}')
+	}
 	_ = w.out.WriteByte('}')
 }
 
@@ -224,7 +243,8 @@ func (w *Writer) call(p *model.Process, c *model.Call, category, name string) {
 func (w *Writer) untimed(p *model.Process, l *model.Launch) {
 	if l != nil && l.Outcome != 0 {
 		w.slice(p, w.thread(p, l.Thread), "untimed", l.UntimedName(), l.Time, l.Returned)
-		fmt.Fprintf(w.out, `,"args":{"suspect":%t}}`, l.Outcome == model.Suspect)
+		fmt.Fprintf(w.out, `,"args":{"suspect":%t`, l.Outcome == model.Suspect)
+		w.endArguments(l.Stack)
 	}
 }
 
@@ -257,7 +277,7 @@ func (w *Writer) Ran(from *model.Process, l *model.Launch, work *model.Work) {
 	w.slice(from, lanes[i].tid, "gpu", work.Name(), work.Start, work.End)
 	k := work.Kernel
 	if k != nil {
-		fmt.Fprintf(w.out, `,"args":{"kernel":%s,"grid":"%v","block":"%v"}}`, w.quote(k.Full), k.Grid, k.Block)
+		fmt.Fprintf(w.out, `,"args":{"kernel":%s,"grid":"%v","block":"%v"`, w.quote(k.Full), k.Grid, k.Block)
 	} else {
 		fmt.Fprintf(w.out, `,"args":{"bytes":%d,"host_memory":%q`, work.Bytes, work.HostMemory())
 		if work.Migration != 0 {
@@ -266,8 +286,8 @@ func (w *Writer) Ran(from *model.Process, l *model.Launch, work *model.Work) {
 		if work.Batch != 0 {
 			fmt.Fprintf(w.out, `,"copies":%d`, work.Batch)
 		}
-		_, _ = w.out.WriteString("}}")
 	}
+	w.endArguments(l.StackOf(work))
 	// Of a graph's nodes, only the first gets an arrow.
 	if l.Thread != nil && len(l.Work) == 1 {
 		w.timed("f", from, lanes[i].tid, "launch", "launch", work.Start)

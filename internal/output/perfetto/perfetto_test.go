@@ -81,3 +81,22 @@ func TestWorkThatOverlapsOnOneStreamGetsAnotherLane(t *testing.T) {
 		t.Errorf("got %+v", work)
 	}
 }
+
+func TestSlicesHaveTheirSites(t *testing.T) {
+	events := eventsOf(t, func(s *eventtest.Stream) {
+		s.At(eventtest.NewStack("/lib/linear.py:7 forward", `my "job".py:3 step`), func() {
+			s.In("range", func() {
+				s.Mark("mark")
+				s.Launch("k", 5000)
+				s.LaunchWork(event.Work{Op: event.OpMemset}, 5000)
+				s.Sync()
+			})
+		})
+	})
+	for _, key := range []string{"X range", "i mark", "X launch", "X stall", "X gpu"} {
+		last := events[key][len(events[key])-1]
+		if events[key][0].Args["site"] != `my "job".py:3` || last.Args["function"] != "step" {
+			t.Errorf("got %+v", events[key])
+		}
+	}
+}

@@ -33,6 +33,13 @@ func (w *Writer) Stepped(from *model.Process, s *model.Stretch) {
 	for i := range s.Gaps {
 		g := &s.Gaps[i]
 		w.slice(from, stepLane, "idle", "idle: "+g.Cause.String(), g.Start, g.End)
-		fmt.Fprintf(w.out, `,"args":{"next":%s,"during":%s}}`, w.quote(g.Next), display.Quote(g.During))
+		fmt.Fprintf(w.out, `,"args":{"next":%s,"during":%s`, w.quote(g.Next), display.Quote(g.During))
+		if g.State != 0 {
+			fmt.Fprintf(w.out, `,"thread_state":%q`, g.State)
+		}
+		if g.Stale {
+			_, _ = w.out.WriteString(`,"after_site":true`)
+		}
+		w.endArguments(g.Stack)
 	}
 }

@@ -1,56 +1,106 @@
-// Package pprof sums GPU time by range stack and kernel, in pprof's format.
+// Package pprof sums GPU time by code, range and kernel, in pprof's format. If a run has stacks, it also sums
+// waits and idle time.
 package pprof
 
 import (
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/google/pprof/profile"
-
 	"github.com/gpuspan/gpuspan/cupti/event"
-	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
-// Beyond maxStacks, or maxNameBytes of different names, new stacks end in otherStacks.
-// Beyond maxDepth, ranges are left out of them.
+// Beyond maxNodes, or maxNameBytes of different names, new paths end in otherStacks. Beyond maxDepth,
+// ranges are left out of them. Beyond maxSamples, new samples have no code.
 const (
-	maxStacks    = 1 << 18
+	maxNodes     = 1 << 18
 	maxNameBytes = 32 << 20
 	maxDepth     = 256
+	maxSamples   = 1 << 18
 	otherStacks  = "(other stacks)"
 )
 
-// A Profile takes traces. The zero value is ready to use.
+// A Profile takes traces, and is a [model.StepObserver] of the same runs. The zero value is ready to use.
 type Profile struct {
-	root      stack
-	stacks    []*stack
+	root      node
+	nodes     int
 	patterns  naming.Patterns
-	names     map[string]string // that stacks share
+	names     map[string]string // that nodes share
 	nameBytes int
+
+	tables  stats.Tables // which estimate the code behind launches that have no stack
+	samples samples
+	hasCode bool
 }
 
-type stack struct {
-	caller      *stack
-	name        string
-	depth       int
-	callees     map[string]*stack
-	count, time int64
+// A node is the end of a path of names: a program, perhaps a rank, ranges, and then some work, a wait or idle time.
+type node struct {
+	parent    *node
+	name      string
+	depth     int
+	children  map[string]*node
+	isProcess bool // a sample's frames go below this node
 }
 
-func (p *Profile) push(caller *stack, name string) *stack {
-	if s, ok := caller.callees[name]; ok {
-		return s
+// The values of a sample.
+const (
+	operations = iota
+	gpuTime
+	waitTime
+	idleTime
+	valueKinds
+)
+
+type sample struct {
+	sampleKey
+	values [valueKinds]int64
+}
+
+type sampleKey struct {
+	leaf      *node
+	code      *event.Stack // as from [stats.Tables.SharedStack]; nil if it is unknown
+	origin    stats.Origin // of work whose code is yet to be estimated
+	estimated bool
+}
+
+// samples holds one sample for each key, in the order in which they occurred.
+type samples struct {
+	list  []*sample
+	byKey map[sampleKey]*sample
+}
+
+func (all *samples) of(key sampleKey) *sample {
+	s := all.byKey[key]
+	if s == nil {
+		if all.byKey == nil {
+			all.byKey = map[sampleKey]*sample{}
+		}
+		s = &sample{sampleKey: key}
+		all.byKey[key], all.list = s, append(all.list, s)
+	}
+	return s
+}
+
+func (p *Profile) sample(key sampleKey) *sample {
+	if len(p.samples.list) >= maxSamples && p.samples.byKey[key] == nil {
+		key = sampleKey{leaf: key.leaf}
+	}
+	p.hasCode = p.hasCode || key.code != nil
+	return p.samples.of(key)
+}
+
+func (p *Profile) push(parent *node, name string) *node {
+	if n, ok := parent.children[name]; ok {
+		return n
 	}
 	shared, known := p.names[name]
-	if (len(p.stacks) >= maxStacks || !known && p.nameBytes >= maxNameBytes) && name != otherStacks {
-		if caller.name == otherStacks {
-			return caller
+	if (p.nodes >= maxNodes || !known && p.nameBytes >= maxNameBytes) && name != otherStacks {
+		if parent.name == otherStacks {
+			return parent
 		}
-		return p.push(caller, otherStacks)
+		return p.push(parent, otherStacks)
 	}
 	if !known {
 		if p.names == nil {
@@ -59,101 +109,116 @@ func (p *Profile) push(caller *stack, name string) *stack {
 		shared = strings.Clone(name) // it may be part of a long message
 		p.names[shared], p.nameBytes = shared, p.nameBytes+len(shared)
 	}
-	s := &stack{caller: caller, name: shared, depth: caller.depth + 1}
-	if caller.callees == nil {
-		caller.callees = map[string]*stack{}
+	n := &node{parent: parent, name: shared, depth: parent.depth + 1}
+	if parent.children == nil {
+		parent.children = map[string]*node{}
 	}
-	caller.callees[s.name], p.stacks = s, append(p.stacks, s)
-	return s
+	parent.children[n.name], p.nodes = n, p.nodes+1
+	return n
 }
 
-func (p *Profile) pushRange(caller *stack, label naming.Label) *stack {
-	if caller.depth >= maxDepth {
-		return caller
+func (p *Profile) pushRange(parent *node, label naming.Label) *node {
+	if parent.depth >= maxDepth {
+		return parent
 	}
-	return p.push(caller, p.patterns.Of(label))
+	return p.push(parent, p.patterns.Of(label))
+}
+
+func (p *Profile) pushCaptured(parent *node, r *model.CapturedRange) *node {
+	if r == nil {
+		return parent
+	}
+	return p.pushRange(p.pushCaptured(parent, r.Parent), naming.Label{Name: r.Name})
+}
+
+func (p *Profile) process(from *model.Process) *node {
+	n := p.push(&p.root, from.Job.ProgramOf(from.Executable))
+	if from.Place.Ranked {
+		n = p.push(n, from.String())
+	}
+	n.isProcess = true
+	return n
 }
 
 // Add counts a trace.
 func (p *Profile) Add(t *model.Trace) {
-	if t.Root.Ops == 0 {
-		return
+	p.tables.Detailed = true
+	p.tables.Add(t)
+
+	// A range gets a node only once it has something to count. path has the process's node, and then those of the first ranges.
+	var path []*node
+	ranges := slices.Clone(t.Containers)
+	slices.Reverse(ranges)
+	innermost := func() *node {
+		if path == nil {
+			path = append(path, p.process(t.Process))
+		}
+		for _, r := range ranges[len(path)-1:] {
+			path = append(path, p.pushRange(path[len(path)-1], r.Label))
+		}
+		return path[len(ranges)]
 	}
-	s := p.push(&p.root, t.Process.Job.ProgramOf(t.Process.Executable))
-	if t.Process.Place.Ranked {
-		s = p.push(s, t.Process.String())
-	}
-	for _, container := range slices.Backward(t.Containers) {
-		s = p.pushRange(s, container.Label)
-	}
-	callers := []*stack{s} // one more for each range that the walk is in
 	t.Walk(&model.Visitor{
 		Enter: func(r *model.Range) {
-			s := callers[len(callers)-1]
-			if r.IsRange() && r.Ops > 0 {
-				s = p.pushRange(s, r.Label)
+			if r.IsRange() {
+				ranges = append(ranges, r)
 			}
-			callers = append(callers, s)
+		},
+		Stall: func(_ *model.Range, s *model.Stall) {
+			if s.Kind.Waits() {
+				p.sample(sampleKey{leaf: p.push(innermost(), s.Kind.String()), code: p.tables.SharedStack(s.Stack)}).values[waitTime] += s.Duration()
+			}
 		},
 		Launch: func(_ *model.Range, l *model.Launch) {
 			for i := range l.Work {
-				p.addWork(callers[len(callers)-1], &l.Work[i])
+				p.addWork(innermost(), l, &l.Work[i])
 			}
 		},
-		Leave: func(*model.Range) { callers = callers[:len(callers)-1] },
+		Leave: func(r *model.Range) {
+			if r.IsRange() {
+				ranges, path = ranges[:len(ranges)-1], path[:min(len(path), len(ranges))]
+			}
+		},
 	})
 }
 
-func (p *Profile) addWork(caller *stack, w *model.Work) {
+func (p *Profile) addWork(parent *node, l *model.Launch, w *model.Work) {
 	if w.Graph != 0 && w.Op != event.OpGraph {
-		caller = p.push(caller, naming.GraphLaunch)
+		parent = p.push(parent, naming.GraphLaunch)
 		if w.Node != nil {
-			caller = p.pushCaptured(caller, w.Node.Range)
+			parent = p.pushCaptured(parent, w.Node.Range)
 		}
 	}
-	leaf := p.push(caller, w.Name())
-	leaf.count, leaf.time = leaf.count+1, leaf.time+w.End-w.Start
+	stack := l.StackOf(w)
+	key := sampleKey{leaf: p.push(parent, w.Name()), code: p.tables.SharedStack(stack)}
+	if stack == nil {
+		key.origin = p.tables.OriginOf(l, w)
+	}
+	s := p.sample(key)
+	s.values[operations]++
+	s.values[gpuTime] += w.End - w.Start
 }
 
-func (p *Profile) pushCaptured(s *stack, r *model.CapturedRange) *stack {
-	if r == nil {
-		return s
-	}
-	return p.pushRange(p.pushCaptured(s, r.Parent), naming.Label{Name: r.Name})
-}
-
-// Write writes the profile of the recordings that were replayed into p. The warnings become its comments.
-func (p *Profile) Write(w io.Writer, runs []*stats.Run, warnings []string) error {
-	out := &profile.Profile{
-		SampleType:        []*profile.ValueType{{Type: "operations", Unit: "count"}, {Type: "gpu", Unit: "nanoseconds"}},
-		DefaultSampleType: "gpu",
-		PeriodType:        &profile.ValueType{Type: "gpu", Unit: "nanoseconds"},
-		Mapping:           []*profile.Mapping{{ID: 1, HasFunctions: true}},
-	}
-	for _, run := range runs {
-		out.TimeNanos, out.DurationNanos = run.Start, max(out.DurationNanos, run.End-run.Start)
-	}
-	for _, warning := range warnings {
-		out.Comments = append(out.Comments, display.Printable(warning))
-	}
-	locations := map[string]*profile.Location{}
-	locate := func(name string) *profile.Location {
-		if locations[name] == nil {
-			// Given a SystemName as well, pprof would take what is in brackets for C++, and remove it.
-			f := &profile.Function{ID: uint64(len(locations) + 1), Name: display.Printable(name)}
-			locations[name] = &profile.Location{ID: f.ID, Mapping: out.Mapping[0], Line: []profile.Line{{Function: f}}}
-			out.Function, out.Location = append(out.Function, f), append(out.Location, locations[name])
+// Stepped implements [model.StepObserver]. It counts idle time.
+func (p *Profile) Stepped(from *model.Process, s *model.Stretch) {
+	p.tables.Detailed = true
+	p.tables.Stepped(from, s)
+	process, unplaced := p.process(from), s.Idle
+	for _, place := range s.Places {
+		name := "idle: " + place.Cause.String()
+		if place.State != 0 {
+			name += ", " + place.State.String()
 		}
-		return locations[name]
+		if place.Stale {
+			name += ", after this line"
+		}
+		code := p.tables.SharedStack(place.Stack)
+		p.sample(sampleKey{leaf: p.push(process, name), code: code, estimated: code != nil && place.Cause == model.IdleHost}).values[idleTime] += place.Time
+		unplaced[place.Cause] -= place.Time
 	}
-	for _, leaf := range p.stacks {
-		if leaf.count > 0 {
-			sample := &profile.Sample{Value: []int64{leaf.count, leaf.time}}
-			for s := leaf; s.caller != nil; s = s.caller {
-				sample.Location = append(sample.Location, locate(s.name))
-			}
-			out.Sample = append(out.Sample, sample)
+	for cause := range model.Untraced {
+		if unplaced[cause] != 0 {
+			p.sample(sampleKey{leaf: p.push(process, "idle: "+cause.String())}).values[idleTime] += unplaced[cause]
 		}
 	}
-	return out.Write(w)
 }

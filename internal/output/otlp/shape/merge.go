@@ -90,7 +90,7 @@ func (f *Fold) compareStacks(a, b *event.Stack) {
 		return
 	}
 	siteA, siteB := a.Site(), b.Site()
-	f.Stacks = f.Stacks || a == nil || b == nil || a.Truncated != b.Truncated || !slices.Equal(a.Frames, b.Frames)
+	f.Stacks = f.Stacks || !model.SameCode(a, b) || a.Truncated != b.Truncated
 	f.Sites = f.Stacks && (siteA == nil || siteB == nil || *siteA != *siteB)
 }
 

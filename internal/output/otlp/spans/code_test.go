@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
@@ -133,22 +132,6 @@ func TestStackTextsAreBoundedInEachTrace(t *testing.T) {
 		!strings.HasPrefix(failure, "(some frames are left out)\n") || !strings.HasSuffix(failure, "in forward") {
 		t.Errorf("the texts have %v KiB, and the failure's has %d bytes", kib, len(failure))
 	}
-}
-
-func TestIdleGapsSayWhereTheThreadWas(t *testing.T) {
-	s := newRun(correlate.Config{})
-	for range 30 {
-		s.At(atLine(8), func() { s.Away(20*time.Millisecond, event.WaitingForDisk) })
-		s.Launch("a", time.Millisecond)
-		s.Launch("b", time.Millisecond)
-		s.Flush()
-	}
-	gaps := s.spans(t).Named("GPU idle: host busy outside CUDA")
-	if len(gaps) < 20 {
-		t.Fatalf("there are %d gaps", len(gaps))
-	}
-	gaps[15].Want(t, codeOf(8, true))
-	gaps[15].Want(t, map[string]any{"gpuspan.thread.state": "waiting for the disk"})
 }
 
 // withTrace calls use with a trace of 500 kernels from 100 lines, and with its shape.

@@ -50,5 +50,6 @@ func idle(s *exporter.Span, n *shape.Node) {
 	if n.Gap.State != 0 {
 		a = a.String("gpuspan.thread.state", n.Gap.State.String())
 	}
+	a = flag(a, "gpuspan.code.after", n.Gap.Stale)
 	s.Attributes = optional(optional(a, "gpuspan.idle.during", n.Gap.During), "gpuspan.idle.next", n.Gap.Next)
 }
