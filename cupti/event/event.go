@@ -217,6 +217,7 @@ const (
 	LostCorrupted                          // stretches of the buffer that the program overwrote
 	LostUnsupported                        // NVTX events that gpuspan cannot show, such as the samples of counters
 	LostBehindKernel                       // kernels that were not timed, to bound CUPTI's memory while an earlier kernel was still running
+	LostStacks                             // stacks that did not fit their table
 )
 
 // Notice is something that the user should be told, such as why GPU work is not being traced.

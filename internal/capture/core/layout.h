@@ -10,7 +10,8 @@
 #define GS_MAGIC 0x016e617073757067ULL // "gpuspan", then the layout's number
 
 #define GS_HEADER_SIZE (32 << 10)
-#define GS_STRINGS_SIZE (32 << 20)
+#define GS_STRINGS_SIZE (48 << 20)
+#define GS_STACKS_SIZE (16 << 20) // the end of the string table, which only Python's stacks use
 #define GS_CHUNK_SIZE (16 << 10)
 #define GS_CHUNKS_OFFSET (GS_HEADER_SIZE + GS_STRINGS_SIZE)
 #define GS_MAX_CHUNKS 65536
@@ -64,6 +65,7 @@ enum gs_loss {
   GS_LOST_IN_CUPTI,
   GS_LOST_UNSUPPORTED,
   GS_LOST_BEHIND_KERNEL,
+  GS_LOST_STACKS,
   GS_LOSS_KINDS
 };
 

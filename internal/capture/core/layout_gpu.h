@@ -45,8 +45,10 @@ enum gs_notice {
   GS_TOO_MANY_DOMAINS,
   GS_NO_KERNEL_PARAMS,
   GS_GUEST_LACKS_XLA_NAMES,
-  GS_PYTORCH_ATTACHED, // id: major << 8 | minor
-  GS_PYTORCH_UNKNOWN,  // id: the same, or 0
+  GS_PYTORCH_ATTACHED,     // id: major << 8 | minor
+  GS_PYTORCH_UNKNOWN,      // id: the same, or 0
+  GS_UNKNOWN_PYTHON,       // text: which kind of Python it is; id: its PY_VERSION_HEX, or 0
+  GS_CANNOT_SAMPLE_PYTHON, // id: an errno value
 };
 
 // head.arg is the correlation id.

@@ -3,10 +3,11 @@
 
 #include "segment.h"
 
-enum { SLOTS = 1 << 17, PROBES = 8 };
+enum { SLOTS = 1 << 17, PROBES = 8, NAMES_SIZE = GS_STRINGS_SIZE - GS_STACKS_SIZE };
 
 // These are not in shared memory, so that a child's copy describes the tables as of its fork.
 static uint32_t strings_used = sizeof(uint32_t); // id 0 is the empty string
+static uint32_t stacks_end = NAMES_SIZE;
 static uint32_t categories_used;
 static uint32_t slots[SLOTS]; // string ids by hash
 union gs_domain gs_domains[GS_MAX_DOMAINS];
@@ -33,16 +34,24 @@ static bool holds(const uint8_t *table, uint32_t id, struct gs_text text) {
   return *entry == entry_head(text) && memcmp(entry + 1, text.bytes, text.length) == 0;
 }
 
-static uint32_t append(uint8_t *table, struct gs_text text, uint32_t limit) {
-  uint32_t size = (uint32_t)sizeof(uint32_t) + ((text.length + 3) & ~3u);
-  uint32_t id = __atomic_load_n(&strings_used, __ATOMIC_RELAXED);
+// Returns the id of a new entry at *end, or 0 if that entry would pass the limit.
+static uint32_t reserve(uint32_t *end, uint32_t length, uint32_t limit) {
+  uint32_t size = (uint32_t)sizeof(uint32_t) + ((length + 3) & ~3u);
+  uint32_t id = __atomic_load_n(end, __ATOMIC_RELAXED);
   do {
-    if (id + size > limit) {
-      gs_lose(GS_LOST_STRINGS, 1);
+    if (id + size > limit)
       return 0;
-    }
-  } while (!__atomic_compare_exchange_n(&strings_used, &id, id + size, true, __ATOMIC_RELAXED,
-                                        __ATOMIC_RELAXED));
+  } while (
+      !__atomic_compare_exchange_n(end, &id, id + size, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  return id;
+}
+
+static uint32_t append(uint8_t *table, struct gs_text text, uint32_t limit) {
+  uint32_t id = reserve(&strings_used, text.length, limit);
+  if (!id) {
+    gs_lose(GS_LOST_STRINGS, 1);
+    return 0;
+  }
   uint32_t *entry = (uint32_t *)(table + id);
   *entry = entry_head(text);
   memcpy(entry + 1, text.bytes, text.length);
@@ -70,9 +79,13 @@ static uint32_t intern(struct gs_text text, uint32_t limit) {
   return id;
 }
 
-uint32_t gs_intern_message(struct gs_text text) { return intern(text, GS_STRINGS_SIZE / 4 * 3); }
+uint32_t gs_intern_message(struct gs_text text) { return intern(text, NAMES_SIZE / 4 * 3); }
 
-uint32_t gs_intern_name(struct gs_text text) { return intern(text, GS_STRINGS_SIZE); }
+uint32_t gs_intern_name(struct gs_text text) { return intern(text, NAMES_SIZE); }
+
+uint32_t gs_reserve_for_stacks(uint32_t length, uint32_t spare) {
+  return reserve(&stacks_end, length, GS_STRINGS_SIZE - spare);
+}
 
 struct gs_text gs_interned(uint64_t id) {
   struct gs_header *h = gs_segment();
@@ -167,5 +180,7 @@ void gs_name_category(uint32_t domain, uint32_t number, struct gs_text name) {
 
 void gs_copy_names(struct gs_header *child, const struct gs_header *parent) {
   memcpy((uint8_t *)child + GS_HEADER_SIZE, (const uint8_t *)parent + GS_HEADER_SIZE, strings_used);
+  size_t stacks = GS_HEADER_SIZE + NAMES_SIZE;
+  memcpy((uint8_t *)child + stacks, (const uint8_t *)parent + stacks, stacks_end - NAMES_SIZE);
   memcpy(child->categories, parent->categories, category_count() * sizeof *child->categories);
 }

@@ -14,6 +14,10 @@
 uint32_t gs_intern_message(struct gs_text text);
 uint32_t gs_intern_name(struct gs_text text);
 
+// Returns the id of an entry of length bytes in the stacks' part of the table. The caller fills it
+// in, its length included. It returns 0 if that would leave fewer than spare bytes free.
+uint32_t gs_reserve_for_stacks(uint32_t length, uint32_t spare);
+
 // Returns the number of the domain with this name, and counts one more user of it. The number of a
 // destroyed domain goes to another name only once all numbers have been used. It returns 0, the
 // default domain, if the string table is full or every number is in use. *too_many says whether it

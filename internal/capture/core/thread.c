@@ -239,17 +239,20 @@ struct gs_thread *gs_threads_after_fork(void) {
 }
 
 // A futex call reports an address that cannot be read, where reading it would crash.
-static bool is_readable(uint64_t address) {
-  return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, address, 0) >= 0 ||
-         errno == EAGAIN;
+bool gs_is_readable(uint64_t address) {
+  int saved = errno;
+  bool readable = syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, address, 0) >= 0 ||
+                  errno == EAGAIN;
+  errno = saved;
+  return readable;
 }
 
 uint32_t gs_tid_of_pthread(uint64_t handle) {
   if (handle == pthread_self())
     return (uint32_t)own_tid();
   int saved = errno;
-  bool can_ask = handle % sizeof(void *) == 0 && is_readable(handle) &&
-                 is_readable(handle + (DESCRIPTOR_WORDS - 1) * sizeof(pid_t));
+  bool can_ask = handle % sizeof(void *) == 0 && gs_is_readable(handle) &&
+                 gs_is_readable(handle + (DESCRIPTOR_WORDS - 1) * sizeof(pid_t));
   pid_t tid = can_ask ? tid_of((pthread_t)handle) : 0;
   bool is_live = tid > 0 && syscall(SYS_tgkill, getpid(), tid, 0) == 0;
   errno = saved;

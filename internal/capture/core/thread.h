@@ -50,6 +50,7 @@ struct gs_thread {
   bool loaded_module; // during the driver call in hand
   uint32_t tid;       // 0 until the agent has been told of this thread
   uint64_t last_range_id;
+  uintptr_t python_state; // its PyThreadState when it last looked; the sampler reads this too
 
   // These say what was lost. The agent is told once there is room again.
   uint64_t gap_since;
@@ -131,6 +132,9 @@ struct gs_thread *gs_threads_after_fork(void);
 // Ends some of the threads that have exited without the core's destructor. It may be called often:
 // it does its work a few dozen times a second at most.
 void gs_collect_threads(void);
+
+// Asks the kernel whether the 32 bits at an aligned address can be read. It keeps errno.
+bool gs_is_readable(uint64_t address);
 
 // Returns the kernel's id for what the program says is a pthread_t, or 0 if that is no live thread.
 uint32_t gs_tid_of_pthread(uint64_t handle);

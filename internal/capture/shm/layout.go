@@ -5,9 +5,10 @@ package shm
 const (
 	Magic            = 0x16e617073757067
 	HeaderSize       = 0x8000
-	StringsSize      = 0x2000000
+	StringsSize      = 0x3000000
+	StacksSize       = 0x1000000
 	ChunkSize        = 0x4000
-	ChunksOffset     = 0x2008000
+	ChunksOffset     = 0x3008000
 	MaxChunks        = 0x10000
 	MaxCategories    = 0x400
 	MaxMessage       = 0x1000
@@ -44,7 +45,8 @@ const (
 	LostInCUPTI      = 0x5
 	LostUnsupported  = 0x6
 	LostBehindKernel = 0x7
-	LossKinds        = 0x8
+	LostStacks       = 0x8
+	LossKinds        = 0x9
 
 	KindPush            = 0x1
 	KindStart           = 0x2
@@ -143,6 +145,12 @@ const (
 	NoticeGuestLacksXLANames    = 0x11
 	NoticePytorchAttached       = 0x12
 	NoticePytorchUnknown        = 0x13
+	NoticeUnknownPython         = 0x14
+	NoticeCannotSamplePython    = 0x15
+
+	PythonMaxFrames  = 0x140
+	PythonNotStarted = 0x7fffffff
+	PythonTruncated  = 0x80000000
 
 	FormPython = 0x1
 	FormNative = 0x2
@@ -175,7 +183,7 @@ type RawHeader struct {
 	UsesTSC    uint64
 	Stamp      uint64
 	Monotonic  uint64
-	Lost       [8]uint64
+	Lost       [9]uint64
 	Claims     uint64
 	InUse      [1024]uint64
 	Categories [1024]RawCategory
@@ -297,6 +305,26 @@ type RawWork struct {
 	Destination uint8
 	Migration   uint8
 	Pad_cgo_0   [6]byte
+}
+
+type RawPythonEntry struct {
+	Form uint32
+	Link uint32
+}
+
+type RawPythonFrame struct {
+	Caller uint32
+	Code   uint32
+	Offset uint32
+}
+
+type RawPythonCode struct {
+	File   uint32
+	Name   uint32
+	Folder uint32
+	Lines  uint32
+	Line   uint32
+	Minor  uint32
 }
 
 type RawSample struct {

@@ -78,6 +78,14 @@ func notice(h event.Header, which uint32, code uint64, detail string) *event.Not
 		}
 		text = "--operators has no effect on " + which + ", since gpuspan knows the releases 2.7 to 2.14; " +
 			"put the work inside torch.autograd.profiler.emit_nvtx() instead"
+	case NoticeUnknownPython:
+		if code != 0 {
+			detail += fmt.Sprintf(" %d.%d", code>>24, code>>16&0xff)
+		}
+		text = fmt.Sprintf("no lines are named, since the program runs %s; stacks are read from ordinary builds of CPython 3.10 to 3.14, and --stacks off silences this", detail)
+	case NoticeCannotSamplePython:
+		text = fmt.Sprintf("idle time is put down to the line of the last CUDA call, and not to the line that was running, since the system refuses process_vm_readv (errno %d); "+
+			"allow that call in the seccomp profile", code)
 	default:
 		text = fmt.Sprintf("unknown notice %d from the capture core", which)
 	}

@@ -18,6 +18,7 @@ const (
 type stacks struct {
 	table  memo.Table[uint32, *event.Stack] // by id in the segment's string table
 	recent memo.Cache[uint32, *event.Stack] // in front of table
+	python pythonStacks
 
 	waiting []takenStack          // those whose thread has not written its next record yet
 	last    map[uint32]takenStack // by thread
@@ -83,7 +84,7 @@ func (d *decoder) readStack(id uint32) *event.Stack {
 	}
 	switch form, rest := binary.NativeEndian.Uint32(entry), entry[4:]; form {
 	case FormPython:
-		return d.pythonStack(rest)
+		return d.pythonStack(id)
 	case FormNative, FormGo:
 		return d.nativeStack(form, rest)
 	}

@@ -13,6 +13,7 @@ var lossReasons = [LossKinds]event.LossReason{
 	LostInCUPTI:      event.LostInCUPTI,
 	LostUnsupported:  event.LostUnsupported,
 	LostBehindKernel: event.LostBehindKernel,
+	LostStacks:       event.LostStacks,
 }
 
 var graphChanges = [...]event.GraphChange{

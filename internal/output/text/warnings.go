@@ -70,6 +70,7 @@ var kindsOfDamage = []struct {
 }{
 	{event.LostDetail, "record", "of range ends, calls, graph nodes and names did not fit the buffer; see gpuspan.incomplete on spans"},
 	{event.LostStrings, "name", "did not fit the table of names (24 MiB of registered strings, 1,024 categories); format fewer names"},
+	{event.LostStacks, "Python stack", "did not fit the table of stacks (16 MiB), so some calls and samples have no line"},
 	{event.LostCorrupted, "piece", "of the buffer had been overwritten by the program, with an unknown number of events"},
 }
 
