@@ -50,6 +50,12 @@ func (p *process) call(t *thread, e *event.Call) {
 		return
 	}
 	p.capture.Called(correlation, e.Time)
+	code := p.attribute(t, e)
+	if code.stack != e.Stack || code.byChance != e.ByChance {
+		p.attributed = *e
+		e = &p.attributed
+		e.Stack, e.ByChance = code.stack, code.byChance
+	}
 	t.call = currentCall{op: e.Op, time: e.Time, correlation: correlation, stream: launches.Stream{Context: e.Context, ID: e.Stream}, stack: e.Stack}
 	if isSync(e.Op) {
 		p.windows.beginWait()
@@ -68,6 +74,10 @@ func (p *process) call(t *thread, e *event.Call) {
 		t.recovered()
 	}
 	t.call.launch = p.launches.Launch(t.ids.next(), &t.Thread, e)
+	t.call.launch.Forward = code.forward
+	if code.awaits {
+		p.backwardCallers.await(t.call.launch)
+	}
 	p.held.addCall()
 	parent := p.parentFor(t)
 	t.call.launch.Position = int(p.noteLaunch(t, e, parent))
@@ -187,10 +197,13 @@ func (t *thread) noteCompilation(correlation uint64) bool {
 
 // callStack returns the stack of the call that t is in, or nil.
 func (t *thread) callStack() *event.Stack {
-	if t.call.launch != nil {
+	switch {
+	case t.call.launch != nil:
 		return t.call.launch.Stack
+	case t.inCall():
+		return t.call.stack
 	}
-	return t.call.stack
+	return t.compiledFrom() // XLA adds nodes to its graphs by calls that are not watched
 }
 
 // noteNode says that t's call, if it is in one, has made a graph node.

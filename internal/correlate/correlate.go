@@ -40,13 +40,14 @@ type Correlator struct {
 	latest    *process   // the process of the previous event
 	ended     []*process // processes whose last traces wait for the command's exit status
 
-	names  namer
-	kinds  steps.Kinds
-	filter filter
-	pool   pool
-	calls  launches.Pool
-	lists  lists
-	stall  model.Stall // reused for each call of Observer.Stalled
+	names     namer
+	xlaStacks xlaStacks
+	kinds     steps.Kinds
+	filter    filter
+	pool      pool
+	calls     launches.Pool
+	lists     lists
+	stall     model.Stall // reused for each call of Observer.Stalled
 }
 
 // New returns a Correlator. It passes each finished trace to emit, which must not change the trace.

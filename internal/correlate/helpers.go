@@ -43,6 +43,11 @@ type rangeHelp struct {
 
 func (t *thread) isHelper() bool { return t.role.helper }
 
+func (t *thread) isAutograd() bool { return t.role.autograd }
+
+// launchingThreads returns the latest threads, other than helpers, that have launched kernels or graphs. Some may have ended.
+func (h *helpers) launchingThreads() []*thread { return h.anyLauncher.threads }
+
 func (l *launchers) add(t *thread) {
 	if slices.Contains(l.threads, t) {
 		return

@@ -14,7 +14,8 @@ import (
 var parts = strings.Fields(`
 	backlog callers currentCall dueMerges filter finishedSteps givenRanges held helpers lists namer openRanges openWindow
 	overlaps pool rangeHelp rangeOverlap roots runCaller shortage shortages stepFeed suspension threadOverlap
-	threadRole threads totals waitingTraces warnings windows`)
+	threadRole threads totals waitingTraces warnings windows
+	backwardCaller backwardCallers forwardCalls forwardThread operatorRanges xlaRanges xlaStacks`)
 
 func TestEachPartsFieldsAreUsedOnlyInItsOwnFile(t *testing.T) {
 	names, err := filepath.Glob("*.go")

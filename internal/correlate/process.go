@@ -35,6 +35,11 @@ type process struct {
 	helpers  helpers
 	windows  windows
 
+	// These name the code behind work that a framework launches.
+	forwardCalls    forwardCalls
+	backwardCallers backwardCallers
+	attributed      event.Call // the latest call whose stack was replaced
+
 	// These follow GPU work and failures.
 	launches  *launches.Table
 	graphs    *graphs.Table

@@ -61,6 +61,7 @@ func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *eve
 	if !r.Proxy {
 		p.Ledger.Ranges++
 	}
+	p.attributeRange(r)
 	p.noteRangeStart(r)
 	p.open.add(r)
 	p.enterThread(r)

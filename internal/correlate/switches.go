@@ -15,6 +15,7 @@ func (p *process) switched(e *event.Switch) {
 	if off {
 		p.open.flagAll(p.capture.Paused())
 	}
+	p.backwardCallers.forget(p)
 	if !changed {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
-// A thread is a thread of a traced process. Each of its last four fields belongs to the file that declares its type.
+// A thread is a thread of a traced process. Each field from call on belongs to the file that declares its type.
 type thread struct {
 	model.Thread
 	ids      sequence
@@ -27,6 +27,11 @@ type thread struct {
 	overlap threadOverlap
 	callers callers
 	role    threadRole
+
+	operators operatorRanges
+	forward   forwardThread
+	backward  backwardCaller
+	xla       xlaRanges
 }
 
 // threads holds a process's living threads.
@@ -109,12 +114,14 @@ func (p *process) sampled(e *event.Sample) {
 		return
 	}
 	t.sample = *e
+	p.backwardCallers.noteSample(p, t, e)
 }
 
 // gap is called when a thread has lost events because the buffer was full.
 func (p *process) gap(t *thread, e *event.Gap) {
 	p.abortCall(t, e.Time)
 	p.steps.Hole(e.Time)
+	p.backwardCallers.forget(p)
 	t.openAtGap = p.open.latestOrder()
 	r := p.parentFor(t)
 	if r != nil {
