@@ -65,6 +65,7 @@ func (l *Listener) admit(fd int, peer *unix.Ucred, handle func(Event)) error {
 		p.pidfd = pidfd
 	}
 	l.processes = append(l.processes, p)
+	p.SetHurry(l.backlogged)
 	p.Begin(pid, hello.Program(), hello.Environ(), hello.Paused != 0, handle)
 	if p.Paused() != l.paused {
 		p.SetPaused(l.paused)

@@ -176,6 +176,11 @@ func (l *Listener) read(handle func(Event)) (records int) {
 	return records
 }
 
+// backlogged reports whether some process would soon lose events if reading were held up.
+func (l *Listener) backlogged() bool {
+	return l.self != nil && l.self.Backlogged() || slices.ContainsFunc(l.processes, func(p *process) bool { return !p.gone && p.Backlogged() })
+}
+
 func (l *Listener) warn(format string, args ...any) {
 	l.warnings = append(l.warnings, strings.ToValidUTF8(fmt.Sprintf(format, args...), "\uFFFD"))
 }

@@ -66,6 +66,7 @@ func (l *Listener) TraceSelf() error {
 	l.lastNumber++
 	l.self = &process{Reader: shm.NewReader(l.lastNumber, self.segment, core.ReadClocks), pid: os.Getpid(), pidfd: -1}
 	l.self.SkipPast()
+	l.self.SetHurry(l.backlogged)
 	l.self.SetPaused(l.paused)
 	l.SetGPU(l.lastNumber, true)
 	if l.config.noGPU {

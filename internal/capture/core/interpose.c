@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "interpose.h"
 
+#include "objects.h"
 #include "operators.h"
 #include "thread.h"
 #include <dlfcn.h>
@@ -19,21 +20,6 @@ typedef const struct dl_phdr_info *object;
 
 static void *cupti;
 static const struct gs_redirect *cupti_hooks, *libc_hooks;
-
-// A child that was forked during a walk would find the loader's list locked for good.
-static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
-static void begin_walk(void) { pthread_mutex_lock(&walking); }
-static void end_walk(void) { pthread_mutex_unlock(&walking); }
-
-static pthread_once_t forks_guarded = PTHREAD_ONCE_INIT;
-static void guard_forks(void) { pthread_atfork(begin_walk, end_walk, end_walk); }
-
-static void walk(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument) {
-  pthread_once(&forks_guarded, guard_forks);
-  begin_walk();
-  dl_iterate_phdr(visit, argument);
-  end_walk();
-}
 
 // Changes a word if it lies in the object o, and then restores its page's protection.
 static void overwrite(object o, uintptr_t *word, uintptr_t value) {
@@ -167,7 +153,7 @@ static int note_loads(struct dl_phdr_info *o, size_t size __attribute__((unused)
 
 static unsigned long long count_loads(void) {
   unsigned long long loads = 0;
-  walk(note_loads, &loads);
+  gs_walk_objects(note_loads, &loads);
   return loads;
 }
 
@@ -181,7 +167,7 @@ static unsigned long long rebind_all(bool first) {
     void *program = dlopen(NULL, RTLD_LAZY);
     if (program)
       dlclose(program);
-    walk(rebind_object, &pass);
+    gs_walk_objects(rebind_object, &pass);
   }
   return pass.loads;
 }
@@ -211,7 +197,7 @@ void gs_interpose(void *library, const struct gs_redirect *hooks) {
     Dl_info info;
     if (function && dladdr1(function, &info, &symbol, RTLD_DL_SYMENT) && symbol &&
         strcmp(info.dli_sname, h->name) == 0)
-      walk(redefine, (void *[]){symbol, h->replacement});
+      gs_walk_objects(redefine, (void *[]){symbol, h->replacement});
   }
   known_loads = rebind_all(true);
   dlerror();

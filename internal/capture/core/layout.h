@@ -16,6 +16,7 @@
 #define GS_CHUNKS_OFFSET (GS_HEADER_SIZE + GS_STRINGS_SIZE)
 #define GS_MAX_CHUNKS 65536
 #define GS_MAX_CATEGORIES 1024
+#define GS_LIBRARY_THREADS 256
 #define GS_MAX_MESSAGE 4096
 #define GS_MAX_TRACE_STATE 512
 #define GS_MAX_KERNEL_NAME 65536
@@ -87,6 +88,8 @@ struct gs_header {
   uint32_t paused;     // GS_YES: record neither new ranges nor GPU work
   uint32_t gpu_off;    // GS_YES: record no GPU work
   uint32_t wake_futex; // a futex that wakes the flusher
+  // The agent lists threads whose native stacks hold only libraries, each at its id's remainder.
+  uint32_t library_threads[GS_LIBRARY_THREADS];
 };
 
 #define GS_CHUNK_SEALED 0x80000000u
@@ -127,6 +130,10 @@ enum gs_kind {
   GS_STACK,         // id: the string id of the stack that goes with this thread's next record
   // struct gs_sample
   GS_SAMPLE,
+  // struct gs_stack_bytes
+  GS_STACK_BYTES,
+  // struct gs_registers
+  GS_REGISTERS,
   // struct gs_call
   GS_CALL,
   // struct gs_stream
@@ -158,6 +165,8 @@ enum gs_flag {
   GS_LOADED = 1,         // GS_RETURN: the call loaded a module
   GS_BY_CHANCE = 1,      // GS_STACK: the launch was picked at random
   GS_FOR_LAUNCH = 2,     // GS_STACK: it is for a launch, a range or a mark
+  GS_FIRST_BYTES = 1,    // GS_STACK_BYTES: the start of a new copy
+  GS_OF_GOROUTINE = 2,   // GS_STACK_BYTES: of the goroutine that called C, and not of the thread
 };
 
 struct gs_head {

@@ -6,7 +6,7 @@
 
 // Each distinct stack is kept once, in the string table. Its first 32 bits say which form the rest
 // has.
-enum gs_form { GS_FORM_PYTHON = 1, GS_FORM_NATIVE, GS_FORM_GO };
+enum gs_form { GS_FORM_PYTHON = 1 };
 
 // A Python stack is a chain of entries, one for each frame, so stacks share their outer frames.
 // The stack's id is that of its innermost frame. Each entry begins like this.

@@ -22,7 +22,7 @@ void gs_take_stack(struct gs_thread *t, uint8_t flags) {
     return;
   uint32_t stack;
   if (!gs_python_stack(t, &stack))
-    gs_write_native_stack(t, flags);
+    gs_write_native_stack(t, flags, gs_all_stacks());
   else if (stack)
     gs_write_brief(t, GS_STACK, flags, 0, stack);
 }

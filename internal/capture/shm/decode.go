@@ -25,6 +25,7 @@ type decoder struct {
 	texts      texts
 	payloads   payloadDecoder
 	stacks     stacks
+	native     nativeStacks
 	handle     func(event.Event)
 	streams    map[uint64]uint64 // from a stream's handle to context<<32 | stream id
 	stream     struct {
@@ -96,6 +97,14 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 	case KindCall:
 		var r RawCall
 		return loadInto(&r, record) && d.decodeCall(h, head, &r)
+	case KindStackBytes:
+		return d.decodeStackBytes(*tid, head.Flags, record)
+	case KindRegisters:
+		var r RawRegisters
+		if !loadInto(&r, record) {
+			return false
+		}
+		d.decodeRegisters(h, head, &r)
 	case KindSample:
 		var r RawSample
 		return loadInto(&r, record) && d.decodeSample(h, head.Arg, &r)

@@ -22,8 +22,8 @@ import (
 )
 
 var (
-	headers     = []string{"../core/layout.h", "../core/layout_gpu.h", "../core/layout_stacks.h"}
-	initialisms = []string{"API", "APIS", "CUPTI", "GIL", "GPU", "ID", "JIT", "TID", "TSC", "XLA"}
+	headers     = []string{"../core/layout.h", "../core/layout_gpu.h", "../core/layout_stacks.h", "../core/layout_native.h"}
+	initialisms = []string{"API", "APIS", "CUPTI", "FP", "GIL", "GPU", "ID", "JIT", "PC", "SP", "TID", "TSC", "XLA"}
 
 	comment   = regexp.MustCompile(`//.*`)
 	macro     = regexp.MustCompile(`#define (GS_\w+) +\S`)

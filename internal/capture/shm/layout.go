@@ -11,6 +11,7 @@ const (
 	ChunksOffset     = 0x3008000
 	MaxChunks        = 0x10000
 	MaxCategories    = 0x400
+	LibraryThreads   = 0x100
 	MaxMessage       = 0x1000
 	MaxTraceState    = 0x200
 	MaxKernelName    = 0x10000
@@ -72,18 +73,20 @@ const (
 	KindGPUWatermark    = 0x16
 	KindStack           = 0x17
 	KindSample          = 0x18
-	KindCall            = 0x19
-	KindStreamCreated   = 0x1a
-	KindStreamDestroyed = 0x1b
-	KindGraphCreated    = 0x1c
-	KindGraphNode       = 0x1d
-	KindGraphUpdated    = 0x1e
-	KindGraphDestroyed  = 0x1f
-	KindKernel          = 0x20
-	KindMemcpy          = 0x21
-	KindMemset          = 0x22
-	KindGraph           = 0x23
-	KindJIT             = 0x24
+	KindStackBytes      = 0x19
+	KindRegisters       = 0x1a
+	KindCall            = 0x1b
+	KindStreamCreated   = 0x1c
+	KindStreamDestroyed = 0x1d
+	KindGraphCreated    = 0x1e
+	KindGraphNode       = 0x1f
+	KindGraphUpdated    = 0x20
+	KindGraphDestroyed  = 0x21
+	KindKernel          = 0x22
+	KindMemcpy          = 0x23
+	KindMemset          = 0x24
+	KindGraph           = 0x25
+	KindJIT             = 0x26
 
 	FlagHasColor    = 0x1
 	FlagCut         = 0x2
@@ -97,6 +100,8 @@ const (
 	FlagLoaded      = 0x1
 	FlagByChance    = 0x1
 	FlagForLaunch   = 0x2
+	FlagFirstBytes  = 0x1
+	FlagOfGoroutine = 0x2
 
 	PayloadCut      = 0x1
 	PayloadFollowed = 0x2
@@ -153,14 +158,15 @@ const (
 	PythonTruncated  = 0x80000000
 
 	FormPython = 0x1
-	FormNative = 0x2
-	FormGo     = 0x3
 
 	StateRunning  = 0x1
 	StateSleeping = 0x2
 	StateDisk     = 0x3
 	StateGIL      = 0x4
 	StateGarbage  = 0x5
+
+	MaxThreadStack    = 0x20000
+	MaxGoroutineStack = 0x8000
 )
 
 type RawHello struct {
@@ -180,17 +186,18 @@ type RawCategory struct {
 }
 
 type RawHeader struct {
-	UsesTSC    uint64
-	Stamp      uint64
-	Monotonic  uint64
-	Lost       [9]uint64
-	Claims     uint64
-	InUse      [1024]uint64
-	Categories [1024]RawCategory
-	Paused     uint32
-	GPUOff     uint32
-	WakeFutex  uint32
-	Pad_cgo_0  [4]byte
+	UsesTSC        uint64
+	Stamp          uint64
+	Monotonic      uint64
+	Lost           [9]uint64
+	Claims         uint64
+	InUse          [1024]uint64
+	Categories     [1024]RawCategory
+	Paused         uint32
+	GPUOff         uint32
+	WakeFutex      uint32
+	LibraryThreads [256]uint32
+	Pad_cgo_0      [4]byte
 }
 
 type RawChunk struct {
@@ -331,4 +338,26 @@ type RawSample struct {
 	Head  RawHead
 	Stack uint32
 	State uint32
+}
+
+type RawStackBytes struct {
+	Head    RawHead
+	Address uint64
+}
+
+type RawRegisters struct {
+	Head RawHead
+	PC   uint64
+	SP   uint64
+	FP   uint64
+	GoFP uint64
+}
+
+type RawMapping struct {
+	Start    uint64
+	End      uint64
+	Offset   uint64
+	Inode    uint64
+	Size     int64
+	Modified int64
 }

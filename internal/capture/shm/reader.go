@@ -47,7 +47,7 @@ func (r *Reader) Number() uint32 { return r.process }
 
 // Begin delivers the process's first events to handle, which gets all later ones too.
 func (r *Reader) Begin(pid int, executable string, variables []string, paused bool, handle func(event.Event)) {
-	r.handle = handle
+	r.handle, r.native.pid = handle, pid
 	h := event.Header{Process: r.process, Time: r.started}
 	handle(&event.ProcessStart{Header: h, PID: pid, Executable: validText(executable), Variables: variables})
 	if paused {

@@ -82,13 +82,10 @@ func (d *decoder) readStack(id uint32) *event.Stack {
 	if len(entry) < 4 {
 		return nil
 	}
-	switch form, rest := binary.NativeEndian.Uint32(entry), entry[4:]; form {
-	case FormPython:
-		return d.pythonStack(id)
-	case FormNative, FormGo:
-		return d.nativeStack(form, rest)
+	if binary.NativeEndian.Uint32(entry) != FormPython {
+		return nil
 	}
-	return nil
+	return d.pythonStack(id)
 }
 
 var threadStates = [...]event.ThreadState{

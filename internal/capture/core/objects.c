@@ -1,0 +1,20 @@
+#define _GNU_SOURCE
+#include "objects.h"
+
+#include <link.h>
+#include <pthread.h>
+
+// A child that was forked during a walk would find the loader's list locked for good.
+static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
+static void begin_walk(void) { pthread_mutex_lock(&walking); }
+static void end_walk(void) { pthread_mutex_unlock(&walking); }
+
+static pthread_once_t forks_guarded = PTHREAD_ONCE_INIT;
+static void guard_forks(void) { pthread_atfork(begin_walk, end_walk, end_walk); }
+
+void gs_walk_objects(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument) {
+  pthread_once(&forks_guarded, guard_forks);
+  begin_walk();
+  dl_iterate_phdr(visit, argument);
+  end_walk();
+}
