@@ -28,7 +28,10 @@ type compilations struct {
 }
 
 // A load is some time that went on compiling or loading code.
-type load struct{ start, time int64 }
+type load struct {
+	start, time int64
+	stack       *event.Stack
+}
 
 // repeats holds the compilations of one thing, other than the first.
 type repeats struct {
@@ -43,7 +46,7 @@ func (c *compilations) note(r *model.Range) {
 	// XLA's loads are left out, since its ranges say when it compiles, and it gives many kernels one name.
 	if r.Domain == naming.XLADomain {
 		if naming.IsCompilation(r.Name) {
-			c.add(r.Name, r.Name, false, load{r.Start, r.End - r.Start})
+			c.add(r.Name, r.Name, false, load{r.Start, r.End - r.Start, r.Stack})
 		}
 		return
 	}
@@ -67,7 +70,7 @@ func (c *compilations) noteCalls(r *model.Range) {
 		if s != nil && isExplicitLoad(s) {
 			// A compiler in the program works before the load, and so after the latest launch.
 			start := cmp.Or(c.loading.start, min(cmp.Or(c.lastLaunch, s.Time), s.Time))
-			c.loading = load{start, max(s.Returned-start, s.Duration(), 1)}
+			c.loading = load{start, max(s.Returned-start, s.Duration(), 1), s.Stack}
 		}
 		if l == nil {
 			continue
@@ -121,10 +124,11 @@ type loopCompiles struct {
 	steps        uint64 // since then
 	example      turn   // the latest step that compiled, or that came after an interruption which did
 	seen         int64  // the process's compileTime after the latest step
+	sites        siteTimes
 }
 
 // add takes the loop's next step, and the process's compileTime with that step's.
-func (c *loopCompiles) add(s *model.Stretch, compileTime int64) {
+func (c *loopCompiles) add(sites *siteFinder, s *model.Stretch, compileTime int64) {
 	inStep := s.Idle[model.IdleCompile]
 	before := compileTime - inStep - c.seen
 	c.seen = compileTime
@@ -135,6 +139,7 @@ func (c *loopCompiles) add(s *model.Stretch, compileTime int64) {
 		before, c.from = 0, s.From
 	}
 	c.steps++
+	c.addPlaces(sites, s)
 	for _, ns := range [...]int64{before, inStep} {
 		if ns > 0 {
 			c.Add(model.Amount{Count: 1, Time: ns})
@@ -142,5 +147,14 @@ func (c *loopCompiles) add(s *model.Stretch, compileTime int64) {
 	}
 	if inStep > 0 || before > 0 {
 		c.example.describe(s)
+	}
+}
+
+// addPlaces takes each stretch since the loop should be warm.
+func (c *loopCompiles) addPlaces(sites *siteFinder, s *model.Stretch) {
+	for i := 0; i < len(s.Places) && s.Idle[model.IdleCompile] > 0; i++ {
+		if s.Places[i].Cause == model.IdleCompile {
+			c.sites.add(sites, &s.Places[i], model.IdleCompile)
+		}
 	}
 }

@@ -24,12 +24,14 @@ func findAllocInLoop(q *inquiry, s *subject) {
 	if !s.repeats(s.Allocations.Count, 20) || !s.costs(idle, share, model.IdleAlloc) {
 		return
 	}
-	q.foundIn(s, Finding{
+	f := Finding{
 		Kind:  "alloc-in-loop",
 		Title: "Allocation in a loop: the GPU waits while the host gets and frees memory",
 		Stake: idle,
 		Evidence: fmt.Sprintf("The host was held up in %s to allocate or free memory, for %s each. That left the GPU idle for %s.",
 			s.often(s.Allocations.Count, "call", "calls"), meanTime(s.Allocations), s.portion(idle)),
 		Advice: allocAdvice[s.process.framework()],
-	}, model.IdleAlloc, s.example(idleFor(model.IdleAlloc)))
+	}
+	f.accuse(s.times(model.IdleAlloc), idle)
+	q.foundIn(s, f, model.IdleAlloc, s.example(idleFor(model.IdleAlloc)))
 }

@@ -35,5 +35,11 @@ func findLaunchBound(q *inquiry, s *subject) {
 	if s.replaysGraphs() {
 		f.Advice = replayAdvice
 	}
+	// The launches that have stacks are no fair sample, so a line is named only if it makes nearly all of them.
+	times := s.times(model.IdleLaunch)
+	suspects, all := suspectsOf(times)
+	if len(suspects) > 0 && (reaches(all.time, minKnownShare, idle) || reaches(suspects[0].time, 0.8, all.time)) {
+		f.accuse(times, idle)
+	}
 	q.foundIn(s, f, model.IdleLaunch, s.example(idleFor(model.IdleLaunch)))
 }

@@ -29,7 +29,12 @@ func findOutlierStep(q *inquiry, s *subject) {
 	if slow.onGPU() {
 		where.at, where.in = worst.start, worst.name
 	}
-	q.found(outlierSteps(s.process, slow, "steady steps", func(t *turn) string { return fmt.Sprint("Step ", t.index) }), where, s.loop.Steady.Count)
+	f := outlierSteps(s.process, slow, "steady steps", func(t *turn) string { return fmt.Sprint("Step ", t.index) })
+	if !slow.onGPU() {
+		f.accuseOfExcess(slow.extraTimes(), slow.excess())
+		f.Advice = adviceAt(&f.Culprit, f.Advice)
+	}
+	q.found(f, where, s.loop.Steady.Count)
 }
 
 func outlierSteps(p *watched, slow *slowness, plural string, name func(*turn) string) Finding {

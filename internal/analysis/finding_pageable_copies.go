@@ -28,12 +28,14 @@ func findPageableCopies(q *inquiry, s *subject) {
 	if !s.repeats(s.Pageable.Count, 3) || !s.costs(stake, share, model.IdleCopy) {
 		return
 	}
-	q.foundIn(s, Finding{
+	f := Finding{
 		Kind:  "pageable-copies",
 		Title: "Pageable copies: data goes through the driver's staging buffer, and blocks the host",
 		Stake: stake,
 		Evidence: fmt.Sprintf("The host made %s of pageable memory, of %s on average, at %.1f GB/s. They held the GPU up for %s.", s.often(s.Pageable.Count, "copy", "copies"),
 			display.Bytes(int64(s.Pageable.Bytes/max(s.Pageable.Count, 1))), float64(s.Pageable.Bytes)/float64(max(s.Pageable.Time, 1)), s.portion(stake)),
 		Advice: pageableAdvice[s.process.framework()],
-	}, model.IdleCopy, s.example(cost))
+	}
+	f.accuse(s.times(model.IdleCopy, copying), cost(&s.Usage))
+	q.foundIn(s, f, model.IdleCopy, s.example(cost))
 }

@@ -33,13 +33,25 @@ func findRecompilation(q *inquiry) {
 			if repeated.isKernel {
 				stake = min(stake, p.compileTime)
 			}
-			foundRecompilation(q, p, stake, repeatEvidence(repeated, late), where)
+			foundRecompilation(q, p, stake, repeatEvidence(repeated, late), where, repeated.times(q.sites, p.began))
 		}
 		findCompilingRequests(q, p)
 	}
 }
 
-func foundRecompilation(q *inquiry, p *part, stake int64, evidence string, where place) {
+// times returns the sites of the repeats that are kept and began at the given time or later.
+func (r *repeats) times(sites *siteFinder, since int64) *siteTimes {
+	times := new(siteTimes)
+	for _, l := range r.latest {
+		if l.start >= since {
+			times.add(sites, &model.Place{Stack: l.stack, Time: l.time}, model.IdleCompile)
+		}
+	}
+	return times
+}
+
+// foundRecompilation takes the sites of some of the stake.
+func foundRecompilation(q *inquiry, p *part, stake int64, evidence string, where place, sites *siteTimes) {
 	if !reaches(stake, 0.1, p.whole) {
 		return
 	}
@@ -54,6 +66,7 @@ func foundRecompilation(q *inquiry, p *part, stake int64, evidence string, where
 		Evidence: evidence,
 		Advice:   recompilationAdvice[p.framework()],
 	}
+	f.accuse(sites.of(model.IdleCompile), stake)
 	if p.main == nil {
 		f.Advice += " An autotuner does this too, but only at first."
 	}
@@ -95,7 +108,7 @@ func findCompilingSteps(q *inquiry, p *part, culprit string) (most int64) {
 		c := &l.compiles
 		evidence := fmt.Sprintf("After the warm-up, code was compiled or loaded %s in %s, or between them. Each time left the GPU idle for %s on average. %s",
 			display.Counted(c.Count, "time"), display.Counted(c.steps, "step"), meanTime(c.Amount), culprit)
-		foundRecompilation(q, p, c.Time, strings.TrimSpace(evidence), placeOf(p.watched, &c.example, true, model.IdleCompile))
+		foundRecompilation(q, p, c.Time, strings.TrimSpace(evidence), placeOf(p.watched, &c.example, true, model.IdleCompile), &c.sites)
 		most = max(most, c.Time)
 	}
 	return most
@@ -120,6 +133,6 @@ func findCompilingRequests(q *inquiry, p *part) {
 		stake = min(stake, idle)
 		evidence := fmt.Sprintf("%s of the %s of %s loaded code, not counting the first %d. That cost each %s on average.",
 			display.Count(loading.count), display.Counted(s.count, "range"), quoted(s.pattern), warmUpTurns, display.Duration(loading.mean(stake)))
-		foundRecompilation(q, p, stake, evidence, placeOf(p.watched, &loading.latest, false, model.IdleCompile))
+		foundRecompilation(q, p, stake, evidence, placeOf(p.watched, &loading.latest, false, model.IdleCompile), p.timesDuring(q.sites, loading.latest.stay()))
 	}
 }

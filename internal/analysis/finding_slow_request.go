@@ -49,8 +49,29 @@ func findSlowOf(q *inquiry, p *part, s *series) {
 		Advice: slow.advice("On the host, suspect other requests at the same time, "+pauses[p.framework()]+".",
 			"On the GPU, suspect a larger input: limit its size, or serve it in pieces."),
 	}
+	if !slow.onGPU() {
+		f.accuseOfExcess(extraTimesOfRequests(q, p, slow), slow.excess())
+		f.Advice = adviceAt(&f.Culprit, f.Advice)
+	}
 	if s.first.duration() >= slow.limit {
 		f.Evidence += fmt.Sprintf(" The very first took %s, and counts as warm-up.", display.Duration(s.first.duration()))
 	}
 	q.found(f, where, 0)
+}
+
+// extraTimesOfRequests returns the time that the slow requests spent at each site, beyond what a usual one can have.
+// Only the slowest are kept, and they stand for the others.
+func extraTimesOfRequests(q *inquiry, p *part, slow *slowness) (times []siteTime) {
+	var kept int64
+	for i := range slow.worst {
+		kept += slow.worst[i].duration()
+	}
+	usual := max(slow.median-slow.usual.mean(slow.usual.Busy), 0)
+	for i := range slow.worst {
+		for _, t := range p.timesDuring(q.sites, slow.worst[i].stay()).list {
+			t.time = int64(float64(t.time-usual) * float64(slow.time) / float64(kept))
+			times = append(times, t)
+		}
+	}
+	return times
 }

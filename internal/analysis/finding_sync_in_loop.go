@@ -14,11 +14,21 @@ var syncAdvice = advice{
 	jax:     "Take the wait out of the loop: look for block_until_ready, device_get, and float, print or an if on an array. Read results every so many steps.",
 }
 
+// syncAdviceAtSite is for a wait whose line is known.
+var syncAdviceAtSite = advice{
+	native:  "Take that wait out of the loop. Order work with streams and events, and read results less often.",
+	python:  "Take that wait out of the loop. Any use of a GPU array's values on the host waits, as float, print and an if do. Keep results on the GPU, and read them every so many steps.",
+	pytorch: "Take that wait out of the loop. Any use of a tensor's values on the host waits, as .item(), print and an if do. Gather results on the GPU, and read them every so many steps.",
+	jax:     "Take that wait out of the loop. Any use of an array's values on the host waits, as float, print and an if do. Read results every so many steps.",
+}
+
 // findSyncInLoop looks for a GPU that is idle for a tenth of its time because the host waited for it, and so
 // could not queue work ahead. A blocking copy that is small, or of pinned memory, is such a wait too.
 func findSyncInLoop(q *inquiry, s *subject) {
 	cause, cost := model.IdleSync, idleFor(model.IdleSync)
+	causes := []model.Cause{model.IdleSync}
 	if s.Pageable.Count == 0 {
+		causes = append(causes, model.IdleCopy)
 		cost = func(u *model.Usage) int64 { return u.Idle[model.IdleSync] + u.Idle[model.IdleCopy] }
 		if s.Idle[model.IdleCopy] > s.Idle[model.IdleSync] {
 			cause = model.IdleCopy
@@ -32,14 +42,19 @@ func findSyncInLoop(q *inquiry, s *subject) {
 		return
 	}
 	example := s.example(cost)
-	q.foundIn(s, Finding{
+	f := Finding{
 		Kind:  "sync-in-loop",
 		Title: "A sync in a loop: the host waits for the GPU, which then waits for the host",
 		Stake: idle,
 		Evidence: fmt.Sprintf("The host waited for the GPU %s. While the host caught up, the GPU stood idle for %s.",
 			s.waits(example), s.portion(idle)),
 		Advice: syncAdvice[s.process.framework()],
-	}, cause, example)
+	}
+	f.accuse(s.times(causes...), cost(&s.Usage))
+	if f.Stack != nil {
+		f.Advice = syncAdviceAtSite[s.process.framework()]
+	}
+	q.foundIn(s, f, cause, example)
 }
 
 // waitsConstantly reports whether the host waits after every few launches. It then never gets ahead of the GPU,

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -28,16 +27,10 @@ type Finding struct {
 	At      int64   `json:"at_ns"`          // since the earliest run began
 	Range   string  `json:"range,omitempty"`
 
-	// These name the code that has the largest share of the stake, if that is known.
-	Site     string `json:"site,omitempty"` // FILE:LINE of Stack's [model.SiteOf]
-	Function string `json:"function,omitempty"`
-	After    bool   `json:"after_site,omitempty"` // the thread was somewhere after the site; see [model.Place.Stale]
-	State    string `json:"state,omitempty"`      // what the thread was mostly doing, if it was away from CUDA
-	// SiteStake and SitePerStep are the site's parts of Stake and PerStep. They are 0 if that is unknown.
-	SiteStake   int64 `json:"site_stake_ns,omitempty"`
-	SitePerStep int64 `json:"site_per_step_ns,omitempty"`
+	// Culprit is the code that has the largest share of the stake, if that is known. Others have much of it too.
+	Culprit
+	Others []Culprit `json:"other_sites,omitempty"`
 
-	Stack *event.Stack `json:"-"` // the costliest stack with that site, or nil
 	// Of is the process that Process names.
 	Of *model.Process `json:"-"`
 }
@@ -92,6 +85,7 @@ const minStake = int64(time.Millisecond)
 // An inquiry is what the rules look at. Of each kind, it keeps the finding with the most at stake.
 type inquiry struct {
 	parts    []*part
+	sites    *siteFinder
 	origin   int64
 	findings []Finding
 	blamed   map[blame]bool
@@ -107,7 +101,7 @@ type blame struct {
 // Findings returns what looks wrong so far: at most one finding of each kind, from the costliest.
 // Until a run has ended well, it passes over whatever may be the program's set-up.
 func (w *Watch) Findings() []Finding {
-	q := &inquiry{parts: w.parts(), origin: w.origin}
+	q := &inquiry{parts: w.parts(), sites: &w.sites, origin: w.origin}
 	for _, rule := range rules {
 		rule(q)
 	}
@@ -150,6 +144,7 @@ func (q *inquiry) found(f Finding, where place, steps uint64) {
 	if steps > 0 {
 		f.PerStep = f.Stake / int64(steps)
 	}
+	f.divideStake()
 	f.Of, f.Process, f.Step, f.At, f.Range = p.Process, p.String(), where.step, p.Date(where.at)-q.origin, where.in
 	if p.Place.Ranked {
 		rank := p.Place.Rank

@@ -21,6 +21,7 @@ const (
 type turn struct {
 	index      uint64 // how many turns of its kind came before
 	start, end int64
+	thread     uint32 // of its range
 	model.Usage
 	name     string                  // of its range, if it has one
 	waitedIn string                  // as in [model.Stretch]
@@ -28,6 +29,8 @@ type turn struct {
 }
 
 func (t *turn) duration() int64 { return t.end - t.start }
+
+func (t *turn) stay() stay { return stay{t.start, t.end, t.thread} }
 
 // describe makes t a copy of s.
 func (t *turn) describe(s *model.Stretch) {
@@ -81,6 +84,7 @@ type band struct {
 	floor int64
 	sum
 	longest turn
+	sites   siteTimes // of steps only
 }
 
 // shiftOf returns how many low bits the durations in one band differ in.
@@ -88,8 +92,8 @@ func shiftOf(ns int64) int { return max(bits.Len64(uint64(ns))-1-bandBits, 0) }
 
 func floorOf(ns int64) int64 { return ns >> shiftOf(ns) << shiftOf(ns) }
 
-// add counts a turn. It calls describe only for the few turns that are kept whole.
-func (s *histogram) add(duration int64, u *model.Usage, describe func(*turn)) {
+// add counts a turn, and returns its band. It calls describe only for the few turns that are kept whole.
+func (s *histogram) add(duration int64, u *model.Usage, describe func(*turn)) *band {
 	s.durations.Add(duration)
 	b := s.bandOf(duration)
 	b.count, b.time = b.count+1, b.time+duration
@@ -100,13 +104,14 @@ func (s *histogram) add(duration int64, u *model.Usage, describe func(*turn)) {
 	if len(s.slowest) < keptTurns {
 		s.slowest = append(s.slowest, turn{})
 	} else if duration <= s.slowest[keptTurns-1].duration() {
-		return
+		return b
 	}
 	i := len(s.slowest) - 1
 	describe(&s.slowest[i])
 	for ; i > 0 && duration > s.slowest[i-1].duration(); i-- {
 		s.slowest[i-1], s.slowest[i] = s.slowest[i], s.slowest[i-1]
 	}
+	return b
 }
 
 func (s *histogram) bandOf(duration int64) *band {
@@ -166,4 +171,12 @@ func sumOf(bands []*band) (all sum) {
 		all.add(&b.sum)
 	}
 	return all
+}
+
+// timesOf returns the times of the bands' sites that have one of the causes.
+func timesOf(bands []*band, causes ...model.Cause) (times []siteTime) {
+	for _, b := range bands {
+		times = append(times, b.sites.of(causes...)...)
+	}
+	return times
 }

@@ -30,6 +30,7 @@ type series struct {
 	first    turn
 	warmedUp int64 // when the first turns had ended
 	loading  loadingTurns
+	latest   []stay // the latest turns, in any order
 }
 
 // loadingTurns sums up the turns after the warm-up that loaded code.
@@ -130,8 +131,12 @@ func (w *Watch) addStalls(u *model.Usage, r *model.Range) {
 func (s *series) add(r *model.Range, u *model.Usage) {
 	// A range that does not wait for its work may be shorter than that work.
 	index, duration := s.count, max(r.End-r.Start, r.Busy)
+	own := stay{start: r.Start, end: r.Start + duration}
+	if r.Thread != nil {
+		own.thread = r.Thread.ID
+	}
 	describe := func(t *turn) {
-		t.index, t.start, t.end, t.Usage = index, r.Start, r.Start+duration, *u
+		t.index, t.start, t.end, t.thread, t.Usage = index, own.start, own.end, own.thread, *u
 		keep(&t.name, r.Name)
 	}
 	s.count++
@@ -147,6 +152,11 @@ func (s *series) add(r *model.Range, u *model.Usage) {
 	case u.Loads.Count > 0:
 		s.loading.add(&sum{count: 1, time: duration, Usage: *u})
 		describe(&s.loading.latest)
+	}
+	if len(s.latest) < maxLatestTurns {
+		s.latest = append(s.latest, own)
+	} else {
+		s.latest[index%maxLatestTurns] = own
 	}
 	s.turns.add(duration, u, describe)
 	s.own.Add(max(r.End-r.Start-u.Waits.Time, r.Busy))

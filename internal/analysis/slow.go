@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -17,7 +18,8 @@ type slowness struct {
 	limit  int64  // no slow turn is shorter
 	median int64
 	usual  *band
-	worst  []turn // from the slowest; perhaps not all
+	bands  []*band // of the slow turns
+	worst  []turn  // from the slowest; perhaps not all
 }
 
 // slownessOf returns nil unless the slow turns add a fiftieth to the given time, and one of them 2 ms.
@@ -26,7 +28,7 @@ func slownessOf(turns *histogram, whole int64) *slowness {
 	if len(slow) == 0 {
 		return nil
 	}
-	s := &slowness{sum: sumOf(slow), of: turns.durations.Count, limit: slow[0].floor, median: turns.durations.Median(), usual: turns.usual()}
+	s := &slowness{sum: sumOf(slow), bands: slow, of: turns.durations.Count, limit: slow[0].floor, median: turns.durations.Median(), usual: turns.usual()}
 	s.worst = turns.slowest[:min(s.count, keptTurns)]
 	if s.worst[0].duration()-s.median < int64(2*time.Millisecond) || !reaches(s.excess(), 0.02, whole) {
 		return nil
@@ -63,6 +65,20 @@ func (s *slowness) extraCause(u *model.Usage, count uint64) model.Cause {
 		extra.Idle[cause] = ns - int64(count)*s.usual.mean(s.usual.Idle[cause])
 	}
 	return largestCause(&extra)
+}
+
+// extraTimes returns the time that slow steps spent at each site, beyond what as many usual ones do.
+func (s *slowness) extraTimes() (times []siteTime) {
+	for _, b := range s.bands {
+		for _, t := range b.sites.list {
+			i, isUsual := s.usual.sites.positions[t.siteKey]
+			if isUsual {
+				t.time -= int64(b.count) * s.usual.mean(s.usual.sites.list[i].time)
+			}
+			times = append(times, t)
+		}
+	}
+	return times
 }
 
 // onGPU reports whether the GPU's work accounts for most of the slow turns' extra time.
@@ -141,6 +157,17 @@ func (s *slowness) advice(onHost, onGPU string) string {
 		return onGPU + timeline
 	}
 	return onHost + " " + onGPU + timeline
+}
+
+// adviceAt returns what to do about a line that holds the host up now and then. Without one, it returns general.
+func adviceAt(c *Culprit, general string) string {
+	switch {
+	case c.Stack == nil || c.After:
+		return general
+	case c.state == event.CollectingGarbage || c.state == event.WaitingForGIL:
+		return adviceByState[c.state]
+	}
+	return "The slow ones spent their extra time at that line. Make it faster, do it less often, or move it to another thread or process."
 }
 
 // pauses are what typically holds a host up now and then.

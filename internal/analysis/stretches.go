@@ -5,6 +5,7 @@ import "github.com/gpuspan/gpuspan/internal/model"
 // stretches adds up some stretches that are no steps.
 type stretches struct {
 	sum
+	sites    siteTimes
 	start    int64               // of the first
 	longest  int64               // the length of the longest gap whose cause is [model.IdleHost]
 	latest   model.Gap           // the latest such gap
@@ -12,12 +13,13 @@ type stretches struct {
 	unpinned *turn               // the stretch with the most time in pageable copies
 }
 
-func (all *stretches) add(s *model.Stretch) {
+func (all *stretches) add(sites *siteFinder, s *model.Stretch) {
 	if all.count == 0 {
 		all.start = s.Start
 	}
 	all.count, all.time = all.count+1, all.time+s.Duration()-s.Idle[model.Untraced]
 	all.Add(&s.Usage)
+	all.sites.addStretch(sites, s)
 	for _, g := range s.Gaps {
 		if g.Cause != model.IdleHost {
 			continue

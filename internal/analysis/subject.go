@@ -59,6 +59,14 @@ func (s *subject) example(cost func(*model.Usage) int64) *turn {
 	return worst
 }
 
+// times returns the times of the subject's sites that have one of the causes.
+func (s *subject) times(causes ...model.Cause) []siteTime {
+	if s.loop != nil {
+		return timesOf(s.bands, causes...)
+	}
+	return s.stretches.sites.of(causes...)
+}
+
 func idleFor(cause model.Cause) func(*model.Usage) int64 {
 	return func(u *model.Usage) int64 { return u.Idle[cause] }
 }

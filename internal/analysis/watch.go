@@ -21,6 +21,7 @@ type Watch struct {
 	byProcess map[*model.Process]*watched
 	latest    *watched
 	names     rangeNames
+	sites     siteFinder
 	series    int // how many there are in all processes
 }
 
@@ -34,6 +35,7 @@ type watched struct {
 	serving stretches      // those that served requests
 	outside stretches      // the others that are no steady step
 	series  map[string]*series
+	spells  []model.Spell // the latest, and those in slow requests; in time order
 	usesGPU bool
 	listed  bool // it is in Watch.processes
 }
@@ -69,25 +71,29 @@ func (w *Watch) Stepped(from *model.Process, s *model.Stretch) {
 	w.list(p)
 	p.usesGPU = true
 	p.compileTime += s.Idle[model.IdleCompile]
+	p.addSpells(s)
 	switch {
 	case s.Loop != nil:
-		p.addStep(s)
+		p.addStep(&w.sites, s)
 		if s.Phase != model.Steady {
-			p.outside.add(s)
+			p.outside.add(&w.sites, s)
 		}
 	case s.Serving:
-		p.serving.add(s)
+		p.serving.add(&w.sites, s)
 	default:
-		p.outside.add(s)
+		p.outside.add(&w.sites, s)
 		for _, l := range p.loops {
+			if l != nil && l.compiles.steps > 0 {
+				l.compiles.addPlaces(&w.sites, s)
+			}
 			if l != nil && l.steps.durations.Count > 0 {
-				l.after.add(s)
+				l.after.add(&w.sites, s)
 			}
 		}
 	}
 }
 
-func (p *watched) addStep(s *model.Stretch) {
+func (p *watched) addStep(sites *siteFinder, s *model.Stretch) {
 	for len(p.loops) <= s.Loop.Number {
 		p.loops = append(p.loops, nil)
 	}
@@ -96,12 +102,12 @@ func (p *watched) addStep(s *model.Stretch) {
 		l = new(watchedLoop)
 		p.loops[s.Loop.Number] = l
 	}
-	l.compiles.add(s, p.compileTime)
+	l.compiles.add(sites, s, p.compileTime)
 	if s.Phase != model.Steady {
 		return
 	}
 	l.own.Add(s.Duration() - timeOnPeers(&s.Usage))
-	l.steps.add(s.Duration(), &s.Usage, func(t *turn) { t.describe(s) })
+	l.steps.add(s.Duration(), &s.Usage, func(t *turn) { t.describe(s) }).sites.addStretch(sites, s)
 }
 
 func (w *Watch) process(from *model.Process) *watched {

@@ -44,7 +44,10 @@ func (t *thread) computing() bool { return computes(t.call.op) }
 // returns, if it turns out to be a stall.
 func (p *process) call(t *thread, e *event.Call) {
 	p.abortCall(t, e.Time)
-	t.sample.Time = 0
+	if t.sample.Time != 0 {
+		t.sample.Time = 0
+		p.steps.Back(t.ID, e.Time)
+	}
 	correlation := p.launches.NoteCall(e.Correlation)
 	if p.capture.Off() {
 		return
@@ -141,7 +144,7 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 	if kind != 0 && standsAlone {
 		p.placeStall(t, kind, e.Time, unfinished)
 	}
-	*c = currentCall{}
+	*c, t.left = currentCall{}, e.Time
 }
 
 // placeStall places the call that t is returning from as a stall without a launch.

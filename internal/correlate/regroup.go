@@ -55,7 +55,7 @@ func (f *finishedSteps) add(s *model.Stretch) {
 		from := len(f.gaps)
 		f.steps, f.gaps = append(f.steps, finishedStep{Stretch: *s}), append(f.gaps, s.Gaps...)
 		kept := &f.steps[len(f.steps)-1]
-		kept.Gaps, kept.Places, kept.Spells = f.gaps[from:], nil, nil
+		kept.Gaps, kept.Places, kept.Spells, kept.Copiers = f.gaps[from:], nil, nil, nil
 	}
 }
 

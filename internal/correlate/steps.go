@@ -70,7 +70,7 @@ func (p *process) noteRangeEnd(r *rangeNode) {
 	}
 	if r.End-r.Start >= model.MinGap/2 {
 		if p.run.names.meaning(r.Label) == naming.WaitForPeers {
-			p.steps.Spent(steps.WaitingForPeer, r.Start, r.End, "")
+			p.steps.Spent(steps.WaitingForPeer, r.Start, r.End, "", nil)
 		}
 		if r.Source == naming.Program {
 			p.steps.Passed(p.briefName(r), r.Start, r.End)
@@ -139,7 +139,7 @@ func (p *process) noteLongCall(t *thread, op event.Op, kind model.StallKind, sta
 	case kind != 0:
 		what = steps.Waiting
 	}
-	p.steps.Spent(what, start, end, p.briefName(p.parentFor(t)))
+	p.steps.Spent(what, start, end, p.briefName(p.parentFor(t)), t.callStack())
 }
 
 // advanceSteps lets the tracker catch up, and makes traces of the steps that it has finished.

@@ -15,6 +15,7 @@ type thread struct {
 	ids      sequence
 	ended    bool
 	launches bool         // it has given the GPU work
+	left     int64        // when it last returned from a call
 	sample   event.Sample // the latest; its Time is 0 if the thread has made a call since
 	shortage *shortage    // a lack of GPU memory from which it has not been seen to recover
 
@@ -115,6 +116,7 @@ func (p *process) sampled(e *event.Sample) {
 	}
 	t.sample = *e
 	p.backwardCallers.noteSample(p, t, e)
+	p.steps.Sample(e, t.left, t.isHelper())
 }
 
 // gap is called when a thread has lost events because the buffer was full.

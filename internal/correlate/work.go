@@ -68,7 +68,7 @@ func (p *process) join(c *launches.Call, e *event.Work) {
 		p.addStray(standIn, c, e.Start)
 		c = standIn
 	}
-	p.steps.Ran(position, launched, p.addWork(c, e))
+	p.steps.Ran(position, launched, &c.Launch, p.addWork(c, e))
 }
 
 func (p *process) addWork(c *launches.Call, e *event.Work) *model.Work {
@@ -164,7 +164,7 @@ func (p *process) placeMigrations() {
 		c := p.run.calls.StandIn(p.seed.Derive(b.migrated, uint64(e.Start)), e.Start, nil)
 		c.Op = event.OpMemcpy
 		p.held.addCall()
-		p.steps.Ran(steps.Unseen, e.Start, p.addWork(c, e))
+		p.steps.Ran(steps.Unseen, e.Start, &c.Launch, p.addWork(c, e))
 		p.run.pool.addCall(p.window(p.windows.forMigrations(), e.Start, c.ID), c)
 	}
 	b.migrations = emptied(b.migrations)

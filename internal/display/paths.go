@@ -1,9 +1,16 @@
 package display
 
 import (
+	"cmp"
 	"path"
+	"strconv"
 	"strings"
+
+	"github.com/gpuspan/gpuspan/cupti/event"
 )
+
+// maxPath is the most characters of a path that are shown.
+const maxPath = 70
 
 // Paths shortens the paths of source files, such that no two of those that were added look the same.
 // The zero value is empty.
@@ -44,3 +51,33 @@ func (p *Paths) Short(file string) string {
 	}
 	return short
 }
+
+// Place words a frame's file and line printably, as in "train.py:88". If after is true, it words somewhere after them.
+func (p *Paths) Place(f event.Frame, after bool) string {
+	text := Printable(cmp.Or(p.Short(f.File), "(unknown file)"))
+	runes := []rune(text)
+	if len(runes) > maxPath {
+		text = "..." + string(runes[len(runes)-maxPath+3:])
+	}
+	if f.Line != 0 {
+		text += ":" + strconv.FormatUint(uint64(f.Line), 10)
+	}
+	if after {
+		text = "after " + text
+	}
+	if !f.Own {
+		text += " (library)"
+	}
+	return text
+}
+
+// InFunction returns what follows a frame's [Paths.Place] to name its function, as in " in train".
+func InFunction(f event.Frame) string {
+	if f.Function == "" || f.Function == "<module>" {
+		return ""
+	}
+	return " in " + Label(f.Function)
+}
+
+// Frame words a frame printably, as in "train.py:88 in train".
+func (p *Paths) Frame(f event.Frame) string { return p.Place(f, false) + InFunction(f) }

@@ -33,6 +33,7 @@ type Stretch struct {
 	WaitedIn string  // the range around the wait that caused the most idle time, if any
 	Places   []Place // divides the idle time of Usage by the code behind it, as far as that is known
 	Spells   []Spell // says when the places of its gaps of [MinGap] or more were, in time order; of too many, the first
+	Copiers  []Place // divides the time of Usage.Pageable by the code behind it, as far as that is known
 	Serving  bool    // most of its launches were made for requests, which are never taken for steps
 }
 
@@ -165,7 +166,18 @@ type Place struct {
 type Spell struct {
 	Place
 	Start  int64
-	Thread uint32 // whose launch ended the gap
+	Thread uint32 // the one that was sampled, or else the one whose launch ended the gap
+}
+
+// Within returns the part of s from start to end, and whether there is one. Samples only roughly say when a spell
+// began and ended, so there is none if those times touch only the fringe of a spell that comes from samples.
+func (s Spell) Within(start, end int64) (part Spell, ok bool) {
+	part = s
+	part.Start = max(s.Start, start)
+	part.Time = min(s.Start+s.Time, end) - part.Start
+	fringe := max(int64(4*time.Millisecond), s.Time/8)
+	reachesCore := max(start, s.Start+fringe) < min(end, s.Start+s.Time-fringe)
+	return part, part.Time > 0 && (s.Cause != IdleHost || 2*part.Time >= s.Time || reachesCore)
 }
 
 // A StepObserver follows the stretches of each process, in order. A stretch is valid only during the call.

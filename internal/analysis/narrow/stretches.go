@@ -93,7 +93,8 @@ func (f *Filter) Stepped(from *model.Process, s *model.Stretch) {
 		p.onHost.Start = min(p.onHost.Start, s.From)
 	}
 	p.held = append(p.held, *s)
-	p.held[len(p.held)-1].Gaps = slices.Clone(s.Gaps)
+	held := &p.held[len(p.held)-1]
+	held.Gaps, held.Places, held.Spells, held.Copiers = slices.Clone(s.Gaps), slices.Clone(s.Places), slices.Clone(s.Spells), slices.Clone(s.Copiers)
 	f.release(p, p.untraced.earliest())
 }
 
@@ -181,7 +182,7 @@ func (p *process) narrow(s *model.Stretch, c *contents, byRange bool) bool {
 		for _, part := range overlaps(scope, g) {
 			u.Idle[g.Cause] += part.End - part.Start
 			if part.End-part.Start >= model.MinGap {
-				gaps = append(gaps, part)
+				gaps = append(gaps, placed(part, g, s.Spells))
 			}
 		}
 		for _, part := range overlaps(c.onGPU, g) {
@@ -193,6 +194,7 @@ func (p *process) narrow(s *model.Stretch, c *contents, byRange bool) bool {
 	if stats.Length(&u) == s.Duration() && u.Busy == s.Busy {
 		return true
 	}
+	narrowPlaces(s, &u, scope)
 	u.Late = int64(float64(s.Late) * min(float64(u.Idle[model.IdleLaunch])/float64(max(s.Idle[model.IdleLaunch], 1)), 1))
 	s.Usage, s.Gaps, s.Start, s.End = u, gaps, span.Start, span.Start+stats.Length(&u)
 	return s.Duration() > 0 || c.begins && s.Loop != nil

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -53,6 +54,14 @@ type activity struct {
 	what       Activity
 	repeats    bool   // it is a wait, and no kernel has been launched since the one before
 	where      string // the name of the range around it
+	stack      *event.Stack
+}
+
+// An activityPart is the part of an activity that lies in a gap.
+type activityPart struct {
+	what  Activity
+	stack *event.Stack
+	time  int64
 }
 
 type namedRange struct {
@@ -73,6 +82,14 @@ type host struct {
 	wait    activity
 	credit  int64
 	expires int64
+
+	// Of several waits with no kernel between them, the longest drained the queue, and the others are innocent.
+	drainer  activity     // the latest wait that is not innocent
+	creditor *event.Stack // of the wait that the credit is from
+
+	// These describe the latest gap.
+	inGap  []activityPart
+	guilty *event.Stack // of the wait that is to blame, if one is
 
 	blamed    int64 // on that wait, in this stretch
 	costliest struct {
@@ -136,6 +153,12 @@ func (h *host) noteWait(a *activity) {
 		h.settleBlame()
 	}
 	length := a.end - a.start
+	if !a.repeats || length > h.drainer.end-h.drainer.start || a.end > h.expires {
+		h.drainer = *a
+	}
+	if length >= h.credit {
+		h.creditor = h.drainer.stack
+	}
 	h.wait, h.credit, h.expires = *a, max(h.credit, length), max(h.expires, a.end+4*length+minAway)
 }
 
@@ -161,6 +184,7 @@ func (h *host) endStretch(s *model.Stretch) (where string) {
 // activities that end by the end of the gap.
 func (h *host) explain(g interval.Interval, next *operation, s *model.Stretch) (cause model.Cause, late bool) {
 	length, late := g.End-g.Start, next.launched > g.Start-launchLatency
+	h.inGap = h.inGap[:0]
 	switch {
 	case len(h.blind) > 0 && h.wasBlind(next.launched):
 		return model.Untraced, false
@@ -196,6 +220,10 @@ func (h *host) explain(g interval.Interval, next *operation, s *model.Stretch) (
 		return model.IdleLaunch, false
 	case h.followsWait(g, next, away):
 		h.credit, h.blamed = h.credit-length, h.blamed+length
+		h.guilty = h.creditor
+		if h.directlyFollowsWait(g, away) {
+			h.guilty = h.drainer.stack
+		}
 		return model.IdleSync, true
 	case away >= min(max(minAway, s.Duration()/20), surelyAway):
 		h.credit -= length
@@ -207,7 +235,7 @@ func (h *host) explain(g interval.Interval, next *operation, s *model.Stretch) (
 // followsWait reports whether the latest wait is to blame for a gap before a late launch.
 func (h *host) followsWait(g interval.Interval, next *operation, away int64) bool {
 	switch {
-	case away < minAway && h.wait.end >= g.Start:
+	case h.directlyFollowsWait(g, away):
 		return true
 	case g.Start > h.expires || 2*h.credit < g.End-g.Start:
 		return false
@@ -215,6 +243,10 @@ func (h *host) followsWait(g interval.Interval, next *operation, away int64) boo
 		return away < minAwayBeforeUpload
 	}
 	return away < minAwayAfterWait
+}
+
+func (h *host) directlyFollowsWait(g interval.Interval, away int64) bool {
+	return away < minAway && h.wait.end >= g.Start
 }
 
 // overlap adds how much of a gap each activity takes.
@@ -226,7 +258,10 @@ func (h *host) overlap(g interval.Interval, spent *[activities]int64) {
 		if a.end > g.End {
 			beyond++
 		}
-		spent[a.what] += max(min(a.end, g.End)-max(a.start, g.Start), 0)
+		part := min(a.end, g.End) - max(a.start, g.Start)
+		if part > 0 {
+			spent[a.what], h.inGap = spent[a.what]+part, append(h.inGap, activityPart{a.what, a.stack, part})
+		}
 		h.calmUntil = min(h.calmUntil, a.start)
 	}
 }

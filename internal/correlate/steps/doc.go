@@ -11,4 +11,5 @@
 //     (landmarks.go). That is cheap, and does not mind if the turns differ a little.
 //  4. It divides the history into steps and the stretches between them (divide.go).
 //  5. It goes through each stretch's GPU work in time order, and gives each gap a cause (timeline.go, causes.go).
+//  6. It finds the code behind each gap (places.go, samples.go).
 package steps

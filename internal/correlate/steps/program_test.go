@@ -60,9 +60,11 @@ func (p *program) Stepped(process *model.Process, s *model.Stretch) {
 	if len(p.stretches) > 0 && s.Start != p.stretches[len(p.stretches)-1].End {
 		p.t.Errorf("a stretch starts at %d, and the one before ends at %d", s.Start, p.stretches[len(p.stretches)-1].End)
 	}
+	checkPlaces(p.t, s)
 	p.loops.Stepped(process, s)
 	p.stretches = append(p.stretches, *s)
-	p.stretches[len(p.stretches)-1].Gaps = slices.Clone(s.Gaps)
+	kept := &p.stretches[len(p.stretches)-1]
+	kept.Gaps, kept.Places = slices.Clone(s.Gaps), slices.Clone(s.Places)
 }
 
 // A kernel is a name and its usual time.

@@ -413,7 +413,11 @@ func FuzzStretchesAddUp(f *testing.F) {
 			func(n int) { p.run(p.model(n % 4)...) },
 			func(int) { p.upload() },
 			func(int) { p.Sync() },
-			func(n int) { p.Sleep(time.Duration(n*n*n*n) * ms) },
+			func(n int) {
+				p.Sample(event.Running)
+				p.Sleep(time.Duration(n*n*n*n) * ms)
+				p.Sample(event.ThreadState(n))
+			},
 			func(int) { p.flush() },
 			func(n int) { p.spend(event.OpLoad, time.Duration(n)*ms) },
 			func(int) { p.Call(event.OpKernel, nil) },
@@ -430,7 +434,7 @@ func FuzzStretchesAddUp(f *testing.F) {
 		}
 		for n := range int(turns) {
 			for _, b := range slices.Concat(turn[:min(len(turn), 40)], between[:min(len(between), 40)*(n%13/12)]) {
-				actions[b%16](int(b / 16))
+				p.At(lines[int(b)%len(lines)], func() { actions[b%16](int(b / 16)) })
 			}
 		}
 		p.end()

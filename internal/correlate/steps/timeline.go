@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/interval"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -17,8 +18,10 @@ type operation struct {
 	start, end  int64
 	launched    int64
 	kind        *kind
-	pageable    uint64 // the bytes of a large copy of pageable memory, or 0
-	device      uint32
+	pageable    uint64       // the bytes of a large copy of pageable memory, or 0
+	stack       *event.Stack // of the code behind it, or nil
+	thread      uint32       // that launched it; 0 if that is unknown
+	device      uint16
 	forCompiler bool
 	migrates    bool
 }
@@ -38,6 +41,8 @@ type timeline struct {
 	gapKnown bool
 
 	host    host
+	samples samples
+	places  places
 	stretch model.Stretch
 }
 
@@ -98,7 +103,10 @@ func (l *timeline) finish(horizon int64, emit func(*model.Stretch)) {
 	for ; done+1 < len(l.cuts) && l.cuts[done+1].start < horizon; done++ {
 		l.sort()
 		c, next, s := &l.cuts[done], &l.cuts[done+1], &l.stretch
-		*s = model.Stretch{Phase: c.phase, Index: c.index, Start: c.start, End: next.start, From: c.from, To: next.from, Gaps: s.Gaps[:0]}
+		*s = model.Stretch{
+			Phase: c.phase, Index: c.index, Start: c.start, End: next.start, From: c.from, To: next.from,
+			Gaps: s.Gaps[:0], Places: s.Places[:0], Spells: s.Spells[:0], Copiers: s.Copiers[:0],
+		}
 		if l.busyUntil == 0 && len(l.operations) > 0 {
 			s.Start = min(s.Start, l.operations[0].start)
 			l.busyUntil = s.Start
@@ -118,6 +126,7 @@ func (l *timeline) finish(horizon int64, emit func(*model.Stretch)) {
 	if done > 0 {
 		l.cuts, l.operations, l.sorted = dropFirst(l.cuts, done), dropFirst(l.operations, taken), l.sorted-taken
 		l.host.forget()
+		l.samples.forget(l.busyUntil)
 	}
 }
 
@@ -143,6 +152,7 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 		case o.pageable > 0:
 			own.Bytes = o.pageable
 			s.Pageable.Add(own)
+			addCopier(s, o)
 			fallthrough
 		default:
 			s.Copies.Add(own)
@@ -156,14 +166,22 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 // addGap counts the part of the gap before next that lies in s.
 func (l *timeline) addGap(s *model.Stretch, next *operation) {
 	if !l.gapKnown {
-		l.gapCause, l.gapLate = l.host.explain(interval.Interval{Start: l.busyUntil, End: next.start}, next, s)
-		l.gapKnown = true
+		g := interval.Interval{Start: l.busyUntil, End: next.start}
+		l.gapCause, l.gapLate = l.host.explain(g, next, s)
+		l.gapKnown, l.places.ofGap = true, l.places.ofGap[:0]
+		if l.gapCause != model.IdleLaunch || next.stack != nil {
+			l.findPlaces(g, next)
+		}
 	}
 	start, end := max(l.busyUntil, s.Start), min(next.start, s.End)
 	length := max(end-start, 0)
 	s.Idle[l.gapCause] += length
 	if l.gapCause == model.IdleLaunch && l.gapLate {
 		s.Late += length
+	}
+	var place model.Place
+	if len(l.places.ofGap) > 0 {
+		place = l.places.add(s, start, end)
 	}
 	if length < model.MinGap {
 		return
@@ -180,5 +198,8 @@ func (l *timeline) addGap(s *model.Stretch, next *operation) {
 		}
 		s.Gaps = slices.Delete(s.Gaps, shortest, shortest+1)
 	}
-	s.Gaps = append(s.Gaps, model.Gap{Start: start, End: end, Cause: l.gapCause, Device: next.device, Next: next.kind.name, During: l.host.rangeDuring(start, end)})
+	s.Gaps = append(s.Gaps, model.Gap{
+		Start: start, End: end, Cause: l.gapCause, Device: uint32(next.device), Next: next.kind.name, During: l.host.rangeDuring(start, end),
+		Stack: place.Stack, State: place.State, Stale: place.Stale,
+	})
 }

@@ -89,10 +89,13 @@ func (t *Tracker) Hole(at int64) {
 	}
 }
 
-// Ran takes a piece of the work of the launch at a position, which was made at the given time.
-func (t *Tracker) Ran(at Position, launched int64, w *model.Work) {
+// Ran takes a piece of the work of l, which is at a position and was made at the given time.
+func (t *Tracker) Ran(at Position, launched int64, l *model.Launch, w *model.Work) {
 	h := &t.history
-	o := operation{start: w.Start, end: w.End, launched: launched, kind: t.kinds.of(w), device: w.Stream.Device, migrates: w.Migration != 0}
+	o := operation{start: w.Start, end: w.End, launched: launched, kind: t.kinds.of(w), stack: l.StackOf(w), device: uint16(w.Stream.Device), migrates: w.Migration != 0}
+	if l.Thread != nil {
+		o.thread = l.Thread.ID
+	}
 	if w.WorthPinning() {
 		o.pageable = w.Bytes
 	}
@@ -111,8 +114,9 @@ func (t *Tracker) Ran(at Position, launched int64, w *model.Work) {
 }
 
 // Spent takes some time that a thread has just spent on an activity, inside the range with the given name.
-func (t *Tracker) Spent(what Activity, start, end int64, where string) {
-	a := activity{start: start, end: end, what: what, where: where}
+// The stack may be nil.
+func (t *Tracker) Spent(what Activity, start, end int64, where string, stack *event.Stack) {
+	a := activity{start: start, end: end, what: what, where: where, stack: stack}
 	switch what {
 	case Waiting, Copying:
 		a.repeats, t.computed = !t.computed, false
