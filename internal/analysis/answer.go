@@ -78,6 +78,7 @@ type Steady struct {
 	Stalls  []StepRow   `json:"stalls"`
 	Gaps    []Gap       `json:"gaps"`
 	Outside OutsideRows `json:"outside"`
+	Code
 }
 
 // A StepRow is a row of the steady steps, with its share of one step.
@@ -127,7 +128,7 @@ func AnswerOf(tables *stats.Tables, origin int64) Answer {
 	}
 	if steady != nil {
 		outside := tables.Outside(steady)
-		s.Count = steady.Steps
+		s.Count, s.Code = steady.Steps, codeOf(&steady.Tables, steady.Steps)
 		s.Kernels, s.Ranges, s.Stalls = stepRows(steady, steady.Kernels()), stepRows(steady, steady.Ranges()), stepRows(steady, steady.Stalls())
 		s.Outside = OutsideRows{outsideRows(outside.Kernels()), outsideRows(outside.Ranges()), outsideRows(outside.Stalls())}
 	}
@@ -182,8 +183,10 @@ func steadyGaps(loops []*stats.Loop, origin int64) []Gap {
 }
 
 func gapOf(p *model.Process, g *model.Gap, origin int64) Gap {
-	return Gap{
+	gap := Gap{
 		Device: fmt.Sprint("GPU ", g.Device), Start: p.Date(g.Start) - origin, Duration: g.End - g.Start,
 		Process: p.String(), During: g.During, Next: g.Next, Cause: g.Cause.String(),
 	}
+	gap.place(g)
+	return gap
 }

@@ -14,12 +14,14 @@ import (
 type Culprit struct {
 	Site     string `json:"site,omitempty"` // FILE:LINE of Stack's [model.SiteOf]
 	Function string `json:"function,omitempty"`
+	Library  bool   `json:"library,omitempty"`    // the code is not the user's own
 	After    bool   `json:"after_site,omitempty"` // the thread was somewhere after the site; see [model.Place.Stale]
 	State    string `json:"state,omitempty"`      // what the thread was mostly doing, if it was away from CUDA
 	// SiteStake and SitePerStep are the site's parts of the finding's Stake and PerStep. They are 0 if that is unknown.
 	SiteStake   int64 `json:"site_stake_ns,omitempty"`
 	SitePerStep int64 `json:"site_per_step_ns,omitempty"`
 	Estimated   bool  `json:"site_estimated,omitempty"` // those parts come from samples
+	AtLeast     bool  `json:"site_at_least,omitempty"`  // much of the stake has no known site, so those parts may be larger
 
 	Stack *event.Stack `json:"-"` // a costly stack with that site, or nil
 
@@ -32,7 +34,12 @@ type Culprit struct {
 func (c Culprit) Describe(paths *display.Paths, source string) string {
 	site := model.SiteOf(c.Stack)
 	parts := []string{DescribeSite(site, c.After, paths, source)}
-	about := map[bool]string{true: "about "}[c.Estimated]
+	about := ""
+	if c.AtLeast {
+		about = "at least "
+	} else if c.Estimated {
+		about = "about "
+	}
 	switch {
 	case c.SitePerStep > 0:
 		parts = append(parts, about+display.Duration(c.SitePerStep)+" a step")
@@ -59,9 +66,9 @@ const (
 	// A finding names a site that has this share of its time, and up to maxOthers more that have the second share.
 	minFirstShare, minOtherShare = 0.1, 0.15
 	maxOthers                    = 2
-	// If the sites of less than this share of the time are known, a site's part is not given. The site is then
+	// If the sites of less than this share of the time are known, a site's part is a lower bound. The site is then
 	// named only if it has most of what is known, and if that is at least the second share of all.
-	minKnownShare, minSampledShare = 0.8, 0.02
+	minKnownShare, minSampledShare = 0.8, 0.03
 )
 
 // A suspect is the time of one site, whatever its cause and state.
@@ -113,7 +120,7 @@ func culpritAt(stack *event.Stack) Culprit {
 	if !site.Known() {
 		return Culprit{}
 	}
-	return Culprit{Site: site.String(), Function: site.Function, Stack: stack}
+	return Culprit{Site: site.String(), Function: site.Function, Library: !site.Own, Stack: stack}
 }
 
 func (c *Culprit) setState(state event.ThreadState) {
@@ -137,9 +144,7 @@ func (f *Finding) accuse(times []siteTime, total int64) {
 		c := culpritAt(s.stack)
 		c.After = s.stale
 		c.setState(s.mostly())
-		if complete {
-			c.share, c.Estimated = float64(s.time)/float64(max(all.time, total)), s.sampled
-		}
+		c.share, c.Estimated, c.AtLeast = float64(s.time)/float64(max(all.time, total)), s.sampled, !complete
 		if i == 0 {
 			f.Culprit = c
 		} else {

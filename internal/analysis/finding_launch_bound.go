@@ -41,5 +41,8 @@ func findLaunchBound(q *inquiry, s *subject) {
 	if len(suspects) > 0 && (reaches(all.time, minKnownShare, idle) || reaches(suspects[0].time, 0.8, all.time)) {
 		f.accuse(times, idle)
 	}
+	if f.AtLeast {
+		f.share, f.AtLeast = 0, false // it would be far too low
+	}
 	q.foundIn(s, f, model.IdleLaunch, s.example(idleFor(model.IdleLaunch)))
 }

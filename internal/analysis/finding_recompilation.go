@@ -33,25 +33,33 @@ func findRecompilation(q *inquiry) {
 			if repeated.isKernel {
 				stake = min(stake, p.compileTime)
 			}
-			foundRecompilation(q, p, stake, repeatEvidence(repeated, late), where, repeated.times(q.sites, p.began))
+			foundRecompilation(q, p, repeated.accused(q.sites, p.began), stake, repeatEvidence(repeated, late), where)
 		}
 		findCompilingRequests(q, p)
 	}
 }
 
-// times returns the sites of the repeats that are kept and began at the given time or later.
-func (r *repeats) times(sites *siteFinder, since int64) *siteTimes {
-	times := new(siteTimes)
+// accused returns a finding with the sites of the repeats that are kept and began at the given time or later.
+func (r *repeats) accused(sites *siteFinder, since int64) Finding {
+	var times siteTimes
+	var total int64
 	for _, l := range r.latest {
 		if l.start >= since {
 			times.add(sites, &model.Place{Stack: l.stack, Time: l.time}, model.IdleCompile)
+			total += l.time
 		}
 	}
-	return times
+	return compiledAt(&times, total)
 }
 
-// foundRecompilation takes the sites of some of the stake.
-func foundRecompilation(q *inquiry, p *part, stake int64, evidence string, where place, sites *siteTimes) {
+// compiledAt returns a finding that has only its culprits. The total is as for [Finding.accuse].
+func compiledAt(times *siteTimes, total int64) (f Finding) {
+	f.accuse(times.of(model.IdleCompile), total)
+	return f
+}
+
+// foundRecompilation completes f, which has its culprits.
+func foundRecompilation(q *inquiry, p *part, f Finding, stake int64, evidence string, where place) {
 	if !reaches(stake, 0.1, p.whole) {
 		return
 	}
@@ -59,14 +67,8 @@ func foundRecompilation(q *inquiry, p *part, stake int64, evidence string, where
 	if p.main != nil {
 		steps = max(p.loops[p.main.Number].compiles.steps, 1)
 	}
-	f := Finding{
-		Kind:     "recompilation",
-		Title:    "Recompilation: code is compiled or loaded again and again",
-		Stake:    stake,
-		Evidence: evidence,
-		Advice:   recompilationAdvice[p.framework()],
-	}
-	f.accuse(sites.of(model.IdleCompile), stake)
+	f.Kind, f.Title = "recompilation", "Recompilation: code is compiled or loaded again and again"
+	f.Stake, f.Evidence, f.Advice = stake, evidence, recompilationAdvice[p.framework()]
 	if p.main == nil {
 		f.Advice += " An autotuner does this too, but only at first."
 	}
@@ -108,7 +110,7 @@ func findCompilingSteps(q *inquiry, p *part, culprit string) (most int64) {
 		c := &l.compiles
 		evidence := fmt.Sprintf("After the warm-up, code was compiled or loaded %s in %s, or between them. Each time left the GPU idle for %s on average. %s",
 			display.Counted(c.Count, "time"), display.Counted(c.steps, "step"), meanTime(c.Amount), culprit)
-		foundRecompilation(q, p, c.Time, strings.TrimSpace(evidence), placeOf(p.watched, &c.example, true, model.IdleCompile), &c.sites)
+		foundRecompilation(q, p, compiledAt(&c.sites, c.Time), c.Time, strings.TrimSpace(evidence), placeOf(p.watched, &c.example, true, model.IdleCompile))
 		most = max(most, c.Time)
 	}
 	return most
@@ -133,6 +135,7 @@ func findCompilingRequests(q *inquiry, p *part) {
 		stake = min(stake, idle)
 		evidence := fmt.Sprintf("%s of the %s of %s loaded code, not counting the first %d. That cost each %s on average.",
 			display.Count(loading.count), display.Counted(s.count, "range"), quoted(s.pattern), warmUpTurns, display.Duration(loading.mean(stake)))
-		foundRecompilation(q, p, stake, evidence, placeOf(p.watched, &loading.latest, false, model.IdleCompile), p.timesDuring(q.sites, loading.latest.stay()))
+		f := compiledAt(p.timesDuring(q.sites, loading.latest.stay()), loading.mean(stake))
+		foundRecompilation(q, p, f, stake, evidence, placeOf(p.watched, &loading.latest, false, model.IdleCompile))
 	}
 }

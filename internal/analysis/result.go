@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
@@ -22,6 +23,7 @@ type Result struct {
 	Stalls   []stats.Row     `json:"stalls"`
 	Gaps     []Gap           `json:"gaps"`
 	Failures []stats.Failure `json:"failures"`
+	Code
 
 	// Start is when the earliest run began, since 1970. Other times are counted from then.
 	Start int64 `json:"-"`
@@ -60,6 +62,20 @@ type Gap struct {
 
 	Cause string  `json:"cause,omitempty"` // as in [model.Cause], if it is known
 	Step  *uint64 `json:"step,omitempty"`  // of a gap in a steady step
+
+	// These say which code has the largest share of the gap, as in a [Culprit].
+	Site  string     `json:"site,omitempty"`
+	After bool       `json:"after_site,omitempty"`
+	State string     `json:"state,omitempty"`
+	Of    model.Site `json:"-"`
+}
+
+func (g *Gap) place(own *model.Gap) {
+	g.Of, g.After = model.SiteOf(own.Stack), own.Stale
+	g.Site = g.Of.String()
+	if own.State != 0 {
+		g.State = own.State.String()
+	}
 }
 
 // Result finishes the analysis of the recordings that were replayed into a.
@@ -72,7 +88,7 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Start:   recordings.Start(),
 		Events:  Events{Ranges: l.Ranges, Marks: l.Marks, GPUOps: l.Work, Calls: l.Calls, Lost: l.TotalLost()},
 		Kernels: a.tables.Kernels(), Ranges: a.tables.Ranges(), Stalls: a.tables.Stalls(), Failures: a.tables.Failures(),
-		Devices: []Device{}, Gaps: []Gap{},
+		Devices: []Device{}, Gaps: []Gap{}, Code: codeOf(&a.tables, 0),
 	}
 	r.Findings = append([]Finding{}, a.watch.Findings()...)
 	if len(r.Findings) == 0 {
@@ -110,23 +126,29 @@ func (g *gap) result(origin int64, loops *stats.Loops) Gap {
 	if g.during.root != "" {
 		during = g.during.root + " > " + during
 	}
-	return Gap{
+	result := Gap{
 		Device: g.device.name, Start: g.start - origin, Duration: g.end - g.start,
-		Process: g.next.process.String(), During: during, Next: g.next.variant.Name, Cause: g.cause(loops),
+		Process: g.next.process.String(), During: during, Next: g.next.variant.Name,
 	}
+	own := g.own(loops)
+	if own != nil {
+		result.Cause = own.Cause.String()
+		result.place(own)
+	}
+	return result
 }
 
-// cause returns the cause of the gap in its process's work that covers most of g, or "" if there is none.
-func (g *gap) cause(loops *stats.Loops) string {
+// own returns the gap in its process's work that covers most of g, or nil if there is none.
+func (g *gap) own(loops *stats.Loops) *model.Gap {
 	p := g.next.process.Process
 	for _, t := range loops.Timelines() {
 		for _, own := range t.Gaps {
 			if t.Process == p && 2*(min(p.Date(own.End), g.end)-max(p.Date(own.Start), g.start)) > g.end-g.start {
-				return own.Cause.String()
+				return &own.Gap
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // namedDevices returns the devices in order, with names that tell apart those that share a number.

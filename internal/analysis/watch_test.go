@@ -14,6 +14,7 @@ func stepper() func() {
 	w := NewWatch(&stats.Loops{})
 	p := &model.Process{Job: &job.Start{}, Epoch: new(int64)}
 	s := &model.Stretch{Phase: model.Steady, Loop: &model.Loop{Range: "step"}, Gaps: []model.Gap{{End: 1, Next: "kernel"}}}
+	s.Places = []model.Place{{Stack: line(1), Cause: model.IdleSync, Time: 300}, {Stack: line(2), Time: 100}}
 	random := rand.New(rand.NewPCG(1, 2))
 	return func() {
 		s.Index++

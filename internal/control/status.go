@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -43,6 +45,7 @@ type ThreadStatus struct {
 	Ranges     []Ongoing `json:"ranges"` // from the outermost
 	Open       int       `json:"open"`   // the number of open ranges, listed or not
 	Call       *Ongoing  `json:"call,omitempty"`
+	Away       *Away     `json:"away,omitempty"`
 	Launches   []Ongoing `json:"launches"`   // from the oldest
 	Unfinished int       `json:"unfinished"` // the number of unfinished launches, listed or not
 }
@@ -52,6 +55,44 @@ type Ongoing struct {
 	Name  string `json:"name"`
 	Range string `json:"range,omitempty"`
 	Age   int64  `json:"age_ns"`
+	Code
+}
+
+// Code says which code a thread is running, or was. It is zero without a stack.
+type Code struct {
+	Site     string `json:"site,omitempty"` // FILE:LINE
+	Function string `json:"function,omitempty"`
+	Library  bool   `json:"library,omitempty"` // the code is not the user's own
+}
+
+func codeOf(site model.Site) Code {
+	return Code{Site: site.String(), Function: site.Function, Library: site.Known() && !site.Own}
+}
+
+// Away is the latest sample of a thread that is away from CUDA.
+type Away struct {
+	Age       int64  `json:"age_ns"` // since it left CUDA
+	SampleAge int64  `json:"sample_age_ns"`
+	State     string `json:"state,omitempty"`
+	Code
+	// StackAge is 0 if the sample found the thread at the site. Otherwise the thread was there that long ago.
+	StackAge int64 `json:"stack_age_ns,omitempty"`
+	Inside   *Code `json:"inside,omitempty"` // the innermost frame, if that is not the site
+}
+
+func awayOf(o model.Ongoing, s *event.Sample, now int64) *Away {
+	site := model.SiteOf(s.Stack)
+	a := &Away{Age: now - cmp.Or(o.Since, s.Time), SampleAge: max(now-s.Time, 0), Code: codeOf(site)}
+	if s.State != 0 {
+		a.State = s.State.String()
+	}
+	switch {
+	case s.Age > 0:
+		a.StackAge = a.SampleAge + s.Age
+	case site.Known() && site.Frame != s.Stack.Frames[0]:
+		a.Inside = new(codeOf(model.Site{Frame: s.Stack.Frames[0]}))
+	}
+	return a
 }
 
 // Describe returns the status of each process at the given time. No list in it is nil.
@@ -74,7 +115,9 @@ func describeThreads(a model.Activity, now int64) []ThreadStatus {
 		}
 		return threads[t.ID]
 	}
-	aged := func(o model.Ongoing) Ongoing { return Ongoing{Name: o.Name, Range: o.Range, Age: now - o.Since} }
+	aged := func(o model.Ongoing) Ongoing {
+		return Ongoing{Name: o.Name, Range: o.Range, Age: now - o.Since, Code: codeOf(model.SiteOf(o.Stack))}
+	}
 	for r := range a.Ranges {
 		t := of(r.Thread)
 		t.Open++
@@ -84,6 +127,9 @@ func describeThreads(a model.Activity, now int64) []ThreadStatus {
 	}
 	for call := range a.Calls {
 		of(call.Thread).Call = new(aged(call))
+	}
+	for o, sample := range a.Away {
+		of(o.Thread).Away = awayOf(o, sample, now)
 	}
 	for l := range a.Launches {
 		t := of(l.Thread)

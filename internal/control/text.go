@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 )
 
@@ -35,20 +37,23 @@ func (s *Status) String() string {
 		for _, t := range p.Threads {
 			line(2, "thread %d %s", t.ID, display.Label(t.Name))
 			for _, r := range t.Ranges {
-				line(3, "in %s for %s", display.Label(r.Name), display.Duration(r.Age))
+				line(3, "in %s for %s%s", display.Label(r.Name), display.Duration(r.Age), r.after(", from "))
 			}
 			if t.Open > len(t.Ranges) {
 				line(3, "and in %s more", display.Count(uint64(t.Open-len(t.Ranges))))
 			}
 			if t.Call != nil {
-				line(3, "in a call for %s: %s", display.Duration(t.Call.Age), t.Call.Name)
+				line(3, "in a call for %s: %s%s", display.Duration(t.Call.Age), t.Call.Name, t.Call.after(", at "))
+			}
+			if t.Away != nil {
+				line(3, "%s", t.Away)
 			}
 			for _, l := range t.Launches {
 				where := ""
 				if l.Range != "" {
 					where = " in " + display.Label(l.Range)
 				}
-				line(3, "not seen to finish: %s, launched %s ago%s", display.Label(l.Name), display.Duration(l.Age), where)
+				line(3, "not seen to finish: %s, launched %s ago%s%s", display.Label(l.Name), display.Duration(l.Age), where, l.after(", at "))
 			}
 			if t.Unfinished > len(t.Launches) {
 				line(3, "and %s launched after those", display.Count(uint64(t.Unfinished-len(t.Launches))))
@@ -66,4 +71,25 @@ func captured(p *ProcessStatus) string {
 		return ", without GPU work for now"
 	}
 	return ""
+}
+
+// after returns c in words, after the given ones. It is empty if c is zero.
+func (c *Code) after(words string) string {
+	if *c == (Code{}) {
+		return ""
+	}
+	frame := event.Frame{Function: c.Function, Own: !c.Library}
+	return words + cmp.Or(c.Site, "(unknown file)") + display.InLibrary(frame) + display.InFunction(frame)
+}
+
+func (a *Away) String() string {
+	text := fmt.Sprintf("away from CUDA for %s; %s ago it was %s", display.Duration(a.Age), display.Duration(a.SampleAge), cmp.Or(a.State, "seen"))
+	if a.StackAge > 0 {
+		return text + a.after(", and "+display.Duration(a.StackAge)+" ago at ")
+	}
+	text += a.after(" at ")
+	if a.Inside != nil {
+		text += a.Inside.after(", inside ")
+	}
+	return text
 }

@@ -50,9 +50,9 @@ func (p *process) ongoingLaunches(yield func(model.Ongoing) bool) {
 	}
 }
 
-func (p *process) awayThreads(yield func(*model.Thread, *event.Sample) bool) {
+func (p *process) awayThreads(yield func(model.Ongoing, *event.Sample) bool) {
 	for t := range p.threads.each {
-		if t.sample.Time != 0 && !yield(&t.Thread, &t.sample) {
+		if t.sample.Time != 0 && !yield(model.Ongoing{Thread: &t.Thread, Since: t.left, Stack: t.sample.Stack}, &t.sample) {
 			return
 		}
 	}

@@ -215,6 +215,7 @@ func (p *process) interrupt() {
 // end seals the last trees. They are released when the process is concluded.
 func (p *process) end(at int64) {
 	p.now = max(p.now, at)
+	p.LastSample = p.threads.lastSample()
 	p.closeEverything(!p.detached)
 	p.launches.SettleAll(ledger.NeverReported)
 	p.shortages.outlive(p.now)

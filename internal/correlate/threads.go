@@ -53,6 +53,20 @@ func (all *threads) sorted() []*thread {
 	return slices.SortedFunc(all.each, func(a, b *thread) int { return cmp.Compare(a.ID, b.ID) })
 }
 
+// lastSample returns the sample of the thread that last left a call, not counting helpers. It is zero if there is none.
+func (all *threads) lastSample() (sample event.Sample) {
+	var left int64
+	for _, t := range all.sorted() {
+		if t.left > left && !t.isHelper() {
+			sample, left = t.sample, t.left
+		}
+	}
+	if sample.Time == 0 {
+		return event.Sample{}
+	}
+	return sample
+}
+
 // thread returns the thread of an event, and makes it if this is its first.
 func (p *process) thread(h *event.Header) *thread {
 	all := &p.threads

@@ -65,10 +65,15 @@ func (p *Paths) Place(f event.Frame, after bool) string {
 	if after {
 		text = "after " + text
 	}
-	if !f.Own {
-		text += " (library)"
+	return text + InLibrary(f)
+}
+
+// InLibrary returns what follows a frame's place if the code is not the user's own.
+func InLibrary(f event.Frame) string {
+	if f.Own {
+		return ""
 	}
-	return text
+	return " (library)"
 }
 
 // InFunction returns what follows a frame's [Paths.Place] to name its function, as in " in train".
@@ -78,6 +83,3 @@ func InFunction(f event.Frame) string {
 	}
 	return " in " + Label(f.Function)
 }
-
-// Frame words a frame printably, as in "train.py:88 in train".
-func (p *Paths) Frame(f event.Frame) string { return p.Place(f, false) + InFunction(f) }

@@ -16,11 +16,11 @@ type Activity struct {
 	Ranges   iter.Seq[Ongoing] // the open ranges, from the oldest
 	Calls    iter.Seq[Ongoing] // the driver call that each thread is in, in any order
 	Launches iter.Seq[Ongoing] // the launches that are not known to have finished, from the oldest
-	// Away has the latest sample of each thread that has made no call since, in any order.
-	Away iter.Seq2[*Thread, *event.Sample]
+	// Away has each thread that was sampled since it last left CUDA, with its latest sample, in any order.
+	Away iter.Seq2[Ongoing, *event.Sample]
 }
 
-// Ongoing is a range, a call or a launch that has not been seen to end.
+// Ongoing is a range, a call, a launch or an absence from CUDA that has not been seen to end.
 type Ongoing struct {
 	Thread *Thread
 	Name   string

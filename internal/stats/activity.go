@@ -25,6 +25,7 @@ type LastActivity struct {
 	Time    int64
 	Kind    ActivityKind
 	Name    string
+	Stack   *event.Stack // nil if none was taken
 
 	// This is the innermost range that was open when its process ended.
 	open struct {
@@ -52,19 +53,19 @@ func (a *LastActivity) Within() (name string, ok bool) {
 func (a *LastActivity) addRange(p *model.Process, r *model.Range) {
 	switch {
 	case r.Kind == model.LoneMark:
-		a.note(p, r.Start, Marked, r.Name)
+		a.note(p, r.Start, Marked, r.Name, r.Stack)
 	case !r.IsRange():
 	case !r.Unfinished:
-		a.note(p, r.End, RangeEnded, r.Name)
+		a.note(p, r.End, RangeEnded, r.Name, nil)
 	default:
-		a.note(p, r.Start, RangeStarted, r.Name)
+		a.note(p, r.Start, RangeStarted, r.Name, r.Stack)
 		if r.End > a.open.end || r.End == a.open.end && r.Start >= a.open.start {
 			a.open.process, a.open.name, a.open.start, a.open.end = p, r.Name, r.Start, r.End
 		}
 	}
 	if len(r.Marks) > 0 {
 		m := &r.Marks[len(r.Marks)-1]
-		a.note(p, m.Time, Marked, m.Name)
+		a.note(p, m.Time, Marked, m.Name, m.Stack)
 	}
 	if len(r.Launches) > 0 {
 		a.addLaunch(p, r.Launches[len(r.Launches)-1])
@@ -78,13 +79,13 @@ func (a *LastActivity) addLaunch(p *model.Process, l *model.Launch) {
 	switch {
 	case l.Time < a.Time:
 	case l.Outcome != 0:
-		a.note(p, l.Time, Launched, l.Name)
+		a.note(p, l.Time, Launched, l.Name, l.Stack)
 	case l.Op == event.OpGraph:
-		a.note(p, l.Time, LaunchedGraph, "")
+		a.note(p, l.Time, LaunchedGraph, "", l.Stack)
 	case len(l.Work) > 0:
-		a.note(p, l.Time, Launched, l.Work[0].Name())
+		a.note(p, l.Time, Launched, l.Work[0].Name(), l.Stack)
 	default:
-		a.note(p, l.Time, Launched, "")
+		a.note(p, l.Time, Launched, "", l.Stack)
 	}
 }
 
@@ -93,14 +94,14 @@ func (a *LastActivity) addStall(p *model.Process, s *model.Stall) {
 	switch {
 	case l != nil && (l.Outcome != 0 || l.Op == event.OpGraph || len(l.Work) > 0): // its work says more
 	case s.Unfinished:
-		a.note(p, s.Time, NeverReturned, s.Kind.String())
+		a.note(p, s.Time, NeverReturned, s.Kind.String(), s.Stack)
 	default:
-		a.note(p, s.Time, Called, s.Kind.String())
+		a.note(p, s.Time, Called, s.Kind.String(), s.Stack)
 	}
 }
 
-func (a *LastActivity) note(p *model.Process, time int64, kind ActivityKind, name string) {
+func (a *LastActivity) note(p *model.Process, time int64, kind ActivityKind, name string, stack *event.Stack) {
 	if time >= a.Time {
-		a.Process, a.Time, a.Kind, a.Name = p, time, kind, name
+		a.Process, a.Time, a.Kind, a.Name, a.Stack = p, time, kind, name, stack
 	}
 }

@@ -61,11 +61,15 @@ func (r *Report) WriteCSV(w io.Writer) error {
 		out.row("gap", g.Device, r.describe(&g), csvRow{columnTotal: g.Duration, columnStart: g.Start})
 	}
 	for _, f := range r.Failures {
-		out.row("failure", f.Error, "", csvRow{columnCount: f.Count})
+		out.row("failure", f.Error, f.Site, csvRow{columnCount: f.Count})
 	}
 	for _, f := range r.Findings {
 		out.row("finding", f.Kind, f.Evidence, csvRow{columnTotal: f.Stake, columnStart: f.At, columnStepTime: f.PerStep})
+		for _, c := range f.Culprits() {
+			out.row("finding_site", f.Kind, onlyIf(c.After, "after ")+c.Site, csvRow{columnTotal: c.SiteStake, columnStepTime: c.SitePerStep})
+		}
 	}
+	writeCode(out, "", &r.Code)
 	r.writeSteps(out)
 	for _, text := range append(r.Failed(), r.Warnings...) {
 		out.row("warning", "", text, nil)
@@ -98,6 +102,7 @@ func (r *Report) writeSteps(out csvWriter) {
 			out.row("step_"+csvTables[i], x.Name, "", csvRow{columnStepCount: count, columnStepTime: x.PerStep, columnStepBusy: x.BusyPerStep})
 		}
 	}
+	writeCode(out, "step_", &r.Steady.Code)
 	for _, g := range r.Steady.Gaps {
 		out.row("step_gap", g.Device, g.Cause+": "+r.describe(&g), csvRow{columnTotal: g.Duration, columnStart: g.Start})
 	}

@@ -75,13 +75,27 @@ func lastActivity(run *stats.Run) string {
 	} else if a.Kind == stats.Launched {
 		text = "a launch"
 	}
+	text += atSite(" at ", a.Stack)
 	if name, ok := a.Within(); ok {
 		text += `, in "` + display.Label(name) + `"`
 	}
 	if a.Process.PID != run.Command.PID {
 		text += ", by " + display.Printable(a.Process.String())
 	}
-	return text + ", " + display.Duration(a.Time-run.Command.Job.Time) + " into the run"
+	return text + ", " + display.Duration(a.Time-run.Command.Job.Time) + " into the run" + lastSeen(a)
+}
+
+// lastSeen returns a clause on where the process went after its last activity, if it was sampled there.
+func lastSeen(a *stats.LastActivity) string {
+	s := &a.Process.LastSample
+	if s.Time <= a.Time || s.Age > 0 || s.Stack == nil {
+		return ""
+	}
+	text := "; " + display.Duration(s.Time-a.Time) + " later it was"
+	if s.State != 0 {
+		text += " " + s.State.String()
+	}
+	return text + atSite(" at ", s.Stack)
 }
 
 // postmortem says, in printable sentences without the last full stop, what a run was doing when it

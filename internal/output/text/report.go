@@ -21,6 +21,8 @@ type Report struct {
 	Runs     []Run    `json:"runs"`
 	Warnings []string `json:"warnings"`
 	analysis.Result
+
+	paths *display.Paths // nil until it is needed
 }
 
 // NewReport finishes the analysis of the recordings that were replayed into a.
@@ -41,17 +43,20 @@ func (r *Report) Headline() []string {
 }
 
 // WriteText writes the report for a terminal, with at most that many rows in each table.
+// It alone shows lines of source.
 func (r *Report) WriteText(w io.Writer, most int) error {
 	var b strings.Builder
+	source := newSources(r.Start)
 	fmt.Fprintln(&b, strings.Join(slices.Concat(r.Failed(), r.Headline(), r.Overview()), "\n"))
 	fmt.Fprintln(&b, "\nFindings")
 	for i, f := range r.Findings {
-		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n%s", i+1, f.Title, f.Cost(), wrap("     ", f.Evidence, "Look at "+f.Where()+".", f.Advice))
+		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n", i+1, f.Title, f.Cost())
+		b.WriteString(indented("     ", describeCulprits(&f, r.shortPaths(), source)) + wrap("     ", f.Evidence, "Look at "+f.Where()+".", f.Advice))
 	}
 	if len(r.Findings) == 0 {
 		b.WriteString(wrap("  ", cmp.Or(r.Bound, "None.")))
 	}
-	for _, t := range r.Tables(most) {
+	for _, t := range r.tables(most, source) {
 		writeTable(&b, t)
 	}
 	_, err := io.WriteString(w, b.String())

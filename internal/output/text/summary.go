@@ -62,7 +62,7 @@ func (s *Summary) String() string {
 	}
 	failures := s.Totals.Failures()
 	for _, f := range failures[:min(topRows, len(failures))] {
-		line("%s failed: %s.", display.Counted(f.Count, "CUDA call"), display.Printable(f.Error))
+		line("%s failed: %s%s.", display.Counted(f.Count, "CUDA call"), display.Printable(f.Error), atSite(", last at ", f.Stack))
 	}
 
 	switch {
@@ -99,10 +99,11 @@ func (s *Summary) death(line printer) {
 	}
 }
 
-// findings gives the first finding whole, and only the titles of the others.
+// findings gives the first finding whole, and only the titles and the lines of the others.
 func (s *Summary) findings() (text string) {
+	paths, source := pathsOf(s.Findings, nil), newSources(s.Run.Start)
 	for i, f := range s.Findings {
-		text += fmt.Sprintf("  %d. %s. At stake: %s.\n", i+1, f.Title, f.Cost())
+		text += fmt.Sprintf("  %d. %s. At stake: %s.\n", i+1, f.Title, f.Cost()) + indented("     ", describeCulprits(&f, paths, source))
 		if i == 0 {
 			text += wrap("     ", f.Evidence+" Look at "+f.Where()+".", f.Advice)
 		}

@@ -44,23 +44,32 @@ func tableOf[T any](title, columns string, items []T, most int, row func(*T) ([]
 }
 
 // Tables returns the report's tables that have anything in them, each cut to most rows.
-func (r *Report) Tables(most int) (tables []Table) {
+func (r *Report) Tables(most int) []Table { return r.tables(most, nil) }
+
+func (r *Report) tables(most int, source *sources) (tables []Table) {
 	s := r.Steady
 	if s == nil {
 		devices := r.deviceTable(most)
 		if r.Scope != nil && r.Scope.Range != "" {
 			devices = r.busyTable("GPUs' busy time", most)
 		}
-		tables = slices.Concat([]Table{r.processTable(most), devices}, r.wholeTables("", most), []Table{r.gapTable("Longest idle gaps", r.Gaps, most)})
+		tables = slices.Concat([]Table{r.processTable(most), devices}, r.codeTables(&r.Code, "", most, source), r.wholeTables("", most), []Table{r.gapTable("Longest idle gaps", r.Gaps, most)})
 	} else {
-		inSteps, outside := r.wholeTables(", in the whole run", most), []Table(nil)
+		var inSteps, outside []Table
 		if s.Count > 0 {
-			inSteps, outside = stepTables(s, most), outsideTables(&s.Outside, 1+(most-1)/3)
+			inSteps = append(r.codeTables(&s.Code, ", per steady step", most, source), stepTables(s, most)...)
+			outside = outsideTables(&s.Outside, 1+(most-1)/3)
+		} else {
+			inSteps = append(r.codeTables(&r.Code, ", in the whole run", most, source), r.wholeTables(", in the whole run", most)...)
 		}
 		tables = slices.Concat([]Table{r.loopTable(most)}, inSteps, []Table{r.gapTable("Longest idle gaps in steady steps", s.Gaps, most)}, outside, []Table{r.busyTable("GPUs' busy time, in steps and outside them", most)})
 	}
 	tables = append(tables, tableOf("Failed CUDA calls", "count, error", r.Failures, most, func(f *stats.Failure) ([]string, Target) {
-		return []string{display.Count(f.Count), f.Error}, Target{}
+		text := f.Error
+		if f.Stack != nil {
+			text += ", last at " + r.shortPaths().Place(model.SiteOf(f.Stack).Frame, false)
+		}
+		return []string{display.Count(f.Count), text}, Target{}
 	}))
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
 }
@@ -192,6 +201,13 @@ func (r *Report) describe(g *analysis.Gap) string {
 	text := "before " + g.Next
 	if g.During != "" {
 		text = g.During + ", " + text
+	}
+	code := g.State
+	if g.Of.Known() {
+		code = strings.TrimSpace(code + onlyIf(code != "" && !g.After, " at") + " " + r.shortPaths().Place(g.Of.Frame, g.After))
+	}
+	if code != "" {
+		text = code + ", " + text
 	}
 	if len(r.Devices) > 1 || len(r.Runs) > 1 || strings.HasPrefix(g.Process, "rank ") {
 		text = fmt.Sprintf("%s on %s: %s", g.Process, g.Device, text)
