@@ -9,6 +9,12 @@ import (
 
 func pytorch(t *testing.T) string { return testkit.Tool(t, "pytorch", "pytorch/bin/python") }
 
+// lineOf returns the number of the line of a file that has the text.
+func lineOf(t *testing.T, path, text string) int {
+	before, _, _ := strings.Cut(testkit.ReadFile(t, path), text)
+	return strings.Count(before, "\n") + 1
+}
+
 func TestOperatorsAreRangesAndChangeNothing(t *testing.T) {
 	t.Parallel()
 	plain := testkit.Run(t, testkit.Command(t, pytorch(t), "testdata/operators.py")).Succeeded(t)
@@ -32,6 +38,9 @@ func TestOperatorsAreRangesAndChangeNothing(t *testing.T) {
 	training := r.Spans.One(t, "training").Below()
 	forward, backward := training.One(t, "aten::addmm"), training.One(t, "AddmmBackward0")
 	backward.Want(t, map[string]any{"pytorch.seq": forward.Int("pytorch.seq"), "pytorch.seq_thread": 1})
+	for _, s := range []*testkit.Span{forward, backward, backward.Parent, backward.Below().Named("aten::mm")[0]} {
+		s.Want(t, map[string]any{"code.line.number": lineOf(t, "testdata/operators.py", "# the layer")})
+	}
 
 	for _, name := range []string{"first", "second", "aten::cosh"} {
 		r.Spans.One(t, name).Want(t, map[string]any{"gpuspan.unfinished": nil})

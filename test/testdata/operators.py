@@ -43,7 +43,7 @@ with record_function("shapes"):
 
 with record_function("training"):
     hidden = layer(x)  # the layer
-    hidden.tanh().sum().backward()  # the loss
+    hidden.tanh().sum().backward()
 print(hashlib.sha256(layer.weight.grad.numpy()).hexdigest())
 
 # These two end out of order, and the second on another thread.

@@ -8,24 +8,11 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/lazy"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-var (
-	// The standard library, installed packages, and code that frameworks download or generate.
-	libraryPath = lazy.Regexp(`(^|/)(lib(64)?/python3\.?\d+t?(\.zip)?|(site|dist)-packages|` +
-		`torchinductor_[^/]*|torch_compile_cache|\.triton|transformers_modules|\.cache/torch/hub)/|` +
-		`/[a-z2-7]{2}/c[a-z2-7]{51}\.py$|` + // the inductor's cache, wherever that has been put
-		`/(__autograph_generated_file[^/]*|_remote_module_[^/]*)\.py$`)
-
-	// The Python that comes with gpuspan. A user's own script may well be in a folder such as gpuspan-demo.
-	gpuspanPath = lazy.Regexp(`(^|/)(gpuspan(_otel|_operators)?\.py|gpuspan[^/]*/(sitecustomize|__init__)\.py)$`)
-
-	// The names that prompts and notebooks give to what the user types.
-	typedName = lazy.Regexp(`^<(stdin|console|input|python-input|ipython-input|timed |magic-|cell|command-)`)
-
-	// The names that Python and well-known libraries give to code that they make.
-	generatedName = lazy.Regexp(`^<(frozen |eval_with_key|attrs |decorator-gen|makefun|__array_function__|@beartype|shim>|dynamo|torch_dynamo)`)
-)
+// generatedName matches the names that Python and well-known libraries give to code that they make.
+var generatedName = lazy.Regexp(`^<(frozen |eval_with_key|attrs |decorator-gen|makefun|__array_function__|@beartype|shim>|dynamo|torch_dynamo)`)
 
 // PythonFile returns the path to show for a code object's file name, and reports whether that file is
 // the user's own. folder is the process's working folder when the code was first seen, or is empty.
@@ -34,7 +21,7 @@ var (
 // A name such as <string> does not say whose code it is, so [SettlePython] decides that.
 func PythonFile(name, folder string) (path string, own bool) {
 	if strings.HasPrefix(name, "<") {
-		return name, typedName().MatchString(name)
+		return name, naming.IsOwnPython(name)
 	}
 	path = cleanPythonPath(name)
 	// The process may have changed its folder since, and a name need not be a file's at all.
@@ -44,7 +31,7 @@ func PythonFile(name, folder string) (path string, own bool) {
 			path = cleanPythonPath(folder + "/" + name)
 		}
 	}
-	return path, path != "" && !libraryPath().MatchString(path) && !gpuspanPath().MatchString(path) && !isPythonLauncher(path)
+	return path, naming.IsOwnPython(path) && !isPythonLauncher(path)
 }
 
 // cleanPythonPath shortens an absolute path, unless a symbolic link would make it lead elsewhere.
