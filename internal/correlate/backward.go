@@ -13,8 +13,11 @@ import (
 // maxOperatorDepth bounds how many nested operators and nodes of one thread are followed.
 const maxOperatorDepth = 64
 
-// operatorRanges holds a thread's open ranges that have a sequence number or evaluate a node, from the outermost.
-type operatorRanges struct{ open []openOperator }
+// operatorRanges is one thread's part in this file.
+type operatorRanges struct {
+	open  []openOperator // its open ranges that have a sequence number or evaluate a node, from the outermost
+	outer *event.Stack   // that was taken for its latest built-in operator outside any other
+}
 
 // An openOperator is either a forward call or the evaluation of a node.
 type openOperator struct {
@@ -52,6 +55,20 @@ func (o *operatorRanges) push(operator openOperator) {
 	}
 }
 
+// shareStack makes up for the stack that --operators does not take when one built-in operator calls another.
+func (o *operatorRanges) shareStack(r *rangeNode) {
+	builtIn := func(r *rangeNode) bool {
+		return r != nil && r.Domain == naming.PyTorchDomain && strings.HasPrefix(r.Name, "aten::")
+	}
+	switch {
+	case !builtIn(r):
+	case r.Stack == nil && builtIn(r.under):
+		r.Stack = o.outer
+	default:
+		o.outer = r.Stack
+	}
+}
+
 // beginOperator takes a range that may be an operator's, or a node's.
 func (p *process) beginOperator(r *rangeNode) {
 	t := r.thread
@@ -61,10 +78,11 @@ func (p *process) beginOperator(r *rangeNode) {
 		p.attributeToCaller(r)
 		return
 	}
+	t.operators.shareStack(r)
 	sequence, numbered := naming.SequenceOf(r.Name, r.Message)
 	in := t.operators.stillOpen(t)
 	isNode := numbered && in != nil && in.runs(r.Name)
-	if isNode && !in.entered {
+	if isNode && in.forward.operator == "" {
 		in.entered, in.forward = true, p.forwardCalls.find(sequence, r.Name)
 		if in.forward.stack != nil {
 			in.node.Stack = in.forward.stack

@@ -135,7 +135,9 @@ func TestAChangeOfAViewHasItsLine(t *testing.T) {
 		s.launch("copy")
 		s.In("MulBackward0, seq = 5", func() { s.launch("mul") })
 	})
-	s.want(t, "copy=1 aten::mul_", "mul=1 aten::mul_")
+	s.operator(2, "aten::add_, seq = 7")
+	s.evaluate("torch::autograd::CopySlices, seq = 9", func() { s.In("AddBackward0, seq = 7", func() { s.launch("add") }) })
+	s.want(t, "copy=1 aten::mul_", "mul=1 aten::mul_", "add=2 aten::add_")
 }
 
 func TestThreadsWithTheSameNumbersAreNotConfused(t *testing.T) {

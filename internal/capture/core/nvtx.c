@@ -254,7 +254,6 @@ INLINE void forward_end(enum gs_nvtx_slot slot, gs_handle domain, uint64_t id) {
   &(struct gs_nvtx_attributes){                                                                    \
       .size = sizeof(struct gs_nvtx_attributes), .message_type = (type), .message = (s)}
 
-void gs_push_range(uint32_t domain, const char *s) { push(domain, MESSAGE(GS_NVTX_ASCII, s)); }
 void gs_pop_range(uint32_t domain) { pop(domain, NULL); }
 void gs_end_range(uint32_t domain, uint64_t id) { end(domain, id, NULL); }
 

@@ -13,7 +13,6 @@ void gs_write_message(struct gs_annotation a, int32_t type, const void *message)
 
 // These are for the core's own ranges, which no second tool is shown. The caller chooses the id of
 // a started range, and must not start one during a pause.
-void gs_push_range(uint32_t domain, const char *message);
 void gs_pop_range(uint32_t domain);
 void gs_start_range(uint32_t domain, uint64_t id, const char *message);
 void gs_end_range(uint32_t domain, uint64_t id);

@@ -6,6 +6,7 @@
 
 #include "nvtx.h"
 #include "pytorch_abi.h"
+#include "stacks.h"
 #include "writer.h"
 #include <dlfcn.h>
 #include <pthread.h>
@@ -96,7 +97,25 @@ static void add_input(struct message *m, const struct gs_torch_value *input) {
     add_shape(m, item);
 }
 
-static void push_operator(const struct gs_torch_call *call) {
+// Most built-in operators are called by another, with no Python in between. Those take no stack,
+// and the agent gives them the outer operator's.
+static void push(struct gs_thread *t, struct gs_text message) {
+  struct gs_ranges *ranges = gs_ranges(t, torch.domain);
+  int32_t depth = ranges->depth++;
+  ranges->recorded = ranges->depth;
+  if (gs_all_stacks()) {
+    bool built_in = memcmp(message.bytes, "aten::", strlen("aten::")) == 0;
+    if (!built_in || !t->operator_depth || depth < t->operator_depth) {
+      t->operator_depth = built_in ? depth + 1 : 0;
+      gs_take_stack(t, 0);
+    }
+  }
+  struct gs_annotation a = {.head = {.kind = GS_PUSH, .arg = gs_domain_name(torch.domain)},
+                            .id = (uint64_t)depth};
+  gs_write_annotation(t, a, message, GS_LOST_RANGES);
+}
+
+static void push_operator(struct gs_thread *t, const struct gs_torch_call *call) {
   struct message m;
   struct gs_text name = gs_narrow_text(torch.name_of(call), MAX_NAME);
   gs_copy_text(m.text, name);
@@ -111,8 +130,7 @@ static void push_operator(const struct gs_torch_call *call) {
   for (uint64_t i = 0; i < call->input_count && !m.full; i++)
     add_input(&m, &call->inputs[i]);
   ADD(&m, "]");
-  *m.next = 0;
-  gs_push_range(torch.domain, m.text);
+  push(t, (struct gs_text){m.text, (uint32_t)(m.next - m.text), name.cut});
 }
 
 // A call that has a range gets this as its context. Deleting it does nothing.
@@ -132,10 +150,15 @@ gs_begin_operator(const struct gs_torch_context **result, const struct gs_torch_
   if (!__atomic_load_n(&wanted, __ATOMIC_RELAXED) || gs_paused() || call->is_async ||
       torch.profiler_type() == GS_TORCH_EMITS_NVTX)
     return result;
+  struct gs_thread *t = gs_thread();
+  if (!t) {
+    gs_lose(GS_LOST_RANGES, 1);
+    return result;
+  }
   if (call->scope == GS_TORCH_USER)
     gs_start_range(torch.domain, range_id(call), torch.name_of(call));
   else
-    push_operator(call);
+    push_operator(t, call);
   *result = &has_range;
   return result;
 }

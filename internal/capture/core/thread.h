@@ -55,6 +55,7 @@ struct gs_thread {
   // These say what was lost. The agent is told once there is room again.
   uint64_t gap_since;
   bool lost_range_end;
+  int32_t operator_depth; // from this depth on, ranges are inside a built-in operator; or 0
 
   struct gs_launch_choice choice;
 
