@@ -64,6 +64,8 @@ func stacksScript(t testing.TB) string {
 type pythonRun struct {
 	testkit.Result
 	stacks  map[string]map[*event.Stack]int // how often each message had each stack
+	samples map[string][]event.Sample       // by the message of the sampled thread's latest range
+	latest  map[uint32]string               // by thread
 	notices []string
 	lost    map[event.LossReason]uint64
 }
@@ -77,10 +79,10 @@ func listenToPython(t testing.TB, options []cupti.Option, argv ...string) python
 	}
 	defer listener.Close()
 	cmd := testkit.Command(t, argv[0], argv[1:]...)
-	if cmd.Env, err = listener.Environ(append(os.Environ(), "RANGES="+rangesLibrary(t), "PYTHONUTF8=1")); err != nil {
+	if cmd.Env, err = listener.Environ(append(os.Environ(), "RANGES="+rangesLibrary(t), "PYTHONUTF8=1", "PYTHONDONTWRITEBYTECODE=1")); err != nil {
 		t.Fatal(err)
 	}
-	r := pythonRun{stacks: map[string]map[*event.Stack]int{}, lost: map[event.LossReason]uint64{}}
+	r := pythonRun{stacks: map[string]map[*event.Stack]int{}, samples: map[string][]event.Sample{}, latest: map[uint32]string{}, lost: map[event.LossReason]uint64{}}
 	ctx, stop := context.WithCancel(context.Background())
 	var listening sync.WaitGroup
 	defer listening.Wait()
@@ -104,6 +106,9 @@ func (r *pythonRun) handle(e event.Event) {
 	switch e := e.(type) {
 	case *event.Push:
 		count(e.Message, e.Stack)
+		r.latest[e.Thread] = e.Message
+	case *event.Sample:
+		r.samples[r.latest[e.Thread]] = append(r.samples[r.latest[e.Thread]], *e)
 	case *event.Mark:
 		count(e.Message, e.Stack)
 	case *event.Notice:
@@ -298,22 +303,63 @@ func TestSiteIsTheUsersOwnPython(t *testing.T) {
 	})
 }
 
+// With RTLD_LOCAL no extension module can be loaded, so these programs do without ctypes.
+func TestEmbeddedPythonIsReadEachTimeThatItStarts(t *testing.T) {
+	embedding := testkit.Compile(t, "testdata/embedding.c", "-std=gnu11")
+	for _, release := range pythonReleases {
+		home := filepath.Join(pythonOf(t, release), "../..")
+		argv := []string{"env", "PYTHONHOME=" + home, embedding, home + "/lib/libpython" + release + ".so"}
+		const starts = 4
+		for line := 1; line <= starts; line++ {
+			argv = append(argv, fmt.Sprintf("%smake_range(b'%d')%s", strings.Repeat("\n", line-1), line, strings.Repeat("\n", starts-line)))
+		}
+		r := listenToPython(t, nil, argv...)
+		for line := 1; line <= starts; line++ {
+			got := places(r.one(t, fmt.Sprint(line)))
+			if !slices.Equal(got, []string{fmt.Sprintf("<string>:%d <module>", line)}) {
+				t.Errorf("%s: line %d has the stack %v", release, line, got)
+			}
+		}
+		for stack := range r.stacks["outside"] {
+			if strings.Contains(fmt.Sprint(places(stack)), "<module>") {
+				t.Errorf("%s: outside Python, the stack is %v", release, places(stack))
+			}
+		}
+	}
+}
+
+func TestUnknownPythonGetsNoStacksAndOneNotice(t *testing.T) {
+	const program = "import ctypes, os\nfor _ in range(3): ctypes.CDLL(os.environ['RANGES']).range(b'range')"
+	for release, says := range map[string]string{"3.9": "runs a Python before 3.10;", "3.14t": "runs free-threaded Python 3.14;"} {
+		r := listenToPython(t, nil, pythonOf(t, release), "-c", program)
+		if r.stacks["range"][nil] != 3 || len(r.notices) != 1 || !strings.Contains(r.notices[0], says) {
+			t.Errorf("%s: got %v and %q", release, r.stacks, r.notices)
+		}
+		r = listenToPython(t, []cupti.Option{cupti.WithoutStacks()}, pythonOf(t, release), "-c", program)
+		if len(r.notices) > 0 {
+			t.Errorf("%s: without stacks, got %q", release, r.notices)
+		}
+	}
+}
+
+// printedTime returns the number that the scenario "timed" prints.
+func (r pythonRun) printedTime(b *testing.B) float64 {
+	ns, err := strconv.ParseFloat(strings.TrimSpace(r.Stdout), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return ns
+}
+
 // BenchmarkPythonStack gives what a stack of 30 frames that was seen before adds to a mark.
 func BenchmarkPythonStack(b *testing.B) {
 	for _, release := range pythonReleases {
 		b.Run(release, func(b *testing.B) {
-			const marks = "100000" // they fit the buffer
-			timeMark := func(options ...cupti.Option) float64 {
-				text := listenToPython(b, options, pythonOf(b, release), stacksScript(b), "timed", marks).Stdout
-				ns, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-				if err != nil {
-					b.Fatal(err)
-				}
-				return ns
-			}
+			argv := []string{pythonOf(b, release), stacksScript(b), "timed"}
 			var sum float64
 			for b.Loop() {
-				sum += timeMark() - timeMark(cupti.WithoutStacks())
+				sum += listenToPython(b, nil, argv...).printedTime(b)
+				sum -= listenToPython(b, []cupti.Option{cupti.WithoutStacks()}, argv...).printedTime(b)
 			}
 			b.ReportMetric(sum/float64(b.N), "ns/op")
 		})

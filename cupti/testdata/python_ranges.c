@@ -3,10 +3,10 @@
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/time.h>
 #include <time.h>
+#include <unistd.h>
 
 void range(const char *message) {
   errno = EDOM;
@@ -25,6 +25,10 @@ void range_forever(const char *message) {
 static void range_without_python(void) { range("native"); }
 
 void range_at_exit(void) { atexit(range_without_python); }
+
+static void sleep_briefly(void) { usleep(10000); }
+
+void sleep_at_exit(void) { atexit(sleep_briefly); }
 
 static void *call(void *function) {
   range_without_python();

@@ -252,10 +252,11 @@ def daemons() -> None:
     time.sleep(0.02)
 
 
-def churn() -> None:
+def churn(prepare: Callable[[], Any] = tuple) -> None:
     """Code objects die, and others of the same size take their places."""
 
     def work() -> None:
+        prepare()
         for i in range(400):
             gap, later = "\n" * (i % 7), "\n" * (i % 5)
             source = f"{gap}def f{i % 3}():{later}\n lib.range(here('churn'))\nf{i % 3}()"
@@ -346,16 +347,21 @@ def owners() -> None:
     run("lib.range(b'relative')", "../testdata/stacks.py")
 
 
-def timed() -> None:
-    """Prints the nanoseconds that a mark takes under 30 frames, with code of a model's size."""
-    lib.time_marks.restype = ctypes.c_double
+def under_model(function: Callable[[int], float], argument: int) -> float:
+    """Calls a function 28 frames further in, through code of the size of a model's."""
     body = " if x is None:\n  x = self.norm(x, weight=x.weight) + x.bias[0]\n" * 5
-    names = run("def f0(x): return lib.time_marks(x)")
+    names: dict[str, Any] = {"f0": function}
     for i in range(1, 28):
         call = f"max(map(f{i - 1}, [x]))" if i % 3 == 0 else f"f{i - 1}(x)"  # as a module's __call__
         source = f"def f{i}(x):\n{body} return {call}\n{body}"
         exec(compile(source, f"/env/lib/python3/site-packages/models/layer_{i}.py", "exec"), names)
-    print(names["f27"](int(sys.argv[2])))
+    return names["f27"](argument)
+
+
+def timed() -> None:
+    """Prints the nanoseconds that a mark takes under 30 frames."""
+    lib.time_marks.restype = ctypes.c_double
+    print(under_model(lib.time_marks, 100000))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,11 @@ GS_INLINE const char *in_place(uintptr_t address, size_t size) {
   return (const char *)address;
 }
 
+// This view is for the members of an object that is known to be a code object.
+GS_INLINE const char *trusted(uintptr_t address, size_t size __attribute__((unused))) {
+  return (const char *)address;
+}
+
 void gs_python_init(void) { gs_find_python(); }
 
 // Returns the calling thread's PyThreadState, or 0. Python's "current" state is NULL while the GIL
@@ -57,12 +62,15 @@ static __attribute__((noinline)) uint32_t keep_stack(const struct gs_python *py,
   struct gs_py_frame frame;
   uint32_t count = 0;
   while (gs_py_next(py, in_place, in_place, &walk, files, &frame)) {
-    uint32_t code = gs_py_recall(frame.identity);
+    uint64_t identity = gs_py_identity(py, in_place, frame);
+    if (!identity)
+      return 0;
+    uint32_t code = gs_py_recall(identity);
     if (!code) {
       code = gs_py_keep_code(py, in_place, frame.code, 0);
       if (!code || code == GS_PY_FULL)
         return code;
-      gs_py_remember(frame.identity, code);
+      gs_py_remember(identity, code);
     }
     frames[count].code = code;
     frames[count++].offset = frame.offset;
@@ -75,6 +83,42 @@ static __attribute__((noinline)) uint32_t keep_stack(const struct gs_python *py,
     id =
         gs_py_keep_frame((struct gs_python_frame){id, frames[count].code, frames[count].offset}, 0);
   return id;
+}
+
+// Hashes a stack, which is all that one that was seen before costs.
+GS_INLINE uint64_t hash_frames(const struct gs_python *py, struct gs_py_walk *walk,
+                               uintptr_t files[]) {
+  // Hashing a code object's content is slow, and a model's stack has the same few many times.
+  enum { RECENT = 4 };
+  uintptr_t recent[RECENT] = {0};
+  uint64_t identities[RECENT] = {0}, hash = 0;
+  uint32_t oldest = 0;
+  struct gs_py_frame frame;
+  while (gs_py_next(py, in_place, in_place, walk, files, &frame)) {
+    uint64_t identity = 0;
+    for (int i = 0; i < RECENT && !frame.version; i++)
+      identity = recent[i] == frame.code ? identities[i] : identity;
+    if (frame.version) {
+      identity = gs_py_identity(py, trusted, frame);
+    } else if (!identity) {
+      identity = identities[oldest] = gs_py_identity(py, trusted, frame);
+      recent[oldest] = frame.code;
+      oldest = (oldest + 1) % RECENT;
+    }
+    hash = gs_py_mix(hash + frame.offset, identity);
+  }
+  return hash + walk->truncated;
+}
+
+// Gives the compiler a release's offsets as constants. The releases that give their own offsets
+// differ in nothing else.
+GS_INLINE uint64_t hash_frames_of(uint32_t minor, const struct gs_python *py,
+                                  struct gs_py_walk *walk, uintptr_t files[]) {
+  struct gs_python fixed = *py;
+  fixed.minor = minor;
+  if (minor < GS_PY_FIRST_WITH_DEBUG)
+    fixed.at = gs_py_layouts[minor - GS_PY_OLDEST];
+  return hash_frames(&fixed, walk, files);
 }
 
 bool gs_python_stack(struct gs_thread *t, uint32_t *stack) {
@@ -91,17 +135,15 @@ bool gs_python_stack(struct gs_thread *t, uint32_t *stack) {
   if (!state)
     return false;
 
-  // A stack that was seen before costs only this walk, which hashes it.
   const struct gs_py_walk start = gs_py_begin(py, in_place, state, gs_pthread_self());
   struct gs_py_walk walk = start;
-  struct gs_py_frame frame;
   uintptr_t files[GS_PY_OUTER_FILES];
-  uint64_t hash = 0;
-  while (gs_py_next(py, in_place, in_place, &walk, files, &frame))
-    hash = gs_py_mix(hash + frame.offset, frame.identity);
+  uint64_t hash = py->minor == 10   ? hash_frames_of(10, py, &walk, files)
+                  : py->minor == 11 ? hash_frames_of(11, py, &walk, files)
+                  : py->minor == 12 ? hash_frames_of(12, py, &walk, files)
+                                    : hash_frames_of(GS_PY_FIRST_WITH_DEBUG, py, &walk, files);
   if (walk.failed || walk.count == 0)
     return walk.failed;
-  hash += walk.truncated;
 
   uint32_t id = gs_py_recall(hash);
   if (!id) {

@@ -26,6 +26,9 @@ enum { GS_PY_WIDE_EXTRA = 16, GS_PY_WIDE_EXTRA_BEFORE_3_12 = 24 };
 // The values of a frame's owner. A frame from GS_PY_SHIM up is the interpreter's, and runs no code.
 enum { GS_PY_GENERATOR = 1, GS_PY_SHIM = 3 };
 
+// From 3.14, a frame's pointer to its code may have this bit set.
+enum { GS_PY_REFERENCE_TAG = 1 };
+
 // A Py_tss_t.
 struct gs_py_key {
   int initialized;
@@ -53,7 +56,7 @@ struct gs_py_layout {
 
 enum { GS_PY_OLDEST = 10, GS_PY_NEWEST = 14 };
 
-// The sizes of libc's types differ between processors, and some of them come before the key.
+// The size of a mutex differs between processors, and before 3.12 two come before the key.
 #ifdef __aarch64__
 #define GS_PY_BY_CPU(x86_64, aarch64) (aarch64)
 #else
@@ -81,7 +84,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .string_data = 48,
   },
   { // 3.12
-    .runtime_finalizing = 24, .runtime_main = 48, .runtime_key = GS_PY_BY_CPU(1544, 1544),
+    .runtime_finalizing = 24, .runtime_main = 48, .runtime_key = 1544,
     .interpreter_gil = 384, .interpreter_collecting = 312,
     .thread_interpreter = 16, .thread_id = 136, .thread_frame = 56,
     .thread_root_cframe = 272, .cframe_frame = 0,
@@ -91,7 +94,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .string_data = 40,
   },
   { // 3.13
-    .runtime_finalizing = 608, .runtime_main = 640, .runtime_key = GS_PY_BY_CPU(2160, 2160),
+    .runtime_finalizing = 608, .runtime_main = 640, .runtime_key = 2160,
     .interpreter_gil = 16, .interpreter_collecting = 7600,
     .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
     .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_last = 70,
@@ -100,7 +103,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .string_data = 40,
   },
   { // 3.14
-    .runtime_finalizing = 784, .runtime_main = 816, .runtime_key = GS_PY_BY_CPU(2336, 2336),
+    .runtime_finalizing = 784, .runtime_main = 816, .runtime_key = 2336,
     .interpreter_gil = 16, .interpreter_collecting = 7600,
     .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
     .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_last = 74,

@@ -48,23 +48,34 @@ GS_INLINE uint64_t gs_py_mix(uint64_t a, uint64_t b) {
   return gs_py_fold(a ^ 0x9E3779B97F4A7C15, b ^ 0xC2B2AE3D27D4EB4F);
 }
 
-// Returns a hash of size bytes and of seed.
-static inline uint64_t gs_py_hash(uint64_t seed, const char *bytes, uint32_t size) {
-  uint64_t a = size, b = ~a; // two chains, which the processor works on at once
-  uint32_t i = 0;
-  for (; i + 32 <= size; i += 32) {
-    a = gs_py_mix(gs_py_word(bytes, i), gs_py_word(bytes, i + 8) ^ a);
-    b = gs_py_mix(gs_py_word(bytes, i + 16), gs_py_word(bytes, i + 24) ^ b);
+// A hash of several runs of bytes. It is a sum of products, each with keys of its own, so that the
+// processor need not finish one before it starts the next.
+struct gs_py_hash {
+  uint64_t sum, key;
+};
+
+GS_INLINE void gs_py_add_words(struct gs_py_hash *h, uint64_t a, uint64_t b) {
+  h->key += 0x9E3779B97F4A7C15;
+  h->sum += gs_py_fold(a ^ h->key, b + h->key + 0xC2B2AE3D27D4EB4F);
+}
+
+// tag tells runs with the same bytes apart.
+GS_INLINE void gs_py_add_bytes(struct gs_py_hash *h, uint32_t tag, const char *bytes,
+                               uint32_t size) {
+  uint64_t a = 0, b = 0; // the last bytes
+  if (size >= 16) {
+    for (uint32_t i = 0; i < size - 16; i += 16)
+      gs_py_add_words(h, gs_py_word(bytes, i), gs_py_word(bytes, i + 8));
+    a = gs_py_word(bytes, size - 16), b = gs_py_word(bytes, size - 8);
+  } else if (size >= 8) {
+    a = gs_py_word(bytes, 0), b = gs_py_word(bytes, size - 8);
+  } else if (size >= 4) {
+    a = gs_py_int(bytes, 0), b = gs_py_int(bytes, size - 4);
+  } else if (size > 0) {
+    a = (uint8_t)bytes[0] << 8 | (uint8_t)bytes[size / 2], b = (uint8_t)bytes[size - 1];
   }
-  for (; i + 8 <= size; i += 8)
-    a = gs_py_mix(gs_py_word(bytes, i), a);
-  uint64_t last = 0;
-  if (size >= 8)
-    last = gs_py_word(bytes, size - 8);
-  else
-    for (; i < size; i++)
-      last = last << 8 | (uint8_t)bytes[i];
-  return gs_py_mix(gs_py_mix(last, b) ^ seed, a);
+  gs_py_add_words(h, a, b);
+  gs_py_add_words(h, size, tag);
 }
 
 // The content of a string or of bytes, as a view gave it.
@@ -136,33 +147,35 @@ GS_INLINE uint64_t gs_py_hash_code(const struct gs_python *py, gs_py_view view, 
   struct gs_py_code code;
   if (!gs_py_read_code(py, view, address, &code))
     return 0;
+  struct gs_py_hash hash = {0};
   struct gs_py_text text = gs_py_string(py, view, code.file);
   if (!text.bytes)
     return 0;
-  uint64_t hash = gs_py_hash((uint64_t)code.first_line << 8 | text.width, text.bytes, text.size);
+  gs_py_add_bytes(&hash, text.width, text.bytes, text.size);
   text = gs_py_string(py, view, code.name);
   if (!text.bytes)
     return 0;
-  hash = gs_py_hash(hash + text.width, text.bytes, text.size);
+  gs_py_add_bytes(&hash, text.width, text.bytes, text.size);
   text = gs_py_bytes(py, view, code.lines);
-  return text.bytes ? gs_py_hash(hash, text.bytes, text.size) : 0;
+  if (!text.bytes)
+    return 0;
+  gs_py_add_bytes(&hash, code.first_line, text.bytes, text.size);
+  return hash.sum;
 }
 
 // A frame that runs Python code.
 struct gs_py_frame {
   uintptr_t code;
-  // Code objects die, and others get their addresses. Two that have the same identity have the same
-  // file, name and lines.
-  uint64_t identity;
-  uint32_t offset; // of its instruction, in code units
+  uint32_t version; // of its code object, or 0 if that does not tell the object from others
+  uint32_t offset;  // of its instruction, in code units
 };
 
-// Returns the identity of the code object whose fields are in head, or 0 if it cannot be read.
-// has_versions says that its version can be trusted, which saves reading its content.
-GS_INLINE uint64_t gs_py_identity(const struct gs_python *py, gs_py_view view, bool has_versions,
-                                  uintptr_t code, const char *head) {
-  uint32_t version = has_versions ? gs_py_int(head, py->at.code_version) : 0;
-  return version ? gs_py_mix(code, version) : gs_py_hash_code(py, view, code);
+// Code objects die, and others get their addresses. This returns a hash that two code objects share
+// only if they have the same file, name and lines, or 0 if the object cannot be read.
+GS_INLINE uint64_t gs_py_identity(const struct gs_python *py, gs_py_view view,
+                                  struct gs_py_frame frame) {
+  return frame.version ? gs_py_mix(frame.code, frame.version)
+                       : gs_py_hash_code(py, view, frame.code);
 }
 
 // A deep stack keeps its innermost frames. Of the frames beyond those, it keeps the first of each
@@ -246,7 +259,7 @@ GS_INLINE bool gs_py_next(const struct gs_python *py, gs_py_view view_frame, gs_
     uint8_t owner = py->minor == 10 ? 0 : (uint8_t)fields[at->frame_last];
     if (owner >= GS_PY_SHIM)
       continue;
-    uintptr_t code = gs_py_word(fields, at->frame_code) & ~(uintptr_t)1; // 3.14 has a tag there
+    uintptr_t code = gs_py_word(fields, at->frame_code) & ~(uintptr_t)GS_PY_REFERENCE_TAG;
     int64_t offset =
         py->minor == 10
             ? (int32_t)gs_py_int(fields, at->frame_position)
@@ -269,10 +282,9 @@ GS_INLINE bool gs_py_next(const struct gs_python *py, gs_py_view view_frame, gs_
     }
     frame->code = code;
     frame->offset = offset < 0 ? GS_PYTHON_NOT_STARTED : (uint32_t)offset;
-    frame->identity = gs_py_identity(py, view_object, walk->has_versions, code, head);
-    walk->failed = !frame->identity;
+    frame->version = walk->has_versions ? gs_py_int(head, at->code_version) : 0;
     walk->count++;
-    return !walk->failed;
+    return true;
   }
   walk->failed = walk->next != 0;
   return false;

@@ -15,10 +15,15 @@ enum {
   SPARE = GS_STACKS_SIZE / 4,
 };
 
+struct frame {
+  struct gs_py_frame read;
+  uint64_t identity;
+};
+
 struct reading {
   uint32_t count;
-  bool has_versions, truncated;
-  struct gs_py_frame frames[GS_PYTHON_MAX_FRAMES]; // from the innermost
+  bool truncated;
+  struct frame frames[GS_PYTHON_MAX_FRAMES]; // from the innermost
 };
 
 static struct reading agreed, latest;
@@ -30,7 +35,7 @@ static struct {
 } codes[GS_PYTHON_MAX_FRAMES];
 
 // Returns a frame by its distance from the outermost one.
-static struct gs_py_frame *from_outside(struct reading *r, uint32_t depth) {
+static struct frame *from_outside(struct reading *r, uint32_t depth) {
   return &r->frames[r->count - 1 - depth];
 }
 
@@ -40,9 +45,12 @@ static bool read_once(const struct gs_python *py, uintptr_t state, pthread_t thr
   struct gs_py_walk walk = gs_py_begin(py, gs_view_frames, state, thread);
   uintptr_t files[GS_PY_OUTER_FILES];
   struct gs_py_frame frame;
-  for (r->count = 0; gs_py_next(py, gs_view_frames, gs_view_objects, &walk, files, &frame);)
-    r->frames[r->count++] = frame;
-  r->has_versions = walk.has_versions;
+  for (r->count = 0; gs_py_next(py, gs_view_frames, gs_view_objects, &walk, files, &frame);) {
+    uint64_t identity = gs_py_identity(py, gs_view_objects, frame);
+    if (!identity)
+      return false;
+    r->frames[r->count++] = (struct frame){frame, identity};
+  }
   r->truncated = walk.truncated;
   return !walk.failed;
 }
@@ -65,26 +73,28 @@ static uint32_t confirmed(uint32_t depth) {
     if (i == latest.count ||
         from_outside(&agreed, i)->identity != from_outside(&latest, i)->identity)
       return i;
-    if (from_outside(&agreed, i)->offset != from_outside(&latest, i)->offset)
+    if (from_outside(&agreed, i)->read.offset != from_outside(&latest, i)->read.offset)
       return i + 1;
   }
   return depth;
 }
 
 // Returns the id of a frame's code object, or 0 if the snapshot has another in its place.
-static uint32_t keep_code(const struct gs_python *py, const struct gs_py_frame *frame) {
-  const char *head = gs_py_view_code(py, gs_view_objects, frame->code);
-  if (!head || gs_py_identity(py, gs_view_objects, agreed.has_versions, frame->code, head) !=
-                   frame->identity)
+static uint32_t keep_code(const struct gs_python *py, const struct frame *frame) {
+  struct gs_py_frame now = frame->read;
+  const char *head = gs_py_view_code(py, gs_view_objects, now.code);
+  if (head && now.version)
+    now.version = gs_py_int(head, py->at.code_version);
+  if (!head || gs_py_identity(py, gs_view_objects, now) != frame->identity)
     return 0;
-  return gs_py_keep_code(py, gs_view_objects, frame->code, SPARE);
+  return gs_py_keep_code(py, gs_view_objects, now.code, SPARE);
 }
 
 // Finds the ids of the outermost depth frames' code objects, and returns how many it found.
 static uint32_t keep_codes(const struct gs_python *py, uint32_t depth) {
   bool renewed = false;
   for (uint32_t i = 0; i < depth; i++) {
-    const struct gs_py_frame *frame = from_outside(&agreed, i);
+    const struct frame *frame = from_outside(&agreed, i);
     codes[i].id = gs_py_recall(frame->identity);
     codes[i].is_new = !codes[i].id;
     if (!codes[i].is_new)
@@ -103,12 +113,12 @@ static uint32_t keep_codes(const struct gs_python *py, uint32_t depth) {
 static uint32_t keep_frames(uint32_t depth) {
   uint32_t id = 0;
   for (uint32_t i = 0; i < depth; i++) {
-    const struct gs_py_frame *frame = from_outside(&agreed, i);
+    const struct frame *frame = from_outside(&agreed, i);
     if (codes[i].id != GS_PY_FULL && codes[i].is_new)
       gs_py_remember(frame->identity, codes[i].id);
     bool truncated = i == depth - 1 && (agreed.truncated || depth < agreed.count);
     struct gs_python_frame kept = {id, codes[i].id,
-                                   frame->offset | (truncated ? GS_PYTHON_TRUNCATED : 0)};
+                                   frame->read.offset | (truncated ? GS_PYTHON_TRUNCATED : 0)};
     id = codes[i].id == GS_PY_FULL ? GS_PY_FULL : gs_py_keep_frame(kept, SPARE);
     if (id == GS_PY_FULL) {
       gs_lose(GS_LOST_STACKS, 1);

@@ -62,7 +62,9 @@ static uint32_t keep(uint32_t form, uint32_t first, const void *rest, uint32_t s
     return GS_PY_FULL;
   char *table = (char *)h + GS_HEADER_SIZE;
   uint32_t length = sizeof(struct entry) - sizeof length + size;
-  uint32_t *bucket = &buckets[gs_py_hash(first, rest, size) % BUCKETS];
+  struct gs_py_hash hash = {0};
+  gs_py_add_bytes(&hash, first, rest, size);
+  uint32_t *bucket = &buckets[gs_py_mix(hash.sum, 0) % BUCKETS];
   uint32_t newest = __atomic_load_n(bucket, __ATOMIC_ACQUIRE), id = newest;
   // The links are in shared memory, which a faulty program may have overwritten.
   for (int i = 0; i < MAX_CHAIN && id && id % sizeof id == 0 &&

@@ -43,6 +43,7 @@ struct gs_thread {
   pid_t owner; // the kernel's id for the thread
   pthread_t self;
   struct gs_thread *next_in_bucket;
+  uintptr_t python_state; // its PyThreadState when it last looked; the sampler reads this too
 
   // Everything from here on is zero for a new thread.
   struct gs_room room;
@@ -50,7 +51,6 @@ struct gs_thread {
   bool loaded_module; // during the driver call in hand
   uint32_t tid;       // 0 until the agent has been told of this thread
   uint64_t last_range_id;
-  uintptr_t python_state; // its PyThreadState when it last looked; the sampler reads this too
 
   // These say what was lost. The agent is told once there is room again.
   uint64_t gap_since;
