@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -78,7 +79,10 @@ func (c *Code) after(words string) string {
 	if *c == (Code{}) {
 		return ""
 	}
-	frame := event.Frame{Function: c.Function, Own: !c.Library}
+	frame := event.Frame{File: c.Site, Function: c.Function, Own: !c.Library}
+	if strings.Contains(path.Base(c.Site), ":") {
+		frame.Line = 1 // only whether there is one matters
+	}
 	return words + cmp.Or(c.Site, "(unknown file)") + display.InLibrary(frame) + display.InFunction(frame)
 }
 

@@ -68,10 +68,13 @@ func (p *Paths) Place(f event.Frame, after bool) string {
 	return text + InLibrary(f)
 }
 
-// InLibrary returns what follows a frame's place if the code is not the user's own.
+// InLibrary returns what follows a frame's place if the code is not known to be the user's own.
 func InLibrary(f event.Frame) string {
-	if f.Own {
+	switch {
+	case f.Own:
 		return ""
+	case f.Line == 0 && !strings.Contains(path.Base(f.File), ".so"):
+		return " (no debug info)" // an executable, which may be the user's
 	}
 	return " (library)"
 }

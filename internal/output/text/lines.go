@@ -127,7 +127,7 @@ func writeCode(out csvWriter, prefix string, code *analysis.Code) {
 			if i == 1 || row.Of.Line == 0 {
 				name += display.InFunction(row.Of.Frame)
 			}
-			name = onlyIf(row.After, "after ") + cmp.Or(name, noLine) + onlyIf(row.Library, " (library)")
+			name = onlyIf(row.After, "after ") + cmp.Or(name, noLine) + onlyIf(row.Library, display.InLibrary(row.Of.Frame))
 			times, column := &row.LineTimes, columnTotal
 			if row.PerStep != nil {
 				times, column = row.PerStep, columnStepTime

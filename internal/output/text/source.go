@@ -55,7 +55,7 @@ func (s *sources) line(site model.Site) string {
 		if number == site.Line {
 			text := display.Prefix(string(bytes.TrimSpace(line)), 16*maxSourceWidth)
 			text = strings.Join(strings.Fields(strings.ToValidUTF8(text, "?")), " ")
-			return display.Cut(display.Printable(text), maxSourceWidth)
+			return display.Cut(display.Printable(strings.TrimRight(text, " :;,{")), maxSourceWidth)
 		}
 	}
 	return ""
