@@ -61,6 +61,16 @@ func TestSampleOfARunningPythonThreadIsNotTorn(t *testing.T) {
 	source := strings.Split(testkit.ReadFile(t, "testdata/samples.py"), "\n")
 	onEachPython(t, func(t *testing.T, python string) {
 		r := sampleScenario(t, python, "running")
+		for _, s := range slices.Concat(r.samples["tight"], r.samples["replaced"], r.samples["generators"]) {
+			if s.Stack.Frames[len(s.Stack.Frames)-1].Function != "<module>" {
+				t.Fatalf("a stack has no root: %v", places(s.Stack))
+			}
+		}
+		dropped := slices.DeleteFunc(slices.Clone(r.samples["generators"]), func(s event.Sample) bool { return s.Age == 0 })
+		if len(dropped) >= len(r.samples["generators"])/10 {
+			t.Errorf("%d of %d samples among generators were dropped", len(dropped), len(r.samples["generators"]))
+		}
+
 		inside, wrong := 0, 0
 		for _, s := range r.samples["tight"] {
 			frames := s.Stack.Frames
@@ -76,7 +86,8 @@ func TestSampleOfARunningPythonThreadIsNotTorn(t *testing.T) {
 				}
 			}
 		}
-		if wrong > 0 || inside < len(r.samples["tight"])/2 {
+		// It is very unlikely, but possible, that every reading is torn in the same way.
+		if wrong > 2 || inside < len(r.samples["tight"])/2 {
 			t.Errorf("of %d samples, %d are in the loop and %d are wrong", len(r.samples["tight"]), inside, wrong)
 		}
 

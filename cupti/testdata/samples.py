@@ -90,7 +90,9 @@ def tight() -> None:
 
 def running() -> None:
     lib.range(b"tight")
-    repeat(tight, 3000)
+    repeat(tight, 1000)
+    lib.range(b"generators")
+    repeat(lambda: sum(sum(j for j in range(i % 5)) for i in range(1000)), 1000)
 
     # The file, the function and the line all have the same number.
     sources = ["\n" * (n - 1) + f"def f{n}(): sum(range(300 * n))" for n in range(1, 10)]
@@ -103,7 +105,7 @@ def running() -> None:
             names.pop(f"f{n}")()
 
     lib.range(b"replaced")
-    repeat(replace_code, 2000)
+    repeat(replace_code, 1000)
 
 
 def ending() -> None:

@@ -144,6 +144,10 @@ bool gs_python_stack(struct gs_thread *t, uint32_t *stack) {
                                     : hash_frames_of(GS_PY_FIRST_WITH_DEBUG, py, &walk, files);
   if (walk.failed || walk.count == 0)
     return walk.failed;
+  // A signal handler may find a frame that is not linked to its caller yet. Before 3.12, such a
+  // frame cannot be told from the outermost one.
+  if (py->minor >= 12 && !gs_py_came_to_root(py, &walk))
+    return true;
 
   uint32_t id = gs_py_recall(hash);
   if (!id) {

@@ -24,7 +24,8 @@ enum { GS_PY_WIDTH_SHIFT = 2, GS_PY_WIDTH_MASK = 7, GS_PY_COMPACT = 32, GS_PY_AS
 enum { GS_PY_WIDE_EXTRA = 16, GS_PY_WIDE_EXTRA_BEFORE_3_12 = 24 };
 
 // The values of a frame's owner. A frame from GS_PY_SHIM up is the interpreter's, and runs no code.
-enum { GS_PY_GENERATOR = 1, GS_PY_SHIM = 3 };
+// In 3.10, GS_PY_THREAD is the state of a frame that runs.
+enum { GS_PY_THREAD = 0, GS_PY_GENERATOR = 1, GS_PY_SHIM = 3 };
 
 // From 3.14, a frame's pointer to its code may have this bit set.
 enum { GS_PY_REFERENCE_TAG = 1 };
@@ -47,7 +48,7 @@ struct gs_py_layout {
   uint32_t thread_root_cframe, cframe_frame;
   uint32_t frame_previous, frame_code;
   uint32_t frame_position; // a 32-bit index in 3.10, and later a pointer to an instruction
-  uint32_t frame_last;     // the last byte that is read; from 3.11 that is the owner
+  uint32_t frame_owner;    // a byte, and the last that is read; in 3.10 it is the frame's state
   uint32_t code_first_line, code_file, code_name, code_lines;
   uint32_t code_first_traceable, code_instructions; // from 3.11
   uint32_t code_version;                            // from 3.12
@@ -69,7 +70,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .runtime_finalizing = 16, .runtime_main = 40, .runtime_key = GS_PY_BY_CPU(584, 600),
     .runtime_gil = 352, .interpreter_collecting = 816,
     .thread_interpreter = 16, .thread_id = 176, .thread_frame = 24,
-    .frame_previous = 24, .frame_code = 32, .frame_position = 96, .frame_last = 99,
+    .frame_previous = 24, .frame_code = 32, .frame_position = 96, .frame_owner = 108,
     .code_first_line = 40, .code_file = 104, .code_name = 112, .code_lines = 120,
     .string_data = 48,
   },
@@ -78,7 +79,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .runtime_gil = 360, .interpreter_collecting = 848,
     .thread_interpreter = 16, .thread_id = 152, .thread_frame = 56,
     .thread_root_cframe = 336, .cframe_frame = 8,
-    .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_last = 69,
+    .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_owner = 69,
     .code_first_line = 72, .code_file = 112, .code_name = 128, .code_lines = 136,
     .code_first_traceable = 168, .code_instructions = 184,
     .string_data = 48,
@@ -88,7 +89,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .interpreter_gil = 384, .interpreter_collecting = 312,
     .thread_interpreter = 16, .thread_id = 136, .thread_frame = 56,
     .thread_root_cframe = 272, .cframe_frame = 0,
-    .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_last = 70,
+    .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_owner = 70,
     .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
     .code_first_traceable = 176, .code_instructions = 192, .code_version = 92,
     .string_data = 40,
@@ -97,7 +98,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .runtime_finalizing = 608, .runtime_main = 640, .runtime_key = 2160,
     .interpreter_gil = 16, .interpreter_collecting = 7600,
     .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
-    .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_last = 70,
+    .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_owner = 70,
     .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
     .code_first_traceable = 184, .code_instructions = 200, .code_version = 92,
     .string_data = 40,
@@ -106,7 +107,7 @@ static const struct gs_py_layout gs_py_layouts[GS_PY_NEWEST - GS_PY_OLDEST + 1] 
     .runtime_finalizing = 784, .runtime_main = 816, .runtime_key = 2336,
     .interpreter_gil = 16, .interpreter_collecting = 7600,
     .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
-    .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_last = 74,
+    .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_owner = 74,
     .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
     .code_first_traceable = 192, .code_instructions = 208, .code_version = 92,
     .string_data = 40,

@@ -15,8 +15,8 @@ enum { BLOCK = 1024, MAX_BLOCKS = 1024, SLOTS = 2 * MAX_BLOCKS };
 static struct snapshot {
   uint32_t count;
   uintptr_t addresses[MAX_BLOCKS];
-  bool viewed[MAX_BLOCKS];
-  uint16_t slots[SLOTS]; // 1 + a block's index, by a hash of its address
+  uint8_t ages[MAX_BLOCKS]; // renewals since a block was viewed
+  uint16_t slots[SLOTS];    // 1 + a block's index, by a hash of its address
   char blocks[MAX_BLOCKS][BLOCK];
 } snapshots[2];
 
@@ -52,10 +52,13 @@ static uint16_t *slot_of(struct snapshot *s, uintptr_t address) {
 
 void gs_renew_snapshot(enum gs_snapshot which) {
   struct snapshot *s = &snapshots[which];
+  // A reading that fails early views few blocks, and the next will need the others again.
+  uint8_t max_age = which == GS_FRAMES ? 3 : 0;
   uint32_t blocks = 0, count = 0;
   for (uint32_t i = 0; i < s->count; i++) {
-    if (!s->viewed[i])
+    if (s->ages[i] > max_age)
       continue;
+    s->ages[blocks] = s->ages[i] + 1;
     uintptr_t address = s->addresses[blocks++] = s->addresses[i];
     if (count > 0 && (uintptr_t)pieces[count - 1].iov_base + pieces[count - 1].iov_len == address)
       pieces[count - 1].iov_len += BLOCK;
@@ -64,10 +67,8 @@ void gs_renew_snapshot(enum gs_snapshot which) {
   }
   s->count = copy_pieces((struct iovec){s->blocks, blocks * BLOCK}, pieces, count) / BLOCK;
   memset(s->slots, 0, sizeof s->slots);
-  for (uint32_t i = 0; i < s->count; i++) {
-    s->viewed[i] = false;
+  for (uint32_t i = 0; i < s->count; i++)
     *slot_of(s, s->addresses[i]) = (uint16_t)(i + 1);
-  }
 }
 
 static const char *view_block(struct snapshot *s, uintptr_t address) {
@@ -78,7 +79,7 @@ static const char *view_block(struct snapshot *s, uintptr_t address) {
     s->addresses[s->count] = address;
     *slot = (uint16_t)++s->count;
   }
-  s->viewed[*slot - 1] = true;
+  s->ages[*slot - 1] = 0;
   return s->blocks[*slot - 1];
 }
 

@@ -18,7 +18,7 @@ int gs_copy_refusal(void);
 // Frames change all the time and objects seldom, so each kind has a snapshot of its own.
 enum gs_snapshot { GS_FRAMES, GS_OBJECTS };
 
-// Takes a snapshot anew. One system call copies all that was viewed in the previous one.
+// Takes a snapshot anew. One system call copies all that was viewed lately.
 void gs_renew_snapshot(enum gs_snapshot which);
 
 // These are a gs_py_view of each snapshot. What a snapshot lacks is copied when it is viewed.

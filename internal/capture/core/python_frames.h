@@ -165,7 +165,7 @@ GS_INLINE uint64_t gs_py_hash_code(const struct gs_python *py, gs_py_view view, 
 
 // A frame that runs Python code.
 struct gs_py_frame {
-  uintptr_t code;
+  uintptr_t address, code;
   uint32_t version; // of its code object, or 0 if that does not tell the object from others
   uint32_t offset;  // of its instruction, in code units
 };
@@ -192,6 +192,7 @@ struct gs_py_walk {
   uint32_t steps, count;
   bool has_versions; // the versions of this thread's code objects tell them apart
   bool truncated, failed;
+  uint8_t owner; // of the latest frame
 };
 
 // Starts a walk of the thread with this PyThreadState, which the thread with the given pthread_t
@@ -252,12 +253,13 @@ GS_INLINE bool gs_py_next(const struct gs_python *py, gs_py_view view_frame, gs_
     }
     if (walk->steps % GS_PY_INNER_FRAMES == 0)
       walk->passed = walk->next;
-    const char *fields = view_frame(walk->next, at->frame_last + 1);
+    const char *fields = view_frame(walk->next, at->frame_owner + 1);
     if (!fields)
       break;
+    frame->address = walk->next;
     walk->next = gs_py_word(fields, at->frame_previous);
-    uint8_t owner = py->minor == 10 ? 0 : (uint8_t)fields[at->frame_last];
-    if (owner >= GS_PY_SHIM)
+    walk->owner = (uint8_t)fields[at->frame_owner];
+    if (py->minor > 10 && walk->owner >= GS_PY_SHIM)
       continue;
     uintptr_t code = gs_py_word(fields, at->frame_code) & ~(uintptr_t)GS_PY_REFERENCE_TAG;
     int64_t offset =
@@ -272,7 +274,7 @@ GS_INLINE bool gs_py_next(const struct gs_python *py, gs_py_view view_frame, gs_
       return false;
     }
     // Python's own tracebacks leave out a frame that is still being set up.
-    if (py->minor > 10 && owner != GS_PY_GENERATOR &&
+    if (py->minor > 10 && walk->owner != GS_PY_GENERATOR &&
         offset < (int32_t)gs_py_int(head, at->code_first_traceable))
       continue;
     if (walk->count >= GS_PY_INNER_FRAMES &&
@@ -288,6 +290,13 @@ GS_INLINE bool gs_py_next(const struct gs_python *py, gs_py_view view_frame, gs_
   }
   walk->failed = walk->next != 0;
   return false;
+}
+
+// Reports whether a walk that has ended came to a frame that can be a thread's outermost. A frame
+// that has yielded or returned may have no caller either.
+GS_INLINE bool gs_py_came_to_root(const struct gs_python *py, const struct gs_py_walk *walk) {
+  return !walk->failed &&
+         (walk->next || (py->minor < 12 ? walk->owner == GS_PY_THREAD : walk->owner >= GS_PY_SHIM));
 }
 
 #endif

@@ -67,7 +67,7 @@ static const char *use_debug_offsets(struct gs_python *py) {
   at->frame_previous = word[index->frame_previous];
   at->frame_code = word[index->frame_code];
   at->frame_position = word[index->frame_position];
-  at->frame_last = word[index->frame_owner];
+  at->frame_owner = word[index->frame_owner];
   at->code_file = word[index->code_file];
   at->code_name = word[index->code_name];
   at->code_lines = word[index->code_lines];

@@ -9,8 +9,8 @@
 #include "writer.h"
 
 enum {
-  READINGS = 4,
-  MAX_FAILURES = 4,
+  MIN_READINGS = 4,
+  MAX_READINGS = 12,
   // Samples fall on ever new lines, so they leave some of the table to the stacks of calls.
   SPARE = GS_STACKS_SIZE / 4,
 };
@@ -39,10 +39,8 @@ static struct frame *from_outside(struct reading *r, uint32_t depth) {
   return &r->frames[r->count - 1 - depth];
 }
 
-static bool read_once(const struct gs_python *py, uintptr_t state, pthread_t thread,
-                      struct reading *r) {
-  gs_renew_snapshot(GS_FRAMES);
-  struct gs_py_walk walk = gs_py_begin(py, gs_view_frames, state, thread);
+// Reports false if the walk finds no frames, or if they are visibly torn.
+static bool read_frames(const struct gs_python *py, struct gs_py_walk walk, struct reading *r) {
   uintptr_t files[GS_PY_OUTER_FILES];
   struct gs_py_frame frame;
   for (r->count = 0; gs_py_next(py, gs_view_frames, gs_view_objects, &walk, files, &frame);) {
@@ -52,18 +50,19 @@ static bool read_once(const struct gs_python *py, uintptr_t state, pthread_t thr
     r->frames[r->count++] = (struct frame){frame, identity};
   }
   r->truncated = walk.truncated;
-  return !walk.failed;
+  return r->count > 0 && gs_py_came_to_root(py, &walk);
 }
 
-// *failures counts the readings that were visibly torn.
-static bool read_stack(const struct gs_python *py, uintptr_t state, pthread_t thread,
-                       struct reading *r, int *failures) {
-  while (!read_once(py, state, thread, r)) {
-    if (++*failures > MAX_FAILURES)
-      return false;
-    gs_renew_snapshot(GS_OBJECTS);
+// The innermost frames may come and go so fast that they lead nowhere. This reads latest from the
+// innermost of agreed's outermost depth frames that still leads to the root.
+static void read_from_known_frame(const struct gs_python *py, bool has_versions, uint32_t depth) {
+  for (; depth > 0; depth--) {
+    struct gs_py_walk walk = {.next = from_outside(&agreed, depth - 1)->read.address,
+                              .has_versions = has_versions};
+    if (read_frames(py, walk, &latest))
+      return;
   }
-  return true;
+  latest.count = 0;
 }
 
 // Returns how many of the outermost depth frames of agreed are confirmed by latest. A frame that
@@ -128,27 +127,49 @@ static uint32_t keep_frames(uint32_t depth) {
   return id;
 }
 
+static struct gs_py_walk begin_reading(const struct gs_python *py, uintptr_t state,
+                                       pthread_t thread) {
+  gs_renew_snapshot(GS_FRAMES);
+  return gs_py_begin(py, gs_view_frames, state, thread);
+}
+
 // Reports whether the thread has frames, and sets *stack to their id or to 0.
 static bool sample_stack(const struct gs_python *py, uintptr_t state, pthread_t thread,
                          uint32_t *stack) {
-  int failures = 0;
   *stack = 0;
   gs_renew_snapshot(GS_OBJECTS);
-  if (!read_stack(py, state, thread, &agreed, &failures))
-    return true;
+  int attempts = 0;
+  bool has_frames = false;
+  struct gs_py_walk first;
+  do {
+    if (++attempts > MAX_READINGS)
+      return has_frames;
+    first = begin_reading(py, state, thread);
+    has_frames |= first.next != 0;
+  } while (!read_frames(py, first, &agreed));
+
+  // A frame that has returned may still look the same. So besides the first reading, one more must
+  // have begun at the thread's innermost frame.
   uint32_t depth = agreed.count;
-  for (int reading = 2; reading <= READINGS && depth > 0; reading++) {
+  bool is_live = false;
+  for (int readings = 2; depth > 0 && ++attempts <= MAX_READINGS + MIN_READINGS; readings++) {
     // The last reading shows that each code object was still alive after it had been copied.
-    if (reading == READINGS) {
+    bool is_last = is_live && readings >= MIN_READINGS;
+    if (is_last) {
       depth = keep_codes(py, depth);
       gs_renew_snapshot(GS_OBJECTS);
     }
-    if (!read_stack(py, state, thread, &latest, &failures))
-      return true;
+    if (read_frames(py, begin_reading(py, state, thread), &latest) && confirmed(depth) > 0)
+      is_live = true;
+    else
+      read_from_known_frame(py, first.has_versions, depth);
     depth = confirmed(depth);
+    if (is_last) {
+      *stack = keep_frames(depth);
+      break;
+    }
   }
-  *stack = keep_frames(depth);
-  return agreed.count > 0;
+  return true;
 }
 
 // Returns the pointer that is at an address now, or 0 if it cannot be read.

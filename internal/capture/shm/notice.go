@@ -2,6 +2,7 @@ package shm
 
 import (
 	"fmt"
+	"syscall"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 )
@@ -84,8 +85,8 @@ func notice(h event.Header, which uint32, code uint64, detail string) *event.Not
 		}
 		text = fmt.Sprintf("no lines are named, since the program runs %s; stacks are read from ordinary builds of CPython 3.10 to 3.14, and --stacks off silences this", detail)
 	case NoticeCannotSamplePython:
-		text = fmt.Sprintf("idle time is put down to the line of the last CUDA call, and not to the line that was running, since the system refuses process_vm_readv (errno %d); "+
-			"allow that call in the seccomp profile", code)
+		text = fmt.Sprintf("idle time is put down to the line of the last CUDA call, and not to the line that was running, since the system refuses process_vm_readv (%v); "+
+			"allow that call in the seccomp profile, or use a newer sandbox", syscall.Errno(code))
 	default:
 		text = fmt.Sprintf("unknown notice %d from the capture core", which)
 	}

@@ -91,10 +91,12 @@ void check_frames(void) {
   POINTER(AT.frame_previous, PyFrameObject, f_back);
   POINTER(AT.frame_code, PyFrameObject, f_code);
   INT(AT.frame_position, PyFrameObject, f_lasti);
-  SAME(AT.frame_last, AT.frame_position + 3);
+  FIELD(AT.frame_owner, PyFrameObject, f_state, 1);
+  SAME(GS_PY_THREAD, FRAME_EXECUTING);
 #else
   POINTER(AT.frame_previous, _PyInterpreterFrame, previous);
-  FIELD(AT.frame_last, _PyInterpreterFrame, owner, 1);
+  FIELD(AT.frame_owner, _PyInterpreterFrame, owner, 1);
+  SAME(GS_PY_THREAD, FRAME_OWNED_BY_THREAD);
   SAME(GS_PY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
   SAME(GS_PY_SHIM, FRAME_OWNED_BY_FRAME_OBJECT + 1);
 #if PY_MINOR_VERSION < 13
