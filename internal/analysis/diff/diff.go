@@ -44,6 +44,8 @@ type Result struct {
 	PerStep  []Part   `json:"per_step"` // the largest change first; empty unless both runs have the same loop
 	Changes  []Change `json:"changes"`  // the most at stake first
 	Warnings []string `json:"warnings"`
+	// Lines has the largest change first. It is nil unless both runs have stacks.
+	Lines []LineChange `json:"lines,omitzero"`
 
 	// Unrelated says why the runs seem to be of different programs. It is empty if they do not.
 	Unrelated string `json:"-"`
@@ -83,6 +85,7 @@ func Compare(a, b *Side, failAbove float64) *Result {
 		d.leaveToSteps(a, b)
 		d.compareSteps(paces, failAbove)
 	}
+	d.compareLines(a, b, paces)
 	for i := range d.Changes {
 		c := &d.Changes[i]
 		c.Fails = c.Decides && c.Verdict == Slower && c.Percent > failAbove

@@ -26,6 +26,7 @@ type Side struct {
 	processes []*process
 	byModel   map[*model.Process]*process
 	latest    *process
+	code      code
 
 	// finish sets these. The first two are nil unless the run's work is mainly a loop.
 	loops  []*stats.Loop // the main loop of each rank
@@ -153,12 +154,14 @@ func (s *Side) Stepped(from *model.Process, stretch *model.Stretch) {
 	p.steps, l.steps, l.kernels = p.steps+1, l.steps+1, p.kernels
 	if stretch.Phase == model.Steady {
 		l.add(stretch.Duration())
+		s.notePlaces(stretch)
 	}
 }
 
 // Ran implements [model.Observer].
-func (s *Side) Ran(from *model.Process, _ *model.Launch, w *model.Work) {
+func (s *Side) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	p, name := s.process(from), w.Name()
+	s.noteTrait(l.StackOf(w), name)
 	c := p.cadences[name]
 	if c == nil {
 		if len(p.cadences) == maxHistories {
@@ -185,7 +188,11 @@ func (s *Side) Switched(from *model.Process, at int64, on bool) {
 }
 
 // Stalled implements [model.Observer].
-func (*Side) Stalled(*model.Process, *model.Stall, *model.Range) {}
+func (s *Side) Stalled(_ *model.Process, stall *model.Stall, _ *model.Range) {
+	if stall.Kind.Waits() {
+		s.noteTrait(stall.Stack, stall.Kind.String())
+	}
+}
 
 // Reached implements [model.Observer].
 func (*Side) Reached(*model.Process, int64) {}

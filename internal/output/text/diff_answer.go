@@ -29,6 +29,9 @@ func (d *Diff) answer(name namer) (sentences []string) {
 	if c != nil && (c.Kind == diff.Step || c.Kind == diff.StepTail) {
 		sentences = append(sentences, d.sayCause(c.Verdict, name)...)
 	}
+	if c != nil && c.Kind != diff.Throughput && c.Kind != diff.Recompilation {
+		sentences = append(sentences, d.sayLine(c.Verdict, name)...)
+	}
 	limit := strconv.FormatFloat(d.failAbove, 'f', -1, 64) + "%"
 	switch {
 	case d.Fails:

@@ -19,6 +19,7 @@ func (d *Diff) tables(most int) (tables []Table, notes []string) {
 	if d.Steps != nil {
 		tables, notes = append(tables, d.stepsTable()), d.hiccupNotes()
 	}
+	tables = append(tables, d.changedLinesTable(most))
 	changes, note := d.changeTables(most)
 	if len(d.PerStep) > 0 {
 		var parts []Table
