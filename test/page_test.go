@@ -115,6 +115,15 @@ func writePage(t testing.TB, args ...string) (page string, r testkit.Result) {
 func TestPage(t *testing.T) {
 	tab := newBrowser(t)
 
+	t.Run("an event and a finding show their sites as text", func(t *testing.T) {
+		b := browser{t, tab.ctx}
+		page, _ := writePage(t, madeUpTraining(t, "/job/<b>.py", 0, 30*time.Millisecond, false))
+		b.open(page)
+		b.do(chromedp.SendKeys(chromedp.CSS("#search"), "adam\r"))
+		b.wantText("details", "At /job/<b>.py:4, in step.")
+		b.wantText("findings", "At /job/<b>.py:2, in step.")
+	})
+
 	t.Run("a click leads from a kernel to its range", func(t *testing.T) {
 		b := browser{t, tab.ctx}
 		page, _ := writePage(t, "testdata/pytorch-train.gpuspan")

@@ -79,8 +79,11 @@ func (p *Profile) divide(stackless []*sample, shares []stats.Share, result *samp
 	}
 }
 
-// proportion returns value * part / whole, where part is positive and at most whole.
+// proportion returns value * part / whole, but at most value. part must be positive.
 func proportion(value, part, whole int64) int64 {
+	if part >= whole {
+		return value
+	}
 	high, low := bits.Mul64(uint64(max(value, 0)), uint64(part))
 	quotient, _ := bits.Div64(high, low, uint64(whole))
 	return int64(quotient)

@@ -36,7 +36,10 @@ func (p *Profile) Write(w io.Writer, runs []*stats.Run, warnings []string) error
 	places := locations{out: out, byFrame: map[event.Frame]*profile.Location{}, functions: map[event.Frame]*profile.Function{}}
 	label := map[string][]string{"estimated": {"true"}}
 	var total, estimated [valueKinds]int64
-	for _, s := range p.estimate() {
+	samples := p.estimate()
+	// GPU work comes first, since pprof's -traces lists the samples whose chosen value is 0 too.
+	slices.SortStableFunc(samples, func(a, b *sample) int { return int(min(b.values[gpuTime], 1) - min(a.values[gpuTime], 1)) })
+	for _, s := range samples {
 		values := s.values[:len(out.SampleType)]
 		if !slices.ContainsFunc(values, func(v int64) bool { return v != 0 }) {
 			continue

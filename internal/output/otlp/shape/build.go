@@ -61,8 +61,8 @@ func (s *Shaper) addMark(n *Node, m *model.Mark, used int) (bytes int) {
 		const attributes = 64
 		n.Marks = n.Range.Marks[:len(n.Marks)+1]
 		n.Events++
-		site := m.Stack.Site()
-		if site != nil {
+		site := model.SiteOf(m.Stack)
+		if site.Known() {
 			bytes = attributes + len(site.File) + len(site.Function)
 		}
 		return bytes + attributes + len(m.Name) + 2*len(m.Message) + 2*len(m.Fields) + len(m.Domain)

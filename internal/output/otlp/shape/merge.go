@@ -89,9 +89,8 @@ func (f *Fold) compareStacks(a, b *event.Stack) {
 	if a == b {
 		return
 	}
-	siteA, siteB := a.Site(), b.Site()
 	f.Stacks = f.Stacks || !model.SameCode(a, b) || a.Truncated != b.Truncated
-	f.Sites = f.Stacks && (siteA == nil || siteB == nil || *siteA != *siteB)
+	f.Sites = model.SiteOf(a) != model.SiteOf(b)
 }
 
 // Annotation returns what the program said of n, or of its first member, or nil.

@@ -10,6 +10,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/memo"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
 )
 
@@ -88,18 +89,16 @@ func (c *codes) of(stack *event.Stack) *code {
 		known, ok := c.table.Get(stack)
 		if !ok {
 			text := optional(nil, "code.stacktrace", stackText(stack))
-			known = &code{site: site(nil, stack.Site()), text: text, hash: maphash.Bytes(textSeed, text)}
+			known = &code{site: site(nil, stack), text: text, hash: maphash.Bytes(textSeed, text)}
 			c.table.Put(stack, known, len(known.site)+len(text)+len(stack.Frames)*int(unsafe.Sizeof(event.Frame{})), maxCachedCodes)
 		}
 		return known
 	})
 }
 
-// site describes a frame, which may be nil, by OpenTelemetry's conventions.
-func site(a exporter.Attributes, f *event.Frame) exporter.Attributes {
-	if f == nil {
-		return a
-	}
+// site describes the site of a stack, which may be nil, by OpenTelemetry's conventions.
+func site(a exporter.Attributes, stack *event.Stack) exporter.Attributes {
+	f := model.SiteOf(stack)
 	a = optional(optional(a, "code.function.name", f.Function), "code.file.path", f.File)
 	if f.Line > 0 {
 		a = a.Int("code.line.number", int64(f.Line))

@@ -1,12 +1,15 @@
 package spans_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/correlate"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
@@ -77,7 +80,7 @@ func TestNativeStacksBeginWithTheInnermostFrame(t *testing.T) {
 		"code.file.path": "/job/app", "code.line.number": nil, "code.function.name": "run",
 		"code.stacktrace": "cudaFree\n\t/lib/libcudart.so\nrun\n\t/job/app\nmain\n\t/job/main.c:3\n(some frames are left out)",
 	})
-	all.One(t, "library").Want(t, map[string]any{"code.file.path": nil, "code.stacktrace": "f\n\t/lib/a.so"})
+	all.One(t, "library").Want(t, map[string]any{"code.file.path": "/lib/a.so", "code.stacktrace": "f\n\t/lib/a.so"})
 }
 
 func TestAFoldHasOnlyTheCodeThatItsMembersShare(t *testing.T) {
@@ -134,6 +137,37 @@ func TestStackTextsAreBoundedInEachTrace(t *testing.T) {
 	}
 }
 
+func TestIdleGapsSayWhereTheThreadWas(t *testing.T) {
+	s := newRun(correlate.Config{})
+	for range 30 {
+		s.At(atLine(8), func() { s.Away(20*time.Millisecond, event.WaitingForDisk) })
+		s.Launch("a", time.Millisecond)
+		s.Launch("b", time.Millisecond)
+		s.Flush()
+	}
+	gaps := s.spans(t).Named("GPU idle: host busy outside CUDA")
+	if len(gaps) < 20 {
+		t.Fatalf("there are %d gaps", len(gaps))
+	}
+	gaps[15].Want(t, codeOf(8, true))
+	gaps[15].Want(t, map[string]any{"gpuspan.thread.state": "waiting for the disk"})
+}
+
+func TestAFindingsEventHasItsCode(t *testing.T) {
+	var got exporter.Attributes
+	withTrace(false, func(trace *model.Trace, root *shape.Node) {
+		for span := range new(spans.Builder).Spans(trace, root, analysis.Finding{Kind: "starved", Culprit: analysis.Culprit{Stack: atLine(3), After: true}}) {
+			got = span.Events[0].Attributes
+			break
+		}
+	})
+	for _, want := range []exporter.Attributes{got[:0:0].Int("code.line.number", 3), got[:0:0].Bool("gpuspan.code.after", true)} {
+		if !bytes.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}
+
 // withTrace calls use with a trace of 500 kernels from 100 lines, and with its shape.
 func withTrace(stacks bool, use func(*model.Trace, *shape.Node)) {
 	s := newRun(correlate.Config{})
@@ -179,7 +213,7 @@ func TestBackwardKernelsNameTheirForwardOperator(t *testing.T) {
 		trace.Root.Launches[3].Forward = "aten::addmm"
 		want := exporter.Attributes(nil).String("gpuspan.forward.operator", "aten::addmm")
 		for span := range new(spans.Builder).Spans(trace, root) {
-			if strings.Contains(string(span.Attributes), string(want)) {
+			if bytes.Contains(span.Attributes, want) {
 				named++
 			}
 		}

@@ -14,7 +14,7 @@ func addFindings(s *exporter.Span, findings []analysis.Finding) {
 		if f.PerStep > 0 {
 			a = a.Int("gpuspan.finding.per_step_ns", f.PerStep)
 		}
-		a = flag(optional(site(a, f.Stack.Site()), "gpuspan.thread.state", f.State), "gpuspan.code.after", f.After)
+		a = flag(optional(site(a, f.Stack), "gpuspan.thread.state", f.State), "gpuspan.code.after", f.After)
 		if f.Stack != nil {
 			a = optional(a, "code.stacktrace", stackText(f.Stack))
 		}
