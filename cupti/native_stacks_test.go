@@ -185,7 +185,7 @@ func TestTheSiteIsOutsideWhatNvccLinksIntoAProgram(t *testing.T) {
 	cudart := buildNative(t, "runtime.c", "-O2", "-c")
 	for _, level := range []string{"-O0", "-O2"} {
 		all := placedBy(t, nil, buildNative(t, "solver.cc", level, "-g", cudart))
-		checkSites(t, all, 6)
+		checkSites(t, all, 7)
 		checkWhole(t, all)
 	}
 

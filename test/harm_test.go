@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -158,6 +159,10 @@ func TestCoreUnderSanitizers(t *testing.T) {
 				for _, scenario := range scenarios {
 					clean(trace(t, append(under, built, scenario, "é", "9", "4095", "100000")...))
 				}
+			}
+			places := testkit.Compile(t, "testdata/native/places.c", append(flags, "-isystem", testkit.Headers(t, "13.2"))...)
+			for _, scenario := range []string{"ordinary", "loader_is_locked", "flood"} {
+				clean(trace(t, slices.Concat([]string{"--stacks=all"}, under, []string{places, scenario})...))
 			}
 			clean(testkit.Trace(t, gpuspan, []string{"FAULT=keeps a buffer"}, append(under, script(t, flags...), "cuda", "launch=0", "flushed")...))
 

@@ -141,7 +141,10 @@ static void add_line(struct scratch *s, const char *line) {
     s->ids[s->count++] = id;
 }
 
-static void add_lines(struct scratch *s, long fd) {
+static void add_lines(struct scratch *s, const char *path) {
+  long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return;
   size_t held = 0;
   for (long n; (n = syscall(SYS_read, fd, s->text + held, sizeof s->text - held)) > 0;) {
     char *line = s->text, *limit = s->text + held + n;
@@ -152,28 +155,23 @@ static void add_lines(struct scratch *s, long fd) {
     held = (size_t)(limit - line);
     memmove(s->text, line, held);
   }
-}
-
-static long open_maps(void) {
-  // The process's own file is empty once its first thread has exited.
-  long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-  return fd >= 0 ? fd : syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  syscall(SYS_close, fd);
 }
 
 // Threads that get here at the same time each make a list, so that none has to wait.
 uint32_t gs_list_mappings(void) {
-  uint32_t hash = hash_counters(), id = 0;
-  long fd = hash ? open_maps() : -1;
-  if (fd < 0)
+  uint32_t hash = hash_counters();
+  if (!hash)
     return 0;
   struct scratch *s = (void *)syscall(SYS_mmap, NULL, sizeof *s, (long)(PROT_READ | PROT_WRITE),
                                       (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
-  if (s != MAP_FAILED) {
-    add_lines(s, fd);
-    id = keep(s->ids, s->count * sizeof *s->ids);
-    syscall(SYS_munmap, s, sizeof *s);
-  }
-  syscall(SYS_close, fd);
+  if (s == MAP_FAILED)
+    return 0;
+  add_lines(s, "/proc/self/maps");
+  if (s->count == 0) // That file is empty once the process's first thread has exited.
+    add_lines(s, "/proc/thread-self/maps");
+  uint32_t id = keep(s->ids, s->count * sizeof *s->ids);
+  syscall(SYS_munmap, s, sizeof *s);
   __atomic_store_n(&last_list, (uint64_t)hash << 32 | id, __ATOMIC_RELEASE);
   return id;
 }

@@ -139,6 +139,9 @@ func (o *object) place(offset uint64) *place {
 	}
 	p.endsCall = endsWithCall(o.data[:offset+1])
 	attempt(func() { p.rule = o.readRule(address) })
+	// On arm64, older releases of glibc have no table for the few instructions with which a program starts.
+	const sizeOfStart = 64
+	p.rule.isOutermost = p.rule.isOutermost || isARM && !o.isLibrary && p.rule.saved == nil && address-o.elf.Entry < sizeOfStart
 	p.frames = o.frames(address)
 	return p
 }

@@ -56,8 +56,9 @@ func (o *object) frames(address uint64) (frames []frame) {
 	return frames
 }
 
-// decoration matches what only a compiler or a linker needs of a name: ABI tags, and the suffixes of clones.
-var decoration = lazy.Regexp(`\[abi:[^\]]*\]|(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq)(\.\d+)?)+$`)
+// decoration matches what only a compiler or a linker needs of a name: ABI tags, the suffixes of clones,
+// and the brackets that are left of Rust's generic arguments.
+var decoration = lazy.Regexp(`(::)?<>|\[abi:[^\]]*\]|(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq)(\.\d+)?)+$`)
 
 // functionName returns a function's qualified name, without its parameters and template arguments.
 func functionName(symbol, plain string) string {
@@ -123,7 +124,7 @@ func disownCUDA(frames []frame) {
 	for i := range frames {
 		f := &frames[i]
 		// nvcc makes a host function of each kernel, with the kernel's name and line. It only calls the stub.
-		if i > 0 && isStubOf(frames[i-1].symbol, f.Function) {
+		if i > 0 && isStubOf(frames[i-1].Function, f.Function) {
 			f.Own = false
 		}
 		if f.Line == 0 && libraryEntry().MatchString(f.symbol) {
@@ -134,12 +135,12 @@ func disownCUDA(frames []frame) {
 	}
 }
 
-// isStubOf reports whether a launch stub is that of the kernel with this name. The stub's name holds the kernel's, mangled.
+// isStubOf reports whether a launch stub is that of the kernel with this name. The stub's name holds the kernel's, perhaps mangled.
 func isStubOf(stub, kernel string) bool {
 	_, rest, found := strings.Cut(stub, "__device_stub_")
 	if !found {
 		return false
 	}
 	name := kernel[strings.LastIndex(kernel, ":")+1:]
-	return rest == name || strings.Contains(rest, fmt.Sprint(len(name), name))
+	return rest == name || rest == "_"+name || strings.Contains(rest, fmt.Sprint(len(name), name))
 }

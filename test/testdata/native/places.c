@@ -131,8 +131,10 @@ static void on_own_stack(void) {
 }
 
 // Each of these calls its argument. The first has no unwind table, and the second a wrong one.
+#pragma GCC visibility push(hidden)
 void without_table(void (*)(void)), with_wrong_table(void (*)(void));
 extern char end_of_without_table[];
+#pragma GCC visibility pop
 #ifdef __x86_64__
 #define CALL_ARGUMENT "push $16\n call *%rdi\n pop %rax\n ret\n"
 #else

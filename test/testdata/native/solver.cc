@@ -14,12 +14,20 @@ NOINLINE void scale(const char *message) {
   result = 0;
 }
 
+// A kernel that is a template gets one more.
+template <class T> NOINLINE void __wrapper__device_stub_fill(T m) { result = cudaFree(m); }
+template <class T> NOINLINE void fill(T message) {
+  __wrapper__device_stub_fill(message);
+  result = 0;
+}
+
 namespace physics {
 template <class T> struct Solver {
   NOINLINE void step(T count) {
     for (T i = 0; i < count; i++)
       result = cudaFree(WHERE("physics::Solver::step"));
     scale(WHERE("physics::Solver::step"));
+    fill(WHERE("physics::Solver::step"));
     result = cublasSgemm_v2(WHERE("physics::Solver::step"));
     const char *messages[] = {nullptr};
     messages[0] = WHERE("physics::Solver::step"), std::for_each(messages, messages + 1, cudaFree);
