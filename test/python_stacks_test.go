@@ -36,3 +36,10 @@ func TestOrdinaryUsersPythonHasLinesForWaitsAndSamplesByDefault(t *testing.T) {
 		t.Errorf("got %v", found)
 	}
 }
+
+// The notice shows that the library was found, though no Python runs.
+func TestPythonThatIsLoadedAfterCUDAIsFound(t *testing.T) {
+	t.Parallel()
+	library := testkit.Tool(t, "pythons", "python-3.9/lib/libpython3.9.so")
+	runScript(t, "", "cuda launch load="+library+" flushed flushed sleep=300 sync=0").Succeeded(t).Says(t, "a Python before 3.10")
+}

@@ -3,6 +3,8 @@
 
 #include "objects.h"
 #include "operators.h"
+#include "python.h"
+#include "stacks.h"
 #include "thread.h"
 #include <dlfcn.h>
 #include <link.h>
@@ -183,6 +185,8 @@ static void *rebind_new_objects(void *unused) {
     if (sem_wait(&objects_loaded) == 0) {
       rebind_all(false);
       gs_operators_look_again();
+      if (gs_stacks_on())
+        gs_python_init();
     }
   return unused;
 }

@@ -7,8 +7,8 @@
 
 #pragma GCC visibility push(hidden)
 
-// Looks for an interpreter in the process. It is called at the core's entry points, perhaps from
-// several threads at once, and may use the loader.
+// Looks for an interpreter in the process. It is called at the core's entry points and after
+// libraries have been loaded, perhaps from several threads at once, and may use the loader.
 void gs_python_init(void);
 
 // Reports whether the calling thread, whose state is t, has Python frames. If so, it sets *stack to

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "python_runtime.h"
 
+#include "objects.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -16,14 +17,15 @@ const struct gs_python *gs_python(void) {
   return __atomic_load_n(&published, __ATOMIC_ACQUIRE) ? &found : NULL;
 }
 
-static bool file_name_begins(const char *path, const char *prefix) {
-  const char *slash = strrchr(path, '/');
-  return strncmp(slash ? slash + 1 : path, prefix, strlen(prefix)) == 0;
+// Returns what follows a prefix of a path's file name, or NULL if that name begins otherwise.
+static const char *file_name_after(const char *path, const char *prefix) {
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
 }
 
 static int copy_library_path(struct dl_phdr_info *object, size_t size __attribute__((unused)),
                              void *path) {
-  if (!file_name_begins(object->dlpi_name, "libpython3.") || strlen(object->dlpi_name) >= MAX_PATH)
+  if (!file_name_after(object->dlpi_name, "libpython3.") || strlen(object->dlpi_name) >= MAX_PATH)
     return 0;
   // libpython3.so has no symbols of its own, but a lookup there goes on to the real library.
   strcpy(path, object->dlpi_name);
@@ -33,14 +35,17 @@ static int copy_library_path(struct dl_phdr_info *object, size_t size __attribut
 // Finds a libpython that was opened with RTLD_LOCAL. The handle is never closed, so the library
 // stays in memory. The loader sees to that itself for a symbol that is found by RTLD_DEFAULT.
 static void *open_local_library(void) {
-  char path[MAX_PATH];
-  return dl_iterate_phdr(copy_library_path, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+  char path[MAX_PATH] = "";
+  gs_walk_objects(copy_library_path, path);
+  return path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 static bool program_is_python(void) {
   char path[MAX_PATH] = "";
-  return readlink("/proc/self/exe", path, sizeof path - 1) > 0 &&
-         file_name_begins(path, "python3.");
+  if (readlink("/proc/self/exe", path, sizeof path - 1) < 0)
+    return false;
+  const char *release = file_name_after(path, "python");
+  return release && release[strspn(release, "0123456789.")] == 0;
 }
 
 // Takes the offsets that the interpreter gives. One that it does not give is taken to be as far
