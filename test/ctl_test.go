@@ -31,7 +31,7 @@ func TestStatusShowsOpenRangesAndUnfinishedLaunches(t *testing.T) {
     thread \d+ script
       in main for .*
       in \\x1b\[2Jstep for .*
-(      not seen to finish: k, launched .* ago in \\x1b\[2Jstep\n){3}      and 2 launched after those
+(      away from CUDA for .*\n)?(      not seen to finish: k, launched .* ago in \\x1b\[2Jstep(, at .*)?\n){3}      and 2 launched after those
 `
 	got := job.Ctl("status")
 	if !regexp.MustCompile("^" + want + "$").MatchString(got) {

@@ -40,7 +40,7 @@ func (p *process) restoreGraph(e *job.LiveGraph) {
 
 func (p *process) warnOfTooManyGraphs() {
 	p.run.warnings.once("too many graphs", func() string {
-		return p.String() + " has too many CUDA graphs or nodes to remember, so further nodes are shown without their ranges; " +
+		return p.String() + " has too many CUDA graphs or nodes to remember, so further nodes are shown without their ranges and lines; " +
 			"check that the program destroys the graphs that it no longer needs"
 	})
 }

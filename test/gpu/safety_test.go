@@ -28,7 +28,7 @@ func TestHangPointsToItsKernelAndRange(t *testing.T) {
 	time.Sleep(time.Second)
 	status := job.Ctl("status")
 	t.Log("\n" + status)
-	if !strings.Contains(status, "stream sync\n      not seen to finish: spin, launched") {
+	if testkit.Matches(`(stream sync).*\n      not seen to finish: spin, launched`, status) == nil {
 		t.Error("the status does not begin with the hung kernel")
 	}
 	_ = syscall.Kill(job.Child("safety"), syscall.SIGKILL)

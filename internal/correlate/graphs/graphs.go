@@ -1,4 +1,4 @@
-// Package graphs remembers the ranges in which the nodes of one process's CUDA graphs were made, so that
+// Package graphs remembers the ranges and the code in which the nodes of one process's CUDA graphs were made, so that
 // each replay of a graph can be shown inside those ranges again.
 //
 // Capturing a launch creates a node on the launching thread, which ties the node to that thread's ranges.
@@ -13,7 +13,7 @@ import (
 )
 
 // These bound what is remembered of live graphs: their number, their nodes, and the bytes of their ranges'
-// text. Further nodes have no ranges.
+// text. Further nodes have no ranges and no stacks.
 const (
 	maxGraphs = 1 << 16
 	maxNodes  = 1 << 19

@@ -75,10 +75,10 @@ func lastActivity(run *stats.Run) string {
 	} else if a.Kind == stats.Launched {
 		text = "a launch"
 	}
-	text += atSite(" at ", a.Stack)
 	if name, ok := a.Within(); ok {
 		text += `, in "` + display.Label(name) + `"`
 	}
+	text += atSite(", at ", a.Stack)
 	if a.Process.PID != run.Command.PID {
 		text += ", by " + display.Printable(a.Process.String())
 	}

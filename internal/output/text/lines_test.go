@@ -163,5 +163,5 @@ func TestAKilledRunNamesItsLines(t *testing.T) {
 	s.End(job.Exit{Known: true, Code: 137, Signal: 9})
 	p.Close()
 	r := NewReport(a, &stats.Recordings{Runs: []*stats.Run{&p.Run}, Ledger: p.Correlator.Ledger()})
-	wantIn(t, fmt.Sprint(r.Failed(), r.Warnings), " at /job/a.py:3, ", "999 ms later it was sleeping at /job/a.py:4.", "launched at /job/a.py:3 outside any range")
+	wantIn(t, fmt.Sprint(r.Failed(), r.Warnings), " at /job/a.py:3, ", "999 ms later it was sleeping at /job/a.py:4.", "launched outside any range at /job/a.py:3")
 }

@@ -3,7 +3,6 @@ package text
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
@@ -55,7 +54,7 @@ func describeSuspects(command *model.Process) (texts []string) {
 		if s.Range != "" {
 			where = `in "` + display.Label(s.Range) + `"`
 		}
-		where = strings.TrimSpace(atSite("at ", s.Stack) + " " + where)
+		where += atSite(" at ", s.Stack)
 		text := fmt.Sprintf("SUSPECT, if the GPU hung or faulted: %s, launched %s by %s, was the oldest on its stream not seen to finish in %s",
 			display.Label(s.Name), where, s.Process, display.Duration(s.Age))
 		if s.Later > 0 {
