@@ -140,6 +140,12 @@ func TestNativeStacksInAwkwardPlaces(t *testing.T) {
 		checkSites(t, all, 4)
 		checkWhole(t, all)
 	})
+	t.Run("an installed package", func(t *testing.T) {
+		p := placedBy(t, nil, places, "plugins", installedPlugin(t))[1]
+		if !p.passes("run") || !strings.HasPrefix(p.site(), "plugins ") {
+			t.Errorf("%v", p)
+		}
+	})
 	t.Run("a sandbox that refuses process_vm_readv", func(t *testing.T) {
 		all := placedBy(t, nil, places, "sandboxed")
 		checkSites(t, all, 7)
@@ -265,9 +271,8 @@ func TestGoStacksNameTheLineHoweverGoWasBuilt(t *testing.T) {
 					t.Errorf("gpuspan's frames are left in: %v", p)
 				}
 			}
-			// The C in main.go is the site where it has lines, and else the Go that calls it.
 			last := all[6]
-			if !last.passes("run") || !last.passes("main.main") || !strings.Contains(last.site(), "goprogram/main.go:") {
+			if !last.passes("run") || !strings.HasPrefix(last.site(), "main.main ") || last.stack.Site().Line == 0 {
 				t.Errorf("through cgo, %v", last)
 			}
 		})

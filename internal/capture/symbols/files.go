@@ -39,7 +39,7 @@ func (fs *files) place(key placeKey, pid int) (p *place) {
 		return nil
 	}
 	attempt(func() { p = o.place(key.offset) })
-	if !o.image.rest() || o.debug != nil && !o.debug.rest() {
+	if !o.rest() || o.debug != nil && !o.debug.rest() {
 		o.close()
 		return nil
 	}
@@ -90,7 +90,9 @@ func openObject(id File, pid int) *object {
 		}
 		o := &object{image: *im, isLibrary: isLibrary(id.Path)}
 		attempt(func() { o.golang = readGoTable(o) })
-		if !o.isLibrary { // A library's lines are never a site, and can be most of a gigabyte.
+		// A library's lines are never a site, and can be most of a gigabyte.
+		// Nor is the C in a Go program, which mostly passes Go's calls on.
+		if !o.isLibrary && !o.isGoProgram() {
 			attempt(func() { o.debug = o.findDebugFile() })
 			attempt(func() { o.lines = readDebugInfo(o) })
 		}
@@ -106,6 +108,8 @@ func (o *object) close() {
 		o.debug.close()
 	}
 }
+
+func (o *object) isGoProgram() bool { return o.golang != nil && !o.golang.isArchive }
 
 // reserve reports whether o may take that many more bytes of memory, and counts them if so.
 func (o *object) reserve(size uint64) bool {
@@ -131,7 +135,7 @@ func (o *object) place(offset uint64) *place {
 		return nil
 	}
 	address := offset - o.elf.Progs[i].Off + o.elf.Progs[i].Vaddr
-	p := &place{file: o.id, inGo: o.golang != nil, inLibrary: o.isLibrary}
+	p := &place{file: o.id, inGo: o.isGoProgram(), inLibrary: o.isLibrary}
 	if o.golang != nil && o.golang.holds(address) {
 		p.isGo, p.frames = true, o.golang.frames(address)
 		p.rule.isOutermost = len(p.frames) == 1 && p.frames[0].Function == "runtime.goexit"

@@ -41,7 +41,7 @@ func (o *object) frames(address uint64) (frames []frame) {
 		case s.file != "":
 			f.File, f.Line = printable(filepath.Clean(s.file)), uint32(max(s.line, 0))
 			f.Own = isOwnSource(f.File)
-		case !o.isLibrary && o.golang == nil: // In a Go program, the Go caller has a line and is the better site.
+		case !o.isLibrary && !o.isGoProgram():
 			// A function without a name could be the static cudart's.
 			f.Own = f.Function != "" && !libraryFunction().MatchString(f.Function)
 		}

@@ -6,6 +6,8 @@ import (
 	"debug/elf"
 	"debug/gosym"
 	"encoding/binary"
+	"runtime/debug"
+	"slices"
 	"sort"
 	"strings"
 
@@ -24,6 +26,8 @@ type goTable struct {
 
 	root   string // GOROOT/src/, or "" if the program was built with -trimpath
 	module string // the main module's path
+
+	isArchive bool // the Go is linked into a program in another language
 }
 
 const goMagic = 0xfffffff1
@@ -65,6 +69,7 @@ func readGoTable(o *object) *goTable {
 	info, err := buildinfo.Read(bytes.NewReader(o.data))
 	if err == nil {
 		t.module = info.Main.Path
+		t.isArchive = slices.Contains(info.Settings, debug.BuildSetting{Key: "-buildmode", Value: "c-archive"})
 	}
 	return t
 }

@@ -48,7 +48,6 @@ func TestWhichSourcesAreTheUsersOwn(t *testing.T) {
 		"/rustc/59807616e1fa/library/core/src/ptr/mod.rs":                 false,
 		"/home/u/.cargo/registry/src/index/cudarc-0.17.0/src/driver.rs":   false,
 		"/home/u/go/pkg/mod/example.com/cuda@v0.0.0-2026-abcdef/launch.c": false,
-		"/_/github.com/gpuspan/gpuspan/internal/nvtxclient/client.c":      false,
 		"/usr/src/app/main.cu":                                            true,
 		"/home/u/solver/include/solver.h":                                 true,
 		"/home/u/cuda/thrust_demo.cu":                                     true,
