@@ -103,7 +103,8 @@ void gs_write_native_stack(struct gs_thread *t, uint8_t flags, bool all) {
     return;
   enum gs_purpose purpose = flags & GS_FOR_LAUNCH ? GS_LAUNCH_STACKS : GS_RARE_STACKS;
   uint64_t start = gs_monotonic();
-  uintptr_t depth = (uintptr_t)__builtin_frame_address(0);
+  // The budget favours rare depths, which would make the sample of launches unfair.
+  uintptr_t depth = flags & GS_BY_CHANCE ? 0 : (uintptr_t)__builtin_frame_address(0);
   if (!gs_may_take_stack(h, t->tid, depth, purpose, all, start) || !has_room(h))
     return;
 
