@@ -146,6 +146,9 @@ func TestNativeStacksInAwkwardPlaces(t *testing.T) {
 			t.Errorf("%v", p)
 		}
 	})
+	t.Run("a library that first uses NVTX in a fork handler", func(t *testing.T) {
+		checkSites(t, placedBy(t, nil, places, "forks", buildNative(t, "plugin.c", "-g", "-shared", "-fPIC")), 1)
+	})
 	t.Run("a sandbox that refuses process_vm_readv", func(t *testing.T) {
 		all := placedBy(t, nil, places, "sandboxed")
 		checkSites(t, all, 7)

@@ -36,7 +36,7 @@ static int copy_library_path(struct dl_phdr_info *object, size_t size __attribut
 // stays in memory. The loader sees to that itself for a symbol that is found by RTLD_DEFAULT.
 static void *open_local_library(void) {
   char path[MAX_PATH] = "";
-  gs_walk_objects(copy_library_path, path);
+  gs_try_walk_objects(copy_library_path, path);
   return path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 

@@ -73,6 +73,22 @@ static NOINLINE void plugins(void) {
   }
 }
 
+static void (*run_plugin)(void);
+
+static void in_fork_handler(void) {
+  if (run_plugin)
+    run_plugin();
+}
+
+// The library's copy of NVTX starts inside a fork, after the core's own handler has run.
+static NOINLINE void forks(void) {
+  run_plugin = dlsym(dlopen(arguments[0], RTLD_NOW), "run");
+  alarm(30);
+  if (fork() == 0)
+    _exit(0);
+  wait(NULL);
+}
+
 static NOINLINE void sandboxed(void) {
   struct sock_filter refuse[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -169,12 +185,14 @@ static NOINLINE void flood(void) {
 
 int main(int argc, char **argv) {
   arguments = argv + 2;
+  pthread_atfork(in_fork_handler, NULL, NULL);
   nvtxInitialize(NULL);
 #define SCENARIO(f)                                                                                \
   if (strcmp(argv[1], #f) == 0)                                                                    \
   return f(), 0
   SCENARIO(ordinary);
   SCENARIO(plugins);
+  SCENARIO(forks);
   SCENARIO(sandboxed);
   SCENARIO(loader_is_locked);
   SCENARIO(broken);
