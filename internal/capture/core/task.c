@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -17,9 +18,23 @@
 #endif
 enum { UNSHARE_FIRST = 2 }; // CLOSE_RANGE_UNSHARE, since Linux 5.9
 
-static bool has_own_table;
+static bool has_own_table, has_fine_clocks;
 
-void gs_tasks_init(void) { has_own_table = syscall(SYS_close_range, 0, ~0U, UNSHARE_FIRST) == 0; }
+// Returns GS_STATE_RUNNING if a CPU clock moves between two readings, and 0 if it cannot be read.
+static enum gs_state state_by_clock(clockid_t clock) {
+  struct timespec first, second;
+  if (clock_gettime(clock, &first) || clock_gettime(clock, &second))
+    return 0;
+  bool moved = first.tv_nsec != second.tv_nsec || first.tv_sec != second.tv_sec;
+  return moved ? GS_STATE_RUNNING : GS_STATE_SLEEPING;
+}
+
+// Some releases of gVisor refuse a last descriptor above INT_MAX. Its CPU clocks move only in
+// ticks.
+void gs_tasks_init(void) {
+  has_own_table = syscall(SYS_close_range, 0, INT_MAX, UNSHARE_FIRST) == 0;
+  has_fine_clocks = state_by_clock(CLOCK_THREAD_CPUTIME_ID) == GS_STATE_RUNNING;
+}
 
 bool gs_task_has_exited(pid_t tid) {
   return syscall(SYS_tgkill, getpid(), tid, 0) && errno == ESRCH;
@@ -52,11 +67,7 @@ static enum gs_state read_state(int stat) {
 static enum gs_state guess_state(pid_t tid) {
   enum { THREAD_CPU_CLOCK = 6 };
   clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | THREAD_CPU_CLOCK);
-  struct timespec first, second;
-  if (clock_gettime(clock, &first) || clock_gettime(clock, &second))
-    return 0;
-  bool moved = first.tv_nsec != second.tv_nsec || first.tv_sec != second.tv_sec;
-  return moved ? GS_STATE_RUNNING : GS_STATE_SLEEPING;
+  return has_fine_clocks ? state_by_clock(clock) : 0;
 }
 
 enum gs_state gs_task_state(struct gs_task *task, pid_t tid) {
