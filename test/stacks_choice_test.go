@@ -103,3 +103,22 @@ func TestSamplesSayWhereAPythonThreadIsAndWhy(t *testing.T) {
 		}
 	}
 }
+
+// Reports divide the launches without a stack as the picks are divided, so a line that has such launches needs picks.
+func TestLaunchesThatAreRefusedANativeStackArePickedByChanceToo(t *testing.T) {
+	t.Parallel()
+	const firstLine = 13
+	library, path := faultyCUPTI(t, t.TempDir(), 0), filepath.Join(t.TempDir(), "run")
+	program := testkit.Compile(t, "testdata/native/launches.c", "-g", "-O0", "-ldl")
+	testkit.Trace(t, gpuspan, []string{"FAULT="}, "-o", path, "--cupti", library, program, library).Succeeded(t)
+	picks := map[uint32]int{}
+	eachEvent(t, path, func(ev event.Event) {
+		call, ok := ev.(*event.Call)
+		if ok && call.ByChance && call.Stack.Site() != nil {
+			picks[call.Stack.Site().Line]++
+		}
+	})
+	if picks[firstLine] == 0 || picks[firstLine+1] == 0 {
+		t.Errorf("the picks by line are %v", picks)
+	}
+}

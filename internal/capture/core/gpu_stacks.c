@@ -41,9 +41,9 @@ static void before_launch(struct gs_thread *t, uint64_t identity) {
     is_picked(c);
     c->until_chance /= 2;
   }
-  if (gs_all_stacks() || is_first_sight(c, identity))
-    gs_take_stack(t, GS_FOR_LAUNCH);
-  else if (is_picked(c))
+  // The picks stand for all launches without a stack, so one that is refused a stack may be picked.
+  bool is_due = gs_all_stacks() || is_first_sight(c, identity);
+  if (!(is_due && gs_take_stack(t, GS_FOR_LAUNCH)) && is_picked(c))
     gs_take_stack(t, GS_FOR_LAUNCH | GS_BY_CHANCE);
 }
 

@@ -97,16 +97,18 @@ static inline __attribute__((always_inline)) void read_registers(struct gs_regis
 #endif
 }
 
-void gs_write_native_stack(struct gs_thread *t, uint8_t flags, bool all) {
+bool gs_write_native_stack(struct gs_thread *t, uint8_t flags, bool all) {
   struct gs_header *h = gs_segment();
   if (!h || gs_current_epoch() % 2 == 0)
-    return;
-  enum gs_purpose purpose = flags & GS_FOR_LAUNCH ? GS_LAUNCH_STACKS : GS_RARE_STACKS;
+    return false;
+  enum gs_purpose purpose = flags & GS_BY_CHANCE    ? GS_CHANCE_STACKS
+                            : flags & GS_FOR_LAUNCH ? GS_LAUNCH_STACKS
+                                                    : GS_RARE_STACKS;
   uint64_t start = gs_monotonic();
   // The budget favours rare depths, which would make the sample of launches unfair.
   uintptr_t depth = flags & GS_BY_CHANCE ? 0 : (uintptr_t)__builtin_frame_address(0);
   if (!gs_may_take_stack(h, t->tid, depth, purpose, all, start) || !has_room(h))
-    return;
+    return false;
 
   int saved = errno;
   struct gs_registers registers = {.head = {.flags = flags, .arg = gs_known_mappings()}};
@@ -120,4 +122,5 @@ void gs_write_native_stack(struct gs_thread *t, uint8_t flags, bool all) {
     gs_charge(purpose, all, start);
   }
   errno = saved;
+  return registers.head.arg != 0;
 }

@@ -14,9 +14,10 @@
 void gs_native_init(void);
 
 // Writes the stack of the calling thread, whose state is t, for the record that it writes next.
-// It writes nothing if the process has taken too many lately, or if the agent is behind.
+// It writes nothing and reports false if the process has taken too many lately, or if the agent is
+// behind.
 // flags is a sum of GS_BY_CHANCE and GS_FOR_LAUNCH. all says whether all stacks are wanted.
-void gs_write_native_stack(struct gs_thread *t, uint8_t flags, bool all);
+bool gs_write_native_stack(struct gs_thread *t, uint8_t flags, bool all);
 
 #pragma GCC visibility pop
 #endif

@@ -9,7 +9,13 @@
 #pragma GCC visibility push(hidden)
 
 // Each purpose has a budget of its own, so that launches cannot use up that of waits.
-enum gs_purpose { GS_RARE_STACKS, GS_LAUNCH_STACKS, GS_LISTING_MAPPINGS, GS_PURPOSES };
+enum gs_purpose {
+  GS_RARE_STACKS,
+  GS_LAUNCH_STACKS,
+  GS_CHANCE_STACKS,
+  GS_LISTING_MAPPINGS,
+  GS_PURPOSES
+};
 
 // In these functions, all says whether all stacks are wanted, and times are from gs_monotonic.
 

@@ -17,12 +17,13 @@ void gs_stacks_init(uint32_t options) {
   __atomic_store_n(&gs_private_all_stacks, on && options & GS_ALL_STACKS, __ATOMIC_RELAXED);
 }
 
-void gs_take_stack(struct gs_thread *t, uint8_t flags) {
+bool gs_take_stack(struct gs_thread *t, uint8_t flags) {
   if (!t || t->busy || !gs_stacks_on())
-    return;
+    return false;
   uint32_t stack;
   if (!gs_python_stack(t, &stack))
-    gs_write_native_stack(t, flags, gs_all_stacks());
-  else if (stack)
+    return gs_write_native_stack(t, flags, gs_all_stacks());
+  if (stack)
     gs_write_brief(t, GS_STACK, flags, 0, stack);
+  return true;
 }

@@ -22,8 +22,9 @@ static inline bool gs_all_stacks(void) {
 }
 
 // Takes the stack of the calling thread, whose state is t, for the record that it writes next.
-// flags may have GS_FOR_LAUNCH and GS_BY_CHANCE. It does nothing if stacks are off.
-void gs_take_stack(struct gs_thread *t, uint8_t flags);
+// flags may have GS_FOR_LAUNCH and GS_BY_CHANCE. It reports false, and does nothing, if stacks
+// are off or if a native stack would be over its limits.
+bool gs_take_stack(struct gs_thread *t, uint8_t flags);
 
 #pragma GCC visibility pop
 #endif

@@ -25,7 +25,8 @@ static double cost(uint32_t tid, bool all) {
   memset(budgets, 0, sizeof budgets);
   uint64_t begin = present + 10000ULL * MS, end = begin + 60000ULL * MS, stacks = 0;
   while (present < end) {
-    int taken = call(tid, 16, GS_LAUNCH_STACKS, all) + call(tid, 32, GS_RARE_STACKS, all);
+    int taken = call(tid, 16, GS_LAUNCH_STACKS, all) + call(tid, 32, GS_RARE_STACKS, all) +
+                call(tid, 0, GS_CHANCE_STACKS, all);
     stacks += present > begin ? taken : 0;
   }
   return 100.0 * stacks * 10 * US / (end - begin);
@@ -36,7 +37,8 @@ int main(void) {
     assert(call(1, 16, GS_RARE_STACKS, false));
   while (call(1, 16, GS_LAUNCH_STACKS, false))
     ;
-  assert(call(1, 16, GS_RARE_STACKS, false)); // Launches do not starve waits,
+  assert(call(1, 0, GS_CHANCE_STACKS, false)); // Launches starve neither the random picks
+  assert(call(1, 16, GS_RARE_STACKS, false));  // nor waits,
   while (call(1, 16, GS_RARE_STACKS, false))
     ;
   assert(call(1, 4096, GS_RARE_STACKS, false)); // nor do waits starve a rare call.
