@@ -132,6 +132,22 @@ func TestNativeStacksNameTheLineHoweverCWasBuilt(t *testing.T) {
 	}
 }
 
+func TestASourceThatWasCompiledByARelativePathHasItsWholePath(t *testing.T) {
+	const source = programs + "native/places.c"
+	want, err := filepath.Abs(source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, version := range []string{"-gdwarf-4", "-gdwarf-5"} {
+		built := testkit.Compile(t, source, "-O2", version, "-isystem", testkit.Headers(t, "13.2"))
+		for _, p := range placedBy(t, nil, built, "ordinary") {
+			if !strings.Contains(p.site(), " "+want+":") {
+				t.Errorf("with %s, %v", version, p)
+			}
+		}
+	}
+}
+
 func TestNativeStacksInAwkwardPlaces(t *testing.T) {
 	places := buildNative(t, "places.c", "-O2", "-g")
 	t.Run("libraries that come and go", func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"math"
+	"path/filepath"
 	"slices"
 )
 
@@ -146,7 +147,7 @@ func (d *debugInfo) framesIn(unit *dwarf.Entry, address uint64) (frames []source
 	if !found {
 		return nil
 	}
-	at := sourceFrame{file: fileName(row.File), line: row.Line}
+	at := sourceFrame{file: fileName(unit, row.File), line: row.Line}
 	files := table.Files()
 	for _, e := range slices.Backward(d.calls(unit.Offset, address)) {
 		at.symbol, at.name = d.names(e)
@@ -155,7 +156,7 @@ func (d *debugInfo) framesIn(unit *dwarf.Entry, address uint64) (frames []source
 		file, hasFile := e.Val(dwarf.AttrCallFile).(int64)
 		at = sourceFrame{line: int(line)}
 		if hasFile && uint64(file) < uint64(len(files)) {
-			at.file = fileName(files[file])
+			at.file = fileName(unit, files[file])
 		}
 	}
 	if frames == nil {
@@ -164,11 +165,16 @@ func (d *debugInfo) framesIn(unit *dwarf.Entry, address uint64) (frames []source
 	return frames
 }
 
-func fileName(f *dwarf.LineFile) string {
-	if f == nil {
+// fileName completes a name with the folder in which its unit was compiled. Package dwarf does not always do so in DWARF 5.
+func fileName(unit *dwarf.Entry, f *dwarf.LineFile) string {
+	if f == nil || f.Name == "" {
 		return ""
 	}
-	return f.Name
+	folder, _ := unit.Val(dwarf.AttrCompDir).(string)
+	if filepath.IsAbs(f.Name) || !filepath.IsAbs(folder) {
+		return f.Name
+	}
+	return filepath.Join(folder, f.Name)
 }
 
 // findRow does the work of [dwarf.LineReader.SeekPC], which needs the table's sequences to be sorted. Few are.
