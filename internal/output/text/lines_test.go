@@ -126,7 +126,7 @@ func TestSourceIsShownOnlyIfItIsSafeAndAsTheRunHadIt(t *testing.T) {
 	t.Chdir(folder)
 	for name, content := range map[string]string{
 		"a.py": "one\r\n\tx =\t1\x1b[2J\xff\r\n", "script": "#!/bin/python\nrun()", "notes.txt": "one\ntwo\n", "edited.py": "one\ntwo\n", "short.py": "one\n",
-		"long.cu": "one\n" + strings.Repeat("é", 1<<20), "huge.py": strings.Repeat("x", maxSourceBytes) + "\ntwo\n",
+		"long.cu": "one\n" + strings.Repeat("é", 1<<20), "huge.py": strings.Repeat("x", maxSourceBytes) + "\ntwo\n", "returns.py": "one\rtwo\nthree\n",
 	} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -139,7 +139,7 @@ func TestSourceIsShownOnlyIfItIsSafeAndAsTheRunHadIt(t *testing.T) {
 	second := func(path string) string { return source.line(model.Site{Frame: event.Frame{File: path, Line: 2}}) }
 	for name, want := range map[string]string{
 		"a.py": `x = 1\x1b[2J?`, "script": "run()", "long.cu": strings.Repeat("é", maxSourceWidth-3) + "...",
-		"notes.txt": "", "edited.py": "", "short.py": "", "huge.py": "", "pipe.py": "", "folder.py": "", "missing.py": "",
+		"notes.txt": "", "edited.py": "", "short.py": "", "huge.py": "", "pipe.py": "", "folder.py": "", "missing.py": "", "returns.py": "",
 	} {
 		got := second(filepath.Join(folder, name))
 		if got != want {
@@ -148,6 +148,15 @@ func TestSourceIsShownOnlyIfItIsSafeAndAsTheRunHadIt(t *testing.T) {
 	}
 	if second("a.py") != "" {
 		t.Error("a relative path was read from the reader's folder")
+	}
+
+	longAgo := start.Add(-time.Hour)
+	if err := os.Chtimes("a.py", longAgo, longAgo); err != nil {
+		t.Fatal(err)
+	}
+	source = newSources(start.Add(-time.Minute).UnixNano())
+	if second(filepath.Join(folder, "a.py")) != "" {
+		t.Error("a file that was copied in after the run, with an earlier time, was read")
 	}
 }
 

@@ -78,10 +78,20 @@ func (s *sources) read(path string) []byte {
 		return nil
 	}
 	content, _ := io.ReadAll(reader)
+	// Some languages end a line at a lone carriage return, and others do not.
+	if bytes.Count(content, []byte("\r")) != bytes.Count(content, []byte("\r\n")) {
+		return nil
+	}
 	return content
 }
 
 // fits is false for a file that has changed since the run began, since its lines may have moved.
+// mv, rsync and tar put a file in place with an earlier modification time, so its change time counts too.
 func (s *sources) fits(info os.FileInfo) bool {
-	return info.Mode().IsRegular() && !info.ModTime().After(s.start.Add(clockSlack))
+	latest := s.start.Add(clockSlack)
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if ok && time.Unix(stat.Ctim.Unix()).After(latest) {
+		return false
+	}
+	return info.Mode().IsRegular() && !info.ModTime().After(latest)
 }
