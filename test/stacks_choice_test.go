@@ -107,10 +107,11 @@ func TestSamplesSayWhereAPythonThreadIsAndWhy(t *testing.T) {
 // Reports divide the launches without a stack as the picks are divided, so a line that has such launches needs picks.
 func TestLaunchesThatAreRefusedANativeStackArePickedByChanceToo(t *testing.T) {
 	t.Parallel()
-	const firstLine = 13
+	const firstLine = 12
 	library, path := faultyCUPTI(t, t.TempDir(), 0), filepath.Join(t.TempDir(), "run")
 	program := testkit.Compile(t, "testdata/native/launches.c", "-g", "-O0", "-ldl")
-	testkit.Trace(t, gpuspan, []string{"FAULT="}, "-o", path, "--cupti", library, program, library).Succeeded(t)
+	// No stack is taken while a quarter of the buffer is in use, and the agent may be slow.
+	testkit.Trace(t, gpuspan, []string{"FAULT="}, "-o", path, "--buffer-mib=256", "--cupti", library, program, library).Succeeded(t)
 	picks := map[uint32]int{}
 	eachEvent(t, path, func(ev event.Event) {
 		call, ok := ev.(*event.Call)

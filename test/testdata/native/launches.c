@@ -8,11 +8,9 @@ int main(int argc, char **argv) {
   void *cuda = dlopen(argv[1], RTLD_NOW);
   void (*launch)(void *) = dlsym(cuda, "launch");
   void (*synchronize)(void *) = dlsym(cuda, "synchronize");
-  volatile char deep[16 << 10]; // This makes each stack costly.
-  for (int i = 0; i < 20000; i++) {
+  for (int i = 0; i < 50000; i++) {
     launch(NULL); // first
     launch(NULL); // second
     synchronize(NULL);
-    deep[i % sizeof deep] = 0;
   }
 }
