@@ -91,8 +91,11 @@ func CheckGoService(t *testing.T, gpuspan, service, tree string, check func(t *t
 			var callers []string
 			for tokens := 1; tokens <= n; tokens++ {
 				s := requests[RequestTrace(tokens)]
-				if s == nil || s.Tree() != "GET /infer("+tree+")" {
-					t.Fatalf("request %d is %+v", tokens, s)
+				if s == nil {
+					t.Fatalf("request %d is missing", tokens)
+				}
+				if s.Tree() != "GET /infer("+tree+")" {
+					t.Fatalf("request %d is %s", tokens, s.Tree())
 				}
 				s.Children[0].Want(t, map[string]any{"nvtx.payload": tokens})
 				check(t, tokens, s)

@@ -11,6 +11,7 @@ enum { MAX_THREADS = 256, MAX_SAMPLES_IN_ROUND = 4 };
 // The longer that nothing changes, the more rarely the sampler looks: it waits for this share of
 // the time that has passed, within the bounds below.
 enum { BACK_OFF = 16 };
+enum { MIN_PAUSE_PER_WORK = 20, MAX_COSTLY_ROUND_NS = 500000000 };
 enum {
   MIN_AWAY_NS = 500000,
   MIN_ROUND_NS = 4000000,
@@ -132,11 +133,18 @@ static void visit(struct slot *s, struct round *r) {
   }
 }
 
+static uint64_t cpu_time(void) {
+  struct timespec used = {0};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
 static void *run_sampler(void *unused) {
   pthread_setname_np(pthread_self(), "gpuspan-sample");
   gs_tasks_init();
   uint64_t renewed = 0, random = gs_monotonic();
   for (uint32_t next = 0;;) {
+    uint64_t began = cpu_time();
     struct round r = {.now = gs_monotonic(), .quiet = UINT64_MAX};
     r.renews = r.now - renewed >= RENEW_NS;
     if (r.renews)
@@ -152,6 +160,8 @@ static void *run_sampler(void *unused) {
     // The pause varies by half its length, so that samples do not keep step with the program's
     // loop.
     uint64_t pause = clamp(r.quiet / BACK_OFF, MIN_ROUND_NS, MAX_ROUND_NS);
+    // Very deep stacks take long to read, so they are sampled more rarely.
+    pause = clamp((cpu_time() - began) * MIN_PAUSE_PER_WORK, pause, MAX_COSTLY_ROUND_NS);
     random = random * 6364136223846793005 + 1442695040888963407;
     pause = pause / 2 + (random >> 32) % pause;
     nanosleep(&(struct timespec){.tv_nsec = (long)pause}, NULL);
