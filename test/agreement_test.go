@@ -137,7 +137,9 @@ func workOfProfile(t *testing.T, path string) map[string]figure {
 	must(t, err)
 	work := map[string]figure{}
 	for _, s := range profile.Sample {
-		tally(work, s.Location[0].Line[0].Function.Name, s.Value[0], s.Value[1], 0)
+		if s.Value[0] != 0 || s.Value[1] != 0 { // the others are waits and idle time
+			tally(work, s.Location[0].Line[0].Function.Name, s.Value[0], s.Value[1], 0)
+		}
 	}
 	return work
 }

@@ -121,7 +121,7 @@ func TestPage(t *testing.T) {
 		b.open(page)
 		b.do(chromedp.SendKeys(chromedp.CSS("#search"), "adam\r"))
 		b.wantText("details", "At /job/<b>.py:4, in step.")
-		b.wantText("findings", "At /job/<b>.py:2, in step.")
+		b.wantText("findings", "<b>.py:2 in step, about 30.0 ms a step, sleeping")
 	})
 
 	t.Run("a click leads from a kernel to its range", func(t *testing.T) {

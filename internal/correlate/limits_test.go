@@ -145,6 +145,8 @@ func TestManyOpenRequestsAllKeepTheirEnds(t *testing.T) {
 				b.leave()
 				b.Handle(&event.DomainEnd{Header: b.header(), Domain: "other"})
 				b.Handle(&event.Switch{Header: b.header(), On: true})
+			}
+			if i%256 == 0 {
 				b.wait(0, true)
 			}
 		}

@@ -131,8 +131,8 @@ func (s *Span) Int(key string) int {
 }
 
 // Tree writes s as name[events](children). A window's name is in angle brackets. ? follows an
-// inferred parent's child, ! an unfinished range, and × a fold with its count. It leaves out a step's overview
-// and idle time, which depend on timing.
+// inferred parent's child, ! an unfinished range, and × a fold with its count. It leaves out a step's overview,
+// idle time and findings, which depend on timing.
 func (s *Span) Tree() string {
 	text := s.Name
 	if s.Kind() == "window" {
@@ -147,8 +147,9 @@ func (s *Span) Tree() string {
 	if n > 0 {
 		text += "×" + strconv.Itoa(n)
 	}
-	if len(s.Events) > 0 {
-		text += "[" + Spans(s.Events).join() + "]"
+	events := Spans(s.Events).Where(func(e *Span) bool { return !strings.HasPrefix(e.Name, "finding: ") })
+	if len(events) > 0 {
+		text += "[" + events.join() + "]"
 	}
 	children := s.Children.Where(func(c *Span) bool {
 		return c.Attrs["gpuspan.idle.cause"] == nil && (c.Kind() != "group" || c.Name != "overview")
