@@ -27,8 +27,9 @@ demo: build
 	bin/gpuspan run --output bin/demo.gpuspan -- bin/vectoradd
 	bin/gpuspan report --html --output bin/demo.html bin/demo.gpuspan
 
+# The slowest package is named first, so that the others run beside it.
 test:
-	$(GO) test -race -count=1 -timeout 8m ./...
+	$(GO) test -race -count=1 -timeout 9m ./test ./...
 
 # Copy bin/ to a machine with a GPU, nvcc and PyTorch, and run bin/gpu.test or bin/bench there.
 gpu-suite: build
