@@ -181,6 +181,7 @@ func newLikeness(h *history, s span) *likeness {
 
 // collect adds the runs of s. Like a context, each is on one GPU.
 func (l *likeness) collect(s span, runs map[uint64]bool) {
+	var recent [256]uint64
 	entries := l.h.slice(s.from, s.to)
 	for i := range entries {
 		var hash uint64
@@ -189,7 +190,11 @@ func (l *likeness) collect(s span, runs map[uint64]bool) {
 				hash, n = mix(hash, entries[j].family), n+1
 			}
 		}
-		runs[hash] = true
+		// Most runs repeat, and testing for one in a small table costs far less than adding it again.
+		place := &recent[hash>>56]
+		if *place != hash {
+			*place, runs[hash] = hash, true
+		}
 	}
 }
 
@@ -197,7 +202,7 @@ func (l *likeness) matches(s span) bool {
 	if s.length() > 4*l.length {
 		return false
 	}
-	if slices.EqualFunc(l.h.slice(s.from, s.to), l.usual, func(a, b entry) bool { return a.family == b.family }) {
+	if sameFamilies(l.h.slice(s.from, s.to), l.usual) {
 		return true
 	}
 	clear(l.other)
@@ -212,4 +217,17 @@ func (l *likeness) matches(s span) bool {
 		return 5*shared >= 3*most
 	}
 	return 2*shared >= most
+}
+
+// sameFamilies reads only that field, where slices.EqualFunc would copy each entry.
+func sameFamilies(a, b []entry) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		if a[i].family != b[i].family {
+			return false
+		}
+	}
+	return true
 }
