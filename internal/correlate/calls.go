@@ -65,6 +65,7 @@ func (p *process) call(t *thread, e *event.Call) {
 		p.noteWait(t, e.Time)
 	}
 	if !causesWork(e.Op) {
+		p.noteMemoryCall(t, e)
 		return
 	}
 	if computes(e.Op) && !t.staysOn(t.call.stream) {

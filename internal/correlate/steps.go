@@ -122,6 +122,16 @@ func (p *process) noteWait(t *thread, at int64) {
 	}
 }
 
+// noteMemoryCall takes the beginning of a call that may allocate or free memory.
+func (p *process) noteMemoryCall(t *thread, e *event.Call) {
+	switch {
+	case e.Op == event.OpAlloc:
+		p.steps.Allocate()
+	case e.Op == event.OpFree && t.launches:
+		p.steps.Free(e.Time, p.flagsIn(t, p.parentFor(t)))
+	}
+}
+
 // noteLongCall takes a call that was a stall of the given kind or, if that is 0, a slow launch.
 func (p *process) noteLongCall(t *thread, op event.Op, kind model.StallKind, start, end int64) {
 	what := steps.Launching

@@ -46,10 +46,11 @@ func (l *timeline) findPlaces(g interval.Interval, next *operation) {
 	case model.IdleHost:
 		p.ofGap = l.samples.appendSpells(p.ofGap, g, next.thread)
 	case model.IdleAlloc, model.IdleCompile, model.IdleCopy:
-		if next.forCompiler {
-			whole(next.stack)
-		} else {
+		// A compiler's own thread launches its trials, so a stack without the user's code says nothing of who compiles.
+		if !next.forCompiler {
 			p.divideAmongCalls(g, l.gapCause, l.host.inGap, next.thread)
+		} else if next.stack.Site() != nil {
+			whole(next.stack)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 var lines = func() (stacks [10]*event.Stack) {
@@ -180,5 +181,25 @@ func TestAGapIsNamedForItsSiteEvenIfThatHasManyStacks(t *testing.T) {
 	line := p.stretches[0].Gaps[0].Stack.Site().Line
 	if line != 1 {
 		t.Errorf("the gap is at line %d", line)
+	}
+}
+
+func TestTheGapBeforeACompilersTrialGoesOnlyToTheUsersCode(t *testing.T) {
+	for frame, want := range map[string]bool{"train.py:60 main": true, "/usr/lib/xla.so:1 Memset32": false} {
+		p := newProgram(t, 1)
+		p.run(kernel{"init", ms})
+		p.PushWith(event.Push{Annotation: event.Annotation{Domain: naming.XLADomain, Message: "XlaCompile:#module=jit_step#"}})
+		p.Sleep(50 * ms)
+		p.At(eventtest.NewStack(frame), func() { p.run(kernel{"trial", ms}) })
+		p.PopWith(event.Pop{Domain: naming.XLADomain})
+		p.end()
+		var compiling int64
+		placed := false
+		for _, s := range p.stretches {
+			compiling, placed = compiling+s.Idle[model.IdleCompile], placed || len(s.Places) > 0
+		}
+		if compiling < int64(40*ms) || placed != want {
+			t.Errorf("at %s, the stretches are %+v", frame, p.stretches)
+		}
 	}
 }

@@ -144,6 +144,23 @@ func TestLaunchesOfMicrosecondsAreStepsOnlyTogether(t *testing.T) {
 	}
 }
 
+func TestAFreeEndsAShortTurnAsAWaitDoes(t *testing.T) {
+	for _, passes := range []int{1, 2, 3, 8, 32} {
+		for _, freeTime := range []time.Duration{us, 200 * us} {
+			p := newProgram(t, 1)
+			p.spend(event.OpAlloc, 70*us)
+			p.upload()
+			p.Sync()
+			p.repeat(150, func() {
+				p.spend(event.OpAlloc, 70*us)
+				p.repeat(passes, func() { p.run(kernel{"smooth", 75 * us}) })
+				p.spend(event.OpFree, time.Duration(p.GPUIdleAt()-p.Now)+freeTime)
+			})
+			p.wantSteps(150, passes)
+		}
+	}
+}
+
 func TestAnAutotunersTrialsAreNoSteps(t *testing.T) {
 	p := newProgram(t, 1)
 	p.repeat(30, func() {

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -34,6 +35,7 @@ type Tracker struct {
 	forgottenRanges int
 	nextFlags       Flags // for the next entry
 	loaded          int64 // when code was last loaded
+	allocated       int   // the index of the entry after the first allocation since the latest wait or free, or 0
 	computed        bool  // a kernel has been launched since the latest wait
 
 	search     search
@@ -75,10 +77,25 @@ func (t *Tracker) Launch(e *event.Call, flags Flags) Position {
 
 // Wait takes the beginning of a call that waits for the GPU.
 func (t *Tracker) Wait(at int64, flags Flags) {
+	t.allocated = 0
 	entries := t.history.entries
 	if len(entries) > 0 && entries[len(entries)-1].isLaunch() {
 		t.history.entries = append(t.history.entries, entry{time: at, symbol: waitSymbol, flags: flags | isWait})
 	}
+}
+
+// Allocate takes the beginning of a call that allocates memory.
+func (t *Tracker) Allocate() { t.allocated = cmp.Or(t.allocated, t.history.next()) }
+
+// Free takes the beginning of a call that frees memory. Such a call waits for the GPU, and may be all that ends a short
+// turn. So it counts as a wait, however quick it is, if an allocation and only a few launches have come since the previous
+// wait or free. Other turns show without it, and allocators free at odd places in them.
+func (t *Tracker) Free(at int64, flags Flags) {
+	const fewLaunches = 32
+	if t.allocated != 0 && t.history.next()-t.allocated <= fewLaunches {
+		t.Wait(at, flags)
+	}
+	t.allocated = 0
 }
 
 // Hole says that launches may be missing at the given time.
