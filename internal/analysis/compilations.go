@@ -41,23 +41,38 @@ type repeats struct {
 	latest   []load // from the oldest
 }
 
-// note looks for compilations in r's subtree.
-func (c *compilations) note(r *model.Range) {
+// note looks for compilations in a trace.
+func (c *compilations) note(root *model.Range) {
+	loads, lastLaunch := c.survey(root)
+	if loads || c.loading.time > 0 {
+		// A load and its kernel may be in different ranges, and other ranges may come before or between them.
+		calls := appendCalls(nil, root)
+		slices.SortStableFunc(calls, func(a, b timedCall) int { return cmp.Compare(a.time, b.time) })
+		for _, call := range calls {
+			c.noteCall(call.stall, call.launch)
+		}
+	}
+	c.lastLaunch = cmp.Or(lastLaunch, c.lastLaunch)
+}
+
+// survey counts XLA's compilations in r's subtree. It returns whether other code is loaded there, and the time of the last launch, or 0.
+func (c *compilations) survey(r *model.Range) (loads bool, lastLaunch int64) {
 	// XLA's loads are left out, since its ranges say when it compiles, and it gives many kernels one name.
 	if r.Domain == naming.XLADomain {
 		if naming.IsCompilation(r.Name) {
 			c.add(r.Name, r.Name, false, load{r.Start, r.End - r.Start, r.Stack})
 		}
-		return
+		return false, 0
 	}
-	if c.loading.time > 0 || slices.ContainsFunc(r.Stalls, isExplicitLoad) {
-		c.noteCalls(r)
-	} else if len(r.Launches) > 0 {
-		c.lastLaunch = r.Launches[len(r.Launches)-1].Time
+	loads = slices.ContainsFunc(r.Stalls, isExplicitLoad)
+	if len(r.Launches) > 0 {
+		lastLaunch = r.Launches[len(r.Launches)-1].Time
 	}
 	for _, child := range r.Ranges {
-		c.note(child)
+		childLoads, childLaunch := c.survey(child)
+		loads, lastLaunch = loads || childLoads, max(lastLaunch, childLaunch)
 	}
+	return loads, lastLaunch
 }
 
 // isExplicitLoad is false for a kernel that the driver loads when it is first launched.
@@ -65,21 +80,44 @@ func isExplicitLoad(s *model.Stall) bool {
 	return s.Kind == model.JIT || s.Kind.Loads() && s.Op == event.OpLoad
 }
 
-func (c *compilations) noteCalls(r *model.Range) {
+// A timedCall is a stall, a launch, or both.
+type timedCall struct {
+	time   int64
+	stall  *model.Stall
+	launch *model.Launch
+}
+
+// appendCalls appends the calls in r's subtree, other than XLA's.
+func appendCalls(calls []timedCall, r *model.Range) []timedCall {
+	if r.Domain == naming.XLADomain {
+		return calls
+	}
 	for s, l := range r.Calls() {
-		if s != nil && isExplicitLoad(s) {
-			// A compiler in the program works before the load, and so after the latest launch.
-			start := cmp.Or(c.loading.start, min(cmp.Or(c.lastLaunch, s.Time), s.Time))
-			c.loading = load{start, max(s.Returned-start, s.Duration(), 1), s.Stack}
+		if s != nil {
+			calls = append(calls, timedCall{s.Time, s, l})
+		} else {
+			calls = append(calls, timedCall{l.Time, nil, l})
 		}
-		if l == nil {
-			continue
-		}
-		c.lastLaunch = l.Time
-		if c.loading.time > 0 && len(l.Work) > 0 && l.Work[0].Kernel != nil {
-			c.add(l.Work[0].Kernel.Full, l.Work[0].Kernel.Short, true, c.loading)
-			c.loading = load{}
-		}
+	}
+	for _, child := range r.Ranges {
+		calls = appendCalls(calls, child)
+	}
+	return calls
+}
+
+func (c *compilations) noteCall(s *model.Stall, l *model.Launch) {
+	if s != nil && isExplicitLoad(s) {
+		// A compiler in the program works before the load, and so after the latest launch.
+		start := cmp.Or(c.loading.start, min(cmp.Or(c.lastLaunch, s.Time), s.Time))
+		c.loading = load{start, max(s.Returned-start, s.Duration(), 1), s.Stack}
+	}
+	if l == nil {
+		return
+	}
+	c.lastLaunch = l.Time
+	if c.loading.time > 0 && l.Time >= c.loading.start && len(l.Work) > 0 && l.Work[0].Kernel != nil {
+		c.add(l.Work[0].Kernel.Full, l.Work[0].Kernel.Short, true, c.loading)
+		c.loading = load{}
 	}
 }
 

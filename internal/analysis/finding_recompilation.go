@@ -19,6 +19,8 @@ var recompilationAdvice = advice{
 	jax:     "Keep shapes and static arguments the same from step to step (pad to a few sizes), and call jax.jit once, outside the loop. JAX_EXPLAIN_CACHE_MISSES=1 says what changed.",
 }
 
+const cudnnAttentionAdvice = "cuDNN compiles its attention for each new shape. Keep the length the same (pad, or use a static cache), or call torch.backends.cuda.enable_cudnn_sdp(False)."
+
 // findRecompilation looks for code that is compiled or loaded three times or more after the warm-up, at the cost
 // of a tenth of the time. The evidence may be a loop's idle time, requests that load code, or one kernel or
 // function that is compiled repeatedly.
@@ -69,11 +71,19 @@ func foundRecompilation(q *inquiry, p *part, f Finding, stake int64, evidence st
 	}
 	f.Kind, f.Title = "recompilation", "Recompilation: code is compiled or loaded again and again"
 	f.Stake, f.Evidence, f.Advice = stake, evidence, recompilationAdvice[p.framework()]
+	repeated, late := p.mostRepeated()
+	if p.framework() == pytorch && repeated != nil && repeated.isCUDNNAttention() && reaches(late.Time, 0.5, stake) {
+		f.Advice = cudnnAttentionAdvice
+	}
 	if p.main == nil {
 		f.Advice += " An autotuner does this too, but only at first."
 	}
 	q.found(f, where, steps)
 	set(&q.blamed, blame{p.watched, model.IdleCompile}, true)
+}
+
+func (r *repeats) isCUDNNAttention() bool {
+	return strings.HasPrefix(r.name, "cudnn_generated_") && strings.Contains(r.name, "_sdpa_")
 }
 
 // mostRepeated returns what cost the most to compile again after the set-up, or nil if nothing was compiled often.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
+	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
@@ -29,6 +30,27 @@ func TestLoadsAreRecompilationOnlyIfTheyGoOnAfterTheWarmUp(t *testing.T) {
 	wantOnly(t, run(func(int) bool { return true }).Findings(), "recompilation", "After the warm-up, code was compiled or loaded", `The kernel "layer0" was loaded`)
 	wantOnly(t, run(func(i int) bool { return i%10 == 0 }).Findings(), "recompilation", `"layer0" was loaded 4 times`)
 	wantNone(t, run(func(i int) bool { return i < warmUpTurns }), "bound by the GPU")
+}
+
+func TestALoadGoesToTheNextKernelWhateverRangesTheyAreIn(t *testing.T) {
+	for name, loadAndLaunch := range map[string]func(*eventtest.Stream){
+		"neither is in a range":    func(s *eventtest.Stream) { compile(s); s.Launch("attend", ms) },
+		"the load is in a range":   func(s *eventtest.Stream) { s.In("build", func() { compile(s) }); s.Launch("attend", ms) },
+		"the kernel is in a range": func(s *eventtest.Stream) { compile(s); s.In("attention", func() { s.Launch("attend", ms) }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantFirst(t, watch(t, func(s *eventtest.Stream) {
+				repeat(s, 40, func(int) {
+					s.In("step", func() {
+						s.In("sample", func() { s.Launch("scan", ms) })
+						s.Launch("embed", ms)
+						loadAndLaunch(s)
+						computeAndWait(s, 5*ms)
+					})
+				})
+			}).Findings(), "recompilation", `The kernel "attend" was loaded 40 times`)
+		})
+	}
 }
 
 func TestCompilingInEveryInterruptionIsRecompilation(t *testing.T) {
@@ -79,4 +101,17 @@ func TestAnAutotunerInTheFirstRequestIsNoRecompilationButInLaterOnesItIs(t *test
 	}
 	wantNone(t, run(1), "for requests")
 	wantOnly(t, run(8).Findings(), "recompilation", "loaded")
+}
+
+func TestCuDNNsAttentionHasItsOwnAdvice(t *testing.T) {
+	for kernel, want := range map[string]string{"cudnn_generated_fort_native_sdpa_sm80_flash_fprop": "enable_cudnn_sdp", "triton_poi_fused_0": "TORCH_LOGS"} {
+		r := startRun(t, "/usr/bin/python3.12")
+		repeat(r.Stream, 40, func(int) {
+			r.Launch("_ZN2at6native4fillEv", ms)
+			compile(r.Stream)
+			r.Launch(kernel, ms)
+			computeAndWait(r.Stream, 5*ms)
+		})
+		wantFirst(t, r.finish(job.Exit{Known: true}), "recompilation", want)
+	}
 }
