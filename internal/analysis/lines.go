@@ -36,6 +36,8 @@ type LineTimes struct {
 	Allocating  int64            `json:"allocation_ns"`
 	Loading     int64            `json:"load_ns"`
 	IdleByCause map[string]int64 `json:"idle_ns"` // only the causes that it has
+	// IdleEstimated is the part of the idle time that samples have put here, which is all with the cause "host".
+	IdleEstimated int64 `json:"idle_estimated_ns"`
 }
 
 // codeOf makes the rows of some tables. They cover the given number of steady steps, or the whole run if that is 0.
@@ -44,10 +46,10 @@ func codeOf(t *stats.Tables, steps uint64) Code {
 		for _, r := range from {
 			row := LineRow{
 				Site: r.String(), Function: r.Function, Library: r.Known() && !r.Own, After: r.After, Of: r.Site,
-				GPUOps: r.Work.Count, Waits: r.Waits.Count, Allocations: r.Allocations.Count, Loads: r.Loads.Count, LineTimes: lineTimesOf(&r.Cost, 1),
+				GPUOps: r.Work.Count, Waits: r.Waits.Count, Allocations: r.Allocations.Count, Loads: r.Loads.Count, LineTimes: lineTimesOf(&r, 1),
 			}
 			if steps > 0 {
-				row.PerStep = new(lineTimesOf(&r.Cost, int64(steps)))
+				row.PerStep = new(lineTimesOf(&r, int64(steps)))
 			}
 			rows = append(rows, row)
 		}
@@ -57,8 +59,11 @@ func codeOf(t *stats.Tables, steps uint64) Code {
 	return Code{rowsOf(stats.Lines(stacks)), rowsOf(stats.Functions(stacks))}
 }
 
-func lineTimesOf(c *stats.Cost, n int64) LineTimes {
-	times := LineTimes{c.Work.Time / n, c.Estimated / n, c.Waits.Time / n, c.Allocations.Time / n, c.Loads.Time / n, map[string]int64{}}
+func lineTimesOf(c *stats.LineRow, n int64) LineTimes {
+	times := LineTimes{c.Work.Time / n, c.Estimated / n, c.Waits.Time / n, c.Allocations.Time / n, c.Loads.Time / n, map[string]int64{}, 0}
+	if c.Known() {
+		times.IdleEstimated = c.Idle[model.IdleHost] / n
+	}
 	for cause, ns := range c.Idle {
 		if ns/n != 0 {
 			times.IdleByCause[model.Cause(cause).String()] = ns / n

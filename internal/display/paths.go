@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // maxPath is the most characters of a path that are shown.
@@ -80,9 +81,16 @@ func InLibrary(f event.Frame) string {
 }
 
 // InFunction returns what follows a frame's [Paths.Place] to name its function, as in " in train".
+// A function without a symbol has its binary's name, which is not repeated.
 func InFunction(f event.Frame) string {
-	if f.Function == "" || f.Function == "<module>" {
+	if f.Function == "" || f.Function == "<module>" || f.Function == path.Base(f.File) {
 		return ""
 	}
-	return " in " + Label(f.Function)
+	return " in " + Function(f.Function)
 }
+
+// goFolders matches the folders of the import path that begins a Go function's name, and no C++ operator/.
+var goFolders = lazy.Regexp(`^([\w.~%-]+/)+([\w~%-]+\.)`)
+
+// Function is like [Label] for a function's name. Of a Go package's path, it keeps only the last part.
+func Function(name string) string { return Label(goFolders().ReplaceAllString(name, "$2")) }

@@ -19,3 +19,17 @@ func TestPathsAreAsShortAsTellsThemApart(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAGoFunctionLosesItsFolders(t *testing.T) {
+	for name, want := range map[string]string{
+		"github.com/gpuspan/gpuspan/examples/internal/cuda.gpu.Download": "cuda.gpu.Download",
+		"net/http.(*conn).serve":     "http.(*conn).serve",
+		"gopkg.in/yaml%2ev3.Marshal": "yaml%2ev3.Marshal",
+		"main.run":                   "main.run", "operator/": "operator/", "Vec::operator/=": "Vec::operator/=", "jit(step)/a/b.c": "jit(step)/a/b.c",
+	} {
+		got := Function(name)
+		if got != want {
+			t.Errorf("%q became %q", name, got)
+		}
+	}
+}

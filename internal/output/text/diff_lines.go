@@ -26,7 +26,7 @@ func (d *Diff) changedLinesTable(most int) Table {
 		if c.Estimated {
 			change = "~" + change
 		}
-		where := changedSite(&c) + " " + display.Label(c.Function)
+		where := changedSite(&c) + " " + display.Function(c.Function)
 		switch {
 		case c.SiteA == "":
 			where += " (only in B)"

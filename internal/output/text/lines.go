@@ -77,7 +77,7 @@ func (r *Report) codeTables(code *analysis.Code, suffix string, most int, source
 	functions := slices.DeleteFunc(slices.Clone(code.Functions), func(row analysis.LineRow) bool { return !row.Of.Own || row.After })
 	if len(functions) > 1 && len(code.Functions) < len(code.Lines) {
 		tables = append(tables, codeTable("Functions"+suffix, "function", code.Functions, 1+(most-1)/2, func(row *analysis.LineRow) string {
-			name := display.Label(cmp.Or(row.Function, "(unknown)")) + ", in " + paths.Place(row.Of.Frame, false)
+			name := display.Function(cmp.Or(row.Function, "(unknown)")) + ", in " + paths.Place(row.Of.Frame, false)
 			return onlyIf(row.After, "after a call from ") + name
 		}))
 	}
@@ -93,8 +93,7 @@ func codeTable(title, heading string, rows []analysis.LineRow, most int, name fu
 	t := tableOf(title, columns, rows, most, func(row *analysis.LineRow) ([]string, Target) {
 		times := timesOf(row)
 		idle := analysis.Split{Idle: times.IdleByCause}
-		sampled := row.Of.Known() && times.IdleByCause[model.IdleHost.String()] > 0
-		cells := []string{roughly(times.Estimated > 0, times.GPUTime), roughly(sampled, idleOf(&idle)), mainCause(&idle), durationOrDash(times.Waiting)}
+		cells := []string{roughly(times.Estimated > 0, times.GPUTime), roughly(times.IdleEstimated > 0, idleOf(&idle)), mainCause(&idle), durationOrDash(times.Waiting)}
 		if hasAllocations {
 			cells = append(cells, durationOrDash(times.Allocating))
 		}
@@ -143,7 +142,7 @@ func writeCode(out csvWriter, prefix string, code *analysis.Code) {
 			write("allocation", times.Allocating)
 			write("load", times.Loading)
 			for cause := range model.Untraced {
-				sampled := cause == model.IdleHost && row.Of.Known()
+				sampled := cause == model.IdleHost && times.IdleEstimated > 0
 				write("idle "+cause.String()+onlyIf(sampled, " estimated"), times.IdleByCause[cause.String()])
 			}
 		}

@@ -84,7 +84,8 @@ func TestOnlyTheTextOfAReportShowsSource(t *testing.T) {
 		"Lines of code, per steady step (~ marks an estimate) GPU time GPU idle cause waits line - ~20.0 ms host - train.py:1, batch",
 		"- - - 5.50 ms train.py:4, total += loss.item() # secret ~5.00 ms - - - train.py:3, hidden = layer(batch) 500 µs",
 		"~5.00 ms - - - forward, in train.py", "host running at train.py:1, load, before embed", "last at train.py:3")
-	wantIn(t, json.String(), `"site": "`+path+`:1", "function": "main", "state": "running"`, `"gpu_time_ns": 150000000, "gpu_estimated_ns": 90000000`)
+	wantIn(t, json.String(), `"site": "`+path+`:1", "function": "main", "state": "running"`, `"gpu_time_ns": 150000000, "gpu_estimated_ns": 90000000`,
+		`"host": 20000650 }, "idle_estimated_ns": 20000650`)
 	wantIn(t, csv.String(), "line,"+path+":3,,90000000,,,,,,,,gpu estimated", "step_line,"+path+":3,,,,,,,,,,gpu,,2000000,", "step_function,"+path+" in forward,")
 	others := fmt.Sprint(&json, &csv, r.Tables(15), r.Culprits(r.Findings[0]))
 	if strings.Contains(others, "secret") || strings.Contains(others, "decode") {
