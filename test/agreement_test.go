@@ -217,7 +217,7 @@ func byPattern(ranges map[string]figure) map[string]figure {
 
 func TestEveryOutputGivesTheSameFigures(t *testing.T) {
 	for _, name := range strings.Fields(`batching compiled cupy every-kind formats/2 graphs hang illegal-access jax nccl no-ranges
-		profiler-api pytorch-train slow triton two-processes whole-graphs`) {
+		profiler-api pytorch-train slow stacks/backward-line stacks/loop-scratch-buffers triton two-processes whole-graphs`) {
 		t.Run(name, func(t *testing.T) {
 			path := "testdata/" + name + ".gpuspan"
 			r, replayed := reportOn(t, path), replay(t, "--max-trace-spans=0", "--max-spans-per-second=0", path)
