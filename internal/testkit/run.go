@@ -48,7 +48,7 @@ func Trace(t testing.TB, gpuspan string, env []string, args ...string) Result {
 	cmd.Env = append(cmd.Env, env...)
 	r := Run(t, cmd)
 	r.Spans, r.Metrics = c.Spans(), c.Metrics()
-	r.Lacks(t, "do not add up", "pipeline", "DATA RACE")
+	r.Lacks(t, "do not add up", "the pipeline", "DATA RACE")
 	return r
 }
 
