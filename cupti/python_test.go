@@ -264,6 +264,18 @@ func TestBadPointersInAFrameFaultNothing(t *testing.T) {
 	})
 }
 
+func TestPythonStackThatResemblesARecentOneIsNotTakenForIt(t *testing.T) {
+	for _, release := range pythonReleases[slices.Index(pythonReleases, "3.12"):] {
+		t.Run(release, func(t *testing.T) {
+			r := runScenario(t, pythonOf(t, release), "familiar")
+			r.wantPythonsOwnView(t, "versioned unversioned")
+			if !isPython(r.one(t, "sound")) || r.stacks["changed"][nil] != 12 {
+				t.Errorf("got %v and %v", r.stacks["sound"], r.stacks["changed"])
+			}
+		})
+	}
+}
+
 func TestSubinterpretersNeverGetEachOthersLines(t *testing.T) {
 	onEachPython(t, func(t *testing.T, python string) {
 		r := runScenario(t, python, "interpreters")
@@ -342,7 +354,7 @@ func TestUnknownPythonGetsNoStacksAndOneNotice(t *testing.T) {
 	}
 }
 
-// printedTime returns the number that the scenario "timed" prints.
+// printedTime returns the number that a timed scenario prints.
 func (r pythonRun) printedTime(b *testing.B) float64 {
 	ns, err := strconv.ParseFloat(strings.TrimSpace(r.Stdout), 64)
 	if err != nil {
@@ -351,17 +363,20 @@ func (r pythonRun) printedTime(b *testing.B) float64 {
 	return ns
 }
 
-// BenchmarkPythonStack gives what a stack of 30 frames that was seen before adds to a mark.
+// BenchmarkPythonStack gives what a stack of 30 frames that was seen before adds to a mark. In the cold case,
+// other work comes between the marks and empties the processor's nearer caches, as it does between launches.
 func BenchmarkPythonStack(b *testing.B) {
-	for _, release := range pythonReleases {
-		b.Run(release, func(b *testing.B) {
-			argv := []string{pythonOf(b, release), stacksScript(b), "timed"}
-			var sum float64
-			for b.Loop() {
-				sum += listenToPython(b, nil, argv...).printedTime(b)
-				sum -= listenToPython(b, []cupti.Option{cupti.WithoutStacks()}, argv...).printedTime(b)
-			}
-			b.ReportMetric(sum/float64(b.N), "ns/op")
-		})
+	for _, c := range []struct{ name, scenario string }{{"warm", "timed"}, {"cold", "timed_cold"}} {
+		for _, release := range pythonReleases {
+			b.Run(c.name+"/"+release, func(b *testing.B) {
+				argv := []string{pythonOf(b, release), stacksScript(b), c.scenario}
+				var sum float64
+				for b.Loop() {
+					sum += listenToPython(b, nil, argv...).printedTime(b)
+					sum -= listenToPython(b, []cupti.Option{cupti.WithoutStacks()}, argv...).printedTime(b)
+				}
+				b.ReportMetric(sum/float64(b.N), "ns/op")
+			})
+		}
 	}
 }

@@ -85,3 +85,26 @@ double time_marks(int count) {
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &to);
   return ((double)(to.tv_sec - from.tv_sec) * 1e9 + (double)(to.tv_nsec - from.tv_nsec)) / count;
 }
+
+static int by_value(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+
+// Returns the median nanoseconds of a mark that comes after writes to 2 MiB of scattered cache
+// lines.
+double time_cold_marks(int count) {
+  static volatile char other[16 << 20];
+  int times[count];
+  uint64_t random = 0;
+  for (int i = 0; i < count; i++) {
+    for (int line = 0; line < (2 << 20) / 64; line++) {
+      random = random * 6364136223846793005 + 1442695040888963407;
+      other[(random >> 32) % sizeof other]++;
+    }
+    struct timespec from, to;
+    clock_gettime(CLOCK_MONOTONIC, &from);
+    nvtxMarkA("timed");
+    clock_gettime(CLOCK_MONOTONIC, &to);
+    times[i] = (int)((to.tv_sec - from.tv_sec) * 1000000000 + to.tv_nsec - from.tv_nsec);
+  }
+  qsort(times, (size_t)count, sizeof *times, by_value);
+  return times[count / 2];
+}

@@ -325,6 +325,31 @@ def damaged() -> None:
     lib.range(here("repaired"))
 
 
+def familiar() -> None:
+    """Makes stacks whose frames are, or nearly are, those of an earlier stack. It needs 3.12."""
+    previous, position, version = 8, 56, 92
+    outermost = ctypes.c_size_t.from_address(id(sys._getframe(1)) + 24).value
+
+    # Each change comes after a call from the same place without one.
+    for field in (0, previous, position):
+        word = ctypes.c_size_t.from_address(outermost + field)
+        for message, value in [(b"sound", word.value), (b"changed", 0), (b"changed", 2**64 - 8)] * 2:
+            holding_gil.range_with_word(message, ctypes.byref(word), ctypes.c_size_t(value))
+
+    # Once an interpreter has used up its versions, all new code objects have the version 0.
+    template = compile("lib.range(here(label))", "<string>", "exec")
+    for label in ("versioned", "unversioned"):
+        addresses = set()
+        for line in range(1, 50):
+            code = template.replace(co_firstlineno=line)
+            if label == "unversioned":
+                ctypes.c_uint32.from_address(id(code) + version).value = 0
+            exec(code)
+            addresses.add(id(code))
+            del code
+        assert len(addresses) < 25
+
+
 def endless() -> None:
     """Makes more distinct code than the table of stacks holds."""
     code = compile("lib.range(b'endless')", "<string>", "exec")
@@ -362,6 +387,12 @@ def timed() -> None:
     """Prints the nanoseconds that a mark takes under 30 frames."""
     lib.time_marks.restype = ctypes.c_double
     print(under_model(lib.time_marks, 100000))
+
+
+def timed_cold() -> None:
+    """Prints the same for a mark that comes after other work, as a launch does."""
+    lib.time_cold_marks.restype = ctypes.c_double
+    print(under_model(lib.time_cold_marks, 1000))
 
 
 if __name__ == "__main__":

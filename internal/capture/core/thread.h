@@ -39,6 +39,8 @@ struct gs_launch_choice {
   uint16_t seen[128]; // hashes of the kernels that it has launched lately
 };
 
+enum { GS_REMEMBERED_FRAMES = 64 };
+
 struct gs_thread {
   pid_t owner; // the kernel's id for the thread
   pthread_t self;
@@ -58,6 +60,10 @@ struct gs_thread {
   int32_t operator_depth; // from this depth on, ranges are inside a built-in operator; or 0
 
   struct gs_launch_choice choice;
+
+  // These say where the outermost frames of its last Python stack were. They are only prefetched.
+  uint32_t python_frame_count;
+  uintptr_t python_frames[GS_REMEMBERED_FRAMES];
 
   struct gs_ranges stacks[GS_MAX_DOMAINS];
   int32_t
