@@ -95,7 +95,8 @@ def running() -> None:
     repeat(lambda: sum(sum(j for j in range(i % 5)) for i in range(1000)), 1000)
 
     # The file, the function and the line all have the same number.
-    sources = ["\n" * (n - 1) + f"def f{n}(): sum(range(300 * n))" for n in range(1, 10)]
+    # Some of the functions last long enough for all readings of a sample to agree.
+    sources = ["\n" * (n - 1) + f"def f{n}(): sum(range(300 * n * n))" for n in range(1, 10)]
     dumps = [marshal.dumps(compile(s, f"<{n}>", "exec")) for n, s in enumerate(sources, 1)]
 
     def replace_code() -> None:
