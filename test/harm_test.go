@@ -16,9 +16,10 @@ import (
 
 func TestProgramIsUntouchedWhateverItDoes(t *testing.T) {
 	const one = "push=a launch=0 pop "
+	// NVTX itself hangs a child that is forked during its start, so "forks under threads" starts it first.
 	for name, c := range map[string]struct{ fault, orders, flag, forest, says string }{
 		"closes descriptors":  {"", "cuda " + one + "close " + one + "forks=1 depth", "--", "a(k) a(k) child probe", "Nothing was lost"},
-		"forks under threads": {"", "cuda workers=4 forks=200 join depth", "--", "", "Nothing was lost"},
+		"forks under threads": {"", "cuda depth workers=4 forks=200 join depth", "--", "", "Nothing was lost"},
 		"execs":               {"stuck", "cuda " + one + "push=open exec=exit=4", "--", "a(k (suspect)) open! second", "SUSPECT"},
 		"daemonises":          {"", "cuda " + one + "flushed daemon push=daemon pop say=on", "--", "a(k)", "is not traced: cannot reach the agent"},
 		"has 3,000 threads":   {"", "threads=3000 depth", "--", "", "3,001 ranges|Nothing was lost"},

@@ -2,6 +2,7 @@
 // Each returns success even when there is no agent, since failure gets the library unloaded.
 #define _GNU_SOURCE
 #include "gpu.h"
+#include "gpu_flusher.h"
 #include "nvtx_install.h"
 #include "operators.h"
 #include "stacks.h"
@@ -19,7 +20,10 @@ static bool ready(void) {
   gs_writer_init();
   if (!gs_segment())
     return false;
-  gs_stacks_init(options());
+  // A child that is forked while NVTX is starting spins in its first NVTX call for ever, so the
+  // start must be brief. Once GPU work is captured, a thread of the core's looks for a new Python.
+  if (!gs_gpu_running())
+    gs_stacks_init(options());
   gs_operators_init(options());
   return true;
 }
