@@ -49,6 +49,15 @@ func (s Site) String() string {
 	return s.File + ":" + strconv.FormatUint(uint64(s.Line), 10)
 }
 
+// LineKey returns what all the sites on s's line have in common. It leaves out the function, because a line may
+// hold a lambda or a comprehension too. Without a line's number, the function stands for the line.
+func (s Site) LineKey() Site {
+	if s.Line != 0 {
+		s.Function = ""
+	}
+	return s
+}
+
 // SameCode reports whether two stacks have the same frames. Either may be nil.
 func SameCode(a, b *event.Stack) bool {
 	return a == b || a != nil && b != nil && slices.Equal(a.Frames, b.Frames)

@@ -117,15 +117,9 @@ type LineRow struct {
 	Cost
 }
 
-// Lines returns a row for each line, from the highest [Cost.Weight]. Without a line's number, its function stands for it.
+// Lines returns a row for each [model.Site.LineKey], from the highest [Cost.Weight].
 func Lines(stacks []StackRow) []LineRow {
-	return groupBy(stacks, func(site model.Site) (key, shown model.Site) {
-		key = site
-		if site.Line != 0 {
-			key.Function = "" // a line may hold a lambda or a comprehension too
-		}
-		return key, site
-	})
+	return groupBy(stacks, func(site model.Site) (key, shown model.Site) { return site.LineKey(), site })
 }
 
 // Functions returns a row for each function that holds a site, from the highest [Cost.Weight].

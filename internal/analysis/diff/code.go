@@ -75,12 +75,7 @@ func (s *Side) lines(from *stats.Tables, scale float64) (lines []*line, unplaced
 		model.Site
 		after bool
 	}
-	keyOf := func(site model.Site, after bool) key {
-		if site.Line != 0 {
-			site.Function = "" // as in [stats.Lines]
-		}
-		return key{site, after}
-	}
+	keyOf := func(site model.Site, after bool) key { return key{site.LineKey(), after} }
 	byKey := map[key]*line{}
 	var paths display.Paths
 	for _, row := range stats.Lines(from.Stacks()) {

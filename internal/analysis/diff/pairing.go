@@ -31,7 +31,8 @@ func pairLines(lines [2][]*line, judge *lineJudge) (pairs []linePair) {
 	// A pair that has changed may be two different lines, if the function's lines were put in another order.
 	paired := map[*line]bool{}
 	for _, pair := range pairs {
-		paired[pair[0]], paired[pair[1]] = !judge.anyChanged(pair), !judge.anyChanged(pair)
+		same := !judge.anyChanged(pair)
+		paired[pair[0]], paired[pair[1]] = same, same
 	}
 	moved := pairMoved(lines, paired, judge)
 	pairs = slices.DeleteFunc(pairs, func(pair linePair) bool { return judge.anyChanged(pair) && (paired[pair[0]] || paired[pair[1]]) })

@@ -19,13 +19,10 @@ func (d *Diff) changedLinesTable(most int) Table {
 	}
 	shown := d.Lines[:len(d.Lines)-t.Omitted]
 	if slices.ContainsFunc(shown, func(c diff.LineChange) bool { return c.Estimated }) {
-		t.Title += " (~ marks an estimate)"
+		t.Title += estimateLegend
 	}
 	for _, c := range shown {
-		change := changeCell(c.B - c.A)
-		if c.Estimated {
-			change = "~" + change
-		}
+		change := onlyIf(c.Estimated, "~") + changeCell(c.B-c.A)
 		where := changedSite(&c) + " " + display.Function(c.Function)
 		switch {
 		case c.SiteA == "":
@@ -41,10 +38,7 @@ func (d *Diff) changedLinesTable(most int) Table {
 }
 
 func changedSite(c *diff.LineChange) string {
-	if c.After {
-		return "after " + cmp.Or(c.ShortB, c.ShortA)
-	}
-	return cmp.Or(c.ShortB, c.ShortA)
+	return onlyIf(c.After, "after ") + cmp.Or(c.ShortB, c.ShortA)
 }
 
 // sayLine returns a sentence on the line whose GPU time or idle time has changed most in the way of the verdict, if there is one.

@@ -13,7 +13,10 @@ import (
 
 // This file words the code behind findings, and the tables of time by line and by function.
 
-const noLine = "(no line)"
+const (
+	noLine         = "(no line)"
+	estimateLegend = " (~ marks an estimate)"
+)
 
 // pathsOf returns paths that know every file in the findings' stacks and in the rows.
 func pathsOf(findings []analysis.Finding, rows []analysis.LineRow) *display.Paths {
@@ -106,7 +109,7 @@ func codeTable(title, heading string, rows []analysis.LineRow, most int, name fu
 		return append(cells, name(row)), Target{}
 	})
 	if slices.ContainsFunc(t.Rows, func(cells []string) bool { return strings.HasPrefix(cells[0], "~") || strings.HasPrefix(cells[1], "~") }) {
-		t.Title += " (~ marks an estimate)"
+		t.Title += estimateLegend
 	}
 	return t
 }
