@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"reflect"
 	"strings"
 	"testing"
@@ -38,18 +39,26 @@ type captured struct {
 	stdout string
 }
 
-// listenTo runs a command under a listener, and copies its events.
-func listenTo(t *testing.T, prepare func(*cupti.Listener), argv ...string) (c captured) {
+// listenerFor returns a listener without a GPU, which the caller must close, and a command that reports to it.
+func listenerFor(t testing.TB, options []cupti.Option, env, argv []string) (*cupti.Listener, *exec.Cmd) {
 	t.Helper()
-	listener, err := cupti.Listen(cupti.WithoutGPU(), cupti.WithBufferSize(4<<20))
+	listener, err := cupti.Listen(append([]cupti.Option{cupti.WithoutGPU()}, options...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
 	cmd := testkit.Command(t, argv[0], argv[1:]...)
-	if cmd.Env, err = listener.Environ(os.Environ()); err != nil {
+	if cmd.Env, err = listener.Environ(env); err != nil {
+		listener.Close()
 		t.Fatal(err)
 	}
+	return listener, cmd
+}
+
+// listenTo runs a command under a listener, and copies its events.
+func listenTo(t *testing.T, prepare func(*cupti.Listener), argv ...string) (c captured) {
+	t.Helper()
+	listener, cmd := listenerFor(t, []cupti.Option{cupti.WithBufferSize(4 << 20)}, os.Environ(), argv)
+	defer listener.Close()
 	if prepare != nil {
 		prepare(listener)
 	}

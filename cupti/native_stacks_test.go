@@ -63,15 +63,8 @@ func collectPlaced(t *testing.T, into *[]placed) func(event.Event) {
 // placedBy runs a command with all stacks. Its records are read once it has exited and afterwards has run.
 func placedBy(t *testing.T, afterwards func(), argv ...string) (all []placed) {
 	t.Helper()
-	listener, err := cupti.Listen(cupti.WithoutGPU(), cupti.WithAllStacks(), cupti.WithBufferSize(8<<20))
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener, cmd := listenerFor(t, []cupti.Option{cupti.WithAllStacks(), cupti.WithBufferSize(8 << 20)}, os.Environ(), argv)
 	defer listener.Close()
-	cmd := testkit.Command(t, argv[0], argv[1:]...)
-	if cmd.Env, err = listener.Environ(os.Environ()); err != nil {
-		t.Fatal(err)
-	}
 	testkit.Run(t, cmd).Succeeded(t)
 	if afterwards != nil {
 		afterwards()

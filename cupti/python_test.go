@@ -73,15 +73,9 @@ type pythonRun struct {
 // listenToPython runs a command under a listener that takes all stacks, unless an option says otherwise.
 func listenToPython(t testing.TB, options []cupti.Option, argv ...string) pythonRun {
 	t.Helper()
-	listener, err := cupti.Listen(append([]cupti.Option{cupti.WithoutGPU(), cupti.WithAllStacks()}, options...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	env := append(os.Environ(), "RANGES="+rangesLibrary(t), "PYTHONUTF8=1", "PYTHONDONTWRITEBYTECODE=1")
+	listener, cmd := listenerFor(t, append([]cupti.Option{cupti.WithAllStacks()}, options...), env, argv)
 	defer listener.Close()
-	cmd := testkit.Command(t, argv[0], argv[1:]...)
-	if cmd.Env, err = listener.Environ(append(os.Environ(), "RANGES="+rangesLibrary(t), "PYTHONUTF8=1", "PYTHONDONTWRITEBYTECODE=1")); err != nil {
-		t.Fatal(err)
-	}
 	r := pythonRun{stacks: map[string]map[*event.Stack]int{}, samples: map[string][]event.Sample{}, latest: map[uint32]string{}, lost: map[event.LossReason]uint64{}}
 	ctx, stop := context.WithCancel(context.Background())
 	var listening sync.WaitGroup

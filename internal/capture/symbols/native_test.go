@@ -67,7 +67,7 @@ func TestWhichGoIsTheUsersOwn(t *testing.T) {
 		{"/go/src/", "example.com/cuda.Launch", "/mod/example.com/cuda@v1.2.0/cuda.go", false},
 		{"/go/src/", "example.com/cuda.Launch", "/app/vendor/example.com/cuda/cuda.go", false},
 		{"/go/src/", "main._Cfunc_launch", "_cgo_gotypes.go", false},
-		{"/go/src/", "sibling.Run", "/work/sibling/run.go", true},
+		{"/go/src/", "sibling.Run", "/projects/sibling/run.go", true},
 		{"", "net/http.(*conn).serve", "net/http/server.go", false},
 		{"", "example.com/cuda.Launch", "example.com/cuda@v1.2.0/cuda.go", false},
 		{"", "app/model.Run", "app/model/run.go", true},
