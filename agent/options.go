@@ -115,7 +115,7 @@ func WithKernelParams() Option { return func(c *config) { c.KernelParams = true 
 // allocations, loads and failed calls, and for a small share of the launches.
 func WithAllStacks() Option { return func(c *config) { c.Stacks = "all" } }
 
-// WithoutStacks leaves files, functions and lines out of everything that is captured.
+// WithoutStacks takes no stacks and no samples. The source lines that XLA puts in its own ranges remain.
 func WithoutStacks() Option { return func(c *config) { c.Stacks = "off" } }
 
 // WithMaxOverhead captures GPU work only during capture periods, which are spaced so that tracing
