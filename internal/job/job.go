@@ -21,6 +21,7 @@ type Start struct {
 	Resource   []Attribute
 	Variables  []string          // the command's launcher variables, as in [event.ProcessStart]
 	Caller     event.SpanContext // the span that the run is part of, if any; its Parent is not set
+	HangAfter  int64             // how long a process may make no progress; 0 to go by its steps
 }
 
 // Attribute is an OpenTelemetry resource attribute. A job always has one with the key ServiceName.

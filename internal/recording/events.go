@@ -17,6 +17,7 @@ var types = [...]event.Event{
 	21: &event.Loss{}, &event.Notice{}, &event.Failure{}, &event.Compile{}, &event.Graph{},
 	26: &event.Switch{}, &event.Detach{},
 	firstSizedTag: &event.Deferred{}, &job.LiveGraph{}, &event.Sample{}, &job.GraphSample{},
+	32: &job.Stop{}, &job.Pace{},
 }
 
 // For firstSizedTag and later tags, everything after the event's header is a sized part.
@@ -154,6 +155,10 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.sized(func() { c.graphSample(e) })
 	case *event.Sample:
 		c.sized(func() { c.sample(e) })
+	case *job.Stop:
+		c.sized(func() { c.flags(&e.Stopped) })
+	case *job.Pace:
+		c.sized(func() { c.pace(e) })
 	case *event.Detach, *event.ProcessEnd, *event.ThreadEnd: // the header is all they have
 	case *unknownEvent:
 		c.sized(nil)
@@ -219,7 +224,19 @@ func (c *coder) graphSample(e *job.GraphSample) {
 	})
 }
 
+func (c *coder) pace(e *job.Pace) {
+	number(c, &e.Step)
+	number(c, &e.Survived)
+	list(c, &e.Ranges, func(c *coder, r *job.RepeatedRange) {
+		c.text(&r.Pattern)
+		number(c, &r.Usual)
+	})
+}
+
 func (c *coder) start(e *job.Start) {
+	if c.reading {
+		e.HangAfter = 0
+	}
 	number(c, &e.Seed[0])
 	number(c, &e.Seed[1])
 	number(c, &e.PID)

@@ -24,6 +24,7 @@ const (
 	limitsField
 	kernelMemoryField
 	nodeMemoryField
+	hangAfterField
 )
 
 // laterFields codes the fields that e's type has gained since it got its tag.
@@ -41,6 +42,8 @@ func (c *coder) laterFields(ev event.Event) {
 		if c.reading || hasMemory(&e.Kernel) {
 			field(c, kernelMemoryField, &e.Kernel, (*coder).kernelMemory)
 		}
+	case *job.Start:
+		field(c, hangAfterField, &e.HangAfter, number)
 	case *event.Device:
 		field(c, limitsField, &e.Limits, (*coder).limits)
 	case *job.GraphSample:
