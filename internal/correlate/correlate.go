@@ -33,6 +33,7 @@ type Correlator struct {
 	caller  runCaller
 	begun   bool // the run has started, so a later job.Start is ignored
 	active  bool // the run has started and not ended
+	gpus    model.GPUs
 	epoch   int64
 	now     int64
 
@@ -85,6 +86,10 @@ func (c *Correlator) Handle(ev event.Event) {
 	case *event.Clock:
 		c.epoch = e.Unix - e.Time
 	case *event.Notice:
+	case *event.Reading:
+		c.gpus.AddReading(e)
+	case *event.Counters:
+		c.gpus.AddCounters(e)
 	case *event.ProcessStart:
 		if old, ok := c.processes[h.Process]; ok {
 			c.endProcess(old, e.Time)
@@ -124,7 +129,7 @@ func (c *Correlator) Ledger() ledger.Ledger {
 
 func (c *Correlator) begin(e *job.Start) {
 	start := *e
-	c.command = &model.Process{Job: &start, PID: e.PID, Executable: e.Executable, Place: job.PlaceOf(e.Variables), Epoch: &c.epoch}
+	c.command = &model.Process{Job: &start, PID: e.PID, Executable: e.Executable, Place: job.PlaceOf(e.Variables), Epoch: &c.epoch, GPUs: &c.gpus}
 	c.ref = rootRef(e.Seed, model.SpanID(e.Seed[0]).Derive(e.Seed[1]))
 	caller := c.caller.begin(&e.Caller)
 	if caller.valid() {

@@ -66,7 +66,7 @@ type process struct {
 
 func newProcess(c *Correlator, e *event.ProcessStart) *process {
 	p := &process{
-		Process: &model.Process{Job: c.command.Job, PID: e.PID, Start: e.Time, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), Epoch: &c.epoch},
+		Process: &model.Process{Job: c.command.Job, PID: e.PID, Start: e.Time, Executable: path.Base(e.Executable), Place: job.PlaceOf(e.Variables), Epoch: &c.epoch, GPUs: &c.gpus},
 		run:     c, number: e.Process, seed: c.ref.Span.Derive(uint64(e.Process)), now: e.Time,
 		threads: newThreads(), open: newOpenRanges(), given: newGivenRanges(), overlaps: newOverlaps(&c.names),
 	}

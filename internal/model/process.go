@@ -22,6 +22,7 @@ type Process struct {
 	Estimate   Estimate      // set for the command only, and covers the whole run
 	Suspects   []*Pending    // set for the command only, and covers the whole run
 	Epoch      *int64        // the run's latest difference between the calendar and event times
+	GPUs       *GPUs         // what has been measured of the run's GPUs so far
 	// LastSample says where the thread that last used CUDA went then. It is set when the process ends, if there is one.
 	LastSample event.Sample
 	Names

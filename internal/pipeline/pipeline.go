@@ -15,7 +15,7 @@ import (
 )
 
 // A Subscriber takes every finished trace, sampled or not, except those of requests' shares. If it is also a
-// [model.Observer], a [model.StepObserver], a [HoleObserver] or a [DateObserver], it gets those calls too.
+// [model.Observer], a [model.StepObserver], a [model.DeviceObserver], a [HoleObserver] or a [DateObserver], it gets those calls too.
 type Subscriber interface {
 	Add(*model.Trace)
 }
@@ -77,8 +77,12 @@ func (p *Pipeline) Handle(ev event.Event) {
 		p.interrupt()
 	}
 	p.Correlator.Handle(ev)
-	if _, ok := ev.(*event.Clock); ok {
+	// Only some events matter here.
+	switch ev.(type) {
+	case *event.Clock:
 		p.date()
+	case *event.Reading, *event.Counters:
+		p.measured(ev)
 	}
 	if p.config.Handled != nil {
 		p.config.Handled(ev)
@@ -109,6 +113,14 @@ func (p *Pipeline) date() {
 	for _, s := range p.config.Subscribers {
 		if o, ok := s.(DateObserver); ok {
 			o.Dated(p.Correlator.Command())
+		}
+	}
+}
+
+func (p *Pipeline) measured(ev event.Event) {
+	for _, s := range p.config.Subscribers {
+		if o, ok := s.(model.DeviceObserver); ok {
+			o.Measured(p.Correlator.Command(), ev)
 		}
 	}
 }

@@ -18,6 +18,7 @@ var types = [...]event.Event{
 	26: &event.Switch{}, &event.Detach{},
 	firstSizedTag: &event.Deferred{}, &job.LiveGraph{}, &event.Sample{}, &job.GraphSample{},
 	32: &job.Stop{}, &job.Pace{},
+	34: &event.Reading{}, &event.Counters{},
 }
 
 // For firstSizedTag and later tags, everything after the event's header is a sized part.
@@ -159,6 +160,10 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.sized(func() { c.flags(&e.Stopped) })
 	case *job.Pace:
 		c.sized(func() { c.pace(e) })
+	case *event.Reading:
+		c.sized(func() { c.deviceReading(e) })
+	case *event.Counters:
+		c.sized(func() { c.counters(e) })
 	case *event.Detach, *event.ProcessEnd, *event.ThreadEnd: // the header is all they have
 	case *unknownEvent:
 		c.sized(nil)

@@ -16,6 +16,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/exporter"
 	"github.com/gpuspan/gpuspan/internal/control"
+	"github.com/gpuspan/gpuspan/internal/device"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/output/text"
@@ -66,6 +67,7 @@ type Session struct {
 	start    *job.Start
 	listener *cupti.Listener
 	stages   *stages
+	devices  *device.Monitor   // nil until Begin
 	recorder *recording.Writer // nil if there is none
 
 	spool       string
@@ -219,10 +221,14 @@ func (s *Session) Begin(pid int) {
 	s.handle(s.start)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
+	s.devices = device.NewMonitor(ctx, device.Stream{Do: s.listener.Do, Add: s.handle})
 	s.running.Go(func() { s.listener.Run(ctx, s.handle) })
 }
 
 func (s *Session) handle(e event.Event) {
+	if s.devices != nil {
+		s.devices.Handle(e)
+	}
 	if s.recorder != nil {
 		s.recorder.Write(e)
 	}

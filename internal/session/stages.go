@@ -100,10 +100,6 @@ func (p *stages) handled(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Loss:
 		p.log.warn("some events are being lost; the summary will say how many, and why")
-	case *event.Device:
-		if p.metrics.Wanted() {
-			p.metrics.ExpectGPU(openHardware)
-		}
 	case *event.Watermark:
 		if p.metrics.Wanted() {
 			p.metrics.Tick(e.Time, p.state)
@@ -123,6 +119,13 @@ func (m metering) Add(t *model.Trace) {
 func (m metering) Stepped(p *model.Process, s *model.Stretch) {
 	if m.stages.metrics.Wanted() {
 		m.stages.metrics.Stepped(p, s)
+	}
+}
+
+func (m metering) Measured(_ *model.Process, ev event.Event) {
+	reading, ok := ev.(*event.Reading)
+	if ok && m.stages.metrics.Wanted() {
+		m.stages.metrics.Read(reading)
 	}
 }
 

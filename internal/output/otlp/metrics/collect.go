@@ -32,7 +32,6 @@ type collection struct {
 	metricdata.ResourceMetrics
 	start, now  time.Time
 	temporality metricdata.Temporality
-	devices     []event.Device
 }
 
 func (c *collection) add(name, description, unit string, data metricdata.Aggregation) {
@@ -59,9 +58,9 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 	busy := counter[float64]{m: m, c: c, name: "gpuspan.gpu.busy", scale: 1e9}
 	for _, d := range s.Devices {
 		busy.set(d.Busy(), identity(d.Device)...)
-		c.devices = append(c.devices, d.Device)
 	}
 	busy.finish("Time for which the job kept a GPU busy.", "s")
+	m.collectHardware(c, s)
 
 	copied := counter[int64]{m: m, c: c, name: "gpuspan.memcpy.bytes", scale: 1}
 	for k, bytes := range m.copied {

@@ -30,6 +30,7 @@ type Meter struct {
 	idle     map[phaseKey]*[model.Untraced]int64
 	found    map[findingKey]bool // in any collection so far
 	copied   map[copyKey]int64
+	gpus     map[string]*gpuReadings // by UUID
 	patterns naming.Patterns
 	replays  stats.Batches[string] // whose nodes have not been counted yet
 

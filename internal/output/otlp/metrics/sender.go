@@ -28,23 +28,21 @@ const (
 type Sender struct {
 	Meter
 	exporter sdkmetric.Exporter
-	live     bool
 	patient  bool // it waits for the backend
 	interval int64
 	due      int64
 
 	queue    chan *collection
-	openers  chan func() Hardware // from ExpectGPU
 	done     chan struct{}
 	abandon  context.CancelFunc
 	unwanted atomic.Bool
 	failure  error // of the latest report; it belongs to send until done is closed
 }
 
-// NewSender returns nil if there is nowhere to send metrics. A live one adds the GPUs' gauges,
-// and skips a collection rather than wait for the backend. Failures go to onError.
+// NewSender returns nil if there is nowhere to send metrics. A live one skips a collection
+// rather than wait for the backend. Failures go to onError.
 func NewSender(ctx context.Context, live bool, warn func(string), onError func(error), options ...exporter.Option) (*Sender, error) {
-	s := &Sender{live: live, patient: !live, interval: int64(defaultInterval)}
+	s := &Sender{patient: !live, interval: int64(defaultInterval)}
 	var err error
 	s.exporter, err = exporter.NewMetrics(ctx, options...)
 	if errors.Is(err, exporter.ErrNoMetrics) {
@@ -61,7 +59,7 @@ func NewSender(ctx context.Context, live bool, warn func(string), onError func(e
 			warn(fmt.Sprintf("ignoring OTEL_METRIC_EXPORT_INTERVAL=%.80q: give whole milliseconds, such as 10000", text))
 		}
 	}
-	s.queue, s.openers, s.done = make(chan *collection, 1), make(chan func() Hardware, 1), make(chan struct{})
+	s.queue, s.done = make(chan *collection, 1), make(chan struct{})
 	ctx, s.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	go s.send(ctx, onError)
 	return s, nil
@@ -69,14 +67,6 @@ func NewSender(ctx context.Context, live bool, warn func(string), onError func(e
 
 // Wanted is false for a nil Sender, and once the backend has said that it takes no metrics.
 func (s *Sender) Wanted() bool { return s != nil && !s.unwanted.Load() }
-
-// ExpectGPU says that the job uses a GPU. A live Sender then calls open once, on its own goroutine,
-// since the driver is slow to open and should not delay the job's end. open may return nil.
-func (s *Sender) ExpectGPU(open func() Hardware) {
-	if s.live && len(s.openers) == 0 {
-		s.openers <- open
-	}
-}
 
 // Tick sends the counts if they are due at now, a time on the events' clock.
 func (s *Sender) Tick(now int64, state func() State) {
@@ -133,36 +123,21 @@ func (s *Sender) Close(ctx context.Context, state *State) error {
 	case <-s.done:
 		return s.failure
 	case <-time.After(lastWait + time.Second):
-		return errors.New("the last metrics were not sent, since the GPU's driver does not answer")
+		return errors.New("the last metrics were not sent, since their export does not end")
 	}
 }
 
 func (s *Sender) send(ctx context.Context, onError func(error)) {
 	defer close(s.done)
 	defer func() { _ = s.exporter.Shutdown(context.WithoutCancel(ctx)) }()
-	var hardware Hardware
 	var unsent *collection // deltas that the next report must include
-	for openers := s.openers; ; {
-		select {
-		case open := <-openers:
-			hardware, openers = open(), nil
-			if hardware != nil {
-				defer hardware.Close()
-			}
-		case c, open := <-s.queue:
-			if !open {
-				return
-			}
-			if hardware != nil {
-				c.addHardware(hardware)
-			}
-			if unsent != nil {
-				c.include(unsent)
-			}
-			unsent = s.report(ctx, c)
-			if s.failure != nil {
-				onError(s.failure)
-			}
+	for c := range s.queue {
+		if unsent != nil {
+			c.include(unsent)
+		}
+		unsent = s.report(ctx, c)
+		if s.failure != nil {
+			onError(s.failure)
 		}
 	}
 }
