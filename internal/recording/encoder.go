@@ -22,6 +22,7 @@ type encoder struct {
 
 	zstd              *zstd.Encoder
 	coder             coder
+	recent            recentEntries
 	plain, compressed []byte
 }
 
@@ -37,6 +38,12 @@ func newEncoder() *encoder {
 func (e *encoder) size() int { return len(e.coder.data.bytes) + len(e.coder.times.bytes) }
 
 func (e *encoder) add(ev event.Event) {
+	if !e.addLaunch(ev) {
+		e.addAny(ev)
+	}
+}
+
+func (e *encoder) addAny(ev event.Event) {
 	if e.size() == 0 {
 		e.began, e.head.clock = ev.Head().Time, e.clock
 	}
@@ -61,12 +68,22 @@ func (e *encoder) add(ev event.Event) {
 // block returns the events added so far as a compressed block with its length in front, and begins a new
 // block. The result is valid until the next call.
 func (e *encoder) block() []byte {
-	head := coder{data: column{bytes: e.plain[:0]}}
-	e.head.dataSize = uint64(len(e.coder.data.bytes))
-	head.blockHead(&e.head)
-	e.plain = append(append(head.data.bytes, e.coder.data.bytes...), e.coder.times.bytes...)
-	e.coder.reset(e.coder.data.bytes[:0], e.coder.times.bytes[:0])
+	defer e.reset()
+	return e.compress(e.head, e.coder.data.bytes, e.coder.times.bytes)
+}
 
+// reset begins a new block.
+func (e *encoder) reset() {
+	e.coder.reset(e.coder.data.bytes[:0], e.coder.times.bytes[:0])
+	e.recent = recentEntries{}
+}
+
+// compress returns a block as a file holds it. The result is valid until the next call.
+func (e *encoder) compress(h blockHead, data, times []byte) []byte {
+	head := coder{data: column{bytes: e.plain[:0]}}
+	h.dataSize = uint64(len(data))
+	head.blockHead(&h)
+	e.plain = append(append(head.data.bytes, data...), times...)
 	e.compressed = e.zstd.EncodeAll(e.plain, append(e.compressed[:0], 0, 0, 0, 0))
 	binary.LittleEndian.PutUint32(e.compressed, uint32(len(e.compressed)-4))
 	return e.compressed

@@ -32,12 +32,20 @@ type olderPart struct {
 
 func partPath(path string, suffix uint64) string { return fmt.Sprintf("%s.%d", path, suffix) }
 
-// rotateBefore begins a new part. It is called only when the next event arrives, because only then has
-// the provider of Restate seen all the earlier events.
-func (w *Writer) rotateBefore(next event.Event) {
+// mayBeginPart reports whether an event can be the first after a restatement.
+func mayBeginPart(next event.Event) bool {
 	// Only some events matter here.
 	switch next.(type) {
 	case *job.End, *event.Return: // a return completes the graph node that its call has made
+		return false
+	}
+	return true
+}
+
+// rotateBefore begins a new part. It is called only when the next event arrives, because only then has
+// the provider of Restate seen all the earlier events.
+func (w *Writer) rotateBefore(next event.Event) {
+	if !mayBeginPart(next) {
 		return
 	}
 	w.rotationDue = false

@@ -22,13 +22,18 @@ func Store(program string, pid int, limit Limit, warn func(string)) (*Writer, er
 	if err != nil {
 		return nil, err
 	}
+	prune(filepath.Dir(path), warn)
+	limit.Rotate = true
+	return newWriter(path, limit, warn)
+}
+
+// prune deletes the old recordings in the state folder, and says so.
+func prune(folder string, warn func(string)) {
 	pruned := state.Prune(ending)
 	if len(pruned) > 0 {
 		warn(fmt.Sprintf("deleted %s from %s, which keeps the latest 100 runs within 1 GiB; --output keeps one for good",
-			describe(pruned), display.ShellWord(filepath.Dir(path))))
+			describe(pruned), display.ShellWord(folder)))
 	}
-	limit.Rotate = true
-	return newWriter(path, limit, warn)
 }
 
 // describe names the first few of the recordings at paths.
