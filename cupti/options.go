@@ -52,6 +52,9 @@ func WithAllStacks() Option { return func(c *config) { c.options |= shm.OptionAl
 // WithoutStacks takes no stacks, and delivers no [event.Sample]. It wins over [WithAllStacks].
 func WithoutStacks() Option { return func(c *config) { c.options |= shm.OptionNoStacks } }
 
+// WithTensors reports each block that PyTorch's CUDA allocator hands out or takes back, as an [event.Memory].
+func WithTensors() Option { return func(c *config) { c.options |= shm.OptionTensors } }
+
 // WithOperators makes a range of each call of a PyTorch operator, in the domain "PyTorch". It has no effect on [Listener.TraceSelf].
 func WithOperators() Option { return func(c *config) { c.options |= shm.OptionOperators } }
 

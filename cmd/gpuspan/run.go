@@ -57,6 +57,7 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	c.Stacks = session.StackChoices[0]
 	f.Var((*stackChoice)(&c.Stacks), "stacks", "name the code behind waits and a share of the launches (waits), behind every launch and range (all), or none (off)")
 	f.BoolVar(&c.Operators, "operators", false, "make a range of each PyTorch operator, and give backward kernels their forward line")
+	f.BoolVar(&c.Tensors, "tensors", false, "record PyTorch's own allocations, to name the lines whose tensors hold the GPU's memory")
 	f.Var((*percentage)(&c.MaxOverhead), "max-overhead", "capture GPU work only part of the time, so as to slow the program by no more than this")
 	f.BoolVar(&c.Paused, "paused", false, "capture nothing until gpuspan ctl resume")
 	f.BoolVar(&c.ProfilerAPI, "cuda-profiler-api", false, "capture only between the program's cudaProfilerStart and cudaProfilerStop")

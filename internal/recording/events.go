@@ -19,6 +19,7 @@ var types = [...]event.Event{
 	firstSizedTag: &event.Deferred{}, &job.LiveGraph{}, &event.Sample{}, &job.GraphSample{},
 	32: &job.Stop{}, &job.Pace{},
 	34: &event.Reading{}, &event.Counters{},
+	36: &event.Memory{}, &job.LiveMemory{},
 }
 
 // For firstSizedTag and later tags, everything after the event's header is a sized part.
@@ -154,6 +155,10 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.sized(func() { c.liveGraph(e) })
 	case *job.GraphSample:
 		c.sized(func() { c.graphSample(e) })
+	case *event.Memory:
+		c.sized(func() { c.memory(e) })
+	case *job.LiveMemory:
+		c.sized(func() { c.liveMemory(e) })
 	case *event.Sample:
 		c.sized(func() { c.sample(e) })
 	case *job.Stop:

@@ -53,6 +53,7 @@ type Config struct {
 	EveryGraphNode            bool
 	Paused, ProfilerAPI       bool   // the second implies the first
 	Stacks                    string // one of [StackChoices]
+	Tensors                   bool
 	Operators                 bool
 	BufferMiB                 int
 	ExitTimeout               time.Duration
@@ -70,21 +71,22 @@ type Session struct {
 	devices  *device.Monitor   // nil until Begin
 	recorder *recording.Writer // nil if there is none
 
-	spool       string
-	budget      *policy.Budget
-	paused      bool
-	seeksTorch  bool // no process has answered --operators yet
-	stopControl func()
-	stop        context.CancelFunc
-	running     sync.WaitGroup
-	handled     uint64
-	events      atomic.Uint64 // a measure of progress: handled, as of a little while ago
+	spool        string
+	budget       *policy.Budget
+	paused       bool
+	seeksTensors bool // no process has answered --tensors yet
+	seeksTorch   bool // no process has answered --operators yet
+	stopControl  func()
+	stop         context.CancelFunc
+	running      sync.WaitGroup
+	handled      uint64
+	events       atomic.Uint64 // a measure of progress: handled, as of a little while ago
 }
 
 // New checks the configuration and prepares to trace. Warnings go to log.
 // The run is part of the span in ctx, or else of that in TRACEPARENT.
 func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option) (_ *Session, err error) {
-	s := &Session{config: c, seeksTorch: c.Operators}
+	s := &Session{config: c, seeksTorch: c.Operators, seeksTensors: c.Tensors}
 	s.budget = policy.NewBudget(c.MaxOverhead, policy.Controls{
 		Rhythm: func(process uint32) *policy.Rhythm { return s.stages.Correlator.Rhythm(process) },
 		SetGPU: func(process uint32, on bool) { s.listener.SetGPU(process, on) },
@@ -121,6 +123,9 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 		options = append(options, cupti.WithAllStacks())
 	case "off":
 		options = append(options, cupti.WithoutStacks())
+	}
+	if c.Tensors {
+		options = append(options, cupti.WithTensors())
 	}
 	if c.Operators {
 		options = append(options, cupti.WithOperators())
@@ -236,7 +241,10 @@ func (s *Session) handle(e event.Event) {
 	if s.config.MaxOverhead > 0 {
 		s.budget.Handle(e)
 	}
-	if s.seeksTorch && concernsOperators(e) {
+	if s.seeksTensors && answers(e, "--tensors") {
+		s.seeksTensors = false
+	}
+	if s.seeksTorch && answers(e, "--operators") {
 		s.seeksTorch = false
 	}
 	// An atomic write waits for all earlier ones, which would serialise the pipeline's cache misses.
@@ -266,6 +274,9 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *text
 	s.running.Wait()
 	if s.stopControl != nil {
 		s.stopControl()
+	}
+	if s.seeksTensors {
+		s.stages.log.warn(noTensors)
 	}
 	if s.seeksTorch {
 		s.stages.log.warn(noOperators)

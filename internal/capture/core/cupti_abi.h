@@ -286,6 +286,7 @@ typedef void gs_cupti_scoped_complete(uint8_t *buffer, size_t size, size_t valid
 // Tracing goes on without these.
 #define GS_CUPTI_EXTRAS(X)                                                                         \
   X(GetContextId, (void *, uint32_t *))                                                            \
+  X(GetDeviceId, (void *, uint32_t *))                                                             \
   X(GetStreamIdEx, (void *, void *, uint8_t, uint32_t *))                                          \
   X(GetGraphId, (void *, uint32_t *))                                                              \
   X(GetGraphNodeId, (void *, uint64_t *))                                                          \
@@ -315,6 +316,8 @@ typedef void gs_cupti_scoped_complete(uint8_t *buffer, size_t size, size_t valid
   X(DeviceGetName, (char *, int, int))                                                             \
   X(DeviceGetUuid_v2, (void *, int))                                                               \
   X(GetErrorName, (int, const char **))                                                            \
+  X(MemGetInfo_v2, (size_t *, size_t *))                                                           \
+  X(StreamIsCapturing, (void *, int *))                                                            \
   X(CtxGetCurrent, (void **))
 
 #endif

@@ -11,6 +11,7 @@
 //   guest_deferred  serves that profiler until CUPTI is attached
 //   guest_scoped    turns that profiler's newer calls into the classic ones
 //   gpu_resources   records streams and graphs
+//   gpu_memory      records what calls allocate and free
 //   gpu_exits       flushes CUPTI before the process ends
 //   gpu_flusher     runs the thread that flushes CUPTI in time
 //   gpu_delivery    takes the buffers that CUPTI has filled
@@ -23,6 +24,8 @@
 //   gpu_switches    sets which callbacks and records CUPTI makes
 //   gpu_graphs      knows when graphs may be traced whole
 //   gpu_buffers     lends memory to CUPTI
+//   gpu_tensors     records PyTorch's own allocations
+//   gpu_memory_log  writes the records of allocations
 //   gpu_devices     describes the GPUs
 //   gpu_functions   describes kernels
 //   gpu_attachment  holds the attachment to CUPTI

@@ -7,6 +7,7 @@
 #include "gpu_flusher.h"
 #include "gpu_functions.h"
 #include "gpu_graphs.h"
+#include "gpu_memory.h"
 #include "gpu_replays.h"
 #include "gpu_resources.h"
 #include "gpu_roles.h"
@@ -26,6 +27,8 @@ static bool own_stream[GS_MAX_CALLBACKS];     // its default stream is its threa
 static bool shows_progress[GS_MAX_CALLBACKS]; // its return may tell the program that work is done
 static bool launches_block;                   // CUDA_LAUNCH_BLOCKING is 1
 static bool exits_unseen;                     // each wait must be followed by a flush
+
+static uint8_t memory_calls[GS_MAX_CALLBACKS]; // as gs_memory_call_of gives them
 
 static int32_t captures; // counts the streams that are being captured into graphs
 static bool flushed_after_fault;
@@ -47,6 +50,9 @@ void gs_watch_calls(bool flush_after_waits) {
     if (gs_cupti()->GetCallbackName(GS_DOMAIN_DRIVER, id, &function) || !function)
       continue;
     roles[id] = gs_role_of(function);
+    memory_calls[id] = gs_memory_call_of(function);
+    if (memory_calls[id] && roles[id].extra == IGNORED)
+      roles[id].extra = MAY_FAIL;
     own_stream[id] = strstr(function, "_ptsz") != NULL;
     shows_progress[id] = exits_unseen && may_wait(roles[id], function);
     knows_device_sync |= strcmp(function, "cuCtxSynchronize_v2") == 0;
@@ -288,8 +294,13 @@ static void on_driver_call(uint32_t id, const struct gs_cupti_call *call) {
     return;
   if (call->site == GS_SITE_ENTER) {
     on_entry(role, own_stream[id], call);
+    if (memory_calls[id])
+      gs_before_memory_call(memory_calls[id], call);
     return;
   }
+  if (memory_calls[id])
+    gs_after_memory_call(memory_calls[id], call, own_stream[id],
+                         __atomic_load_n(&captures, __ATOMIC_RELAXED) > 0);
   on_return(role, own_stream[id], call);
   if (shows_progress[id] && !*call->result && __atomic_load_n(&captures, __ATOMIC_RELAXED) == 0)
     gs_after_wait();

@@ -5,7 +5,9 @@
 #include "gpu_executables.h"
 #include "gpu_flusher.h"
 #include "gpu_functions.h"
+#include "gpu_memory.h"
 #include "gpu_switches.h"
+#include "memory_abi.h"
 #include "writer.h"
 
 static bool follows_nodes(void) { return !gs_has_option(GS_WHOLE_GRAPHS); }
@@ -14,7 +16,7 @@ void gs_watch_resources(void) {
   static const uint32_t ids[] = {
       GS_RESOURCE_STREAM_CREATED,  GS_RESOURCE_STREAM_DESTROYED, GS_RESOURCE_MODULE_LOADED,
       GS_RESOURCE_MODULE_UNLOADED, GS_RESOURCE_GRAPH_CREATED,    GS_RESOURCE_GRAPH_DESTROYED,
-      GS_RESOURCE_NODE_CREATED,    GS_RESOURCE_NODE_CLONED,
+      GS_RESOURCE_NODE_CREATED,    GS_RESOURCE_NODE_CLONED,      GS_RESOURCE_CONTEXT_DESTROYED,
   };
   for (size_t i = 0; i < sizeof ids / sizeof *ids; i++)
     if (ids[i] < GS_RESOURCE_GRAPH_CREATED || ids[i] == GS_RESOURCE_GRAPH_DESTROYED ||
@@ -96,6 +98,9 @@ void gs_on_graph_update(void *executable, void *graph) {
 void gs_on_resource(uint32_t id, const struct gs_cupti_resource *resource) {
   struct gs_thread *t;
   switch (id) {
+  case GS_RESOURCE_CONTEXT_DESTROYED:
+    gs_on_context_destroyed(resource->context);
+    break;
   case GS_RESOURCE_STREAM_CREATED:
     write_stream(GS_STREAM_CREATED, 0, resource->context, resource->stream);
     break;

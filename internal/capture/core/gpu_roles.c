@@ -46,7 +46,7 @@ static const struct {
     {"cuMemPrefetch", {0, USE_MANAGED}},
     {"cuMemDiscardAndPrefetch", {0, USE_MANAGED}},
     {"cuMemAdvise", {0, USE_MANAGED}},
-    // Some programs allocate from a pool before each kernel, so only a failure of that is recorded.
+    // Some programs allocate from a pool before each kernel, so these calls are not timed.
     {"cuMemAllocAsync", {0, SIZE_SECOND}},
     {"cuMemAllocFromPoolAsync", {0, SIZE_SECOND}},
     {"cuMemAllocManaged", {GS_API_ALLOC, ALLOCATE_MANAGED}},

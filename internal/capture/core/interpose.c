@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "interpose.h"
 
+#include "gpu_tensors.h"
 #include "objects.h"
 #include "operators.h"
 #include "python_runtime.h"
@@ -129,6 +130,7 @@ static bool needs_cupti(object o) {
 struct pass {
   unsigned long long loads; // the loader's count of loads before the pass
   bool first, overtaken;
+  const struct gs_redirect *tensor_hooks; // or NULL
 };
 
 static int rebind_object(struct dl_phdr_info *o, size_t size __attribute__((unused)),
@@ -143,6 +145,8 @@ static int rebind_object(struct dl_phdr_info *o, size_t size __attribute__((unus
     rebind(o, for_proton);
   else if (pass->first && needs_cupti(o)) // later ones find the replacements by themselves
     rebind(o, cupti_hooks);
+  if (pass->tensor_hooks && strstr(o->dlpi_name, "/" GS_TENSOR_LIBRARY))
+    rebind(o, pass->tensor_hooks);
   if (libc_hooks && dynamic_section(o) != _DYNAMIC)
     rebind(o, libc_hooks);
   return 0;
@@ -169,6 +173,7 @@ static unsigned long long rebind_all(bool first) {
     void *program = dlopen(NULL, RTLD_LAZY);
     if (program)
       dlclose(program);
+    pass.tensor_hooks = gs_tensor_hooks();
     gs_walk_objects(rebind_object, &pass);
   }
   return pass.loads;

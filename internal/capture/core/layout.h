@@ -39,7 +39,8 @@ enum gs_option {
   GS_ALL_STACKS = 16,
   GS_NO_STACKS = 32,
   GS_OPERATORS = 64,
-  GS_SAMPLED_GRAPHS = 128
+  GS_SAMPLED_GRAPHS = 128,
+  GS_TENSORS = 256
 };
 
 // While a job is paused, a datagram socket has the agent's name with this appended.
@@ -145,6 +146,8 @@ enum gs_kind {
   GS_GRAPH_NODE,    // from: the node that it is a copy of, if any
   GS_GRAPH_UPDATED, // from: the graph whose parameters it now has
   GS_GRAPH_DESTROYED,
+  // struct gs_memory
+  GS_MEMORY,
   // struct gs_work
   GS_KERNEL,
   GS_MEMCPY,

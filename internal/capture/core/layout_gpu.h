@@ -50,6 +50,8 @@ enum gs_notice {
   GS_UNKNOWN_PYTHON,       // text: which kind of Python it is; id: its PY_VERSION_HEX, or 0
   GS_CANNOT_SAMPLE_PYTHON, // id: an errno value
   GS_GRAPH_BEFORE_ATTACHING,
+  GS_TENSORS_ATTACHED,
+  GS_TENSORS_UNKNOWN,
 };
 
 // head.arg is the correlation id.

@@ -9,6 +9,12 @@
 // A release is major << 8 | minor, as in the top 16 bits of aoti_torch_abi_version().
 enum { GS_TORCH_OLDEST = 2 << 8 | 7, GS_TORCH_NEWEST = 2 << 8 | 14 };
 
+// c10::Device
+enum { GS_TORCH_CUDA = 1 };
+struct gs_torch_device {
+  int8_t type, index;
+};
+
 // at::RecordScope
 enum {
   GS_TORCH_FUNCTION = 0,

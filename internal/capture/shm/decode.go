@@ -49,6 +49,7 @@ type decoder struct {
 	ret      event.Return
 	work     event.Work
 	sample   event.Sample
+	memory   event.Memory
 }
 
 // decode delivers the events of one record, and reports whether the record was well formed.
@@ -98,6 +99,9 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 	case KindCall:
 		var r RawCall
 		return loadInto(&r, record) && d.decodeCall(h, head, &r)
+	case KindMemory:
+		var r RawMemory
+		return loadInto(&r, record) && d.decodeMemory(h, head, &r)
 	case KindStackBytes:
 		return d.decodeStackBytes(*tid, head.Flags, record)
 	case KindRegisters:

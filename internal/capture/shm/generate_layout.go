@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	headers     = []string{"../core/layout.h", "../core/layout_gpu.h", "../core/layout_stacks.h", "../core/layout_native.h"}
+	headers     = []string{"../core/layout.h", "../core/layout_gpu.h", "../core/layout_stacks.h", "../core/layout_native.h", "../core/layout_memory.h"}
 	initialisms = []string{"API", "APIS", "CUPTI", "FP", "GIL", "GPU", "ID", "JIT", "PC", "SP", "TID", "TSC", "XLA"}
 
 	comment   = regexp.MustCompile(`//.*`)

@@ -38,6 +38,7 @@ const (
 	OptionNoStacks      = 0x20
 	OptionOperators     = 0x40
 	OptionSampledGraphs = 0x80
+	OptionTensors       = 0x100
 
 	LostRanges       = 0x0
 	LostMarks        = 0x1
@@ -83,11 +84,12 @@ const (
 	KindGraphNode       = 0x1f
 	KindGraphUpdated    = 0x20
 	KindGraphDestroyed  = 0x21
-	KindKernel          = 0x22
-	KindMemcpy          = 0x23
-	KindMemset          = 0x24
-	KindGraph           = 0x25
-	KindJIT             = 0x26
+	KindMemory          = 0x22
+	KindKernel          = 0x23
+	KindMemcpy          = 0x24
+	KindMemset          = 0x25
+	KindGraph           = 0x26
+	KindJIT             = 0x27
 
 	FlagHasColor    = 0x1
 	FlagCut         = 0x2
@@ -156,6 +158,8 @@ const (
 	NoticeUnknownPython         = 0x14
 	NoticeCannotSamplePython    = 0x15
 	NoticeGraphBeforeAttaching  = 0x16
+	NoticeTensorsAttached       = 0x17
+	NoticeTensorsUnknown        = 0x18
 
 	PythonMaxFrames  = 0x140
 	PythonNotStarted = 0x7fffffff
@@ -171,6 +175,25 @@ const (
 
 	MaxThreadStack    = 0x20000
 	MaxGoroutineStack = 0x8000
+
+	ChangeAllocated    = 0x1
+	ChangeFreed        = 0x2
+	ChangeKept         = 0x3
+	ChangeMapped       = 0x4
+	ChangeUnmapped     = 0x5
+	ChangeRetained     = 0x6
+	ChangePool         = 0x7
+	ChangeContextEnded = 0x8
+	ChangeRefused      = 0x9
+	ChangeMissed       = 0xa
+
+	StoredOnDevice   = 0x1
+	StoredPinned     = 0x2
+	StoredManaged    = 0x3
+	StoredInPool     = 0x4
+	StoredInHostPool = 0x5
+	StoredByGraph    = 0x6
+	StoredAsTensor   = 0x7
 )
 
 type RawHello struct {
@@ -376,4 +399,13 @@ type RawMapping struct {
 	Inode    uint64
 	Size     int64
 	Modified int64
+}
+
+type RawMemory struct {
+	Head    RawHead
+	Address uint64
+	Bytes   uint64
+	Handle  uint64
+	Device  uint32
+	Context uint32
 }

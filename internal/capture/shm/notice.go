@@ -82,6 +82,10 @@ func notice(h event.Header, which uint32, code uint64, detail string) *event.Not
 		}
 		text = "--operators has no effect on " + which + ", since gpuspan knows the releases 2.7 to 2.14; " +
 			"put the work inside torch.autograd.profiler.emit_nvtx() instead"
+	case NoticeTensorsAttached:
+		return &event.Notice{Header: h, Text: "--tensors: found PyTorch's allocator"}
+	case NoticeTensorsUnknown:
+		text = "--tensors has no effect on this build of PyTorch, whose allocator does not report as those of the releases 2.7 to 2.14 do"
 	case NoticeUnknownPython:
 		if code != 0 {
 			detail += fmt.Sprintf(" %d.%d", code>>24, code>>16&0xff)

@@ -18,6 +18,12 @@ VALUE(GS_TORCH_SCOPES, at::RecordScope::NUM_SCOPES);
 VALUE(GS_TORCH_EMITS_NVTX, torch::profiler::impl::ActiveProfilerType::NVTX);
 VALUE(GS_TORCH_TENSOR, c10::IValue::Tag::Tensor);
 
+VALUE(GS_TORCH_CUDA, c10::DeviceType::CUDA);
+static_assert(sizeof(gs_torch_device) == sizeof(c10::Device));
+static_assert(std::is_trivially_copyable_v<c10::Device>);
+FIELD(gs_torch_device, type, c10::Device, type_);
+FIELD(gs_torch_device, index, c10::Device, index_);
+
 static_assert(sizeof(gs_torch_value) == sizeof(c10::IValue));
 FIELD(gs_torch_value, payload, c10::IValue, payload);
 FIELD(gs_torch_value, tag, c10::IValue, tag);
