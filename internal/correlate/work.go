@@ -46,6 +46,7 @@ func (b *backlog) restateReplays(events []event.Event) []event.Event {
 
 // ran takes a record of GPU work.
 func (p *process) ran(e *event.Work) {
+	p.UsedDevices |= 1 << e.Device
 	if e.Migration != 0 {
 		p.backlog.migrations = append(p.backlog.migrations, *e)
 		return

@@ -3,6 +3,7 @@ package device
 
 import (
 	"context"
+	"errors"
 	"os"
 	"runtime"
 	"time"
@@ -36,45 +37,124 @@ type Stream struct {
 
 // A Monitor adds an [event.Reading] of each GPU that a run uses to the run's stream, several times a second.
 // NVML may be slow or hang, so only a goroutine of the Monitor's own calls it, and nothing waits for that goroutine.
+//
+// With [Counters], it also adds each GPU's samples, ahead of the work that ran during them. So later stages
+// need not wait for counters.
 type Monitor struct {
-	ctx    context.Context
-	stream Stream
-	traced traced
-	known  map[string]bool
-	added  chan string   // the UUIDs of GPUs for the goroutine to find
-	urgent chan struct{} // asks for a reading now
+	ctx      context.Context
+	stream   Stream
+	traced   traced
+	counters *Counters       // nil without --counters
+	sampled  *sampledGPU     // the GPU of the latest work, if it is sampled
+	said     map[string]bool // the notices so far
+	shared   map[string]bool // the GPUs whose latest reading had other users
+	known    map[string]bool
+	added    chan string   // the UUIDs of GPUs for the goroutine to find
+	urgent   chan struct{} // asks for a reading now
 }
 
 // NewMonitor returns a Monitor that works until ctx is done. It opens NVML once a process uses a GPU.
 func NewMonitor(ctx context.Context, stream Stream) *Monitor {
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
 	return &Monitor{
+		said: map[string]bool{}, shared: map[string]bool{},
 		ctx: ctx, stream: stream, traced: traced{processes: map[uint32]*tracedProcess{}, hostPIDs: namespace == hostPIDNamespace},
 		known: map[string]bool{}, added: make(chan string, maxGPUs), urgent: make(chan struct{}, 1),
 	}
 }
 
-// Handle takes the stream's next event.
-func (m *Monitor) Handle(ev event.Event) {
-	m.traced.handle(ev, m.watch)
-	failure, ok := ev.(*event.Failure)
-	if !ok || failure.Bytes == 0 {
-		return
+// Sample has m add samples of the counters too, unless those are nil. Call it before the first event.
+func (m *Monitor) Sample(counters *Counters) {
+	m.counters = counters
+	if counters != nil {
+		go func() {
+			for m.stream.Do(m.ctx, m.addCounters) == nil && m.ctx.Err() == nil {
+				time.Sleep(shortestInterval)
+			}
+		}()
 	}
-	// An allocation has failed. Who holds the memory can be learnt only while the process lives.
-	p := m.traced.processes[failure.Process]
+}
+
+// Handle must be called with each event before that is added to the stream.
+func (m *Monitor) Handle(ev event.Event) {
+	// Only some events matter here.
+	switch e := ev.(type) {
+	case *event.Return, *event.Push, *event.Pop: // the commonest of those that do not
+	case *event.Work:
+		if m.traced.latest != [2]uint32{e.Process, e.Device} {
+			m.traced.handle(e, m.watch)
+			if m.counters != nil {
+				m.sampled = m.counters.gpus[m.traced.uuid(e.Process, e.Device)]
+			}
+		}
+		if m.sampled.lacks(e.End) {
+			m.counters.await(m.sampled, e.End)
+		}
+		if m.sampled != nil && len(m.sampled.pending) > 0 {
+			m.stream.Add(m.sampled.flush(true))
+		}
+	case *event.Failure:
+		if e.Bytes > 0 {
+			m.readNow(m.traced.processes[e.Process])
+		}
+	default:
+		m.traced.handle(e, m.watch)
+	}
+}
+
+// readNow is called when an allocation of p's has failed. Who holds the memory can be learnt only while p lives.
+func (m *Monitor) readNow(p *tracedProcess) {
 	if p != nil && len(p.gpus) == 0 {
 		for _, uuid := range p.visible {
-			m.watch(uuid)
+			m.watchGauges(uuid)
 		}
 	}
-	select {
-	case m.urgent <- struct{}{}:
-	default:
+	signalOnce(m.urgent)
+}
+
+// addCounters adds the samples that no work has asked for, and the samplers' failures.
+func (m *Monitor) addCounters() {
+	for _, g := range m.counters.gpus {
+		m.counters.collect(g)
+		e := g.flush(m.known[g.uuid] && m.traced.capturing())
+		if e != nil {
+			m.stream.Add(e)
+		}
+	}
+	m.warnOfCounters()
+}
+
+// Close adds the last samples and warnings, and gives the counters back. Call it once the stream has no other writer.
+func (m *Monitor) Close() {
+	if m.counters != nil {
+		m.addCounters()
+		m.counters.Close()
+	}
+}
+
+func (m *Monitor) warnOfCounters() {
+	for _, text := range m.counters.warnings {
+		m.say(text, true)
+	}
+	m.counters.warnings = nil
+}
+
+// say adds a notice, unless it has been given before.
+func (m *Monitor) say(text string, warning bool) {
+	if !m.said[text] {
+		m.said[text] = true
+		m.stream.Add(&event.Notice{Header: event.Header{Time: cupti.Now()}, Text: text, Warning: warning})
 	}
 }
 
 func (m *Monitor) watch(uuid string) {
+	m.watchGauges(uuid)
+	if m.counters != nil && m.known[uuid] {
+		m.counters.watch(uuid)
+	}
+}
+
+func (m *Monitor) watchGauges(uuid string) {
 	if m.known[uuid] || len(m.known) == maxGPUs {
 		return
 	}
@@ -121,15 +201,28 @@ func (m *Monitor) run() {
 
 func (m *Monitor) read(gpus []*nvml.GPU) {
 	var readings []*event.Reading
+	var missing []error
 	for _, gpu := range gpus {
-		readings = append(readings, gpu.Read(cupti.Now()))
+		readings, missing = append(readings, gpu.Read(cupti.Now())), append(missing, gpu.WhyNoMeans())
 	}
 	_ = m.stream.Do(m.ctx, func() { // it fails only when the run is over
-		for _, r := range readings {
-			m.traced.identify(r)
-			m.stream.Add(r)
+		for i, r := range readings {
+			m.add(r, missing[i])
 		}
 	})
+}
+
+func (m *Monitor) add(r *event.Reading, whyNoMeans error) {
+	m.traced.identify(r, m.counters.samplerOf(r.UUID))
+	m.stream.Add(r)
+	if whyNoMeans != nil { // only a denial is a warning, since nothing cures the others
+		m.say("the metrics lack the GPU's SM, tensor and DRAM use: "+whyNoMeans.Error(), errors.Is(whyNoMeans, nvml.ErrPermission))
+	}
+	// A process that is starting or ending may look like a stranger in one reading.
+	if m.counters != nil && r.Others > 0 && m.shared[r.UUID] {
+		m.say("another process uses the GPU, and the hardware counters include its work; give the job a GPU of its own", true)
+	}
+	m.shared[r.UUID] = r.Others > 0
 }
 
 func threadTime() time.Duration {

@@ -17,6 +17,7 @@ type traced struct {
 
 type tracedProcess struct {
 	pid     int
+	paused  bool
 	visible map[uint32]string // the UUIDs of the GPUs that it can see, by its own numbers
 	gpus    []string          // those that it has used
 }
@@ -26,9 +27,12 @@ func (t *traced) handle(ev event.Event, use func(uuid string)) {
 	// Only some events matter here.
 	switch e := ev.(type) {
 	case *event.Work:
-		if t.latest != [2]uint32{e.Process, e.Device} {
-			t.latest = [2]uint32{e.Process, e.Device}
-			t.processes[e.Process].uses(e.Device, use)
+		t.latest = [2]uint32{e.Process, e.Device}
+		t.processes[e.Process].uses(e.Device, use)
+	case *event.Switch:
+		p := t.processes[e.Process]
+		if p != nil && !e.GPU {
+			p.paused = !e.On
 		}
 	case *event.Call:
 		if e.Op == event.OpAlloc { // the call does not say on which GPU
@@ -56,8 +60,27 @@ func (p *tracedProcess) uses(device uint32, use func(uuid string)) {
 	}
 }
 
-// identify finds the traced processes among a reading's users, and counts the users that cannot be traced ones.
-func (t *traced) identify(r *event.Reading) {
+// uuid returns the UUID of one of a process's devices, if that is known.
+func (t *traced) uuid(process, device uint32) string {
+	if t.processes[process] == nil {
+		return ""
+	}
+	return t.processes[process].visible[device]
+}
+
+// capturing reports whether there is a process that is not paused.
+func (t *traced) capturing() bool {
+	for _, p := range t.processes {
+		if !p.paused {
+			return true
+		}
+	}
+	return false
+}
+
+// identify finds the traced processes among a reading's users, and counts the users that cannot belong to the run.
+// sampler is the pid of the process that samples the GPU's counters, or 0. The driver may list that too.
+func (t *traced) identify(r *event.Reading, sampler int) {
 	var missing []uint32 // traced processes that have used the GPU, and whose pids the driver does not list
 	found := 0
 	for number, p := range t.processes {
@@ -71,11 +94,17 @@ func (t *traced) identify(r *event.Reading) {
 			missing = append(missing, number)
 		}
 	}
-	if t.hostPIDs || found > 0 {
-		missing = nil // the pids agree, so those processes have given up their contexts
-	}
-	if len(missing) == 1 && len(r.Users) == 1 {
+	own := found + len(missing)
+	switch {
+	case t.hostPIDs || found > 0: // the pids agree, so the missing processes have given up their contexts
+		own = found
+		if sampler != 0 && slices.ContainsFunc(r.Users, func(u event.User) bool { return u.PID == sampler }) {
+			own++
+		}
+	case len(missing) == 1 && len(r.Users) == 1:
 		r.Users[0].Process, r.Users[0].PID = missing[0], t.processes[missing[0]].pid
+	case sampler != 0:
+		own++
 	}
-	r.Others = uint32(max(len(r.Users)-found-len(missing), 0))
+	r.Others = uint32(max(len(r.Users)-own, 0))
 }

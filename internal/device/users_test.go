@@ -19,7 +19,8 @@ func TestUsersAreIdentifiedInAnyPIDNamespace(t *testing.T) {
 		"the namespace's pids":         {false, []int{10, 11}, []int{10, 99}, []uint32{1, 0}, 1},
 		"alone, with the host's pid":   {false, []int{10}, []int{5000}, []uint32{1}, 0},
 		"two, with the host's pids":    {false, []int{10, 11}, []int{5000, 5001}, []uint32{0, 0}, 0},
-		"shared, with the host's pids": {false, []int{10}, []int{5000, 5001}, []uint32{0, 0}, 1},
+		"shared, with the host's pids": {false, []int{10}, []int{5000, 5001, 5002}, []uint32{0, 0, 0}, 1},
+		"beside the sampler":           {true, []int{10}, []int{10, 77}, []uint32{1, 0}, 0},
 		"one pid for a whole sandbox":  {false, []int{1, 11}, []int{1, 1}, []uint32{0, 0}, 0},
 		"none listed":                  {false, []int{10}, nil, nil, 0},
 	} {
@@ -34,7 +35,7 @@ func TestUsersAreIdentifiedInAnyPIDNamespace(t *testing.T) {
 		for _, pid := range c.listed {
 			r.Users = append(r.Users, event.User{PID: pid})
 		}
-		all.identify(r)
+		all.identify(r, 77)
 		var got []uint32
 		for _, u := range r.Users {
 			got = append(got, u.Process)

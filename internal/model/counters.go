@@ -30,6 +30,9 @@ func (u Use) Plus(other Use, weight float64) Use {
 	}
 }
 
+// Explained reports whether work that ran for a share of some time can account for how active the SMs were in it.
+func (u Use) Explained(busy float64) bool { return u.SMActive <= busy+0.1 }
+
 // A CounterHistory holds a GPU's recent samples of its counters.
 type CounterHistory struct{ samples []summedSample }
 
@@ -70,6 +73,9 @@ func (h *CounterHistory) add(samples []event.CounterSample) {
 		h.samples = append(h.samples, next)
 	}
 }
+
+// Empty reports whether there has been no sample.
+func (h *CounterHistory) Empty() bool { return len(h.samples) == 0 }
 
 // within returns the samples that lie wholly between two times.
 func (h *CounterHistory) within(start, end int64) []summedSample {

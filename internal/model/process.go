@@ -10,19 +10,20 @@ import (
 
 // A Process is a traced program image, or the run's command.
 type Process struct {
-	Job        *job.Start
-	PID        int
-	Start      int64  // when it first used NVTX or CUDA; not set for the command
-	Executable string // the file's name, without its folder
-	Place      job.Place
-	Exit       job.Exit
-	Ledger     ledger.Ledger // the counts up to the making of traces
-	Untraced   int64         // the time for which GPU work was not captured; for the command, the longest of any process
-	Paused     int64         // the part of that time that was a pause; for the command, the longest of any process
-	Estimate   Estimate      // set for the command only, and covers the whole run
-	Suspects   []*Pending    // set for the command only, and covers the whole run
-	Epoch      *int64        // the run's latest difference between the calendar and event times
-	GPUs       *GPUs         // what has been measured of the run's GPUs so far
+	Job         *job.Start
+	PID         int
+	Start       int64  // when it first used NVTX or CUDA; not set for the command
+	Executable  string // the file's name, without its folder
+	Place       job.Place
+	Exit        job.Exit
+	Ledger      ledger.Ledger // the counts up to the making of traces
+	Untraced    int64         // the time for which GPU work was not captured; for the command, the longest of any process
+	Paused      int64         // the part of that time that was a pause; for the command, the longest of any process
+	Estimate    Estimate      // set for the command only, and covers the whole run
+	Suspects    []*Pending    // set for the command only, and covers the whole run
+	Epoch       *int64        // the run's latest difference between the calendar and event times
+	GPUs        *GPUs         // what has been measured of the run's GPUs so far
+	UsedDevices uint64        // has a bit for each of the first 64 devices that has run its work
 	// LastSample says where the thread that last used CUDA went then. It is set when the process ends, if there is one.
 	LastSample event.Sample
 	Names

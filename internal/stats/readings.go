@@ -15,6 +15,9 @@ func (m *Mean) Add(value, weight float64) {
 	}
 }
 
+// Weight returns the sum of the weights.
+func (m Mean) Weight() float64 { return m.weight }
+
 // Value returns the mean, or -1 if there has been no value.
 func (m Mean) Value() float64 {
 	if m.weight == 0 {

@@ -15,6 +15,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -68,11 +69,19 @@ type GPU struct {
 
 // Find returns a GPU, or nil if NVML does not know it. It takes a UUID, since NVML's device numbers ignore CUDA_VISIBLE_DEVICES.
 func (l *Library) Find(uuid string) *GPU {
-	name := C.CString(uuid)
-	defer C.free(unsafe.Pointer(name))
+	find := func(g *GPU, uuid string) bool {
+		name := C.CString(uuid)
+		defer C.free(unsafe.Pointer(name))
+		return bool(C.gs_nvml_find(l.api, name, g.state))
+	}
 	g := &GPU{api: l.api, state: new(C.struct_gs_nvml_gpu), raw: new(C.struct_gs_nvml_reading), uuid: uuid}
-	if !C.gs_nvml_find(l.api, name, g.state) {
-		return nil
+	if !find(g, uuid) {
+		// CUDA gives the UUID of a MIG instance like that of a whole GPU, and NVML wants another prefix.
+		if !find(g, "MIG-"+strings.TrimPrefix(uuid, "GPU-")) {
+			return nil
+		}
+		C.gs_nvml_release(l.api, g.state)
+		g.state.mig = true
 	}
 	l.gpus = append(l.gpus, g)
 	return g

@@ -2,21 +2,18 @@ package metrics
 
 import (
 	"slices"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // maxGPUs bounds the GPUs whose readings are kept.
 const maxGPUs = 256
-
-// staleReading is the age at which a reading no longer stands for the present.
-const staleReading = int64(30 * time.Second)
 
 // gpuReadings holds a GPU's latest reading, and sums up those since the last collection.
 type gpuReadings struct {
@@ -79,7 +76,7 @@ func (m *Meter) collectHardware(c *collection, s State) {
 	h := hardwareGauges{c: c}
 	for _, d := range s.Devices {
 		g := m.gpus[d.UUID]
-		if g != nil && s.Now-s.Command.Date(g.latest.Time) < staleReading {
+		if g != nil && s.Now-s.Command.Date(g.latest.Time) < model.StaleReading {
 			h.gpus = append(h.gpus, g)
 			h.ids = append(h.ids, append(identity(d.Device), attribute.String("hw.type", "gpu"), attribute.String("hw.vendor", "NVIDIA")))
 		}

@@ -44,7 +44,7 @@ func TestGaugesThatAGPUDoesNotTellAreLeftOut(t *testing.T) {
 	if !maps.Equal(got, map[string]float64{"hw.gpu.utilization": 0, "hw.gpu.memory.usage": 1, "hw.temperature": 2}) {
 		t.Errorf("got %v", got)
 	}
-	got = hardwareAt(&m, staleReading)
+	got = hardwareAt(&m, model.StaleReading)
 	if len(got) > 0 {
 		t.Errorf("long after the last reading, got %v", got)
 	}
