@@ -131,3 +131,20 @@ func WithLog(w io.Writer) Option { return func(c *config) { c.log = w } }
 
 // WithSummary writes a summary to w when tracing ends. It is the one that gpuspan run prints.
 func WithSummary(w io.Writer) Option { return func(c *config) { c.summary = w } }
+
+// WithHangAfter sets how long a process may make no progress before its evidence is sent. The default is 20 of
+// its usual steps, and at least a minute.
+func WithHangAfter(d time.Duration) Option { return func(c *config) { c.Traces.HangAfter = d } }
+
+// WithFlightRecorder keeps the last 30 s in memory, in up to that many bytes, if there is a collector. They are saved as a recording in
+// the user's state folder after a hang, a GPU fault or a step that is far slower than usual, and by gpuspan ctl dump. Under [Run] they are
+// also saved after a crash. Under [Start], a crash ends the agent too. A size of 0 means that of gpuspan run, 128 MiB.
+func WithFlightRecorder(bytes int64) Option {
+	return func(c *config) { c.RingSize = cmp.Or(bytes, recording.DefaultRingSize) }
+}
+
+// WithSpool keeps the spans that the collector does not take in the user's state folder, and sends them when it is back.
+// What is left at the end waits there for gpuspan export. The size bounds all the user's spools together, and 0 means that of gpuspan run, 1 GiB.
+func WithSpool(bytes int64) Option {
+	return func(c *config) { c.SpoolSize = cmp.Or(bytes, session.DefaultSpoolSize) }
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuspan/gpuspan/internal/control"
+	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/output/text"
 )
 
@@ -18,9 +19,9 @@ func newCtl(status *int) *cobra.Command {
 	var all, asJSON bool
 	var limit control.Limit
 	ctl := &cobra.Command{
-		Use:   "ctl status|pause|resume [PID...]",
+		Use:   "ctl status|pause|resume|dump [PID...]",
 		Short: "See what a running job is doing, or pause and resume its tracing",
-		Long: `See what a running job is doing, or pause and resume its tracing. The job itself runs on.
+		Long: `See what a running job is doing, pause and resume its tracing, or save its last 30 s. The job itself runs on.
 
 A PID is that of gpuspan run, or of any process under it. Without one, ctl means the job that it is
 itself part of, or else your only job. status then shows all of yours.`,
@@ -29,12 +30,13 @@ itself part of, or else your only job. status then shows all of yours.`,
   gpuspan ctl resume --steps 20 --all`,
 		Args: noSuchCommand,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("say what to do: gpuspan ctl status, pause or resume")
+			return errors.New("say what to do: gpuspan ctl status, pause, resume or dump")
 		},
 	}
 	for command, short := range map[control.Command]string{
 		control.Report: "Show each thread's open ranges and unfinished launches",
 		control.Pause:  "Stop capturing ranges and GPU work",
+		control.Dump:   "Save the last 30 s as a recording, and print its name",
 		control.Resume: "Capture them again, until a pause or a limit",
 	} {
 		ctl.AddCommand(&cobra.Command{
@@ -54,17 +56,17 @@ itself part of, or else your only job. status then shows all of yours.`,
 	}
 	ctl.PersistentFlags().BoolVar(&all, "all", false, "every job of yours on this machine")
 	ctl.PersistentFlags().BoolVar(&asJSON, "json", false, "print the jobs' status as JSON")
-	ctl.PersistentFlags().Var((*resumeTime)(&limit.For), "for", "with resume: pause again after this long")
+	ctl.PersistentFlags().Var((*optionalDuration)(&limit.For), "for", "with resume: pause again after this long")
 	ctl.PersistentFlags().Var((*stepCount)(&limit.Steps), "steps", "with resume: pause again once each process has this many whole steps")
 	return ctl
 }
 
-// A resumeTime is a [duration] that has no default.
-type resumeTime duration
+// An optionalDuration is a [duration] that has no default.
+type optionalDuration duration
 
-func (r *resumeTime) Set(text string) error { return (*duration)(r).Set(strings.TrimSpace(text)) }
-func (*resumeTime) String() string          { return "" }
-func (*resumeTime) Type() string            { return "DURATION" }
+func (r *optionalDuration) Set(text string) error { return (*duration)(r).Set(strings.TrimSpace(text)) }
+func (*optionalDuration) String() string          { return "" }
+func (*optionalDuration) Type() string            { return "DURATION" }
 
 // A stepCount is positive.
 type stepCount uint64
@@ -125,7 +127,7 @@ func tell(jobs []control.Job, command control.Command, asJSON bool, exitStatus *
 
 	answers := []control.Status{}
 	for i, s := range statuses {
-		if command != control.Report && s.Delay() != "" {
+		if command != control.Report && command != control.Dump && s.Delay() != "" {
 			say("%s", s.Delay())
 		}
 		err := errs[i]
@@ -137,6 +139,8 @@ func tell(jobs []control.Job, command control.Command, asJSON bool, exitStatus *
 			answers = append(answers, s)
 		case command == control.Report:
 			fmt.Print(&s)
+		case command == control.Dump:
+			fmt.Println(display.Printable(s.Dump))
 		case !quiet:
 			fmt.Println(s.Headline())
 		}

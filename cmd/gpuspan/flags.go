@@ -31,7 +31,12 @@ func exportFlags(f *pflag.FlagSet, c *session.ExportConfig) {
 	limitFlag(f, &c.Traces.MaxTraceSpans, "max-trace-spans", model.DefaultMaxTraceSpans, "fold a trace that has more spans than this; 0: never")
 	limitFlag(f, &c.MaxSpansPerSecond, "max-spans-per-second", shape.DefaultMaxSpansPerSecond,
 		"sample traces to keep to this rate, after a burst of 60 seconds' worth; 0: never")
+	hangFlag(f, &c.Traces)
 	parentFlags(f, &c.Traces)
+}
+
+func hangFlag(f *pflag.FlagSet, c *correlate.Config) {
+	f.Var((*optionalDuration)(&c.HangAfter), "hang-after", "how long a process may make no progress (default: 20 steps, at least 1m; for a recording, as in its run)")
 }
 
 // parentFlags adds the flags that decide which ranges there are, and what belongs to them.

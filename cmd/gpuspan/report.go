@@ -106,6 +106,7 @@ Without a file, read the latest recording that gpuspan run kept for want of a co
 		},
 	}
 	a.add(cmd.Flags(), formats...)
+	hangFlag(cmd.Flags(), &a.traces)
 	scopeFlags(cmd.Flags(), &scope)
 	cmd.Flags().Var((*duration)(&from), "timeline-from", "begin the detail of the page's timeline this long after the start of the run")
 	return cmd

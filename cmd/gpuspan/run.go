@@ -65,6 +65,8 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	f.Var((*bufferSize)(&c.BufferMiB), "buffer-mib", "the most memory, in `MiB`, that unread events may take in each process")
 	c.SpoolSize = session.DefaultSpoolSize
 	f.Var((*size)(&c.SpoolSize), "spool-size", "the most that all your spools together keep of what a collector has not taken; 0: nothing")
+	c.RingSize = recording.DefaultRingSize
+	f.Var((*size)(&c.RingSize), "ring-size", "with a collector, the most memory for the last 30 s, which are saved after a crash or a hang; 0: none")
 	durationFlag(f, &c.ExitTimeout, "exit-timeout", session.DefaultExitTimeout, "once the command has ended, give up after this long without progress")
 	return cmd
 }

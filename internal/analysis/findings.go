@@ -70,6 +70,7 @@ var rules = []func(*inquiry){
 	findSlowRequests,
 	eachSubject(findLowOccupancy),
 	eachSubject(findSlowMath),
+	findHang,
 }
 
 func eachSubject(rule func(*inquiry, *subject)) func(*inquiry) {
@@ -88,6 +89,7 @@ const minStake = int64(time.Millisecond)
 type inquiry struct {
 	parts    []*part
 	sites    *siteFinder
+	silences *silences
 	origin   int64
 	findings []Finding
 	blamed   map[blame]bool
@@ -103,7 +105,7 @@ type blame struct {
 // Findings returns what looks wrong so far: at most one finding of each kind, from the costliest.
 // Until a run has ended well, it passes over whatever may be the program's set-up.
 func (w *Watch) Findings() []Finding {
-	q := &inquiry{parts: w.parts(), sites: &w.sites, origin: w.origin}
+	q := &inquiry{parts: w.parts(), sites: &w.sites, silences: &w.silences, origin: w.origin}
 	for _, rule := range rules {
 		rule(q)
 	}

@@ -24,6 +24,7 @@ type Result struct {
 	Stalls   []stats.Row     `json:"stalls"`
 	Gaps     []Gap           `json:"gaps"`
 	Failures []stats.Failure `json:"failures"`
+	Silences []Silence       `json:"silences,omitempty"`
 	Code
 
 	// Start is when the earliest run began, since 1970. Other times are counted from then.
@@ -93,6 +94,7 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Devices: []Device{}, Gaps: []Gap{}, Code: codeOf(&a.tables, 0),
 	}
 	r.Kinds = stats.Kinds(r.Kernels, 0)
+	r.Silences = a.watch.silences.result(r.Start)
 	r.Findings = append([]Finding{}, a.watch.Findings()...)
 	if len(r.Findings) == 0 {
 		r.Bound = a.watch.Bound()

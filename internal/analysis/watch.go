@@ -22,6 +22,7 @@ type Watch struct {
 	latest    *watched
 	names     rangeNames
 	sites     siteFinder
+	silences  silences
 	series    int // how many there are in all processes
 }
 

@@ -26,6 +26,7 @@ const (
 	Report Command = "status"
 	Pause  Command = "pause"
 	Resume Command = "resume"
+	Dump   Command = "dump"
 )
 
 func pidNamespace() uint64 {

@@ -40,7 +40,7 @@ func (c Command) Parse() (Command, Limit, error) {
 			l.Steps, _ = strconv.ParseUint(words[i+1], 10, 64)
 		}
 	}
-	if c != Report && c != Pause && c != Resume.With(l) {
+	if c != Report && c != Pause && c != Dump && c != Resume.With(l) {
 		return "", Limit{}, fmt.Errorf("it does not know the command %q; use the gpuspan that started it", c)
 	}
 	return Command(words[0]), l, nil

@@ -21,7 +21,7 @@ func TestLimitTravelsInTheCommandsText(t *testing.T) {
 }
 
 func TestCommandWithAnUnknownPartIsRefusedWhole(t *testing.T) {
-	for _, c := range []Command{"", "dump", "pause --for 1s", "resume --for", "resume --for soon", "resume --for -1s", "resume --steps 0", "resume --for 1s --until 5"} {
+	for _, c := range []Command{"", "restart", "dump --for 1s", "pause --for 1s", "resume --for", "resume --for soon", "resume --for -1s", "resume --steps 0", "resume --for 1s --until 5"} {
 		_, _, err := c.Parse()
 		if err == nil {
 			t.Errorf("%q was accepted", c)

@@ -20,6 +20,7 @@ type Status struct {
 	Paused    bool            `json:"paused"`
 	Collector string          `json:"collector,omitempty"`
 	Recording string          `json:"recording,omitempty"`
+	Dump      string          `json:"dump,omitempty"` // the file that a Dump has saved
 	Events    uint64          `json:"events"`
 	Lost      uint64          `json:"lost"`
 	Spans     uint64          `json:"spans_sent"`

@@ -53,6 +53,7 @@ func (p *process) call(t *thread, e *event.Call) {
 		return
 	}
 	p.capture.Called(correlation, e.Time)
+	p.watchdog.called(t, e)
 	code := p.attribute(t, e)
 	if code.stack != e.Stack || code.byChance != e.ByChance {
 		p.attributed = *e
@@ -90,6 +91,7 @@ func (p *process) call(t *thread, e *event.Call) {
 
 func (p *process) returned(t *thread, e *event.Return) {
 	if t.inCall() && uint32(t.call.correlation) == e.Correlation {
+		p.watchdog.returned(t, e)
 		p.endCall(t, e, false)
 	}
 }

@@ -22,12 +22,17 @@ type Config struct {
 	// HelperThreads are patterns, as for [path.Match], for the names of further threads that work
 	// for another thread, as PyTorch's autograd threads do.
 	HelperThreads []string
+	// HangAfter is how long a process may make no progress. By default it is as the run's [job.Start] says.
+	HangAfter time.Duration
 }
 
 // Check returns an error if c cannot be used.
 func (c Config) Check() error {
 	if c.MaxTraceDuration < 0 {
 		return errors.New("the longest trace duration must be positive, such as 5s")
+	}
+	if c.HangAfter < 0 {
+		return errors.New("the time after which a process hangs must be positive, such as 2m")
 	}
 	for _, pattern := range c.HelperThreads {
 		if _, err := path.Match(pattern, ""); err != nil {

@@ -23,6 +23,8 @@ type Correlator struct {
 	Observer model.Observer
 	// Steps, if it is set before the first event, hears of each step, and of the time between steps.
 	Steps model.StepObserver
+	// Silences, if it is set before the first event, hears of each long time in which a process makes no progress.
+	Silences model.SilenceObserver
 
 	config   Config
 	emit     func(*model.Trace) model.Receipt
@@ -36,6 +38,9 @@ type Correlator struct {
 	gpus    model.GPUs
 	epoch   int64
 	now     int64
+
+	suspended     bool  // the whole job is stopped, as by Ctrl-Z
+	endedProgress int64 // the latest progress of any process that has ended
 
 	processes map[uint32]*process
 	latest    *process   // the process of the previous event
@@ -83,9 +88,11 @@ func (c *Correlator) Handle(ev event.Event) {
 		for _, p := range c.running() {
 			p.interrupt()
 		}
+	case *job.Stop:
+		c.stop(e)
 	case *event.Clock:
 		c.epoch = e.Unix - e.Time
-	case *event.Notice:
+	case *event.Notice, *job.Saved:
 	case *event.Reading:
 		c.gpus.AddReading(e)
 	case *event.Counters:
@@ -183,6 +190,7 @@ func (c *Correlator) startProcess(e *event.ProcessStart) {
 // in the command's exit status.
 func (c *Correlator) endProcess(p *process, at int64) {
 	p.end(at)
+	c.endedProgress = max(c.endedProgress, p.watchdog.progress)
 	delete(c.processes, p.number)
 	c.latest = nil
 	if !p.shortages.anyOpen() || p.detached {

@@ -18,6 +18,7 @@ func (p *process) mark(t *thread, e *event.Mark) {
 		return
 	}
 	p.Ledger.Marks++
+	p.watchdog.moved(t, e.Time)
 	p.hasLinks = p.hasLinks || links
 	if !links {
 		m.Name = p.run.names.label(e.Domain, e.Message).Name

@@ -26,7 +26,8 @@ type process struct {
 	now      int64
 	detached bool // tracing has ended, but the process runs on
 
-	capture policy.Capture
+	capture  policy.Capture
+	watchdog watchdog
 
 	// These parts decide where something goes.
 	threads  threads
@@ -91,6 +92,7 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	// CUPTI's records come in any order between watermarks, so they must not move time on.
 	switch e := ev.(type) {
 	case *event.Work:
+		p.watchdog.ran(e)
 		p.ran(e)
 		return
 	case *event.Compile:
@@ -126,10 +128,13 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 		p.changeGraph(p.thread(h), e)
 	case *job.LiveGraph:
 		p.restoreGraph(e)
+	case *job.Pace:
+		p.restorePace(e)
 	case *job.GraphSample:
 		p.restoreSample(e)
 	case *event.Watermark:
 		p.advance(e.GPU)
+		p.watch()
 	case *event.Detach:
 		p.detached = true
 		p.shares.Lost(p.now) // requests go on unseen
@@ -148,6 +153,7 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	case *event.Device:
 		p.SetDevice(e)
 	case *event.Loss:
+		p.watchdog.lost(e)
 		p.lose(e)
 	}
 }
@@ -216,6 +222,7 @@ func (p *process) closeEverything(died bool) {
 // interrupt handles a hole in the stream. It ends every range, because one that was left open might adopt
 // all that follows.
 func (p *process) interrupt() {
+	p.endSilence(p.now, false)
 	p.closeEverything(false)
 	p.launches.SettleAll(ledger.NotRecorded)
 	p.shortages.decideAll(false)
@@ -231,6 +238,7 @@ func (p *process) interrupt() {
 // end seals the last trees. They are released when the process is concluded.
 func (p *process) end(at int64) {
 	p.now = max(p.now, at)
+	p.endSilence(p.now, false)
 	p.LastSample = p.threads.lastSample()
 	p.closeEverything(!p.detached)
 	p.launches.SettleAll(ledger.NeverReported)

@@ -23,6 +23,7 @@ func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *eve
 	if !given && !proxy && p.run.filter.drops(a.Domain, label.Name) {
 		p.Ledger.Ranges++
 		p.Ledger.Filtered++
+		p.watchdog.moved(t, at)
 		return nil
 	}
 	if p.open.tooMany() {
@@ -63,6 +64,7 @@ func (p *process) begin(t *thread, kind model.Kind, key uint64, at int64, a *eve
 	}
 	p.attributeRange(r)
 	p.noteRangeStart(r)
+	p.watchdog.rangeBegan(r)
 	p.open.add(r)
 	p.enterThread(r)
 	return r
@@ -218,6 +220,7 @@ func (p *process) close(r *rangeNode, at int64, unfinished bool) {
 	}
 	r.End, r.Unfinished, r.isOpen = max(at, r.Start), unfinished, false
 	p.noteRangeEnd(r)
+	p.watchRangeEnd(r)
 	if r.Given {
 		p.given.remove(r)
 	}

@@ -5,9 +5,10 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-const outOfMemory = "CUDA_ERROR_OUT_OF_MEMORY"
+const outOfMemory = naming.OutOfMemory
 
 // A shortage is a run of calls on one thread that found no GPU memory. Programs often recover, as
 // PyTorch does by emptying its cache, so traces wait to see whether this one does. It has recovered

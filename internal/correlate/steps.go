@@ -188,5 +188,6 @@ func (p *process) stepped(s *model.Stretch) {
 	}
 	if s.Loop != nil {
 		p.finished.add(s)
+		p.watchdog.addStep(s)
 	}
 }

@@ -24,10 +24,11 @@ type thread struct {
 	activeSince uint64      // the order of the range that last made open not empty
 	openAtGap   uint64      // the order of the process's latest range when the thread last lost events
 
-	call    currentCall
-	overlap threadOverlap
-	callers callers
-	role    threadRole
+	call     currentCall
+	overlap  threadOverlap
+	callers  callers
+	role     threadRole
+	progress threadProgress
 
 	operators operatorRanges
 	forward   forwardThread
@@ -117,6 +118,7 @@ func (p *process) endThread(h *event.Header) {
 	p.abortCall(t, h.Time)
 	p.closeAll(t.stacks.ranges(), h.Time, true)
 	t.ended = true
+	p.watchdog.endThread(t)
 	p.helpers.updateCandidate(t)
 	delete(p.threads.byID, h.Thread)
 	p.threads.latest = nil

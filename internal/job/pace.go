@@ -24,3 +24,11 @@ type RepeatedRange struct {
 	Pattern string
 	Usual   int64 // its usual duration
 }
+
+// Saved says that the flight recorder has saved its ring for the trouble that a span reports. It comes directly before
+// the event that finishes that span, so that a replay names the file too.
+type Saved struct {
+	event.Header
+	Span uint64
+	Path string
+}

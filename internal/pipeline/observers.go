@@ -62,3 +62,20 @@ func (all stepObservers) Stepped(p *model.Process, s *model.Stretch) {
 		o.Stepped(p, s)
 	}
 }
+
+type silenceObservers []model.SilenceObserver
+
+func silenceObserversOf(subscribers []Subscriber) (all silenceObservers) {
+	for _, s := range subscribers {
+		if o, ok := s.(model.SilenceObserver); ok {
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (all silenceObservers) Silenced(s *model.Silence) {
+	for _, o := range all {
+		o.Silenced(s)
+	}
+}

@@ -15,7 +15,7 @@ import (
 )
 
 // A Subscriber takes every finished trace, sampled or not, except those of requests' shares. If it is also a
-// [model.Observer], a [model.StepObserver], a [model.DeviceObserver], a [HoleObserver] or a [DateObserver], it gets those calls too.
+// [model.Observer], a [model.StepObserver], a [model.SilenceObserver], a [model.DeviceObserver], a [HoleObserver] or a [DateObserver], it gets those calls too.
 type Subscriber interface {
 	Add(*model.Trace)
 }
@@ -60,6 +60,7 @@ func New(c Config) *Pipeline {
 	p.Correlator = correlate.New(c.Traces, c.Sampler, p.publish, c.Warn)
 	p.Correlator.Observer = observerOf(c.Subscribers)
 	p.Correlator.Steps = stepObserversOf(c.Subscribers)
+	p.Correlator.Silences = silenceObserversOf(c.Subscribers)
 	return p
 }
 

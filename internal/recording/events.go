@@ -20,6 +20,7 @@ var types = [...]event.Event{
 	32: &job.Stop{}, &job.Pace{},
 	34: &event.Reading{}, &event.Counters{},
 	36: &event.Memory{}, &job.LiveMemory{},
+	38: &job.Saved{},
 }
 
 // For firstSizedTag and later tags, everything after the event's header is a sized part.
@@ -163,6 +164,11 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.sized(func() { c.sample(e) })
 	case *job.Stop:
 		c.sized(func() { c.flags(&e.Stopped) })
+	case *job.Saved:
+		c.sized(func() {
+			number(c, &e.Span)
+			c.text(&e.Path)
+		})
 	case *job.Pace:
 		c.sized(func() { c.pace(e) })
 	case *event.Reading:

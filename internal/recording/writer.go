@@ -113,16 +113,37 @@ func (w *Writer) begin(file *os.File) {
 // empty if the recording no longer exists.
 func (w *Writer) Path() string { return w.name }
 
+// AbsolutePath is like Path, for a reader in another working folder.
+func (w *Writer) AbsolutePath() string { return w.path }
+
+// Flush writes the events that are in memory.
+func (w *Writer) Flush() {
+	if w.file != nil {
+		w.flush()
+	}
+}
+
 // Shortfall describes what is missing from the recording, and why. It is empty if the recording is whole.
 func (w *Writer) Shortfall() string { return w.shortfall }
 
 // Write adds an event, which may stay in memory for a second of the stream's time.
 func (w *Writer) Write(e event.Event) {
+	w.Prepare(e)
+	w.Append(e)
+}
+
+// Prepare and Append are the halves of Write. Restate is called only in Prepare, so its provider may take
+// the event between them. Events that are appended meanwhile come first in the recording.
+func (w *Writer) Prepare(e event.Event) {
+	if w.rotationDue && w.file != nil {
+		w.rotateBefore(e)
+	}
+}
+
+// Append is the second half of Write. See [Writer.Prepare].
+func (w *Writer) Append(e event.Event) {
 	if w.file == nil {
 		return
-	}
-	if w.rotationDue {
-		w.rotateBefore(e)
 	}
 	w.encoder.add(e)
 	if w.limit.Bytes != noLimit {

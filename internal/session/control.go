@@ -18,6 +18,9 @@ func (s *Session) answer(ctx context.Context, command control.Command) (status c
 	if err != nil {
 		return control.Status{Error: err.Error()}
 	}
+	if command == control.Dump {
+		return s.dump(ctx)
+	}
 	err = s.listener.Do(ctx, func() {
 		if command != control.Report {
 			s.setPaused(command == control.Pause, limit)

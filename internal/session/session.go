@@ -59,6 +59,7 @@ type Config struct {
 	ExitTimeout               time.Duration
 	MaxOverhead               float64 // percent; none unless positive
 	SpoolSize                 int64   // none unless positive
+	RingSize                  int64   // of the flight recorder; none unless positive
 }
 
 // A Session traces one command. Call Environ and start the command, then Begin and Finish;
@@ -74,6 +75,7 @@ type Session struct {
 	spool        string
 	budget       *policy.Budget
 	paused       bool
+	stops        stopWatcher
 	seeksTensors bool // no process has answered --tensors yet
 	seeksTorch   bool // no process has answered --operators yet
 	stopControl  func()
@@ -149,11 +151,16 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	if err != nil {
 		s.stages.log.warn("%v", err)
 	}
+	s.start.HangAfter = int64(c.Traces.HangAfter)
+	if err := s.startFlightRecorder(); err != nil {
+		return nil, err
+	}
 	if err := s.record(); err != nil {
 		return nil, err
 	}
 	if s.recorder != nil {
 		s.recorder.Restate = s.stages.Correlator.Restate
+		s.stages.files.record = s.recorder.Append
 	}
 	if s.stopControl, err = control.Serve(c.PID, s.answer); err != nil {
 		s.stages.log.warn("gpuspan ctl will not reach this job: %v", err)
@@ -231,13 +238,20 @@ func (s *Session) Begin(pid int) {
 }
 
 func (s *Session) handle(e event.Event) {
+	if w, ok := e.(*event.Watermark); ok {
+		s.watchStops(w.Time)
+	}
 	if s.devices != nil {
 		s.devices.Handle(e)
 	}
+	s.stages.flight.note(e)
 	if s.recorder != nil {
-		s.recorder.Write(e)
+		s.recorder.Prepare(e)
 	}
 	s.stages.Handle(e)
+	if s.recorder != nil {
+		s.recorder.Append(e)
+	}
 	if s.config.MaxOverhead > 0 {
 		s.budget.Handle(e)
 	}
@@ -302,5 +316,6 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *text
 		}
 	})
 	defer release()
+	defer s.stages.flight.wait(ctx)
 	return s.stages.close(ctx)
 }

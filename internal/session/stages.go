@@ -50,6 +50,8 @@ type stages struct {
 	watch              *analysis.Watch
 	announcer          *announcer
 	limiter            limiter
+	flight             *flightRecorder // nil if there is none
+	files              savedFiles
 	summary            text.Summary
 	unsent, sampledOut uint64
 }
@@ -67,7 +69,7 @@ func newStages(ctx context.Context, c ExportConfig, live bool, log *logger, opti
 	p.announcer = newAnnouncer(p.watch.Findings)
 	p.Pipeline = pipeline.New(pipeline.Config{
 		Traces: c.Traces, Sampler: sampler, Warn: func(warning string) { log.warn("%s", warning) },
-		Subscribers: []pipeline.Subscriber{&p.totals, p.watch, metering{p}, &p.limiter}, Export: p.export, Handled: p.handled,
+		Subscribers: []pipeline.Subscriber{&p.totals, p.watch, metering{p}, &p.limiter, alarm{p}}, Export: p.export, Handled: p.handled,
 	})
 	p.summary = text.Summary{Run: &p.Run, Totals: &p.totals, Quiet: c.Quiet}
 	if strings.EqualFold(c.Endpoint, "none") {
@@ -98,6 +100,8 @@ func (p *stages) abort() {
 func (p *stages) handled(ev event.Event) {
 	// Only some events matter here.
 	switch e := ev.(type) {
+	case *job.Saved:
+		p.files.expect(e)
 	case *event.Loss:
 		p.log.warn("some events are being lost; the summary will say how many, and why")
 	case *event.Watermark:
@@ -130,6 +134,7 @@ func (m metering) Measured(_ *model.Process, ev event.Event) {
 }
 
 func (p *stages) export(t *model.Trace) model.Receipt {
+	p.builder.Recording = p.fileOf(t.Root.ID, p.flight.fileFor(t, p.Correlator.Command()))
 	switch {
 	case !t.Sampled:
 		p.sampledOut += t.Root.Events()

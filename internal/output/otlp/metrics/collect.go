@@ -53,6 +53,7 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 	m.ranges.collect(c, "gpuspan.range.duration", "NVTX ranges' times on the host.")
 	m.stalls.collect(c, "gpuspan.stall.duration", "Times for which a thread waited for the GPU, for memory, or for code to be loaded.")
 	m.collectSteps(c)
+	m.collectSilences(c)
 	m.collectFindings(c, s.Findings)
 
 	busy := counter[float64]{m: m, c: c, name: "gpuspan.gpu.busy", scale: 1e9}

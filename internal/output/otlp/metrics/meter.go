@@ -29,6 +29,7 @@ type Meter struct {
 	steps    histograms[loopKey]
 	idle     map[phaseKey]*[model.Untraced]int64
 	found    map[findingKey]bool // in any collection so far
+	silences silences
 	copied   map[copyKey]int64
 	gpus     map[string]*gpuReadings // by UUID
 	patterns naming.Patterns

@@ -22,6 +22,8 @@ const foldPrefix = "folded: "
 type Builder struct {
 	// SingleService keeps GPU work in the program's own service.
 	SingleService bool
+	// Recording, if set, is named by the next span that is made, and then cleared.
+	Recording string
 
 	processes  memo.Table[*model.Process, *process]
 	work       memo.Table[workKey, exporter.Attributes]
@@ -105,6 +107,7 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 	b.events(s, n)
 	addFindings(s, b.findings)
 	b.findings = nil
+	s.Attributes, b.Recording = optional(s.Attributes, recordingKey, b.Recording), ""
 	s.Attributes = totals(s.Attributes, n)
 	return s
 }
