@@ -80,6 +80,7 @@ func (p *process) call(t *thread, e *event.Call) {
 	}
 	t.call.launch = p.launches.Launch(t.ids.next(), &t.Thread, e)
 	t.call.launch.Forward = code.forward
+	p.noteCollective(t.call.launch, e)
 	if code.awaits {
 		p.backwardCallers.await(t.call.launch)
 	}
@@ -132,6 +133,7 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 		p.launches.Return(l, e, unfinished)
 		if c.node.Valid() {
 			p.graphs.SetParamSizes(c.node, e.ParamSizes)
+			p.captureCollective(l, c.node)
 		}
 		if !standsAlone && l.Stall == 0 {
 			l.Stall = kind

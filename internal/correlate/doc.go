@@ -14,6 +14,7 @@
 //
 // attribution.go names the code behind what PyTorch's backward pass and JAX's compiled functions launch.
 // links.go and batches.go, with package shares, give each request its share of its batches' GPU time.
+// collectives.go, with the package of that name, ties NCCL's calls to their kernels.
 //
 // The nodes in tree.go are shared by all files. All other state belongs to a part: either a package, such
 // as launches and graphs, or a type whose fields only its own file touches. A test enforces that.

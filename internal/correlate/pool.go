@@ -91,8 +91,11 @@ func (p *pool) freeRange(r *rangeNode) {
 }
 
 func (p *pool) freeTrace(t *traceNode) {
-	links, containers, within, gaps := emptied(t.Links), emptied(t.Containers), emptied(t.within), emptied(t.step.Gaps)
+	links, containers, within, step := emptied(t.Links), emptied(t.Containers), emptied(t.within), t.step
+	if step != nil {
+		*step = model.Stretch{Gaps: emptied(step.Gaps)}
+	}
 	*t = traceNode{}
-	t.Links, t.Containers, t.within, t.step.Gaps = links, containers, within, gaps
+	t.Links, t.Containers, t.within, t.step = links, containers, within, step
 	give(&p.traces, t)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/collectives"
 	"github.com/gpuspan/gpuspan/internal/correlate/graphs"
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
 	"github.com/gpuspan/gpuspan/internal/correlate/shares"
@@ -49,6 +50,8 @@ type process struct {
 	backlog   backlog
 	shortages shortages
 
+	collectives *collectives.Table
+
 	// These find the steps.
 	steps    *steps.Tracker
 	feed     stepFeed
@@ -82,6 +85,7 @@ func newProcess(c *Correlator, e *event.ProcessStart) *process {
 	p.launches = launches.NewTable(&c.calls, &p.Ledger)
 	p.graphs = graphs.NewTable(p.warnOfTooManyGraphs)
 	p.profiles = graphs.NewProfiles(p.seed)
+	p.collectives = collectives.NewTable(p.Process)
 	p.steps, p.finished = steps.NewTracker(&c.kinds, p.stepped), newFinishedSteps()
 	p.shares = shares.NewTable(e.Time, p.emitShare, p.warnOfTooManyRequests)
 	p.roots = newRoots(p.Process, p.seed)
@@ -105,8 +109,14 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	p.now = max(p.now, h.Time)
 	switch e := ev.(type) {
 	case *event.Push:
+		if e.Domain == collectives.Domain {
+			p.collectives.Push(e)
+		}
 		p.begin(p.thread(h), model.Pushed, uint64(e.Depth), e.Time, &e.Annotation, &e.Context, e.Stack, false)
 	case *event.Pop:
+		if e.Domain == collectives.Domain {
+			p.collectives.Pop(e)
+		}
 		p.pop(p.thread(h), e)
 	case *event.RangeStart:
 		p.startRange(p.thread(h), e)
@@ -143,6 +153,7 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 	case *event.DomainEnd:
 		p.endDomain(e)
 	case *event.Gap:
+		p.collectives.Interrupted()
 		p.gap(p.thread(h), e)
 	case *event.ThreadStart:
 		p.startThread(e)
@@ -228,6 +239,7 @@ func (p *process) interrupt() {
 	p.shortages.decideAll(false)
 	p.steps.Hole(p.now)
 	p.profiles.Reset()
+	p.collectives.Interrupted()
 	p.shares.Lost(p.now)
 	// The end of a pause may have been in the hole.
 	p.switched(&event.Switch{On: true})

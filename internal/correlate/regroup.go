@@ -55,7 +55,7 @@ func (f *finishedSteps) add(s *model.Stretch) {
 		from := len(f.gaps)
 		f.steps, f.gaps = append(f.steps, finishedStep{Stretch: *s}), append(f.gaps, s.Gaps...)
 		kept := &f.steps[len(f.steps)-1]
-		kept.Gaps, kept.Places, kept.Spells, kept.Copiers = f.gaps[from:], nil, nil, nil
+		kept.Gaps, kept.Places, kept.Spells, kept.Copiers, kept.Exchanges = f.gaps[from:], nil, nil, nil, nil
 	}
 }
 
@@ -188,10 +188,13 @@ func (p *process) beginStepTrace(s *finishedStep, owner *windowOwner) *traceNode
 	root, t := p.run.pool.newRange(), p.run.pool.newTrace()
 	root.ID, root.Kind, root.Name = p.seed.Derive(uint64(s.Loop.Number), s.Index, math.MaxUint64), model.StepRoot, "step"
 	root.Start, root.End = s.Start, s.End
+	if t.step == nil {
+		t.step = new(model.Stretch)
+	}
 	spare := t.step.Gaps[:0]
-	t.root, t.owner, t.sealed, t.step = root, owner, p.now, s.Stretch
+	t.root, t.owner, t.sealed, *t.step = root, owner, p.now, s.Stretch
 	t.step.Gaps = slices.Insert(spare, 0, s.Gaps...)
-	t.Step, s.trace = &t.step, t
+	t.Step, s.trace = t.step, t
 	t.enclose()
 	return t
 }

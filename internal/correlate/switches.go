@@ -20,6 +20,10 @@ func (p *process) switched(e *event.Switch) {
 	off := p.capture.Off()
 	if off {
 		p.open.flagAll(p.capture.Paused())
+		p.collectives.LaunchesMissed()
+	}
+	if p.capture.Paused() {
+		p.collectives.Interrupted()
 	}
 	p.backwardCallers.forget(p)
 	p.shares.Switched(p.now, off, p.capture.Paused())

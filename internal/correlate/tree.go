@@ -63,6 +63,6 @@ type traceNode struct {
 	totals    *totals      // its own, if root is a container
 	shortages []undecidedMark
 	load      load
-	step      model.Stretch // backs Trace.Step
+	step      *model.Stretch // backs Trace.Step; nil until the node is first used for a step
 	stepRange *rangeNode
 }

@@ -98,6 +98,7 @@ func (p *process) addWork(c *launches.Call, e *event.Work) *model.Work {
 	case e.Graph != 0 && e.Op != event.OpGraph:
 		p.profiles.AddNode(e, w, c.Time)
 	}
+	p.collectiveRan(c, w)
 	p.capture.Ran(c.Time, e.End-e.Start)
 	if p.run.Observer != nil {
 		p.run.Observer.Ran(p.Process, &c.Launch, w)

@@ -29,6 +29,9 @@ type Launch struct {
 	// Forward is set for a launch of a backward pass whose forward call is known. It is the name of that
 	// call's operator. Stack is then that call's stack too.
 	Forward string
+
+	Collective *Collective // that the kernel carries out, if it is NCCL's; see CollectiveOf
+	Replay     uint64      // which launch of its graph this is, from 1; 0 if that is unknown, or the process has no NCCL
 }
 
 // StackOf returns the code behind w, which is among l.Work. For a graph's node, that is the code that captured it.

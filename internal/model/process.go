@@ -26,6 +26,8 @@ type Process struct {
 	UsedDevices uint64        // has a bit for each of the first 64 devices that has run its work
 	// LastSample says where the thread that last used CUDA went then. It is set when the process ends, if there is one.
 	LastSample event.Sample
+	// Communicators lists those that the process has made or used so far, in that order.
+	Communicators []*Communicator
 	Names
 }
 

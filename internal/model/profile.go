@@ -20,6 +20,8 @@ type GraphProfile struct {
 	// Series is the same in the successive profiles of one graph, and differs between graphs and between processes.
 	Series uint64
 	Nodes  []ProfileNode
+	// Collectives has those of the Nodes that communicate.
+	Collectives []*ProfileNode
 	GraphTimes
 
 	leeway                                 float64 // how much shorter than Busy a replay can be before a node's time would be negative
@@ -67,6 +69,7 @@ func NewGraphProfile(series uint64, nodes []ProfileNode, times GraphTimes) *Grap
 		switch {
 		case n.Work.IsCollective():
 			p.collectives.add(n)
+			p.Collectives = append(p.Collectives, n)
 		case n.Work.Op == event.OpKernel:
 			p.kernels.add(n)
 		case n.Work.WorthPinning():
@@ -132,6 +135,7 @@ func (p *GraphProfile) AddUsage(u *Usage, ns int64) {
 	r := p.Replay(ns)
 	u.Whole++
 	u.BetweenNodes += max(ns, 0) - int64(p.BusyIn(ns))
+	u.Exposed += int64(p.Communicating * p.BusyIn(ns))
 	u.Kernels.Add(p.kernels.in(r))
 	u.Collectives.Add(p.collectives.in(r))
 	u.Copies.Add(p.copies.in(r))

@@ -35,6 +35,9 @@ type Stretch struct {
 	Spells   []Spell // says when the places of its gaps of [MinGap] or more were, in time order; of too many, the first
 	Copiers  []Place // divides the time of Usage.Pageable by the code behind it, as far as that is known
 	Serving  bool    // most of its launches were made for requests, which are never taken for steps
+
+	Exchanges []Exchange // the collectives that it launched, in order
+	Job       JobStep
 }
 
 // Duration returns the length of s, which equals its busy time plus its idle time of every cause.
@@ -68,6 +71,8 @@ type Usage struct {
 	BetweenNodes int64
 	// Sampling is the most of Idle[IdleLaunch] that can be due to timing a few replays by node, if graphs are sampled.
 	Sampling int64
+	// Exposed is the part of Busy in which nothing but collectives ran: the communication that other work did not hide.
+	Exposed int64
 
 	// Each of these sums up the durations of operations, which may overlap.
 	Kernels     Amount // without the collectives; a whole graph without a profile is one kernel
@@ -106,6 +111,7 @@ func (u *Usage) Add(other *Usage) {
 	u.Late += other.Late
 	u.BetweenNodes += other.BetweenNodes
 	u.Sampling += other.Sampling
+	u.Exposed += other.Exposed
 	u.Kernels.Add(other.Kernels)
 	u.Collectives.Add(other.Collectives)
 	u.Copies.Add(other.Copies)

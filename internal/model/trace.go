@@ -23,7 +23,7 @@ type Trace struct {
 
 	// Step is set if Root is a StepRoot. StepRange is then the child of Root that is the program's own range
 	// for the step, if it has one. That range stands for the step: the trace's ids and Sequence are its own.
-	// Step has no Places, Spells or Copiers.
+	// Step has no Places, Spells, Copiers or Exchanges.
 	Step      *Stretch
 	StepRange *Range
 

@@ -68,6 +68,7 @@ type Node struct {
 	Range      *CapturedRange // the innermost range that the node was made in, if any
 	ParamSizes []uint32
 	Stack      *event.Stack // of the call that made the node, if one was taken
+	Collective *Collective  // that the node carries out, if it is NCCL's kernel
 }
 
 // A CapturedRange is a range that was opened while a graph was being built. It changes only if the

@@ -88,6 +88,7 @@ func (f *Filter) Stepped(from *model.Process, s *model.Stretch) {
 	p.held = append(p.held, *s)
 	held := &p.held[len(p.held)-1]
 	held.Gaps, held.Places, held.Spells, held.Copiers = slices.Clone(s.Gaps), slices.Clone(s.Places), slices.Clone(s.Spells), slices.Clone(s.Copiers)
+	held.Exchanges = slices.Clone(s.Exchanges)
 	f.release(p, p.untraced.earliest())
 }
 
@@ -193,6 +194,7 @@ func (p *process) narrow(s *model.Stretch, c *contents, byRange bool) bool {
 	}
 	narrowPlaces(s, &u, scope)
 	u.Late = int64(float64(s.Late) * min(float64(u.Idle[model.IdleLaunch])/float64(max(s.Idle[model.IdleLaunch], 1)), 1))
+	u.Exposed, s.Exchanges = min(u.Collectives.Time, max(u.Busy-u.Kernels.Time-u.Copies.Time, 0)), nil
 	s.Usage, s.Gaps, s.Start, s.End = u, gaps, span.Start, span.Start+stats.Length(&u)
 	return s.Duration() > 0 || c.begins && s.Loop != nil
 }

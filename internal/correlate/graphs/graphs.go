@@ -6,6 +6,7 @@
 package graphs
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -130,14 +131,22 @@ func (t *Table) AddNode(e *event.Graph, in Range, stack *event.Stack) Added {
 // SetParamSizes records the sizes of a kernel's parameters, which are known when the call that made its
 // node returns. It does nothing if a is not valid.
 func (t *Table) SetParamSizes(a Added, sizes []uint32) {
-	if !a.Valid() || sizes == nil {
-		return
+	if a.Valid() && sizes != nil {
+		t.nodeOf(a).ParamSizes = sizes
 	}
-	if a.node == nil {
-		a.node = newNode(nil, a.graph.count)
-		t.keep(a.graph, a.id, a.node)
+}
+
+// SetCollective records what a valid node of NCCL's kernel carries out.
+func (t *Table) SetCollective(a Added, c *model.Collective) { t.nodeOf(a).Collective = c }
+
+// nodeOf returns what is known of a valid node, and makes room for that if nothing is known yet.
+func (t *Table) nodeOf(a Added) *node {
+	n := cmp.Or(a.node, t.nodes[a.id].node)
+	if n == nil {
+		n = newNode(nil, a.graph.count)
+		t.keep(a.graph, a.id, n)
 	}
-	a.node.ParamSizes = sizes
+	return n
 }
 
 func (t *Table) keep(g *graph, id uint64, n *node) {
@@ -243,7 +252,7 @@ func (t *Table) Node(id uint64, launched int64) *model.Node {
 		n = n.earlier
 	}
 	if launched < n.since {
-		return &model.Node{Range: n.Range, ParamSizes: n.ParamSizes}
+		return &model.Node{Range: n.Range, ParamSizes: n.ParamSizes, Collective: n.Collective}
 	}
 	return &n.Node
 }

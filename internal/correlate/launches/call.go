@@ -35,6 +35,8 @@ type Call struct {
 	Late any
 	// Ticket is for the caller, which notes here which batch the call's work counts towards.
 	Ticket shares.Ticket
+	// ReplayTicket is for the caller, which notes here what it needs to set Replay.
+	ReplayTicket uint64
 
 	symbol string // the kernel's, or that of a graph's first untimed node
 	graph  uint64 // as in [event.Call]

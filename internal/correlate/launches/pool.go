@@ -34,6 +34,7 @@ func (p *Pool) StandIn(id model.SpanID, start int64, late *Call) *Call {
 	if late != nil {
 		c.Time, c.Thread, c.KernelParamSizes = late.Time, late.Thread, late.KernelParamSizes
 		c.Stack, c.ByChance, c.Forward = late.Stack, late.ByChance, late.Forward
+		c.Collective, c.Replay, c.ReplayTicket, c.graph = late.Collective, late.Replay, late.ReplayTicket, late.graph
 	}
 	return c
 }
@@ -43,6 +44,7 @@ func (p *Pool) OutcomeStandIn(late *Call) *Call {
 	c := p.get(excused)
 	c.Call = model.Call{ID: late.ID.Derive(0, 0), Time: late.Time, Returned: late.Returned, Thread: late.Thread, Stack: late.Stack, Op: late.Op}
 	c.Stream, c.symbol, c.launches = late.Stream, late.symbol, true
+	c.Collective = late.Collective
 	return c
 }
 

@@ -36,6 +36,7 @@ type timeline struct {
 	lastEnd    int64       // of all operations
 
 	busyUntil int64 // when the work that has been taken ends
+	ownUntil  int64 // likewise, without the collectives
 	// These describe the gap that begins then, once it is known.
 	gapCause model.Cause
 	gapLate  bool
@@ -148,6 +149,7 @@ func (l *timeline) finish(horizon, patience int64, emit func(*model.Stretch)) {
 // fill sums up the time of s, and returns how many of the operations start in it.
 func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 	s.Busy = max(min(l.busyUntil, s.End)-s.Start, 0)
+	notExposed := max(min(l.ownUntil, s.End)-s.Start, 0)
 	for ; n < len(operations); n++ {
 		o := &operations[n]
 		if o.start > l.busyUntil && l.busyUntil < s.End {
@@ -158,6 +160,10 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 		}
 		s.Busy += max(min(o.end, s.End)-max(o.start, l.busyUntil, s.Start), 0)
 		l.busyUntil, l.gapKnown = max(l.busyUntil, o.end), false
+		if o.kind.class != classCollective {
+			notExposed += max(min(o.end, s.End)-max(o.start, l.ownUntil, s.Start), 0)
+			l.ownUntil = max(l.ownUntil, o.end)
+		}
 		own := model.Amount{Count: 1, Time: o.end - o.start}
 		switch {
 		case o.profile != nil:
@@ -175,6 +181,7 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 			s.Copies.Add(own)
 		}
 	}
+	s.Exposed = min(s.Exposed+s.Busy-notExposed, s.Busy) // whole replays have added their part
 	l.host.passTo(s.End, s)
 	s.WaitedIn = l.host.endStretch(s)
 	return n
