@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "nvtx.h"
 
+#include "nccl.h"
 #include "nvtx_forward.h"
 #include "payload.h"
 #include "stacks.h"
@@ -46,6 +47,8 @@ static __attribute__((noinline)) bool write_with_payloads(struct gs_thread *t,
                                                           enum gs_loss loss) {
   char wide[GS_MAX_MESSAGE];
   struct gs_payloads tail;
+  if (a.head.kind == GS_PUSH)
+    gs_number_nccl_call(&a, domain, &from);
   gs_copy_payloads(&tail, domain, (const void *)(uintptr_t)from.payload, (uint32_t)from.reserved);
   a.head.flags |= GS_HAS_PAYLOADS | (tail.cut ? GS_CUT : 0);
   struct gs_text text = from.message_type == GS_NVTX_WIDE
@@ -156,7 +159,7 @@ INLINE int push(gs_handle domain, attributes a) {
   uint32_t d = gs_domain_number(domain);
   struct gs_ranges *s = t ? gs_ranges(t, d) : NULL;
   int32_t depth = t ? s->depth++ : GS_NVTX_NO_TRACKING;
-  if (is_skipped(a))
+  if (is_skipped(a) && !(d && gs_nccl_during_pause(d, a)))
     return depth;
   if (t)
     s->recorded = depth + 1;
