@@ -23,7 +23,7 @@ var (
 	starts  = flag.Int("starts", 3, "how many times to start each variant's process")
 	rounds  = flag.Int("rounds", 15, "how many interleaved rounds to run in each")
 	limit   = flag.Duration("limit", time.Hour, "make fewer starts if a comparison would take longer than this")
-	only    = flag.String("only", "ranges,cuda,waits,serve,token,pytorch,stacks,budget,agent,scale,recordings,replay", "the benchmarks to run")
+	only    = flag.String("only", "ranges,cuda,waits,serve,token,pytorch,stacks,budget,counters,agent,scale,recordings,replay", "the benchmarks to run")
 	earlier = flag.String("baseline", "", "another gpuspan `binary`, which the benchmark baseline sets this one against")
 	include = flag.String("include", "", "the `folder` with nvtx3/, if there is no nvcc")
 	source  = flag.String("recording", "test/testdata/generate.gpuspan", "the `file` that replay repeats, of one process")
@@ -55,7 +55,8 @@ func main() {
 	}{
 		"ranges": {b.ranges, false}, "cuda": {b.cuda, true}, "pytorch": {b.pytorch, true}, "budget": {b.budget, true},
 		"agent": {b.agent, true}, "scale": {b.scale, false}, "recordings": {b.recordings, true}, "replay": {b.replay, false},
-		"waits": {b.waits, true}, "baseline": {b.baseline, true}, "stacks": {b.stacks, true}, "serve": {b.serve, true}, "token": {b.token, true},
+		"counters": {b.counters, true},
+		"waits":    {b.waits, true}, "baseline": {b.baseline, true}, "stacks": {b.stacks, true}, "serve": {b.serve, true}, "token": {b.token, true},
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		switch benchmark, known := all[name]; {

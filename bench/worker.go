@@ -89,15 +89,23 @@ func (w *worker) stop() {
 
 // agent returns the pid of the pipeline process.
 func (w *worker) agent() int {
+	pid := childOf(w.cmd.Process.Pid, "gpuspan-agent")
+	if pid == 0 {
+		log.Fatalf("%s has no agent", w.name)
+	}
+	return pid
+}
+
+// childOf returns the pid of a process's child with that name, or 0.
+func childOf(parent int, name string) int {
 	files, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, file := range files {
 		stat, _ := os.ReadFile(file)
 		f := strings.Fields(string(stat))
-		if len(f) > 3 && f[1] == "(gpuspan-agent)" && f[3] == strconv.Itoa(w.cmd.Process.Pid) {
+		if len(f) > 3 && f[1] == "("+name+")" && f[3] == strconv.Itoa(parent) {
 			return must(strconv.Atoi(f[0]))
 		}
 	}
-	log.Fatalf("%s has no agent", w.name)
 	return 0
 }
 

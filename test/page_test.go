@@ -54,6 +54,7 @@ func TestPage(t *testing.T) {
 		{"users' text stays text", "", pageKeepsTextAsText},
 		{"a time without detail has an outline", "", pageOutlines},
 		{"a diff has both runs side by side", "", pageOfADiff},
+		{"counters are drawn under the timeline", "", pageShowsCounters},
 		{"an empty run", "", pageOfNothing},
 	} {
 		if c.recording != "" && pages[c.recording] == "" {

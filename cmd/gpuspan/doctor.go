@@ -19,7 +19,7 @@ func newDoctor(status *int) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [flags]",
 		Short: "Check that this machine can be traced, and say how to fix it if not",
-		Long: `Check the driver, the devices, CUPTI, permissions and the collector, and trace one real kernel.
+		Long: `Check the driver, the devices, CUPTI, permissions, counters and the collector, and trace one real kernel.
 The collector is sent one span, as the service gpuspan-doctor. The exit status is 1 if a check fails.`,
 		Example: `  gpuspan doctor
   gpuspan doctor --endpoint https://collector:4317 --cupti /usr/local/cuda`,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpuspan/gpuspan/internal/device"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/doctor"
 	"github.com/gpuspan/gpuspan/internal/supervise"
@@ -30,6 +31,8 @@ func main() {
 	switch strings.Join(os.Args[1:], " ") {
 	case supervise.PipelineCommand:
 		err = supervise.ServePipeline()
+	case device.SamplerCommand:
+		err = device.ServeSampler()
 	case doctor.ProbeCommand:
 		err = doctor.ServeProbe()
 	default:

@@ -35,6 +35,8 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 				return errors.New("there is no command to trace; try: gpuspan run -- python train.py")
 			case given(cmd, "max-overhead") && (c.MaxOverhead == 0 || c.MaxOverhead > 1000):
 				return errors.New("--max-overhead must be above 0, and at most 1000; --cupti off traces ranges alone")
+			case c.Counters && strings.EqualFold(c.CUPTI, "off"):
+				return errors.New("--counters needs CUPTI; leave out --cupti off")
 			case c.ProfilerAPI && strings.EqualFold(c.CUPTI, "off"):
 				return errors.New("--cuda-profiler-api needs CUPTI to see those calls; leave out --cupti off")
 			}
@@ -58,6 +60,7 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	f.Var((*stackChoice)(&c.Stacks), "stacks", "name the code behind waits and a share of the launches (waits), behind every launch and range (all), or none (off)")
 	f.BoolVar(&c.Operators, "operators", false, "make a range of each PyTorch operator, and give backward kernels their forward line")
 	f.BoolVar(&c.Tensors, "tensors", false, "record PyTorch's own allocations, to name the lines whose tensors hold the GPU's memory")
+	f.BoolVar(&c.Counters, "counters", false, "sample the GPU's hardware counters, to say what bounds each step, range and kernel")
 	f.Var((*percentage)(&c.MaxOverhead), "max-overhead", "capture GPU work only part of the time, so as to slow the program by no more than this")
 	f.BoolVar(&c.Paused, "paused", false, "capture nothing until gpuspan ctl resume")
 	f.BoolVar(&c.ProfilerAPI, "cuda-profiler-api", false, "capture only between the program's cudaProfilerStart and cudaProfilerStop")

@@ -36,7 +36,7 @@ func (w *Watch) Bound() string {
 	serving := &busiest.serving
 	switch {
 	case busiest.main != nil && busiest.main.Steady.Sum >= workingTime(&serving.Usage):
-		return boundOfLoop(busiest.main, &busiest.loops[busiest.main.Number].after)
+		return boundOfLoop(busiest.main, &busiest.loops[busiest.main.Number].after) + busiest.boundOfWork()
 	case serving.count > 0:
 		return boundOfServer(serving)
 	case ended && exit.Code != 0 && !busiest.settled:

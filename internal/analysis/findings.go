@@ -70,6 +70,7 @@ var rules = []func(*inquiry){
 	findSlowRequests,
 	eachSubject(findLowOccupancy),
 	eachSubject(findSlowMath),
+	findThrottled,
 	findHang,
 }
 

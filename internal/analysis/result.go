@@ -25,6 +25,7 @@ type Result struct {
 	Gaps     []Gap           `json:"gaps"`
 	Failures []stats.Failure `json:"failures"`
 	Silences []Silence       `json:"silences,omitempty"`
+	Counters *Counters       `json:"counters,omitempty"`
 	Code
 
 	// Start is when the earliest run began, since 1970. Other times are counted from then.
@@ -94,6 +95,7 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Devices: []Device{}, Gaps: []Gap{}, Code: codeOf(&a.tables, 0),
 	}
 	r.Kinds = stats.Kinds(r.Kernels, 0)
+	r.Counters = a.counters(r.Kernels)
 	r.Silences = a.watch.silences.result(r.Start)
 	r.Findings = append([]Finding{}, a.watch.Findings()...)
 	if len(r.Findings) == 0 {

@@ -43,6 +43,7 @@ type device struct {
 	name     string
 	unswept  []piece
 	unsorted bool
+	fitter   fitter
 
 	begun     bool                 // some work has been swept
 	until     [stats.Classes]int64 // when the swept work of this class and of the lower ones ends
@@ -89,7 +90,7 @@ func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	p, totals := a.process(from), a.totals.AddWork(from, l, w)
 	if p.device == nil || p.device.Device != totals {
 		if a.devices[totals] == nil {
-			set(&a.devices, totals, &device{Device: totals})
+			set(&a.devices, totals, &device{Device: totals, fitter: fitter{narrowed: a.scope != nil}})
 		}
 		p.device = a.devices[totals]
 	}
@@ -203,5 +204,6 @@ func (d *device) sweep(g *gaps, horizon int64) {
 			d.until[c] = max(d.until[c], next.end)
 		}
 	}
+	d.fitter.add(d.UUID, d.unswept[:n], horizon)
 	d.unswept = d.unswept[:copy(d.unswept, d.unswept[n:])]
 }

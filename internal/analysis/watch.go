@@ -31,6 +31,7 @@ type watched struct {
 	*model.Process
 	program
 	compilations
+	gauges gauges
 
 	loops         []*watchedLoop // by [model.Loop.Number]; nil for one that has had no step yet
 	serving       stretches      // those that served requests
@@ -76,6 +77,7 @@ func (w *Watch) Stepped(from *model.Process, s *model.Stretch) {
 	p.usesGPU, p.samplesGraphs = true, p.samplesGraphs || s.Whole > 0
 	p.compileTime += s.Idle[model.IdleCompile]
 	p.addSpells(s)
+	p.gauges.add(from, s)
 	switch {
 	case s.Loop != nil:
 		p.addStep(&w.sites, s)

@@ -39,6 +39,7 @@ func Examine(ctx context.Context, c Config, report func(Check)) {
 	works := checkCUDA(ctx, report)
 	report(checkDeviceFiles("/dev"))
 	checkTracing(ctx, c.CUPTI, works, report)
+	checkCounters(c.CUPTI, works, report)
 	report(checkState())
 	report(checkCollector(ctx, c, report))
 }

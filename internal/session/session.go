@@ -54,6 +54,7 @@ type Config struct {
 	Paused, ProfilerAPI       bool   // the second implies the first
 	Stacks                    string // one of [StackChoices]
 	Tensors                   bool
+	Counters                  bool // sample the GPUs' hardware counters; the executable must serve [device.SamplerCommand]
 	Operators                 bool
 	BufferMiB                 int
 	ExitTimeout               time.Duration
@@ -70,6 +71,7 @@ type Session struct {
 	listener *cupti.Listener
 	stages   *stages
 	devices  *device.Monitor   // nil until Begin
+	counters *device.Counters  // nil unless they were asked for
 	recorder *recording.Writer // nil if there is none
 
 	spool        string
@@ -165,6 +167,9 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	if s.stopControl, err = control.Serve(c.PID, s.answer); err != nil {
 		s.stages.log.warn("gpuspan ctl will not reach this job: %v", err)
 	}
+	if c.Counters {
+		s.counters = device.StartCounters(c.CUPTI, c.Argv[0])
+	}
 	return s, nil
 }
 
@@ -213,6 +218,7 @@ func (s *Session) NoCollector() string { return s.stages.summary.NoCollector }
 
 // Abort releases a session that has not begun.
 func (s *Session) Abort() {
+	s.counters.Close()
 	if s.listener != nil {
 		s.listener.Close()
 	}
@@ -234,6 +240,7 @@ func (s *Session) Begin(pid int) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.devices = device.NewMonitor(ctx, device.Stream{Do: s.listener.Do, Add: s.handle})
+	s.devices.Sample(s.counters)
 	s.running.Go(func() { s.listener.Run(ctx, s.handle) })
 }
 
@@ -286,6 +293,7 @@ func (s *Session) Finish(ctx context.Context, exit job.Exit, alive func()) *text
 
 	s.stop()
 	s.running.Wait()
+	s.devices.Close()
 	if s.stopControl != nil {
 		s.stopControl()
 	}

@@ -26,6 +26,7 @@ enum { THREADS = 32, DESCRIPTORS = 16, STACK_SIZE = 2 << 20 };
 
 // The flags of run that take no value. A test compares them with the command's help.
 static const char *const switches[] = {
+    "--counters",
     "--cuda-profiler-api",
     "--every-graph-node",
     "--kernel-params",

@@ -23,6 +23,7 @@ class App {
       this.lanes,
       this.canvas,
       this.strips,
+      new Charts(this),
       new Details(this),
       new SelectionTables(this),
       new Controls(this),

@@ -16,7 +16,7 @@
  * @typedef {{first: number, last: number, styles: Style[], notes: string[], frames: Frame[], stacks: number[][],
  *   processes: Process[], tracks: Track[], strips: Strip[], rows: RowSet[], endings: {time: number, text: string}[],
  *   causes: string[], flame: {steps: number, stacks: StackCost[]}, home: string, outlined: Span[],
- *   binStart: number, binWidth: number}} Data
+ *   binStart: number, binWidth: number, charts: ChartData[]}} Data
  */
 /**
  * A row holds the items with indexes from first to last - 1. They are in order of time and do not overlap.

@@ -22,6 +22,7 @@ type data struct {
 	Processes []processData `json:"processes"`
 	Tracks    []trackData   `json:"tracks"`
 	Strips    []stripData   `json:"strips"`
+	Charts    []chartData   `json:"charts"`
 	Rows      []*rowSet     `json:"rows"`
 	Endings   []endingData  `json:"endings"`
 	Causes    []string      `json:"causes"`
@@ -238,6 +239,7 @@ func (p *packer) useNote(note string) int {
 // finish fills in all that refers to the items and styles by their numbers in the page.
 func (p *packer) finish() {
 	p.First, p.Last = p.first-p.origin, p.last-p.origin
+	p.Charts = p.charts.pack(p.origin)
 	for _, l := range p.links {
 		l.resolve(p.number(l.item), p.origin)
 	}

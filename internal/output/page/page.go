@@ -30,7 +30,7 @@ var files embed.FS
 // reportScripts are joined in this order, so they share one scope. A new view is a file here, and a line in main.js.
 var reportScripts = []string{
 	"dom.js", "tables.js", "model.js", "state.js", "colors.js", "search.js", "lanes.js", "canvas.js",
-	"details.js", "sums.js", "selection.js", "strips.js", "flame.js", "controls.js", "main.js",
+	"details.js", "sums.js", "selection.js", "strips.js", "charts.js", "flame.js", "controls.js", "main.js",
 }
 
 // Write writes the page, and returns what its timeline leaves out, which the page says too.

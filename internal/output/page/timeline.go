@@ -36,6 +36,7 @@ type Timeline struct {
 
 	pending []item // of the trace that is being added
 	replays replays
+	charts  charts
 
 	requestNames memo.Cache[string, bool]
 }

@@ -1,5 +1,5 @@
 // Package perfetto writes traces as Trace Event JSON, which Perfetto and Chrome open: a lane for
-// each thread and each stream, one for each process's steps, and an arrow from each launch to its work.
+// each thread and each stream, one for each process's steps, an arrow from each launch to its work, and counter tracks for each GPU.
 package perfetto
 
 import (
@@ -31,6 +31,7 @@ type Writer struct {
 	events    int
 	origin    int64 // time 0, since 1970
 	processes map[*model.Process]*process
+	gpus      map[string]*gpu // by UUID
 	pids      map[int]bool
 	quoted    memo.Table[string, []byte]
 }
@@ -55,7 +56,7 @@ type lane struct {
 func NewWriter(w io.Writer) *Writer {
 	out := bufio.NewWriterSize(w, 1<<16)
 	_, _ = out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
-	return &Writer{out: out, processes: map[*model.Process]*process{}, pids: map[int]bool{}}
+	return &Writer{out: out, processes: map[*model.Process]*process{}, gpus: map[string]*gpu{}, pids: map[int]bool{}}
 }
 
 // Close ends the file, and returns the first error in writing it.
@@ -77,11 +78,15 @@ func (w *Writer) process(from *model.Process) *process {
 			p.pid = firstStreamLane + len(w.pids)
 		}
 		w.processes[from], w.pids[p.pid] = p, true
-		// A second earlier, since other recordings are read a little ahead or behind.
-		w.origin = cmp.Or(w.origin, from.Date(from.Job.Time)-1e9)
+		w.setOrigin(from)
 		w.label(p, 0, "process_name", from.String()+" on "+from.Job.Host())
 	}
 	return p
+}
+
+// setOrigin chooses time 0, unless that has been done. It is a second before the run, since other recordings are read a little ahead or behind.
+func (w *Writer) setOrigin(from *model.Process) {
+	w.origin = cmp.Or(w.origin, from.Date(from.Job.Time)-1e9)
 }
 
 // begin writes an event without its closing brace.

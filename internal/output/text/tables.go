@@ -55,6 +55,8 @@ func (r *Report) tables(most int, source *sources) (tables []Table) {
 		}
 		tables = slices.Concat([]Table{r.loopTable(most)}, inSteps, []Table{r.gapTable("Longest idle gaps in steady steps", s.Gaps, most)}, outside, []Table{r.busyTable("GPUs' busy time, in steps and outside them", most)})
 	}
+	kernels := slices.IndexFunc(tables, func(t Table) bool { return strings.HasPrefix(t.Title, "Kernels and copies") })
+	tables = slices.Insert(tables, kernels+1, r.counterTables(most)...)
 	tables = append(tables, tableOf("Failed CUDA calls", "count, error", r.Failures, most, func(f *stats.Failure) []string {
 		text := f.Error
 		if f.Stack != nil {

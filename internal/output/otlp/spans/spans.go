@@ -108,7 +108,7 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 	addFindings(s, b.findings)
 	b.findings = nil
 	s.Attributes, b.Recording = optional(s.Attributes, recordingKey, b.Recording), ""
-	s.Attributes = totals(s.Attributes, n)
+	s.Attributes = b.addCounters(totals(s.Attributes, n), n)
 	return s
 }
 
