@@ -108,10 +108,6 @@ func WithJobID(id string) Option { return func(c *config) { c.Job = id } }
 // WithWholeGraphs traces each CUDA graph as one piece of work. With [Start], the first Agent in a process fixes this.
 func WithWholeGraphs() Option { return func(c *config) { c.WholeGraphs = true } }
 
-// WithEveryGraphNode times each node in every launch of a CUDA graph. By default, nodes are timed in a sample of the launches,
-// and the others are timed whole. With [Start], the first Agent in a process fixes this.
-func WithEveryGraphNode() Option { return func(c *config) { c.EveryGraphNode = true } }
-
 // WithKernelParams adds the size of each of a kernel's parameters. With [Start], the first Agent in a process fixes this.
 func WithKernelParams() Option { return func(c *config) { c.KernelParams = true } }
 

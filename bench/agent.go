@@ -40,7 +40,7 @@ func (b *bench) agent() {
 	var r results
 	for range *starts {
 		for _, o := range []order{{"launch", 1, 1.5}, {"busy-graph", 1, 1.5}} {
-			u := b.measure(b.under(traced, append([]string{"--every-graph-node"}, everySpan...)...), 1, o)
+			u := b.measure(b.under(traced, everySpan...), 1, o)
 			r.add("every span, "+o.workload+": spans a second per core", u.spans/u.cpu)
 			r.add("every span, "+o.workload+": kernels launched a second", u.units/u.seconds)
 			r.add("every span, "+o.workload+": spans received for each kernel", u.spans/u.units)

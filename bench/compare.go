@@ -18,7 +18,7 @@ const (
 	asGo                                           = "gpuspan, as for Go"
 	noStacks, allStacks, operators                 = "gpuspan, no stacks", "gpuspan, all stacks", "gpuspan, all stacks and operators"
 	torchStacks                                    = "torch.profiler with stacks"
-	everyNode, pausedLater                         = "gpuspan, every node", "gpuspan, paused once attached"
+	pausedLater                                    = "gpuspan, paused once attached"
 	baseline                                       = "baseline"
 )
 
@@ -35,7 +35,7 @@ func (b *bench) tools() []tool {
 		b.under(wholeGraphs, "--whole-graphs"), b.under(largeBudget, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
 		b.under(noStacks, "--stacks=off"), b.under(allStacks, "--stacks=all"), b.under(operators, "--stacks=all", "--operators"),
-		b.under(everyNode, "--every-graph-node"), b.under(pausedLater, "--cuda-profiler-api"),
+		b.under(pausedLater, "--cuda-profiler-api"),
 		{torchStacks, []string{"env", "TORCH_PROFILER=stacks"}},
 	}
 	// This runs a copy of the worker that has the ELF section by which the capture library recognises a Go program.
@@ -153,7 +153,7 @@ func (c *comparison) report() {
 	for _, name := range c.tools[1:] {
 		report(name+" / "+c.tools[0], ratios(c.ns[name], c.ns[c.tools[0]]))
 	}
-	for _, pair := range [][2]string{{traced, floor}, {everyNode, floor}, {traced, nsys}, {traced, torchProfiler}, {pausedLater, floorOff}, {traced, noStacks}, {allStacks, noStacks}, {operators, torchStacks}} {
+	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {pausedLater, floorOff}, {traced, noStacks}, {allStacks, noStacks}, {operators, torchStacks}} {
 		a, b := c.ns[pair[0]], c.ns[pair[1]]
 		if a != nil && b != nil && pair[1] != c.tools[0] {
 			report(pair[0]+" / "+pair[1], ratios(a, b))
@@ -180,7 +180,7 @@ func (b *bench) ranges() {
 func (b *bench) cuda() {
 	const brief = 0.04
 	launches := func() []string { return []string{untraced, floor, traced, nsys, floorOff, paused, pausedLater} }
-	graphs := func() []string { return []string{untraced, floor, everyNode, traced, wholeGraphs, nsys} }
+	graphs := func() []string { return []string{untraced, floor, traced, wholeGraphs, nsys} }
 	b.compare(b.worker(),
 		&comparison{title: "empty launch, 1 thread", order: order{"launch", 1, brief}, measure: mean, tools: launches()},
 		&comparison{title: "empty launch, 8 threads", order: order{"launch", 8, brief}, measure: mean, tools: launches()},
@@ -194,7 +194,7 @@ func (b *bench) cuda() {
 func (b *bench) serve() {
 	b.compareAtOnce(append([]string{"env", "DECODER=1"}, b.python()...), &comparison{
 		title: "a server's token, as one graph", order: order{"decode", 1, 0.75}, measure: mean,
-		tools: []string{untraced, traced, paused, budgeted, pausedLater, wholeGraphs, everyNode, nsys, torchProfiler},
+		tools: []string{untraced, traced, paused, budgeted, pausedLater, wholeGraphs, nsys, torchProfiler},
 	})
 }
 

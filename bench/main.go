@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpuspan/gpuspan/internal/testkit/decoder"
 )
 
 //go:embed programs
@@ -46,7 +45,6 @@ func main() {
 	}
 	defer os.RemoveAll(b.work)
 	must(0, os.CopyFS(b.work, programs))
-	must(0, os.CopyFS(filepath.Join(b.work, "programs"), decoder.Source))
 	must(0, os.Setenv("XDG_STATE_HOME", b.work))
 	b.build()
 	all := map[string]struct {

@@ -38,10 +38,6 @@ func WithoutGPU() Option { return func(c *config) { c.noGPU = true } }
 // its nodes. Unlike timing every node, that does not slow the graph down.
 func WithWholeGraphs() Option { return func(c *config) { c.options |= shm.OptionWholeGraphs } }
 
-// WithSampledGraphs delivers a [Work] for each node in a CUDA graph's first launches and then in a small share of them.
-// Each other launch gives one Work, which has [Work.Nodes] set. [WithWholeGraphs] wins over it.
-func WithSampledGraphs() Option { return func(c *config) { c.options |= shm.OptionSampledGraphs } }
-
 // WithKernelParams sets [Return.ParamSizes]. It needs a driver for CUDA 12.4 or later.
 func WithKernelParams() Option { return func(c *config) { c.options |= shm.OptionKernelParams } }
 

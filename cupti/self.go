@@ -40,7 +40,7 @@ var self struct {
 
 // TraceSelf makes l capture the calling process too, from now until [Listener.Run] ends or l is
 // closed. It must be called before Run. The first call in a process fixes the buffer's size, which
-// CUPTI is used, and whether [WithWholeGraphs], [WithSampledGraphs] and [WithKernelParams] apply.
+// CUPTI is used, and whether [WithWholeGraphs] and [WithKernelParams] apply.
 //
 // It sets NVTX_INJECTION64_PATH to the empty string, which makes NVTX look for its tool in the program
 // itself. A C library's ranges are captured only if its first NVTX call comes after that.

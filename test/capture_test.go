@@ -186,7 +186,7 @@ func TestGraphsAreWholeOnlyWhileThatIsSafeAndHidesNothingFromAProfiler(t *testin
 	r = capture(t, []string{"CUPTI_VERSION=27"}, whole, "graphs").Succeeded(t)
 	r.Prints(t, "^00000000$")
 	r.Says(t, "CUPTI before 13.0 update 1")
-	capture(t, nil, []string{"--every-graph-node"}, "guest's graphs").Succeeded(t)
+	capture(t, nil, nil, "guest's graphs").Succeeded(t)
 }
 
 func TestPersistentKernelStopsCaptureUntilItEnds(t *testing.T) {

@@ -8,71 +8,65 @@ import (
 )
 
 // The script's order "replays" prints a letter for each replay: n if its nodes were timed, w if it was timed whole,
-// - if it was not timed, and ! if it overwrote the times of the replay before it.
+// - if it was not timed, and ! if its nodes were timed in a way that leaves CUPTI leaking.
 
 // shorten writes each run of one letter as that letter and a count.
 func shorten(replays string) string {
 	return regexp.MustCompile(`n+|w+|-+|!+`).ReplaceAllStringFunc(replays, func(run string) string { return fmt.Sprint(run[:1], len(run)) })
 }
 
-// withRecentCUPTI makes the stand-in a release under which graphs are sampled.
+// withRecentCUPTI makes the stand-in a release under which graphs can be traced whole.
 func withRecentCUPTI(t *testing.T) { t.Setenv("CUPTI_VERSION", "130001") }
 
 func TestWhichReplaysHaveTheirNodesTimed(t *testing.T) {
 	withRecentCUPTI(t)
-	const warm = "build replays=200 "
 	for _, c := range []struct{ name, flag, orders, want string }{
-		{"the first, then a sample", "--", "build replays=1536", `^n100(w\d+n1){3}w\d+$`},
-		{"all, if asked", "--every-graph-node", "build replays=700", "^n700$"},
+		{"all", "--", "build replays=700 update=5 replays=9", "^n700 n9$"},
 		{"none, if asked", "--whole-graphs", "build replays=700 update=5 replays=9", "^w700 w9$"},
-		{"after an update", "--", warm + "update=5 replays=20", " n2w18$"},
-		{"after an update that comes before the last sample was read", "--", "build replays=100 update=5 replays=20", " n2w18$"},
-		{"once replays turn slow", "--", warm + "node_ns=200 replays=1 flushed replays=9", " n2w7$"},
-		{"before CUPTI reuses the memory of the last sample", "--", warm + "launches=40000 replays=9 launches=45000 replays=9", " w9 n1w8$"},
-		{"all, if the nodes are long", "--", "build node_ns=200000 replays=50 flushed replays=300", " n300$"},
-		{"all, while the GPU has not finished them", "--", "build persist=1 replays=300 persist=0 replays=40", `^n300 (n\d+)?w\d+`},
-		{"all, if there may be a conditional node", "--", "condition build replays=300", "^n300$"},
-		{"all, under the program's own profiler", "--", warm + "profiler replays=9 collect=0 flushed replays=9", " n9 w9$"},
-		{"a sample, though the graph was built under that profiler", "--", "profiler build collect=0 replays=200", "^n100w100$"},
+		{"all, under the program's own profiler", "--whole-graphs", "build replays=9 profiler replays=9 collect=0 flushed replays=9", "^w9 !9 w9$"},
+		{"none, though the graph was built under that profiler", "--whole-graphs", "profiler build collect=0 replays=200", "^w200$"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := runScript(t, "", "cuda "+c.orders, c.flag).Succeeded(t)
 			r.Says(t, "Nothing was lost")
 			got := strings.Join(strings.Fields(shorten(r.Stdout)), " ")
-			if !regexp.MustCompile(c.want).MatchString(got) || strings.Contains(got, "!") {
+			if !regexp.MustCompile(c.want).MatchString(got) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
 	}
 }
 
-func TestGraphsAreNotSampledUnderAnOlderCUPTI(t *testing.T) {
+func TestGraphsAreNotTracedWholeUnderAnOlderCUPTI(t *testing.T) {
 	for _, version := range []string{"27", "130000"} {
 		t.Setenv("CUPTI_VERSION", version)
-		runScript(t, "", "cuda build replays=300").Prints(t, "^n{300}\n$")
+		runScript(t, "", "cuda build replays=300", "--whole-graphs").Prints(t, "^n{300}\n$")
 	}
 }
 
-func TestRanksSampleTheSameReplays(t *testing.T) {
+func TestGraphThatIsBuiltDuringAPauseIsWholeAfterIt(t *testing.T) {
 	withRecentCUPTI(t)
-	one := runScript(t, "", "cuda build replays=5000").Stdout
-	other := runScript(t, "", "cuda launches=77 build sleep=30 build replays=5000").Stdout
-	if one != other || !strings.Contains(one, "wnw") {
-		t.Errorf("one has %s and the other %s", shorten(one), shorten(other))
-	}
-}
-
-func TestGraphThatIsBuiltDuringAPauseIsSampledAfterIt(t *testing.T) {
-	withRecentCUPTI(t)
-	job := startScript(t, "")
+	job := startScript(t, "", "--whole-graphs")
 	job.order("cuda")
 	job.Ctl("pause")
-	job.order("flushed flushed build replays=120", strings.Repeat("w", 120)) // which is the cheapest, though nothing is kept
+	job.order("flushed flushed build replays=3", "www") // which is the cheapest, though nothing is kept
 	job.Ctl("resume")
-	job.order("replays=9", "nnwwwwwww")
-	job.Ctl("pause")
-	job.order("flushed flushed replays=4", "-www") // The first removes CUPTI's instrumentation.
-	job.finish().Succeeded(t).Says(t, "13 GPU operations", "Nothing was lost")
+	job.order("replays=9", "wwwwwwwww")
+	job.finish().Succeeded(t).Says(t, "9 GPU operations", "Nothing was lost")
+}
+
+func TestCaptureStopsOnceAGraphsNodesHaveMadeCUPTILeak(t *testing.T) {
+	withRecentCUPTI(t)
+	const orders = "cuda build profiler replays=1 collect=0 launches=1700000 flushed flushed flushed launches=5"
+	runScript(t, "", orders, "--whole-graphs", "--endpoint=none").Succeeded(t).Says(t, "leaked 64 MiB", "do not trace graphs whole")
+}
+
+func TestGraphThatIsBuiltAfterALateAttachIsNotCalledEarlier(t *testing.T) {
+	job := startScript(t, "", "--paused")
+	job.order("cuda")
+	job.Ctl("resume")
+	job.order("build replays=2 build replays=2", "nn", "nn")
+	job.finish().Succeeded(t).Lacks(t, "built before tracing began")
 }
 
 func TestProcessThatStartsPausedAttachesOnlyWhenResumed(t *testing.T) {
@@ -114,18 +108,9 @@ func TestProfilerThatSubscribedBeforeCUDAStartedKeepsCUPTI(t *testing.T) {
 	r.Says(t, "another profiler")
 }
 
-func TestPauseOverwritesNoTimesOfAGraphThatIsNotSampled(t *testing.T) {
-	withRecentCUPTI(t)
-	job := startScript(t, "")
-	job.order("cuda condition build persist=1 replays=2", "nn")
-	job.Ctl("pause") // which cannot finish while the GPU is busy
-	job.order("replays=2 persist=0", "nn")
-	job.finish().Succeeded(t).Says(t, "Nothing was lost")
-}
-
 func TestThreadsThatBuildAndReplayGraphsLoseNothing(t *testing.T) {
 	withRecentCUPTI(t)
-	for _, flag := range []string{"--stacks=waits", "--every-graph-node"} {
+	for _, flag := range []string{"--stacks=waits", "--whole-graphs"} {
 		job := startScript(t, "", flag)
 		job.order("cuda replayers=8 sleep=200")
 		for range 5 {
@@ -137,8 +122,4 @@ func TestThreadsThatBuildAndReplayGraphsLoseNothing(t *testing.T) {
 		job.order("join")
 		job.finish().Succeeded(t).Says(t, "Nothing was lost")
 	}
-}
-
-func TestFlagsForGraphsThatContradictEachOtherAreRefused(t *testing.T) {
-	cli(t, "run", "--whole-graphs", "--every-graph-node", "true").Says(t, "choose one")
 }

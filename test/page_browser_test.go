@@ -213,7 +213,7 @@ func figuresOfPage(t *testing.T, args ...string) figures {
 	}
 	f := newFigures()
 	tables := map[string]map[string]figure{
-		"kernel": f.Work, "collective": f.Work, "replay": f.Work, "copy": f.Work, "range": f.Ranges, "sync": f.Stalls, "alloc": f.Stalls, "compile": f.Stalls, "launch": f.Untimed,
+		"kernel": f.Work, "collective": f.Work, "copy": f.Work, "range": f.Ranges, "sync": f.Stalls, "alloc": f.Stalls, "compile": f.Stalls, "launch": f.Untimed,
 	}
 	for len(items) > 0 {
 		head := next(8)

@@ -47,7 +47,6 @@ func TestPage(t *testing.T) {
 		{"a pause is shaded", "testdata/profiler-api.gpuspan", pageShadesPauses},
 		{"ranks have names, and lanes collapse and pin", "testdata/nccl.gpuspan", pageNamesRanks},
 		{"a collective has its size", "testdata/nccl.gpuspan", pageShowsCollectives},
-		{"whole replays have estimated kernels", "testdata/sampled.gpuspan", pageEstimatesReplays},
 		{"lines, stacks and the flame graph", "testdata/stacks/loop-decoding-loader.gpuspan", pageShowsCode},
 		{"a small window and the keyboard alone", loopRecording("ranged-stalled"), pageFitsSmallWindows},
 		{"ranges have their colours", "testdata/cupy.gpuspan", pageColoursRanges},
@@ -300,19 +299,6 @@ func pageShowsCollectives(_ *testing.T, b browser) {
 	b.search("ncclDevKernel")
 	b.keys("\r")
 	b.wantText("details", "collective of", "Payload: ", "size")
-}
-
-func pageEstimatesReplays(t *testing.T, b browser) {
-	const path = "testdata/sampled.gpuspan"
-	b.wantCountsOfReport(t, path)
-	b.wantText("selection", "~ marks an estimate")
-	got := b.table("Kernels and copies")
-	for _, row := range reportOn(t, path).Steady.Kernels {
-		if row.EstimatedCount > 0 && (len(got[row.Name]) == 0 || got[row.Name][0][0] != '~' || got[row.Name][1] != fmt.Sprint(math.Round(row.CountPerStep))) {
-			t.Errorf("a typical step has %q, and the report %+v", got[row.Name], row)
-		}
-	}
-	b.want(wrongMaxima + ".length === 0")
 }
 
 func pageShowsCode(t *testing.T, b browser) {

@@ -73,3 +73,10 @@ func TestJaegerShowsEachRequestsShare(t *testing.T) {
 		}
 	}
 }
+
+func TestRecordedRequestsShareTheGPUsTime(t *testing.T) {
+	c := testkit.NewCollector(t)
+	r := cli(t, "export", "--endpoint", c.GRPC, "--max-spans-per-second=0", "testdata/shares.gpuspan").Succeeded(t)
+	r.Spans, r.Metrics = c.Spans(), c.Metrics()
+	testkit.CheckBatchingExample(t, r, 200)
+}

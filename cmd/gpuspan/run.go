@@ -54,7 +54,6 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	f.BoolVar(&c.OutputLimit.Rotate, "rotate", false, "split the recording into quarters from the start, so that three always remain")
 	cuptiFlag(f, &c.CUPTI)
 	f.BoolVar(&c.WholeGraphs, "whole-graphs", false, "trace each CUDA graph as one piece of work, and time none of its nodes")
-	f.BoolVar(&c.EveryGraphNode, "every-graph-node", false, "time a CUDA graph's nodes in every replay, and not only in a sample")
 	f.BoolVar(&c.KernelParams, "kernel-params", false, "add the size of each of a kernel's parameters")
 	c.Stacks = session.StackChoices[0]
 	f.Var((*stackChoice)(&c.Stacks), "stacks", "name the code behind waits and a share of the launches (waits), behind every launch and range (all), or none (off)")

@@ -129,10 +129,6 @@ type Work struct {
 	Kernel          Kernel    // set for OpKernel
 	Batch           uint32    // how many copies an OpMemcpy stands for, if the driver ran several as one; else 0
 	Migration       Migration // why the driver moved managed memory, in an OpMemcpy that has no Call and no stream; else 0
-
-	// Nodes is set for an OpGraph if graphs are sampled. The graph then ran the same nodes as in its latest launch
-	// that gave a Work for each node, and this is how many that launch gave. It is 0 if the nodes are not known.
-	Nodes uint32
 }
 
 // Migration says why the driver moved pages of managed memory.

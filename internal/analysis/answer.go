@@ -99,14 +99,12 @@ type OutsideRows struct {
 
 // An OutsideRow is like a [stats.Row] without percentiles.
 type OutsideRow struct {
-	Name           string `json:"name"`
-	Kernel         string `json:"kernel,omitempty"`
-	Count          uint64 `json:"count"`
-	Total          int64  `json:"total_ns"`
-	WarmUpOnly     bool   `json:"warmup_only"`
-	EstimatedCount uint64 `json:"estimated_count,omitempty"`
-	Estimated      int64  `json:"estimated_ns,omitempty"`
-	Arguments      string `json:"-"`
+	Name       string `json:"name"`
+	Kernel     string `json:"kernel,omitempty"`
+	Count      uint64 `json:"count"`
+	Total      int64  `json:"total_ns"`
+	WarmUpOnly bool   `json:"warmup_only"`
+	Arguments  string `json:"-"`
 }
 
 // AnswerOf returns the answer for a run that has ended. Its times count from origin, which is since 1970.
@@ -171,7 +169,7 @@ func stepRows(steady *stats.Steady, rows []stats.Row) []StepRow {
 func outsideRows(rows []stats.Row) []OutsideRow {
 	outside := []OutsideRow{}
 	for _, row := range rows {
-		outside = append(outside, OutsideRow{row.Name, row.Kernel, row.Count, row.Total, row.WarmUpOnly, row.EstimatedCount, row.Estimated, row.Arguments})
+		outside = append(outside, OutsideRow{row.Name, row.Kernel, row.Count, row.Total, row.WarmUpOnly, row.Arguments})
 	}
 	return outside
 }

@@ -19,12 +19,9 @@ const replayAdvice = "The kernels already come from CUDA graphs, so give each la
 // findLaunchBound looks for a GPU that spends a fifth of its time waiting for the next launch. The gaps between
 // kernels that were already queued are normal, and count only if they are longer than the kernels.
 func findLaunchBound(q *inquiry, s *subject) {
-	idle, late, busy := s.Idle[model.IdleLaunch]+s.BetweenNodes, s.Late, s.Busy-s.BetweenNodes
-	if s.process.samplesGraphs {
-		idle, late = idle-s.Sampling, max(late-s.Sampling, 0)
-	}
+	idle := s.Idle[model.IdleLaunch]
 	tiny, operations := reaches(idle, 0.5, s.whole), max(operationsOf(&s.Usage), 1)
-	if !s.repeats(max(s.Launches, s.Kernels.Count), 100) || !tiny && !s.costs(late, 0.2, model.IdleLaunch) || s.waitsConstantly() && q.blamed[blame{s.process, model.IdleSync}] {
+	if !s.repeats(max(s.Launches, s.Kernels.Count), 100) || !tiny && !s.costs(s.Late, 0.2, model.IdleLaunch) || s.waitsConstantly() && q.blamed[blame{s.process, model.IdleSync}] {
 		return
 	}
 	f := Finding{
@@ -32,11 +29,8 @@ func findLaunchBound(q *inquiry, s *subject) {
 		Title: "Launch-bound: the GPU spends its time waiting for the next kernel",
 		Stake: idle,
 		Evidence: fmt.Sprintf("The GPU ran %s, of %s on average, with gaps of %s between them. The gaps are %s.", s.often(operations, "operation", "operations"),
-			display.Duration(busy/int64(operations)), display.Duration(idle/int64(operations)), s.portion(idle)),
+			display.Duration(s.Busy/int64(operations)), display.Duration(idle/int64(operations)), s.portion(idle)),
 		Advice: launchAdvice[s.process.framework()],
-	}
-	if 100*s.BetweenNodes > idle {
-		f.Evidence += " The gaps inside graphs that were timed whole are estimated."
 	}
 	if s.replaysGraphs() {
 		f.Advice = replayAdvice

@@ -65,25 +65,21 @@ func TestASmallGridThatDoesNotMatterIsNoFault(t *testing.T) {
 	}), "bound by the GPU")
 }
 
-// watchGraph returns a run that replays a graph of two kernels, mostly whole. The first, of 4 ms, has one block.
+// watchGraph returns a run that replays a graph of two kernels. The first, of 4 ms, has one block.
 func watchGraph(t *testing.T, secondStarts time.Duration) *watchedRun {
 	t.Helper()
 	nodes := eventtest.Chain(1, 0, 4*ms, 6*ms)
 	nodes[0].Work.Kernel, nodes[1].After = eventtest.Shaped("k", 1, 256).Kernel, secondStarts
 	return watch(t, func(s *eventtest.Stream) {
-		repeat(s, 60, func(i int) {
-			if i < 3 {
-				s.Replay(nodes, 0)
-			} else {
-				s.ReplayWhole(nodes, 0)
-			}
+		repeat(s, 60, func(int) {
+			s.Replay(nodes, 0)
 			s.Sync()
 		})
 	})
 }
 
-func TestTheNodesOfWholeReplaysAreJudged(t *testing.T) {
-	wantOnly(t, watchGraph(t, 4*ms).Findings(), "low-occupancy", "k takes about 4.00 ms a step")
+func TestTheNodesOfAGraphAreJudged(t *testing.T) {
+	wantOnly(t, watchGraph(t, 4*ms).Findings(), "low-occupancy", "k takes 4.00 ms a step")
 }
 
 func TestASmallGridBesideOtherWorkIsNoFault(t *testing.T) {

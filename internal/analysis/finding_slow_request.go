@@ -24,9 +24,6 @@ func findSlowOf(q *inquiry, p *part, s *series) {
 	if slow == nil || !s.requests && !reaches(s.turns.durations.Sum, 0.2, p.whole) {
 		return
 	}
-	if p.samplesGraphs && slow.dueToSampling() {
-		return
-	}
 	if q.blamed[blame{p.watched, model.IdleCompile}] && !slices.ContainsFunc(slow.worst, func(t turn) bool { return t.Loads.Count == 0 }) {
 		return
 	}
@@ -60,13 +57,6 @@ func findSlowOf(q *inquiry, p *part, s *series) {
 		f.Evidence += fmt.Sprintf(" The very first took %s, and counts as warm-up.", display.Duration(s.first.duration()))
 	}
 	q.found(f, where, 0)
-}
-
-// dueToSampling reports whether the slow turns' extra time can be gpuspan's own doing. They then have more
-// replays that were timed by node than usual turns do, and the GPU is idle while such a replay is launched.
-func (s *slowness) dueToSampling() bool {
-	samples := int64(s.ByNode) - int64(s.count)*s.usual.mean(int64(s.usual.ByNode))
-	return !s.onGPU() && samples*model.MaxSampleDelay > s.excess()
 }
 
 // extraTimesOfRequests returns the time that the slow requests spent at each site, beyond what a usual one can have.

@@ -41,7 +41,6 @@ const maxFlawed = 256
 type flawedKernel struct {
 	flawKey
 	model.Amount
-	estimated bool // some of its time is of whole replays
 
 	// These are of the longest launch.
 	kernel  *model.Kernel
@@ -103,29 +102,15 @@ func (all *flawedKernels) addTree(r *model.Range, step uint64) {
 }
 
 func (all *flawedKernels) addWork(r *model.Range, l *model.Launch, w *model.Work, step uint64) {
-	add := func(part *model.Work, ns int64) {
-		k := all.find(part.Kernel)
-		if k == nil {
-			return
-		}
-		k.Add(model.Amount{Count: 1, Time: ns})
-		k.estimated = k.estimated || part != w
-		k.noteStack(l.StackOf(part))
-		if ns > k.longest {
-			k.kernel, k.longest, k.start, k.step = part.Kernel, ns, w.Start, step
-			keep(&k.in, nameIfRange(r))
-		}
-	}
-	if w.Profile == nil {
-		add(w, w.End-w.Start)
+	k, ns := all.find(w.Kernel), w.End-w.Start
+	if k == nil {
 		return
 	}
-	replay := w.Profile.Replay(w.End - w.Start)
-	for i := range w.Profile.Nodes {
-		n := &w.Profile.Nodes[i]
-		if n.Mean >= float64(minFlawedTime) {
-			add(&n.Work, max(n.In(replay), 1))
-		}
+	k.Add(model.Amount{Count: 1, Time: ns})
+	k.noteStack(l.StackOf(w))
+	if ns > k.longest {
+		k.kernel, k.longest, k.start, k.step = w.Kernel, ns, w.Start, step
+		keep(&k.in, nameIfRange(r))
 	}
 }
 
@@ -205,14 +190,11 @@ func timeOfKernels(kernels []*flawedKernel) (ns int64) {
 
 // portionOf words the time of some kernels, as in "5.30 ms a step (11.6%)".
 func (w *flawedWork) portionOf(kernels ...*flawedKernel) string {
-	ns, about := timeOfKernels(kernels), ""
-	if slices.ContainsFunc(kernels, func(k *flawedKernel) bool { return k.estimated }) {
-		about = "about "
-	}
+	ns := timeOfKernels(kernels)
 	if w.steps > 0 {
-		return fmt.Sprintf("%s%s a step (%s)", about, display.Duration(ns/int64(w.steps)), display.Share(ns, w.covered))
+		return fmt.Sprintf("%s a step (%s)", display.Duration(ns/int64(w.steps)), display.Share(ns, w.covered))
 	}
-	return fmt.Sprintf("%s%s (%s of the time that went on %s)", about, display.Duration(ns), display.Share(min(ns, w.covered), w.covered), w.work())
+	return fmt.Sprintf("%s (%s of the time that went on %s)", display.Duration(ns), display.Share(min(ns, w.covered), w.covered), w.work())
 }
 
 // foundFlaws takes a finding about w's kernels. It points to the costliest, and gives the advice for each of their flaws.

@@ -52,7 +52,6 @@ type Device struct {
 	Communication int64  `json:"communication_ns"`
 	Copy          int64  `json:"copy_ns"`
 	Idle          int64  `json:"idle_ns"`
-	Estimated     bool   `json:"estimated,omitempty"` // how the busy time divides is partly estimated, from whole replays
 }
 
 // A Gap is a time in which a GPU was idle.
@@ -124,7 +123,7 @@ func (d *device) result() Device {
 	copying := d.covered[stats.Copy] - d.covered[stats.Communication]
 	return Device{
 		Name: d.name, UUID: d.UUID, Model: d.Model, Host: d.Host,
-		Span: span, Compute: max(busy-communication-copying, 0), Communication: communication, Copy: copying, Idle: span - busy, Estimated: d.estimated,
+		Span: span, Compute: max(busy-communication-copying, 0), Communication: communication, Copy: copying, Idle: span - busy,
 	}
 }
 

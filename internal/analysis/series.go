@@ -3,7 +3,6 @@ package analysis
 import (
 	"strings"
 
-	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -103,24 +102,11 @@ func (w *Watch) addTurn(p *watched, r *model.Range, around *series) *series {
 		w.list(p)
 	}
 	if !r.Untraced && !r.Unfinished {
-		u := model.Usage{Busy: r.Busy, Launches: r.Ops, ByNode: replaysByNode(r)}
+		u := model.Usage{Busy: r.Busy, Launches: r.Ops}
 		w.addStalls(&u, r)
 		s.add(r, &u)
 	}
 	return s
-}
-
-// replaysByNode counts the replays in r's subtree that were timed by node.
-func replaysByNode(r *model.Range) (n uint64) {
-	for _, l := range r.Launches {
-		if l.Op == event.OpGraph && len(l.Work) > 0 && l.Work[0].Op != event.OpGraph {
-			n++
-		}
-	}
-	for _, child := range r.Ranges {
-		n += replaysByNode(child)
-	}
-	return n
 }
 
 // addStalls adds the waits and loads in r's subtree to u. A range counts as a wait if its name says so.

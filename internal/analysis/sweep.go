@@ -45,10 +45,9 @@ type device struct {
 	unsorted bool
 	fitter   fitter
 
-	begun     bool                 // some work has been swept
-	until     [stats.Classes]int64 // when the swept work of this class and of the lower ones ends
-	covered   [stats.Classes]int64 // the time that the same work covers
-	estimated bool                 // whole replays have had collectives or copies
+	begun   bool                 // some work has been swept
+	until   [stats.Classes]int64 // when the swept work of this class and of the lower ones ends
+	covered [stats.Classes]int64 // the time that the same work covers
 }
 
 // busyUntil returns when all the swept work ends.
@@ -59,18 +58,6 @@ type piece struct {
 	start, end, launched int64
 	process              *process
 	variant              *stats.Variant
-	profile              *model.GraphProfile // as in [model.Work]
-}
-
-// partOf returns how much of some of p's time is of a class or a lower one. A whole replay divides as its latest sample did.
-func (p *piece) partOf(c stats.Class, ns int64) int64 {
-	switch {
-	case p.profile == nil || c == stats.Copy:
-		return ns
-	case c == stats.Communication:
-		return ns - int64(p.profile.Copying*float64(ns))
-	}
-	return ns - int64((p.profile.Copying+p.profile.Communicating)*float64(ns))
 }
 
 func (a *Analysis) process(from *model.Process) *process {
@@ -97,7 +84,7 @@ func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	d := p.device
 	next := piece{
 		start: p.Date(w.Start), end: p.Date(w.End), launched: p.Date(l.Time),
-		process: p, variant: a.tables.VariantOf(w), profile: w.Profile,
+		process: p, variant: a.tables.VariantOf(w),
 	}
 	if w.Migration != 0 {
 		a.lag = migrationLag
@@ -198,9 +185,8 @@ func (d *device) sweep(g *gaps, horizon int64) {
 			idle = 0 // what the GPU did meanwhile is unknown
 		}
 		g.note(d, next, idle)
-		d.estimated = d.estimated || next.profile != nil && next.profile.Communicating+next.profile.Copying > 0
 		for c := next.variant.Class; c < stats.Classes; c++ {
-			d.covered[c] += next.partOf(c, max(next.end-max(next.start, d.until[c]), 0))
+			d.covered[c] += max(next.end-max(next.start, d.until[c]), 0)
 			d.until[c] = max(d.until[c], next.end)
 		}
 	}

@@ -33,14 +33,13 @@ type watched struct {
 	compilations
 	gauges gauges
 
-	loops         []*watchedLoop // by [model.Loop.Number]; nil for one that has had no step yet
-	serving       stretches      // those that served requests
-	outside       stretches      // the others that are no steady step
-	series        map[string]*series
-	spells        []model.Spell // the latest, and those in slow requests; in time order
-	usesGPU       bool
-	samplesGraphs bool // it has had a whole replay with a profile
-	listed        bool // it is in Watch.processes
+	loops   []*watchedLoop // by [model.Loop.Number]; nil for one that has had no step yet
+	serving stretches      // those that served requests
+	outside stretches      // the others that are no steady step
+	series  map[string]*series
+	spells  []model.Spell // the latest, and those in slow requests; in time order
+	usesGPU bool
+	listed  bool // it is in Watch.processes
 }
 
 // A watchedLoop holds what the rules need of a loop, beyond its [stats.Loop].
@@ -74,7 +73,7 @@ func (w *Watch) Add(t *model.Trace) {
 func (w *Watch) Stepped(from *model.Process, s *model.Stretch) {
 	p := w.process(from)
 	w.list(p)
-	p.usesGPU, p.samplesGraphs = true, p.samplesGraphs || s.Whole > 0
+	p.usesGPU = true
 	p.compileTime += s.Idle[model.IdleCompile]
 	p.addSpells(s)
 	p.gauges.add(from, s)

@@ -9,22 +9,21 @@ import (
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
-func TestRowsHaveTheFactsOfNodesThatWereEstimated(t *testing.T) {
+func TestRowsHaveTheFactsOfAGraphsNodes(t *testing.T) {
 	nodes := eventtest.Chain(1, 0, 4*ms, ms, 2*ms)
 	nodes[0].Work.Kernel = withMemory(eventtest.Shaped("gemm", 500, 256), 100<<10, 64).Kernel
 	nodes[1].Work.Kernel = eventtest.Shaped("gemm", 800, 256).Kernel
 	nodes[2].Work.Op, nodes[2].Work.Kernel, nodes[2].Work.Bytes = event.OpMemcpy, event.Kernel{}, 50e6
 	r := resultOf(t, func(s *eventtest.Stream) {
 		s.Emit(&event.Device{Limits: eventtest.Limits})
-		s.Replay(nodes, 0)
 		repeat(s, 40, func(int) {
-			s.ReplayWhole(nodes, 0)
+			s.Replay(nodes, 0)
 			s.Sync()
 		})
 	})
 	want := stats.Launch{Blocks: 500, Threads: 256, SharedMemory: 100 << 10, LocalMemory: 64, Occupancy: 0.25, Limit: "shared memory", BlocksPerSM: 2, Waves: 2.5}
 	for _, rows := range [][]stats.Row{r.Kernels, {r.Steady.Kernels[0].Row, r.Steady.Kernels[1].Row}} {
-		if *rows[0].Launch != want || rows[1].Bytes != 50e6*rows[1].Count || rows[1].BytesPerSecond != 25e9 || rows[1].EstimatedCount == 0 {
+		if *rows[0].Launch != want || rows[1].Bytes != 50e6*rows[1].Count || rows[1].BytesPerSecond != 25e9 {
 			t.Errorf("got %+v and %+v", rows[0].Launch, rows[1])
 		}
 	}

@@ -24,7 +24,6 @@ func (r *rangeNode) forGraphs() graphs.Range {
 }
 
 func (p *process) changeGraph(t *thread, e *event.Graph) {
-	p.profiles.Change(e)
 	if p.graphs.MakesNode(e) {
 		t.noteNode(p.graphs.AddNode(e, p.parentFor(t).forGraphs(), t.callStack()))
 	} else {
@@ -37,10 +36,6 @@ func (p *process) restoreGraph(e *job.LiveGraph) {
 		name := p.run.names.label(a.Domain, a.Message).Name
 		return name, !p.run.filter.drops(a.Domain, name)
 	})
-}
-
-func (p *process) restoreSample(e *job.GraphSample) {
-	p.profiles.Restore(e, func(w *model.Work, node *event.Work) { p.describeWork(w, node, e.Launched) })
 }
 
 func (p *process) warnOfTooManyGraphs() {

@@ -46,7 +46,6 @@ type process struct {
 	// These follow GPU work and failures.
 	launches  *launches.Table
 	graphs    *graphs.Table
-	profiles  *graphs.Profiles
 	backlog   backlog
 	shortages shortages
 
@@ -84,7 +83,6 @@ func newProcess(c *Correlator, e *event.ProcessStart) *process {
 	p.windows = newWindows(program, c.config.MaxTraceSpans)
 	p.launches = launches.NewTable(&c.calls, &p.Ledger)
 	p.graphs = graphs.NewTable(p.warnOfTooManyGraphs)
-	p.profiles = graphs.NewProfiles(p.seed)
 	p.collectives = collectives.NewTable(p.Process)
 	p.steps, p.finished = steps.NewTracker(&c.kinds, p.stepped), newFinishedSteps()
 	p.shares = shares.NewTable(e.Time, p.emitShare, p.warnOfTooManyRequests)
@@ -140,8 +138,6 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 		p.restoreGraph(e)
 	case *job.Pace:
 		p.restorePace(e)
-	case *job.GraphSample:
-		p.restoreSample(e)
 	case *event.Watermark:
 		p.advance(e.GPU)
 		p.watch()
@@ -202,7 +198,6 @@ func (p *process) advance(gpu int64) {
 	p.placeBacklog()
 	p.launches.SettleBefore(gpu)
 	p.graphs.Forget(p.launches.Watermark())
-	p.profiles.Settle(p.launches.SettledBefore())
 	p.promoteLongRanges()
 	p.closeWindows(p.held.tooMuchText())
 	p.shortages.outlive(p.now)
@@ -238,7 +233,6 @@ func (p *process) interrupt() {
 	p.launches.SettleAll(ledger.NotRecorded)
 	p.shortages.decideAll(false)
 	p.steps.Hole(p.now)
-	p.profiles.Reset()
 	p.collectives.Interrupted()
 	p.shares.Lost(p.now)
 	// The end of a pause may have been in the hole.

@@ -3,7 +3,7 @@ package correlate
 import "github.com/gpuspan/gpuspan/cupti/event"
 
 // Restate returns the events that another Correlator needs in order to understand a process's
-// later GPU work without its past: the graphs that exist with their samples, its pace, and the calls that have not returned or
+// later GPU work without its past: the graphs that exist, its pace, and the calls that have not returned or
 // whose work has not come.
 func (c *Correlator) Restate(process uint32) []event.Event {
 	p := c.processes[process]
@@ -11,8 +11,6 @@ func (c *Correlator) Restate(process uint32) []event.Event {
 		return nil
 	}
 	events := append(p.graphs.Restate(process, p.now), p.launches.Restate(process)...)
-	events = append(events, p.profiles.Restate(process, p.now)...)
-	events = p.backlog.restateReplays(events)
 	events = append(events, p.restatePace()...)
 	for _, t := range p.threads.sorted() {
 		call := t.restateCall(process)

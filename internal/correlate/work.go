@@ -20,7 +20,6 @@ const maxSuspects = 16
 // sorted then, so that no trace depends on the order of CUPTI's records.
 type backlog struct {
 	unmatched    []event.Work // its call has not been seen, but may be yet
-	replays      []event.Work // whole graphs, whose nodes are known only once all earlier samples have been joined
 	compilations []event.Compile
 	migrations   []event.Work
 	strays       []stray
@@ -36,23 +35,11 @@ type stray struct {
 
 func (b *backlog) addCompilation(e *event.Compile) { b.compilations = append(b.compilations, *e) }
 
-// restateReplays appends the records of the whole graphs that have come, since their calls still wait for them.
-func (b *backlog) restateReplays(events []event.Event) []event.Event {
-	for _, e := range b.replays {
-		events = append(events, &e)
-	}
-	return events
-}
-
 // ran takes a record of GPU work.
 func (p *process) ran(e *event.Work) {
 	p.UsedDevices |= 1 << e.Device
 	if e.Migration != 0 {
 		p.backlog.migrations = append(p.backlog.migrations, *e)
-		return
-	}
-	if isEstimated(e) {
-		p.backlog.replays = append(p.backlog.replays, *e)
 		return
 	}
 	c := p.launches.Find(e.Correlation, e.Start)
@@ -62,9 +49,6 @@ func (p *process) ran(e *event.Work) {
 		p.backlog.unmatched = append(p.backlog.unmatched, *e)
 	}
 }
-
-// isEstimated reports whether e is of a whole graph whose nodes are to be estimated.
-func isEstimated(e *event.Work) bool { return e.Op == event.OpGraph && e.Nodes != 0 }
 
 // join adds work to its call, which is nil if it was not seen.
 func (p *process) join(c *launches.Call, e *event.Work) {
@@ -91,12 +75,14 @@ func (p *process) join(c *launches.Call, e *event.Work) {
 
 func (p *process) addWork(c *launches.Call, e *event.Work) *model.Work {
 	w := p.run.calls.AddWork(c)
-	p.describeWork(w, e, c.Time)
-	switch {
-	case isEstimated(e):
-		w.Profile = p.profiles.Whole(e, c.Time)
-	case e.Graph != 0 && e.Op != event.OpGraph:
-		p.profiles.AddNode(e, w, c.Time)
+	w.Start, w.End, w.Bytes = e.Start, e.End, e.Bytes
+	w.Stream = model.Stream{Device: e.Device, Context: e.Context, ID: e.Stream}
+	w.Graph, w.Batch, w.Op, w.Copy, w.Migration = e.Graph, e.Batch, e.Op, e.Copy, e.Migration
+	if e.Op == event.OpKernel {
+		w.Kernel = p.run.names.kernel(&e.Kernel, p.Limits(e.Device))
+	}
+	if e.Graph != 0 {
+		w.Node = p.graphs.Node(e.Node, c.Time)
 	}
 	p.collectiveRan(c, w)
 	p.capture.Ran(c.Time, e.End-e.Start)
@@ -105,19 +91,6 @@ func (p *process) addWork(c *launches.Call, e *event.Work) *model.Work {
 	}
 	p.held.addWork(c)
 	return w
-}
-
-// describeWork fills w, which is empty, from the record of work that was launched at the given time.
-func (p *process) describeWork(w *model.Work, e *event.Work, launched int64) {
-	w.Start, w.End, w.Bytes = e.Start, e.End, e.Bytes
-	w.Stream = model.Stream{Device: e.Device, Context: e.Context, ID: e.Stream}
-	w.Graph, w.Batch, w.Op, w.Copy, w.Migration = e.Graph, e.Batch, e.Op, e.Copy, e.Migration
-	if e.Op == event.OpKernel {
-		w.Kernel = p.run.names.kernel(&e.Kernel, p.Limits(e.Device))
-	}
-	if e.Graph != 0 {
-		w.Node = p.graphs.Node(e.Node, launched)
-	}
 }
 
 // addStray keeps a stand-in for a window. If it stands for a call whose trace has left, that call is late,
@@ -138,7 +111,6 @@ func (p *process) placeBacklog() {
 		e := &b.unmatched[i]
 		p.join(p.launches.Find(e.Correlation, e.Start), e)
 	}
-	p.placeReplays()
 	for i := range b.compilations {
 		p.compiled(&b.compilations[i])
 	}
@@ -153,23 +125,6 @@ func (p *process) placeBacklog() {
 	}
 	clear(b.strays)
 	b.strays = b.strays[:0]
-}
-
-// placeReplays joins the whole graphs in the order in which they ran.
-func (p *process) placeReplays() {
-	b := &p.backlog
-	slices.SortFunc(b.replays, func(x, y event.Work) int {
-		return cmp.Or(cmp.Compare(x.Start, y.Start), cmp.Compare(x.Correlation, y.Correlation), cmp.Compare(x.Graph, y.Graph))
-	})
-	for i := range b.replays {
-		e := &b.replays[i]
-		p.join(p.launches.Find(e.Correlation, e.Start), e)
-	}
-	const maxSpareReplays = 1 << 14
-	b.replays = b.replays[:0]
-	if cap(b.replays) > maxSpareReplays {
-		b.replays = nil
-	}
 }
 
 // compiled marks the call that compiled code as a stall, or makes a stand-in if that call is not watched.

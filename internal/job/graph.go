@@ -29,22 +29,3 @@ type GraphNode struct {
 	ParamSizes []uint32
 	Stack      *event.Stack // of the call that made the node; nil if none was taken
 }
-
-// GraphSample is the latest replay of an executable graph that was timed by node. Each part of a rotated recording
-// begins with one for every such graph, so that the nodes of the part's whole replays are known.
-type GraphSample struct {
-	event.Header
-	ID       uint32
-	Launched int64
-	Nodes    []SampledNode
-}
-
-// A SampledNode is a node of a [GraphSample]. Its fields are as in [event.Work].
-type SampledNode struct {
-	Node       uint64
-	Start, End int64
-	Op         event.Op
-	Kernel     event.Kernel
-	Bytes      uint64
-	Copy       event.Copy
-}

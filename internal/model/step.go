@@ -51,7 +51,7 @@ const (
 	NoStep  Phase = iota // set-up, an interruption such as a checkpoint, or a program without a loop
 	WarmUp               // one of a loop's first steps, which load, compile and tune
 	Steady               // a step whose time counts
-	Partial              // a step whose full time is unknown: no step follows it directly, some of its work was lost, or sampling slowed it
+	Partial              // a step whose full time is unknown: no step follows it directly, or some of its work was lost
 )
 
 var phaseNames = [...]string{NoStep: "none", WarmUp: "warm-up", Steady: "steady", Partial: "partial"}
@@ -66,24 +66,17 @@ type Usage struct {
 	// Late is the part of Idle[IdleLaunch] in which the next launch had not been made yet. In the other part
 	// the work was queued, and the GPU was only going from one operation to the next.
 	Late int64
-	// BetweenNodes estimates the part of Busy that is gaps inside replays that were timed whole. In a replay that is
-	// timed by node, those gaps are in Idle[IdleLaunch].
-	BetweenNodes int64
-	// Sampling is the most of Idle[IdleLaunch] that can be due to timing a few replays by node, if graphs are sampled.
-	Sampling int64
 	// Exposed is the part of Busy in which nothing but collectives ran: the communication that other work did not hide.
 	Exposed int64
 
 	// Each of these sums up the durations of operations, which may overlap.
-	Kernels     Amount // without the collectives; a whole graph without a profile is one kernel
+	Kernels     Amount // without the collectives; a graph that is traced whole is one kernel
 	Collectives Amount
 	Copies      Amount // memsets and migrations too
 	Pageable    Amount // those of the copies that move 64 KiB or more of pageable memory
 
 	Launches uint64
 	Graphs   uint64 // those of the launches that replay a graph
-	Whole    uint64 // those of the replays that were timed whole, and have a profile
-	ByNode   uint64 // those of the replays that were timed by node; counted only in ranges
 	// Each of these sums up the durations of calls.
 	Waits       Amount // for the GPU, other than to free memory
 	Allocations Amount // those calls to allocate or free memory that held their thread up
@@ -109,8 +102,6 @@ func (u *Usage) Add(other *Usage) {
 		u.Idle[cause] += ns
 	}
 	u.Late += other.Late
-	u.BetweenNodes += other.BetweenNodes
-	u.Sampling += other.Sampling
 	u.Exposed += other.Exposed
 	u.Kernels.Add(other.Kernels)
 	u.Collectives.Add(other.Collectives)
@@ -118,8 +109,6 @@ func (u *Usage) Add(other *Usage) {
 	u.Pageable.Add(other.Pageable)
 	u.Launches += other.Launches
 	u.Graphs += other.Graphs
-	u.Whole += other.Whole
-	u.ByNode += other.ByNode
 	u.Waits.Add(other.Waits)
 	u.Allocations.Add(other.Allocations)
 	u.Loads.Add(other.Loads)

@@ -12,15 +12,12 @@ type Work struct {
 	Bytes      uint64
 	Kernel     *Kernel // shared among equal launches, so the pointer can be a cache key
 	Node       *Node   // of a graph, if anything is known of it
-	// Profile is set for a whole graph whose nodes are known. Tables then count those nodes in its place, with
-	// estimated times. Timelines show only the graph, since that is what was measured.
-	Profile   *GraphProfile
-	Graph     uint32
-	Stream    Stream // its ID is [event.NoStream] for a migration
-	Batch     uint32 // as in [event.Work]
-	Op        event.Op
-	Copy      event.Copy
-	Migration event.Migration
+	Graph      uint32
+	Stream     Stream // its ID is [event.NoStream] for a migration
+	Batch      uint32 // as in [event.Work]
+	Op         event.Op
+	Copy       event.Copy
+	Migration  event.Migration
 }
 
 // Name returns what w is called.
@@ -79,3 +76,6 @@ type CapturedRange struct {
 	Name   string
 	event.Annotation
 }
+
+// IsCollective reports whether w is a kernel that communicates with other GPUs.
+func (w *Work) IsCollective() bool { return w.Kernel != nil && w.Kernel.Kind == naming.Communication }

@@ -32,7 +32,7 @@ type program struct {
 	launches            int
 	nodes               int // of each launch, if those are of a graph
 	between, call, work [4]int64
-	ranged              bool
+	ranged, whole       bool // whole is as under --whole-graphs
 }
 
 // These have about the times of the benchmarks in docs/performance.md.
@@ -42,15 +42,19 @@ var (
 	replays  = program{launches: 1, nodes: 226, call: [4]int64{10 * µs, 70 * µs, 97 * µs, 350 * µs}, work: [4]int64{1395 * µs, 1395 * µs, 1433 * µs, 1540 * µs}}
 )
 
+func (p program) timedWhole() program {
+	p.whole, p.work[on] = true, p.work[off]
+	return p
+}
+
 // A simulation runs a program under a budget, through the real pipeline. It acts as the capture library does:
-// it flushes every 100 ms, and samples graphs.
+// it flushes every 100 ms.
 type simulation struct {
 	program
 	*eventtest.Stream
 	pipeline *pipeline.Pipeline
 
 	wanted, capturing  bool
-	replays, sinceOn   int
 	gpuIdle            int64
 	work               []event.Work
 	flushed, polled    int64
@@ -106,12 +110,12 @@ func (s *simulation) step() {
 func (s *simulation) launch(i int) {
 	m, op := off, event.OpKernel
 	if s.capturing {
-		m, s.replays, s.sinceOn = on, s.replays+1, s.sinceOn+1
+		m = on
 	}
 	if s.nodes > 0 {
 		op = event.OpGraph
 	}
-	if m == on && op == event.OpGraph && (s.replays <= 100 || s.sinceOn <= 2 || s.replays%512 == 0) {
+	if m == on && op == event.OpGraph && !s.whole {
 		m = byNode
 	}
 	s.Now += s.between[m]
@@ -129,7 +133,7 @@ func (s *simulation) launch(i int) {
 			s.work = append(s.work, node)
 		}
 	case op == event.OpGraph:
-		w.Graph, w.Nodes, w.Kernel = 1, uint32(s.nodes), event.Kernel{}
+		w.Graph, w.Kernel = 1, event.Kernel{}
 		fallthrough
 	default:
 		s.work = append(s.work, w)
@@ -173,7 +177,7 @@ func (s *simulation) pass(duration int64) {
 			s.tracing += s.Now - s.polled
 		}
 		if s.wanted != s.capturing {
-			s.capturing, s.sinceOn = s.wanted, 0
+			s.capturing = s.wanted
 			s.Emit(&event.Switch{GPU: true, On: s.capturing})
 			if !s.capturing {
 				s.periods++
@@ -221,7 +225,7 @@ func TestBudgetIsSpentAndNotExceededOnAnyHost(t *testing.T) {
 		percent float64
 	}{
 		"tokens": {tokens, 11}, "tokens on a slow host": {tokens.onHost(2), 11}, "tokens on a fast host": {tokens.onHost(0.6), 11},
-		"graphs": {replays, 6}, "graphs on a fast host": {replays.onHost(0.3), 3}, "training": {training, 0.2},
+		"graphs": {replays, 12}, "whole graphs": {replays.timedWhole(), 5}, "graphs on a fast host": {replays.onHost(0.3), 6}, "training": {training, 0.2},
 	} {
 		s := simulate(c.program, c.percent, 20*time.Second)
 		t.Logf("%s: %v", name, s)
@@ -232,8 +236,8 @@ func TestBudgetIsSpentAndNotExceededOnAnyHost(t *testing.T) {
 }
 
 func TestCheapProgramIsTracedThroughout(t *testing.T) {
-	// The first replays of a graph are by node, and a launch is charged in full until the first records come.
-	for percent, p := range map[float64]program{1: training, 12: replays} {
+	// A launch is charged in full until the first records come.
+	for percent, p := range map[float64]program{1: training, 12: replays.timedWhole()} {
 		s := simulate(p, percent, 20*time.Second)
 		if s.tracing < s.Now*95/100 || s.warnings != nil {
 			t.Errorf("under %v%%: %v", percent, s)

@@ -53,7 +53,6 @@ type launch struct {
 	correlation      uint32
 	device, nodes    uint32
 	op               event.Op
-	byNode           bool
 	afterWait        bool
 }
 
@@ -155,7 +154,7 @@ func (m *meter) returned(e *event.Return) cost {
 	case usual.count > 0:
 		guess = usual.cost
 	case t.call.Op == event.OpGraph:
-		guess = graphCost(duration, duration, 0, true)
+		guess = byNodeShare.times(duration)
 	}
 	l := m.find(e.Correlation)
 	if l != nil {
@@ -188,10 +187,8 @@ func (m *meter) ran(e *event.Work) bool {
 		l.start, l.device = e.Start, e.Device
 	}
 	l.end = max(l.end, e.End)
-	if e.Op == event.OpGraph {
-		l.nodes = e.Nodes
-	} else {
-		l.nodes, l.byNode = l.nodes+1, true
+	if e.Op != event.OpGraph {
+		l.nodes++
 	}
 	return true
 }
@@ -219,7 +216,7 @@ func (m *meter) costOf(l *launch) (c cost) {
 	}
 	waited := float64(max(min(l.start, l.returned+startDelay)-busyUntil, 0))
 	if l.op == event.OpGraph {
-		c = graphCost(float64(l.returned-l.called), waited, l.nodes, l.byNode)
+		c = graphCost(float64(l.returned-l.called), waited, l.nodes)
 		m.graph.add(c, recentGraphs)
 		return c
 	}

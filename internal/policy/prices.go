@@ -34,13 +34,8 @@ var (
 // Time between launches beyond this many calls' durations is the program's own work.
 const longestBetween = 3
 
-// These are the nanoseconds that capture adds on the GPU, whatever the host.
-const (
-	kernelOnGPU = 700
-	nodeOnGPU   = 500
-	// A graph that has been timed by node stays this much slower for each node, until capture is next off.
-	wholeNodeOnGPU = 200
-)
+// kernelOnGPU is the nanoseconds that capture adds to a kernel or a node on the GPU, whatever the host.
+const kernelOnGPU = 700
 
 // launchOnHost returns what a launch other than a graph's costs its thread. It takes the usual duration of
 // a launch call, and the time since the thread's previous call.
@@ -48,12 +43,12 @@ func launchOnHost(call, between float64) cost {
 	return launchShare.times(call).plus(betweenShare.times(min(between, longestBetween*call)))
 }
 
-// graphCost returns what a graph's replay costs the program. It takes the duration of the launch call, and
-// the time for which the GPU waited for that call.
-func graphCost(call, waited float64, nodes uint32, byNode bool) cost {
-	share, eachNode := wholeGraphShare, float64(wholeNodeOnGPU)
-	if byNode {
-		share, eachNode = byNodeShare, nodeOnGPU
+// graphCost returns what a graph's replay costs the program. It takes the duration of the launch call,
+// the time for which the GPU waited for that call, and how many nodes were timed.
+func graphCost(call, waited float64, nodes uint32) cost {
+	share := byNodeShare
+	if nodes == 0 {
+		share = wholeGraphShare
 	}
-	return share.times(call).atMost(waited).plus(cost{on: eachNode * float64(nodes)})
+	return share.times(call).atMost(waited).plus(cost{on: kernelOnGPU * float64(nodes)})
 }

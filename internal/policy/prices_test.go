@@ -73,12 +73,12 @@ func TestPricesOfRealRecordingsAreNearTheMeasuredSlowdowns(t *testing.T) {
 
 // The figures are in µs, from an H200 that replayed a graph of 226 nodes and waited after each replay.
 func TestMeasuredCostsOfAGraphAreWithinThePricesOfItsMeasuredCalls(t *testing.T) {
-	const untraced, off, nodes = 1405, 1465, 226
+	const untraced, off = 1405, 1465
 	for _, c := range []struct {
-		byNode                    bool
+		timedNodes                uint32
 		shortest, longest, traced float64
-	}{{false, 65, 130, 1530}, {true, 200, 500, 1890}} {
-		price := func(call float64) cost { return graphCost(1000*call, 1000*call, nodes, c.byNode).times(0.001) }
+	}{{0, 65, 130, 1474}, {226, 200, 500, 1890}} {
+		price := func(call float64) cost { return graphCost(1000*call, 1000*call, c.timedNodes).times(0.001) }
 		least, most := price(c.shortest), price(c.longest)
 		if c.traced-untraced < least.on || c.traced-untraced > most.on || off-untraced < least.off || off-untraced > most.off {
 			t.Errorf("%+v: the prices are from %+v to %+v", c, least, most)

@@ -11,10 +11,8 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/correlate"
-	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
-	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 func newCheckpoint(room int64) *checkpoint {
@@ -189,35 +187,5 @@ func TestARotatedRecordingKeepsItsHungKernel(t *testing.T) {
 	_, suspects := nodesAndSuspects(newestPart(t, events, len(events)-3))
 	if !slices.Equal(suspects, []string{"spin"}) {
 		t.Errorf("the suspects are %q", suspects)
-	}
-}
-
-func TestARotatedRecordingKnowsTheNodesOfItsWholeReplays(t *testing.T) {
-	events, _ := read(t, "../../test/testdata/timed/wave-graph.gpuspan")
-	events = eventtest.Thinned(events, func(n int) bool { return n < 2 })
-	checked := 0
-	for at, e := range events {
-		w, ok := e.(*event.Work)
-		if !ok || w.Nodes == 0 || w.Correlation%7 != 0 || at < len(events)/2 || checked > 500 {
-			continue
-		}
-		var tables stats.Tables
-		c := correlate.New(correlate.Config{}, sampling.Sampler{}, func(t *model.Trace) model.Receipt {
-			tables.Add(t)
-			return model.Receipt{}
-		}, func(string) {})
-		// The record just before the new part has not been joined to its call yet.
-		for _, e := range newestPart(t, events, at+1) {
-			c.Handle(e)
-		}
-		c.Close()
-		rows, l := tables.Kernels(), c.Ledger()
-		if len(rows) != 2 || rows[0].Name != "kick" || rows[0].EstimatedCount != rows[0].Count || rows[0].Count != 4*l.Work || l.TotalLost() > 0 {
-			t.Fatalf("rotated at event %d, the kernels are %+v, and the ledger %+v", at, rows, l)
-		}
-		checked += 50
-	}
-	if checked == 0 {
-		t.Error("no rotation was checked")
 	}
 }

@@ -16,11 +16,10 @@ var types = [...]event.Event{
 	16: &event.Call{}, &event.Return{}, &event.Work{}, &event.Watermark{}, &event.Gap{},
 	21: &event.Loss{}, &event.Notice{}, &event.Failure{}, &event.Compile{}, &event.Graph{},
 	26: &event.Switch{}, &event.Detach{},
-	firstSizedTag: &event.Deferred{}, &job.LiveGraph{}, &event.Sample{}, &job.GraphSample{},
-	32: &job.Stop{}, &job.Pace{},
+	firstSizedTag: &event.Deferred{}, &job.LiveGraph{}, &event.Sample{},
+	31: &job.Saved{}, &job.Stop{}, &job.Pace{},
 	34: &event.Reading{}, &event.Counters{},
 	36: &event.Memory{}, &job.LiveMemory{},
-	38: &job.Saved{},
 }
 
 // For firstSizedTag and later tags, everything after the event's header is a sized part.
@@ -154,8 +153,6 @@ func (c *coder) rareEvent(ev event.Event) {
 		c.sized(func() { c.deferred(e) })
 	case *job.LiveGraph:
 		c.sized(func() { c.liveGraph(e) })
-	case *job.GraphSample:
-		c.sized(func() { c.graphSample(e) })
 	case *event.Memory:
 		c.sized(func() { c.memory(e) })
 	case *job.LiveMemory:
@@ -218,24 +215,6 @@ func (c *coder) liveGraph(e *job.LiveGraph) {
 		delta(c, &n.Range, previous.Range)
 		delta(c, &n.Position, previous.Position)
 		list(c, &n.ParamSizes, number)
-		previous = *n
-	})
-}
-
-func (c *coder) graphSample(e *job.GraphSample) {
-	number(c, &e.ID)
-	number(c, &e.Launched)
-	previous := job.SampledNode{End: e.Launched}
-	list(c, &e.Nodes, func(c *coder, n *job.SampledNode) {
-		c.time(&n.Start, previous.End)
-		c.time(&n.End, n.Start)
-		delta(c, &n.Node, previous.Node)
-		number(c, &n.Op)
-		shared(c, kernelDictionary, &c.kernels, &n.Kernel, (*coder).kernel)
-		number(c, &n.Bytes)
-		number(c, &n.Copy.Kind)
-		number(c, &n.Copy.Source)
-		number(c, &n.Copy.Destination)
 		previous = *n
 	})
 }
@@ -318,7 +297,7 @@ func (c *coder) workFields(e *event.Work) {
 	}
 	number(c, &e.Op)
 	if c.reading {
-		e.Kernel, e.Bytes, e.Copy, e.Batch, e.Migration, e.Nodes = event.Kernel{}, 0, event.Copy{}, 0, 0, 0
+		e.Kernel, e.Bytes, e.Copy, e.Batch, e.Migration = event.Kernel{}, 0, event.Copy{}, 0, 0
 	}
 	if e.Op == event.OpKernel {
 		shared(c, kernelDictionary, &c.kernels, &e.Kernel, (*coder).kernel)

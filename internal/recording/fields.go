@@ -20,10 +20,10 @@ const (
 	stackField
 	byChanceField
 	nodeStacksField
-	nodesField
+	_
 	limitsField
 	kernelMemoryField
-	nodeMemoryField
+	_
 	hangAfterField
 )
 
@@ -38,7 +38,6 @@ func (c *coder) laterFields(ev event.Event) {
 	case *event.Work:
 		field(c, batchField, &e.Batch, number)
 		field(c, migrationField, &e.Migration, number)
-		field(c, nodesField, &e.Nodes, number)
 		if c.reading || hasMemory(&e.Kernel) {
 			field(c, kernelMemoryField, &e.Kernel, (*coder).kernelMemory)
 		}
@@ -46,13 +45,6 @@ func (c *coder) laterFields(ev event.Event) {
 		field(c, hangAfterField, &e.HangAfter, number)
 	case *event.Device:
 		field(c, limitsField, &e.Limits, (*coder).limits)
-	case *job.GraphSample:
-		present := !c.reading && slices.ContainsFunc(e.Nodes, func(n job.SampledNode) bool { return hasMemory(&n.Kernel) })
-		field(c, nodeMemoryField, &present, func(c *coder, _ *bool) {
-			for i := 0; i < len(e.Nodes) && !c.failed(); i++ {
-				c.kernelMemory(&e.Nodes[i].Kernel)
-			}
-		})
 	case *event.Call:
 		c.laterStack(&e.Stack)
 		if c.reading || e.ByChance {

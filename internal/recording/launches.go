@@ -122,7 +122,7 @@ func (e *encoder) addWork(w *event.Work) bool {
 		b, c.work.Node = appendNumber(b, zigzag(int64(w.Node)-int64(c.work.Node))), w.Node
 	}
 	c.data.bytes = appendNumber(append(b, byte(event.OpKernel)), recent.number)
-	if w.Batch != 0 || w.Migration != 0 || w.Nodes != 0 || hasMemory(k) {
+	if w.Batch != 0 || w.Migration != 0 || hasMemory(k) {
 		c.laterFields(w)
 	}
 	return true

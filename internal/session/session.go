@@ -50,7 +50,6 @@ type Config struct {
 	Store                     bool   // without a collector or an Output, keep a recording in the state folder
 	CUPTI                     string // a path, or "off"
 	WholeGraphs, KernelParams bool
-	EveryGraphNode            bool
 	Paused, ProfilerAPI       bool   // the second implies the first
 	Stacks                    string // one of [StackChoices]
 	Tensors                   bool
@@ -111,13 +110,8 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	} else {
 		options = append(options, cupti.WithCUPTI(c.CUPTI))
 	}
-	switch {
-	case c.WholeGraphs && c.EveryGraphNode:
-		return nil, errors.New("--whole-graphs times no node of a graph, and --every-graph-node times all; choose one, or neither to sample them")
-	case c.WholeGraphs:
+	if c.WholeGraphs {
 		options = append(options, cupti.WithWholeGraphs())
-	case !c.EveryGraphNode:
-		options = append(options, cupti.WithSampledGraphs())
 	}
 	if c.KernelParams {
 		options = append(options, cupti.WithKernelParams())

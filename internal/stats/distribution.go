@@ -36,36 +36,8 @@ const subBuckets = 64
 // A Distribution is a Tally that also gives percentiles, in bounded memory. The zero value is empty.
 type Distribution struct {
 	Tally
-	// Estimated is the part of the count and of the sum that was not measured. The extremes of the Tally always were,
-	// so a percentile may lie beyond them. Those of Estimated bound it then.
-	Estimated Tally
-
 	first   int // the number of the bucket that buckets begins with
 	buckets []uint32
-}
-
-// Measured returns how many of the durations were measured.
-func (d *Distribution) Measured() uint64 { return d.Count - d.Estimated.Count }
-
-// addEstimate counts durations that were not measured, but puts them in no bucket. The extremes of t must have been measured.
-func (d *Distribution) addEstimate(t Tally) {
-	d.merge(&t)
-	mean := t.Sum / int64(t.Count)
-	d.Estimated.merge(&Tally{Count: t.Count, Sum: t.Sum, Min: mean, Max: mean})
-}
-
-// spread puts estimated durations, which have been counted, in their bucket.
-func (d *Distribution) spread(ns int64, count uint64) {
-	d.addTo(bucketOf(ns), uint32(min(count, math.MaxUint32)))
-	d.Estimated.Min, d.Estimated.Max = min(d.Estimated.Min, ns), max(d.Estimated.Max, ns)
-}
-
-// within returns the duration nearest to ns that is within the range of all, measured or estimated.
-func (d *Distribution) within(ns int64) int64 {
-	if d.Estimated.Count == 0 {
-		return min(max(ns, d.Min), d.Max)
-	}
-	return min(max(ns, min(d.Min, d.Estimated.Min)), max(d.Max, d.Estimated.Max))
 }
 
 func bucketOf(ns int64) int {
@@ -101,7 +73,6 @@ func (d *Distribution) addTo(bucket int, n uint32) {
 // Merge adds all of other's durations to d.
 func (d *Distribution) Merge(other *Distribution) {
 	d.merge(&other.Tally)
-	d.Estimated.merge(&other.Estimated)
 	if len(other.buckets) == 0 {
 		return
 	}
@@ -118,15 +89,15 @@ func (d *Distribution) Quantile(q float64) int64 {
 	rank := uint64(math.Ceil(q * float64(d.Count)))
 	switch {
 	case rank >= d.Count:
-		return d.within(math.MaxInt64)
+		return d.Max
 	case rank <= 1:
-		return d.within(math.MinInt64)
+		return d.Min
 	}
 	var seen uint64
 	for i, n := range d.buckets {
 		seen += uint64(n)
 		if seen >= rank {
-			return d.valueAt(i)
+			return min(max(middleOf(d.first+i), d.Min), d.Max)
 		}
 	}
 	return d.Max

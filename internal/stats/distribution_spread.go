@@ -22,4 +22,4 @@ func (d *Distribution) Variance() (variance float64) {
 }
 
 // valueAt returns the duration that stands for those in d.buckets[i].
-func (d *Distribution) valueAt(i int) int64 { return d.within(middleOf(d.first + i)) }
+func (d *Distribution) valueAt(i int) int64 { return min(max(middleOf(d.first+i), d.Min), d.Max) }

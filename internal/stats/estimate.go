@@ -34,9 +34,9 @@ func Divide(shares []Share, count uint64, ns int64, part func(stack *event.Stack
 	var given amount
 	for i, s := range shares {
 		sum.Count, sum.Time = sum.Count+s.Count, sum.Time+s.Time
-		next := amount{count: min(uint64(math.Round(sum.Count*float64(count))), count), time: min(int64(math.Round(sum.Time*float64(ns))), ns)}
+		next := amount{min(uint64(math.Round(sum.Count*float64(count))), count), min(int64(math.Round(sum.Time*float64(ns))), ns)}
 		if i == len(shares)-1 {
-			next = amount{count: count, time: ns}
+			next = amount{count, ns}
 		}
 		part(s.Stack, next.count-given.count, next.time-given.time)
 		given = next
@@ -68,7 +68,6 @@ func launchesIn(samples []sample) (n uint64) {
 // Shares says which code launched the work that has no stack. It leaves out each origin of which that cannot be
 // estimated. It is empty unless the tables are detailed, and it is meant to be called once, when the run has ended.
 func (t *Tables) Shares() map[Origin][]Share {
-	t.countReplays()
 	shares := map[Origin][]Share{}
 	for _, shapes := range t.evidenceByKernel() {
 		var rare, all []sample

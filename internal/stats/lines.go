@@ -11,9 +11,8 @@ import (
 // A Cost is the time that some code is behind.
 type Cost struct {
 	Work      model.Amount // its kernels, copies and memsets
-	Estimated int64        // the part of Work.Time that is of launches without a stack, or of the nodes of whole replays
-	InReplays int64        // the part of Estimated that is of such nodes, and whose code is known
-	Variance  float64      // of the rest of Estimated, in ns squared; it errs on the high side
+	Estimated int64        // the part of Work.Time that is of launches without a stack
+	Variance  float64      // of Estimated, in ns squared; it errs on the high side
 
 	Waits, Allocations, Loads model.Amount // its calls that held their thread up, by [model.StallKind.Group]
 
@@ -39,7 +38,6 @@ func (c *Cost) Weight() int64 {
 func (c *Cost) Add(other *Cost) {
 	c.Work.Add(other.Work)
 	c.Estimated += other.Estimated
-	c.InReplays += other.InReplays
 	c.Variance += other.Variance
 	c.Waits.Add(other.Waits)
 	c.Allocations.Add(other.Allocations)
@@ -69,7 +67,6 @@ type StackRow struct {
 // Stacks returns a row for each stack, in the order in which they occurred. The rows add up to the totals of
 // the other tables. There are none unless the tables are detailed and the run has a stack.
 func (t *Tables) Stacks() (rows []StackRow) {
-	t.countReplays()
 	if !t.uses.anyStack {
 		return nil
 	}
@@ -99,7 +96,7 @@ func (t *Tables) Stacks() (rows []StackRow) {
 				costOf(s.Stack, false).Variance += s.Variance * float64(a.time) * float64(a.time)
 			}
 		case u.Variant != nil:
-			costOf(u.stack, false).Add(&Cost{Work: own, Estimated: a.estimated, InReplays: a.estimated})
+			costOf(u.stack, false).Work.Add(own)
 		case u.stall != 0:
 			costOf(u.stack, false).stalls(u.stall).Add(own)
 		default:

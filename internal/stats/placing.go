@@ -32,8 +32,6 @@ type placer struct {
 	retryAt  int      // the length of deferred at which it is looked through again
 	dropped  int64    // the latest time of an event that there was no room to defer
 
-	replays Batches[replayKey] // whose nodes are not in the tables yet
-
 	// These say when each row last occurred on the host, plus 1, so that 0 means never.
 	latestWork, latestRange, latestStall []int64
 }
@@ -49,11 +47,10 @@ type streak struct {
 type timing struct {
 	first, last int64 // the times of its first and last call
 	ns          int64
-	busy        int64               // of a range, or unknownBusy
-	bytes       uint64              // of a copy
-	profile     *model.GraphProfile // of a replay
-	index       int32               // of its row
-	use         int32               // its number, or 0 if it has none
+	busy        int64  // of a range, or unknownBusy
+	bytes       uint64 // of a copy
+	index       int32  // of its row
+	use         int32  // its number, or 0 if it has none
 	of          subject
 
 	partialHost, partialBusy bool // of a range; see [RangeRow]
@@ -67,7 +64,6 @@ const (
 	ofWork subject = iota
 	ofRange
 	ofStall
-	ofReplay // a whole graph that has a profile
 )
 
 func (t *Tables) placer(from *model.Process) *placer {
@@ -116,29 +112,20 @@ func (t *Tables) Stepped(from *model.Process, s *model.Stretch) {
 	}
 }
 
-// place notes when an event's row occurred, and counts the event for its step.
+// place counts an event for its step, now or once that step is known.
 func (t *Tables) place(p *placer, e *timing) {
 	latest := &p.latestWork
 	switch e.of {
-	case ofWork, ofReplay:
+	case ofWork:
 	case ofRange:
 		latest = &p.latestRange
 	case ofStall:
 		latest = &p.latestStall
 	}
-	noteLatest(latest, int(e.index), e.last)
-	t.placeInStep(p, e)
-}
-
-func noteLatest(latest *[]int64, index int, at int64) {
-	if index >= len(*latest) {
-		*latest = append(*latest, make([]int64, index+1-len(*latest))...)
+	if int(e.index) >= len(*latest) {
+		*latest = append(*latest, make([]int64, int(e.index)+1-len(*latest))...)
 	}
-	(*latest)[index] = max((*latest)[index], at+1)
-}
-
-// placeInStep counts an event for its step, now or once that step is known.
-func (t *Tables) placeInStep(p *placer, e *timing) {
+	(*latest)[e.index] = max((*latest)[e.index], e.last+1)
 	if e.first < p.judged {
 		t.countSteady(p, e)
 		return
@@ -162,7 +149,7 @@ func (t *Tables) placeDeferred(p *placer, ended bool) {
 		}
 	}
 	limit := maxDeferred
-	if p.timeline == nil && p.latestWork == nil && len(p.replays.open) == 0 {
+	if p.timeline == nil && p.latestWork == nil {
 		limit = maxDeferredWithoutWork
 	}
 	if ended || len(waiting) > limit-limit/8 {
@@ -171,7 +158,6 @@ func (t *Tables) placeDeferred(p *placer, ended bool) {
 		}
 		waiting = waiting[:0]
 	}
-	clear(p.deferred[len(waiting):])
 	p.deferred, p.retryAt = waiting, min(max(2*len(waiting), 1024), limit)
 }
 
@@ -185,7 +171,7 @@ func (t *Tables) countSteady(p *placer, e *timing) {
 		return
 	}
 	sums := p.streaks[i].sums
-	if e.use != 0 && e.of != ofReplay {
+	if e.use != 0 {
 		sums.code.add(e.use, 1, e.ns)
 	}
 	switch e.of {
@@ -196,7 +182,5 @@ func (t *Tables) countSteady(p *placer, e *timing) {
 		t.recordRange(cell(&sums.ranges, int(e.index)), e)
 	case ofStall:
 		t.record(&sums.stalls[e.index], e.ns)
-	case ofReplay:
-		t.batch(p, e, sums)
 	}
 }

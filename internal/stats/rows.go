@@ -28,11 +28,6 @@ type Row struct {
 	BytesPerSecond uint64  `json:"bytes_per_second,omitempty"`
 	Launch         *Launch `json:"launch,omitempty"` // of a kernel: the shape that has the most time
 
-	// These are the parts of Count and Total that are of the nodes of whole replays. That count is exact, and that time is
-	// an estimate. The percentiles are then estimates too, and Max is the longest that was measured.
-	EstimatedCount uint64 `json:"estimated_count,omitempty"`
-	Estimated      int64  `json:"estimated_ns,omitempty"`
-
 	// WarmUpOnly says that all of them came before the first steady step of their process's main loop.
 	// It is valid once the run has ended.
 	WarmUpOnly bool `json:"warmup_only,omitempty"`
@@ -43,7 +38,6 @@ type Row struct {
 // Kernels returns a row for each name of a kernel, copy or memset, with the most time first.
 // Template instances of a kernel that take different times get a row each.
 func (t *Tables) Kernels() []Row {
-	t.countReplays()
 	sums, instances := rowSums{}, t.instanceNames()
 	for _, v := range t.variants.rows {
 		if v.Count == 0 {
@@ -141,7 +135,6 @@ func (t *Tables) rows(sums rowSums) []Row {
 	rows := []Row{}
 	for name, sum := range sums {
 		row := Row{Name: name, Kernel: sum.kernel, Arguments: sum.arguments, Count: sum.Count, Total: sum.Sum, Mean: sum.Sum / int64(sum.Count), Max: sum.Max, Busy: sum.busy}
-		row.EstimatedCount, row.Estimated = sum.Estimated.Count, sum.Estimated.Sum
 		row.WarmUpOnly = t.hasWarmUp && !sum.afterWarmUp
 		if sum.largest != nil {
 			row.describeWork(sum.largest, sum.bytes)

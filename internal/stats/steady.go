@@ -72,10 +72,7 @@ func (s *Steady) addNumberedSteps() {
 // Outside returns the tables of all that is not in steady, which must be t's. They have only counts and sums.
 func (t *Tables) Outside(steady *Steady) *Tables {
 	rest := func(whole, part *Distribution) Distribution {
-		return Distribution{
-			Tally:     Tally{Count: whole.Count - part.Count, Sum: max(whole.Sum-part.Sum, 0)}, // estimates are rounded
-			Estimated: Tally{Count: whole.Estimated.Count - part.Estimated.Count, Sum: max(whole.Estimated.Sum-part.Estimated.Sum, 0)},
-		}
+		return Distribution{Tally: Tally{Count: whole.Count - part.Count, Sum: whole.Sum - part.Sum}}
 	}
 	o := &Tables{series: steady.series, hasWarmUp: t.hasWarmUp, stallsAfterWarmUp: t.stallsAfterWarmUp}
 	for key, v := range t.variants.rows {
@@ -163,7 +160,6 @@ func (t *Tables) end(from *model.Process) {
 	p := t.running[i]
 	t.running, t.latest = slices.Delete(t.running, i, i+1), nil
 	t.placeDeferred(p, true)
-	t.countReplaysOf(p)
 	var main *loopSums
 	if p.timeline != nil && p.timeline.Main() != nil {
 		main = p.loops[p.timeline.Main().Number]

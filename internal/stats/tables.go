@@ -108,10 +108,6 @@ func (t *Tables) addTree(p *placer, r *model.Range) contents {
 		c.first, c.last = min(c.first, l.Time), max(c.last, l.Time)
 		for i := range l.Work {
 			w := &l.Work[i]
-			if w.Profile != nil {
-				t.addReplay(p, l, w)
-				continue
-			}
 			v := t.VariantOf(w)
 			t.record(&v.Distribution, w.End-w.Start)
 			e := timing{of: ofWork, index: int32(v.index), first: l.Time, last: l.Time, ns: w.End - w.Start}
@@ -246,7 +242,7 @@ func (t *Tables) keyOf(w *model.Work) VariantKey {
 // ClassOf returns the class of some work.
 func ClassOf(w *model.Work) Class {
 	switch {
-	case w.IsCollective():
+	case w.Kernel != nil && naming.IsCollective(w.Kernel.Short):
 		return Communication
 	case w.Kernel == nil && w.Op != event.OpGraph:
 		return Copy
@@ -354,10 +350,7 @@ func (t *Tables) findRange(label naming.Label) *RangeRow {
 }
 
 // Variants returns every variant. The caller must not change the map.
-func (t *Tables) Variants() map[VariantKey]*Variant {
-	t.countReplays()
-	return t.variants.rows
-}
+func (t *Tables) Variants() map[VariantKey]*Variant { return t.variants.rows }
 
 // RangesByName returns every row of ranges, before series are merged. The caller must not change the map.
 func (t *Tables) RangesByName() map[string]*RangeRow { return t.ranges.rows }

@@ -73,26 +73,21 @@ type codeSums struct {
 }
 
 type amount struct {
-	count     uint64
-	time      int64
-	estimated int64 // the part of time that is of the nodes of whole replays
+	count uint64
+	time  int64
 }
 
 func (s *codeSums) add(number int32, count uint64, ns int64) {
-	s.addAmount(number, amount{count: count, time: ns})
-}
-
-func (s *codeSums) addAmount(number int32, a amount) {
 	if int(number) >= len(s.byUse) {
 		s.byUse = append(s.byUse, make([]amount, int(number)+1-len(s.byUse))...)
 	}
-	sum := &s.byUse[number]
-	sum.count, sum.time, sum.estimated = sum.count+a.count, sum.time+a.time, sum.estimated+a.estimated
+	s.byUse[number].count += count
+	s.byUse[number].time += ns
 }
 
 func (s *codeSums) merge(other *codeSums) {
 	for number, a := range other.byUse {
-		s.addAmount(int32(number), a)
+		s.add(int32(number), a.count, a.time)
 	}
 	for cause, ns := range other.idle {
 		s.idle[cause] += ns
@@ -130,22 +125,14 @@ func (t *Tables) addWorkByCode(l *model.Launch, w *model.Work, v *Variant) (numb
 		}
 		number = v.stackless[origin.route]
 	} else {
-		number = t.uses.number(t.useOf(stack, origin, l.ByChance && (w.Node == nil || w.Node.Stack == nil)))
+		u := use{stack: t.SharedStack(stack), Origin: origin, byChance: l.ByChance && (w.Node == nil || w.Node.Stack == nil)}
+		if u.stack == nil {
+			u.route, u.byChance = unknownRoute, false
+		}
+		number = t.uses.number(u)
 	}
 	t.code.add(number, 1, w.End-w.Start)
 	return number
-}
-
-// useOf returns the use of some work whose stack may be nil.
-func (t *Tables) useOf(stack *event.Stack, origin Origin, byChance bool) use {
-	if stack == nil {
-		return use{Origin: origin}
-	}
-	u := use{stack: t.SharedStack(stack), Origin: origin, byChance: byChance}
-	if u.stack == nil {
-		u.route, u.byChance = unknownRoute, false
-	}
-	return u
 }
 
 // addStallByCode counts s, and returns the number of its use.

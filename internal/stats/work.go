@@ -81,11 +81,10 @@ func (row *Row) describeWork(largest *Variant, bytes uint64) {
 
 // A KindRow is the time of one kind of GPU work.
 type KindRow struct {
-	Kind      string `json:"kind"`
-	Count     uint64 `json:"count"`
-	Total     int64  `json:"total_ns"`
-	Estimated int64  `json:"estimated_ns,omitempty"` // as in [Row]
-	PerStep   int64  `json:"per_step_ns,omitempty"`
+	Kind    string `json:"kind"`
+	Count   uint64 `json:"count"`
+	Total   int64  `json:"total_ns"`
+	PerStep int64  `json:"per_step_ns,omitempty"`
 }
 
 // Kinds adds up the rows of [Tables.Kernels] by their kind, with the most time first. If steps is not 0, the
@@ -98,7 +97,7 @@ func Kinds(rows []Row, steps uint64) []KindRow {
 			i, kinds = len(kinds), append(kinds, KindRow{Kind: row.Kind})
 		}
 		k := &kinds[i]
-		k.Count, k.Total, k.Estimated = k.Count+row.Count, k.Total+row.Total, k.Estimated+row.Estimated
+		k.Count, k.Total = k.Count+row.Count, k.Total+row.Total
 		if steps > 0 {
 			k.PerStep = k.Total / int64(steps)
 		}

@@ -28,7 +28,6 @@ enum { THREADS = 32, DESCRIPTORS = 16, STACK_SIZE = 2 << 20 };
 static const char *const switches[] = {
     "--counters",
     "--cuda-profiler-api",
-    "--every-graph-node",
     "--kernel-params",
     "--operators",
     "--paused",

@@ -20,7 +20,6 @@ import (
 
 	"github.com/gpuspan/gpuspan/examples"
 	"github.com/gpuspan/gpuspan/internal/testkit"
-	"github.com/gpuspan/gpuspan/internal/testkit/decoder"
 	"github.com/gpuspan/gpuspan/python"
 )
 
@@ -42,7 +41,7 @@ func TestMain(m *testing.M) {
 	if err == nil {
 		work, err = os.MkdirTemp("", "gpuspan-gpu-")
 	}
-	if err = errors.Join(err, os.CopyFS(work, programs), os.CopyFS(work, examples.Sources), os.CopyFS(work, python.Source), os.CopyFS(work, decoder.Source)); err != nil {
+	if err = errors.Join(err, os.CopyFS(work, programs), os.CopyFS(work, examples.Sources), os.CopyFS(work, python.Source)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

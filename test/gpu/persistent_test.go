@@ -11,7 +11,7 @@ import (
 )
 
 func TestPersistentKernelLeavesMemoryBoundedAndLaunchesCounted(t *testing.T) {
-	r := trace(t, "--max-spans-per-second=0", "--every-graph-node", nvcc(t, "programs/persistent.cu")).Succeeded(t)
+	r := trace(t, "--max-spans-per-second=0", nvcc(t, "programs/persistent.cu")).Succeeded(t)
 	r.Says(t, "until that kernel ends")
 	r.Lacks(t, "SUSPECT", "--max-overhead", "paused", "without valid times", "never reported", "did not fit")
 	var host, gpu [2]int

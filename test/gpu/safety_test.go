@@ -94,7 +94,7 @@ func TestGraphsBuiltBeforeCaptureRunAsUntraced(t *testing.T) {
 
 func TestPauseAndResumeUnderEightThreads(t *testing.T) {
 	c := testkit.NewCollector(t)
-	job := start(t, "--endpoint", c.GRPC, "--max-spans-per-second=0", "--every-graph-node", safety(t), "busy")
+	job := start(t, "--endpoint", c.GRPC, "--max-spans-per-second=0", safety(t), "busy")
 	job.Expect("ready")
 	var slowest time.Duration
 	for round := range 200 {
@@ -141,7 +141,7 @@ func TestBudgetLeavesAGPUBoundProgramTraced(t *testing.T) {
 }
 
 func TestFortyMillionGraphKernelsLeaveMemoryFlat(t *testing.T) {
-	job := start(t, "--endpoint", testkit.NewCollector(t).GRPC, "--every-graph-node", safety(t), "soak", "20", "2000")
+	job := start(t, "--endpoint", testkit.NewCollector(t).GRPC, safety(t), "soak", "20", "2000")
 	var gpu, program, agent []int
 	for range 20 {
 		var pid, used int

@@ -16,7 +16,7 @@
 
 enum { LAUNCH = 307, GRAPH_LAUNCH = 514, SYNC = 126, PROFILER_START = 308, PROFILER_STOP = 309 };
 
-enum { INSTANTIATE = 643, DESTROY = 516, UPDATE = 696, CONDITION = 722, FROM_THE_FUTURE = 807 };
+enum { INSTANTIATE = 643, DESTROY = 516, UPDATE = 696, FROM_THE_FUTURE = 807 };
 
 static const char *const names[2048] = {
     [LAUNCH] = "cuLaunchKernel",
@@ -27,7 +27,6 @@ static const char *const names[2048] = {
     [INSTANTIATE] = "cuGraphInstantiateWithFlags",
     [DESTROY] = "cuGraphExecDestroy",
     [UPDATE] = "cuGraphExecUpdate_v2",
-    [CONDITION] = "cuGraphConditionalHandleCreate",
     [FROM_THE_FUTURE] = "cuLaunchKernelOfALaterDriver", // which cannot be watched
     [17] = "cuCtxSynchronize",
     [23] = "cuModuleGetFunction",
@@ -54,7 +53,7 @@ static gs_cupti_request *request;
 static gs_cupti_complete *complete;
 static uint64_t (*now)(void);
 static atomic_bool watched[2048], watches_runtime, kinds[128], recording;
-static atomic_uint flushes, finished_flushes;
+static atomic_uint flushes;
 
 // Held while calling back, as the real one's is.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -145,10 +144,8 @@ int cuptiActivityFlushAll(uint32_t flags) {
   flushes++;
   pthread_mutex_lock(&lock);
   flushing_by_force = flags & GS_FLUSH_FORCED;
-  if (!persisting || flushing_by_force) {
-    finished_flushes++;
+  if (!persisting || flushing_by_force)
     give_back();
-  }
   flushing_by_force = false;
   pthread_mutex_unlock(&lock);
   return 0;
@@ -343,9 +340,7 @@ void synchronize_device(bool known) {
 struct executable {
   uint32_t id, nodes;
   uint64_t node_ns;
-  bool safe;         // whole graphs' records were on while it was instantiated
-  bool has_times;    // its latest replay was timed node by node
-  unsigned timed_at; // finished_flushes before that replay's last record
+  bool safe; // whole graphs' records were on while it was instantiated
 };
 
 int cuptiGetGraphExecId(void *executable, uint32_t *id) {
@@ -367,14 +362,10 @@ void *instantiate(void) {
   return e;
 }
 
-void create_condition(void) { call(CONDITION, NULL, NULL); }
-
 void update_graph(void *executable, int nodes) {
   call(UPDATE, NULL, &(struct gs_cupti_arguments){executable});
   ((struct executable *)executable)->nodes = nodes;
 }
-
-void set_node_time(void *executable, int ns) { ((struct executable *)executable)->node_ns = ns; }
 
 static void record_whole(struct executable *e, uint32_t correlation) {
   struct gs_cupti_graph_run g = {GS_ACTIVITY_GRAPH, correlation, now(), .graph = e->id};
@@ -386,7 +377,6 @@ static void record_whole(struct executable *e, uint32_t correlation) {
 static void record_nodes(struct executable *e, uint32_t correlation) {
   uint64_t start = now();
   for (uint32_t i = 0; i < e->nodes; i++) {
-    e->timed_at = finished_flushes;
     put(&(struct gs_cupti_kernel){.kind = GS_ACTIVITY_KERNEL,
                                   .correlation = correlation,
                                   .name = "node",
@@ -399,7 +389,7 @@ static void record_nodes(struct executable *e, uint32_t correlation) {
 }
 
 // Returns 'w' if the replay was timed whole, 'n' if its nodes were, and else '-'. It returns '!' if
-// the real CUPTI would have overwritten the times of the replay before.
+// its nodes were timed, and the real CUPTI would leak from then on.
 char replay(void *executable) {
   struct executable *e = executable;
   struct gs_cupti_call c = {.result = &(int32_t){0},
@@ -411,14 +401,12 @@ char replay(void *executable) {
     abort(); // as the real one crashes
   if (how == 'n' && !kinds[GS_ACTIVITY_MEMCPY] && kinds[GS_ACTIVITY_PEER_COPY])
     abort(); // With kernels' records and without those of copies, the real one leaks.
-  bool overwrites = how == 'w' && e->has_times && e->timed_at == finished_flushes;
   if (how == 'w')
     record_whole(e, c.correlation);
   else if (how == 'n')
     record_nodes(e, c.correlation);
-  e->has_times = how == 'n';
   tell(GRAPH_LAUNCH, &c, 1);
-  return overwrites ? '!' : how;
+  return how == 'n' && e->safe ? '!' : how;
 }
 
 void destroy_graph(void *executable) {

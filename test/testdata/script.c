@@ -18,8 +18,8 @@ void launch(uintptr_t stream), launch_graph(void), synchronize(uintptr_t stream)
 void await_flush(void), print_buffers(void);
 int is_recording(void);
 int is_attached(void);
-void *instantiate(void), destroy_graph(void *executable), create_condition(void), persist(int on);
-void update_graph(void *executable, int nodes), set_node_time(void *executable, int ns);
+void *instantiate(void), destroy_graph(void *executable), persist(int on);
+void update_graph(void *executable, int nodes);
 char replay(void *executable);
 #define DECLARE(name, parameters) int cupti##name parameters;
 GS_CUPTI_FUNCTIONS(DECLARE)
@@ -175,9 +175,7 @@ static void obey(char *order) {
   ON("profile") profile(n);
   ON("attached") printf("%d\n", is_attached());
   ON("build") graph = instantiate();
-  ON("condition") create_condition();
   ON("update") update_graph(graph, n);
-  ON("node_ns") set_node_time(graph, n);
   ON("replays") { // prints how each was timed
     for (int i = 0; i < n; i++)
       putchar(replay(graph));

@@ -50,7 +50,7 @@ assert events[events.kind == "sync"].site.str.contains("metrics.py:").any()
 report, steps, events = check(here / "pytorch-train.gpuspan")
 assert set(events[events.name == "forward"].range) == {"step"} and events[events.kind == "memcpy"].bytes.min() > 0
 
-runs = [[here / "sampled.gpuspan"], [here / "hang.gpuspan"], [here / "jax.gpuspan", here / "cupy.gpuspan"]]
+runs = [[here / "whole-graphs.gpuspan"], [here / "hang.gpuspan"], [here / "jax.gpuspan", here / "cupy.gpuspan"]]
 for paths in runs:
     check(*paths)
 

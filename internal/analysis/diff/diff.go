@@ -66,7 +66,6 @@ type Change struct {
 	Stake      int64   `json:"stake_ns"`       // what the change of time, and of calls, adds to B
 	Decides    bool    `json:"decides"`        // its verdict counts for the result's; the others only explain
 	Fails      bool    `json:"fails"`
-	Estimated  bool    `json:"estimated,omitempty"` // some of the calls were nodes of whole replays
 
 	paired uint64 // calls that were compared
 }
@@ -87,7 +86,6 @@ func Compare(a, b *Side, failAbove float64) *Result {
 		d.compareSteps(paces, failAbove)
 	}
 	d.compareLines(a, b, paces)
-	d.warnOfUnlikeTiming(a, b)
 	for i := range d.Changes {
 		c := &d.Changes[i]
 		c.Fails = c.Decides && c.Verdict == Slower && c.Percent > failAbove

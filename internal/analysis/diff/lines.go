@@ -64,7 +64,6 @@ type line struct {
 	estimated [timeKinds]float64 // the part of time that samples have placed
 	variance  [timeKinds]float64
 	launches  float64 // its kernels and copies
-	inReplays float64 // the part of its GPU time that is of the nodes of whole replays
 }
 
 // perSample returns the GPU time that one of the line's launches stands for if it is picked at random.
@@ -178,7 +177,6 @@ func (j *lineJudge) changed(pair linePair, kind int) bool {
 	switch kind {
 	case lineGPU:
 		variance = max(variance, j.varianceIfEqual(linePair{a, b}))
-		allowance += estimateShare * max(a.inReplays, b.inReplays)
 	case lineIdle:
 		// Sampled time may only have slipped between lines, unless the sum over all lines has changed too.
 		slipped := toward(a.estimated[kind], b.estimated[kind]) - max(toward(j.estimated[0][kind], j.estimated[1][kind]), 0)
@@ -218,7 +216,7 @@ func (pair linePair) change(kind int, perStep bool) LineChange {
 	note := func(l *line, site, short *string, ns *int64) {
 		if l != nil {
 			*site, *short, *ns = l.String(), l.short, int64(l.time[kind])
-			c.Function, c.After, c.Estimated = l.Function, l.after, c.Estimated || l.estimated[kind] > 0 || kind == lineGPU && l.inReplays > 0
+			c.Function, c.After, c.Estimated = l.Function, l.after, c.Estimated || l.estimated[kind] > 0
 		}
 	}
 	note(pair[0], &c.SiteA, &c.ShortA, &c.A)
@@ -232,8 +230,8 @@ func lineOf(row *stats.LineRow, scale float64) line {
 		return [...]float64{lineGPU: scale * float64(gpu), lineWait: scale * float64(wait), lineIdle: scale * float64(idle)}
 	}
 	return line{
-		Site: row.Site, after: row.After, launches: scale * float64(row.Work.Count), inReplays: scale * float64(row.InReplays),
-		time: scaled(row.Work.Time, row.Waits.Time, row.IdleTime()), estimated: scaled(row.Estimated-row.InReplays, 0, row.Idle[model.IdleHost]),
+		Site: row.Site, after: row.After, launches: scale * float64(row.Work.Count),
+		time: scaled(row.Work.Time, row.Waits.Time, row.IdleTime()), estimated: scaled(row.Estimated, 0, row.Idle[model.IdleHost]),
 		variance: [timeKinds]float64{lineGPU: scale * scale * row.Variance},
 	}
 }

@@ -35,22 +35,19 @@ type comparison struct {
 	usualA, usualB         float64  // each side's calls at their medians
 	a, b, noise            float64  // B's paired calls, at either side's medians
 	lone                   [2]tally // calls whose shape only one side has
-	spreadKnown, estimated bool
+	spreadKnown            bool
 }
 
 func (c *comparison) add(a, b *stats.Distribution, floor, share float64) {
 	medianA, medianB, n := float64(a.Median()), float64(b.Median()), float64(b.Count)
 	c.countA, c.countB = c.countA+a.Count, c.countB+b.Count
 	c.usualA, c.usualB = c.usualA+medianA*float64(a.Count), c.usualB+medianB*n
-	if a.Estimated.Count+b.Estimated.Count > 0 {
-		c.estimated, share = true, max(share, estimateShare)
-	}
 	if a.Count == 0 || b.Count == 0 {
 		c.lone[0].add(tally{count: a.Count, time: int64(medianA) * int64(a.Count)})
 		c.lone[1].add(tally{count: b.Count, time: int64(medianB) * int64(b.Count)})
 		return
 	}
-	if min(a.Measured(), b.Measured()) >= minCalls {
+	if min(a.Count, b.Count) >= minCalls {
 		c.spreadKnown = true
 	} else {
 		share = max(share, loneShare)
@@ -59,9 +56,9 @@ func (c *comparison) add(a, b *stats.Distribution, floor, share float64) {
 	c.noise += n * max(floor, share*medianA, spread(a)+spread(b))
 }
 
-// spread is half the distance between the quartiles, and twice the median's standard error. Estimates add no certainty.
+// spread is half the distance between the quartiles, and twice the median's standard error.
 func spread(d *stats.Distribution) float64 {
-	return float64(d.Quantile(0.75)-d.Quantile(0.25)) * (0.5 + 2/math.Sqrt(float64(max(d.Measured(), 1))))
+	return float64(d.Quantile(0.75)-d.Quantile(0.25)) * (0.5 + 2/math.Sqrt(float64(d.Count)))
 }
 
 func (c *comparison) change(kind, name string, whole int64, needsSpread bool) Change {
@@ -71,7 +68,7 @@ func (c *comparison) change(kind, name string, whole int64, needsSpread bool) Ch
 		c.paired, c.a, c.b = c.paired+b.count, c.a+before, c.b+float64(b.time)
 		c.noise += max(gpuNoise*float64(b.count), loneShare*before)
 	}
-	ch := Change{Kind: kind, Name: name, CountA: c.countA, CountB: c.countB, Stake: int64(c.usualB - c.usualA), Estimated: c.estimated, paired: c.paired}
+	ch := Change{Kind: kind, Name: name, CountA: c.countA, CountB: c.countB, Stake: int64(c.usualB - c.usualA), paired: c.paired}
 	switch {
 	case c.countA == 0:
 		ch.Verdict, ch.B = Added, int64(c.usualB)/int64(c.countB)
@@ -130,7 +127,7 @@ func (d *Result) compareKernels(a, b *Side) (gpuTime int64) {
 	if balance >= 0 && total.countA > 0 && total.countB > 0 && len(byName) > 1 {
 		sum := comparison{
 			countA: 1, countB: 1, paired: 1, usualA: total.usualA, usualB: total.usualB, a: total.usualA, b: total.usualB,
-			noise: max(total.noise, gpuShare*total.usualA), spreadKnown: true, estimated: total.estimated,
+			noise: max(total.noise, gpuShare*total.usualA), spreadKnown: true,
 		}
 		c := sum.change(Total, "all kernels", gpuTime, false)
 		if !d.explains(c) {

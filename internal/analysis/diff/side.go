@@ -2,6 +2,7 @@ package diff
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -45,7 +46,6 @@ type process struct {
 	*model.Process
 	loops    map[int]*loopHistory // by [model.Loop.Number]
 	cadences map[string]*cadence  // by the name of the work
-	starts   []start              // those that are not in the cadences yet
 	resumed  int64                // when the capture of GPU work was last turned on
 	steps    uint64               // of all loops so far
 	busy     int64                // of all stretches so far
@@ -60,6 +60,13 @@ type loopHistory struct {
 	steps   uint64 // of any phase
 	warm    int64  // when its first steps were over, or 0
 	kernels int64  // the time of the process's kernels at the end of its latest step
+}
+
+// A cadence is how regularly the GPU work with one name runs. It can time steps that were not found as such.
+type cadence struct {
+	history      // of the times from one start to the next, after the first steps
+	calls        uint64
+	warm, latest int64 // when the first of those times began, and when the last ended
 }
 
 // NewSide returns a Side that has seen nothing.
@@ -151,6 +158,35 @@ func (s *Side) Stepped(from *model.Process, stretch *model.Stretch) {
 	}
 }
 
+// Ran implements [model.Observer].
+func (s *Side) Ran(from *model.Process, l *model.Launch, w *model.Work) {
+	p, name := s.process(from), w.Name()
+	s.noteTrait(l.StackOf(w), name)
+	c := p.cadences[name]
+	if c == nil {
+		if len(p.cadences) == maxHistories {
+			return
+		}
+		c = new(cadence)
+		p.cadences[strings.Clone(name)] = c
+	}
+	c.calls++
+	switch {
+	case c.calls <= firstSteps+1:
+		c.warm = w.Start
+	case c.latest >= p.resumed || w.Start < p.resumed: // no pause has come between the two
+		c.add(w.Start - c.latest)
+	}
+	c.latest = max(c.latest, w.Start)
+}
+
+// Switched implements [model.Observer].
+func (s *Side) Switched(from *model.Process, at int64, on bool) {
+	if on {
+		s.process(from).resumed = at
+	}
+}
+
 // Stalled implements [model.Observer].
 func (s *Side) Stalled(_ *model.Process, stall *model.Stall, _ *model.Range) {
 	if stall.Kind.Waits() {
@@ -158,12 +194,12 @@ func (s *Side) Stalled(_ *model.Process, stall *model.Stall, _ *model.Range) {
 	}
 }
 
+// Reached implements [model.Observer].
+func (*Side) Reached(*model.Process, int64) {}
+
 // finish decides whether the run's work is mainly a loop. It is not if the loop only loads a server's weights,
 // or comes before a script's real work.
 func (s *Side) finish() {
-	for _, p := range s.processes {
-		p.countStarts()
-	}
 	loops, steady := s.tables.Loops.Main(), s.tables.Steady()
 	// Copies outside the loop are no phase of the work: they load the data, and save the results.
 	var inside, before, outside, serving int64

@@ -34,7 +34,7 @@ func fails(t *testing.T, a, b *run, kind string, percent float64) *Result {
 func TestASlowerStepIsExplainedLargestFirst(t *testing.T) {
 	b := newRun().repeat(50, model.Steady, idle{model.IdleHost: 3 * ms}, work{"forward": 4 * ms, "backward": 7 * ms})
 	d := fails(t, newRun().steps(30), b, Step, 40)
-	want := []Part{{Idle, "host", 0, 3 * ms, 0, 0, true, false}, {Kernel, "backward", 6 * ms, 7 * ms, 1, 1, true, false}, {Kernel, "forward", 4 * ms, 4 * ms, 1, 1, false, false}}
+	want := []Part{{Idle, "host", 0, 3 * ms, 0, 0, true}, {Kernel, "backward", 6 * ms, 7 * ms, 1, 1, true}, {Kernel, "forward", 4 * ms, 4 * ms, 1, 1, false}}
 	if fmt.Sprint(d.PerStep) != fmt.Sprint(want) {
 		t.Errorf("got %+v", d.PerStep)
 	}

@@ -47,7 +47,6 @@ func (p *process) holds(s *model.Stretch) bool {
 // A piece is what a [model.Usage] needs of a piece of work, besides its times.
 type piece struct {
 	bytes           uint64
-	profile         *model.GraphProfile
 	class           stats.Class
 	pageable        bool
 	launches, graph bool // it is the first of its launch, and that is of a graph
@@ -55,7 +54,7 @@ type piece struct {
 
 func (f *Filter) pieceOf(l *model.Launch, i int) piece {
 	w := &l.Work[i]
-	return piece{bytes: w.Bytes, profile: w.Profile, class: stats.ClassOf(w), pageable: w.WorthPinning(), launches: i == 0, graph: i == 0 && l.Op == event.OpGraph}
+	return piece{bytes: w.Bytes, class: stats.ClassOf(w), pageable: w.WorthPinning(), launches: i == 0, graph: i == 0 && l.Op == event.OpGraph}
 }
 
 // noteExtent notes where a range in scope is, or a trace within one.
@@ -140,11 +139,7 @@ func (p *process) take(s *model.Stretch) (c contents) {
 
 func (c *contents) addWork(e *entry[piece]) {
 	amount := model.Amount{Count: 1, Time: e.End - e.Start, Bytes: e.value.bytes}
-	if e.value.profile != nil {
-		e.value.profile.AddUsage(&c.Usage, amount.Time)
-	} else {
-		[stats.Classes]*model.Amount{stats.Compute: &c.Kernels, stats.Communication: &c.Collectives, stats.Copy: &c.Copies}[e.value.class].Add(amount)
-	}
+	[stats.Classes]*model.Amount{stats.Compute: &c.Kernels, stats.Communication: &c.Collectives, stats.Copy: &c.Copies}[e.value.class].Add(amount)
 	if e.value.pageable {
 		c.Pageable.Add(amount)
 	}

@@ -168,9 +168,6 @@ func (p *process) clipLaunch(l *model.Launch) *model.Launch {
 	kept.Work = nil
 	for _, w := range l.Work {
 		if part, ok := cut(w.Start, w.End, p.window); ok {
-			if part.End-part.Start < w.End-w.Start {
-				w.Profile = nil // which of its nodes ran within the window is not known
-			}
 			w.Start, w.End = part.Start, part.End
 			kept.Work = append(kept.Work, w)
 		}

@@ -19,7 +19,6 @@
 //   guest_activity  answers the profiler's calls about activity records
 //   guest_records   copies records for the profiler
 //   gpu_records     copies what the GPU did to shared memory
-//   gpu_executables follows the replays of each executable graph
 //   gpu_holds       keeps the switches still while graphs are launched
 //   gpu_switches    sets which callbacks and records CUPTI makes
 //   gpu_graphs      knows when graphs may be traced whole

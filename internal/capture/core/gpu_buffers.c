@@ -13,8 +13,6 @@ enum { SMALLEST = 2 << 10, LARGEST = 1 << 20, GROWTH = 4 };
 enum { TOO_LONG_NS = 400000000, STALL_NS = 1000000000 };
 enum { SLOTS = 8192, KEPT = 8, MAX_LENT_BYTES = 64 << 20 };
 
-enum { SMALLEST_RECORD = 56 }; // of work: that of a whole graph
-
 enum { FREE = 0, CLAIMED = 1 };
 
 static struct gs_buffer_slot {
@@ -28,7 +26,7 @@ static struct gs_buffer_slot {
 static uint32_t slots_used; // no slot from this index on has ever been used
 
 static size_t wanted_size = SMALLEST, lent_bytes, lent_count, loans;
-static uint64_t last_loan, last_delivery, records_delivered;
+static uint64_t last_loan, last_delivery;
 static bool lent_since_flush, delivered, held_back;
 static uint32_t forcing; // counts the forced flushes that are under way
 
@@ -188,9 +186,6 @@ void gs_close_loan(struct gs_loan loan) {
 void gs_take_back(struct gs_loan loan, size_t valid) {
   if (valid)
     __atomic_store_n(&delivered, true, __ATOMIC_RELAXED);
-  // During a pause the records are not read, and so not counted.
-  __atomic_fetch_add(&records_delivered, loan.read ? loan.read : valid / SMALLEST_RECORD,
-                     __ATOMIC_RELAXED);
   struct gs_buffer_slot *s = loan.slot;
   if (!s)
     return;
@@ -210,14 +205,6 @@ void gs_take_back(struct gs_loan loan, size_t valid) {
   s->read = 0;
   __atomic_store_n(&s->state, FREE, __ATOMIC_RELEASE);
   __atomic_store_n(&s->open, false, __ATOMIC_RELEASE);
-}
-
-uint64_t gs_records_delivered(void) {
-  return __atomic_load_n(&records_delivered, __ATOMIC_RELAXED);
-}
-
-uint64_t gs_most_records_made(void) {
-  return __atomic_load_n(&lent_bytes, __ATOMIC_RELAXED) / SMALLEST_RECORD + gs_records_delivered();
 }
 
 static bool lent_more_than(size_t count, size_t bytes) {

@@ -31,11 +31,6 @@ void gs_close_loan(struct gs_loan loan);
 // Returns when the oldest buffer that CUPTI still holds was lent, or UINT64_MAX if it holds none.
 uint64_t gs_oldest_loan(void);
 
-// The first returns how many records were in the buffers that came back. The second adds as
-// many as could be in those that CUPTI still holds.
-uint64_t gs_records_delivered(void);
-uint64_t gs_most_records_made(void);
-
 // Adjusts the size of new buffers, and decides whether buffers are held back. The flusher calls it
 // after each flush.
 void gs_review_buffers(void);

@@ -143,10 +143,8 @@ static void on_entry(struct role role, bool has_own_stream, const struct gs_cupt
   const struct gs_cupti_arguments *a = call->arguments;
   if (role.extra == INSTANTIATE_GRAPH)
     gs_before_instantiating();
-  else if ((role.extra == UPDATE_GRAPH || role.extra == CHANGE_NODE) && a)
-    gs_before_changing(a->first);
-  else if (role.extra == CREATE_CONDITION)
-    gs_before_creating_condition();
+  else if (role.extra == UPDATE_GRAPH || role.extra == CHANGE_NODE)
+    gs_before_changing();
   else if (role.extra == ALLOCATE_MANAGED || role.extra == USE_MANAGED)
     gs_watch_migrations();
   else if (role.extra == DECOMPRESS)
@@ -161,7 +159,7 @@ static void on_entry(struct role role, bool has_own_stream, const struct gs_cupt
     gs_lose(GS_LOST_BEHIND_KERNEL, 1);
   // This comes after the call's record, so that the time that it takes is part of the call.
   if (role.api == GS_API_GRAPH && a)
-    gs_before_replay(a->first, on, __atomic_load_n(&captures, __ATOMIC_RELAXED) == 0);
+    gs_before_replay(a->first, on);
 }
 
 // No work will finish after a kernel's fault, and the program is likely to abort.
@@ -256,10 +254,8 @@ static void on_return(struct role role, bool has_own_stream, const struct gs_cup
   if (role.extra == INSTANTIATE_GRAPH) {
     const struct gs_cupti_arguments *a = call->arguments;
     gs_after_instantiating(a && !*call->result ? *(void **)a->first : NULL);
-  } else if (role.extra == UPDATE_GRAPH || role.extra == CHANGE_NODE) {
-    gs_after_changing();
-  } else if (role.api == GS_API_GRAPH) {
-    gs_after_replay(call->correlation);
+  } else if (role.extra == UPDATE_GRAPH || role.extra == CHANGE_NODE || role.api == GS_API_GRAPH) {
+    gs_after_graph_call();
   }
   if (role.api && on)
     write_return(call, sizes);

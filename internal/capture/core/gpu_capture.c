@@ -68,11 +68,12 @@ static void turn_off(uint64_t watermark) {
 // not end. A forced flush would get those records, but would leave CUPTI leaking. So capture is
 // suspended until CUPTI delivers them by itself.
 static void bound_memory(uint64_t watermark) {
-  bool leaked = gs_cupti_has_leaked(), suspend = leaked || gs_buffers_are_held_back();
+  enum gs_leak leaked = gs_cupti_has_leaked();
+  bool suspend = leaked || gs_buffers_are_held_back();
   if (suspend == suspended)
     return;
   if (suspend) {
-    gs_notify_once(leaked ? GS_CUPTI_LEAKS : GS_HELD_BACK, 0, NULL);
+    gs_notify_once(leaked ? GS_CUPTI_LEAKS : GS_HELD_BACK, leaked, NULL);
     gs_note_suspension(true);
     __atomic_store_n(&suspended, true, __ATOMIC_RELAXED);
     turn_off(watermark);

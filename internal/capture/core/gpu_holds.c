@@ -5,7 +5,7 @@
 #include "gpu_switches.h"
 #include <sched.h>
 
-enum { WHEN_FATAL_NS = 2000000000, EXCLUDING_NS = 50000000 };
+enum { PATIENCE_NS = 10000000, WHEN_FATAL_NS = 2000000000, EXCLUDING_NS = 50000000 };
 
 // Threads take their holds one at a time, so that those who want one position cannot keep others
 // waiting.
@@ -34,15 +34,15 @@ static bool wait_while(bool (*condition)(void), uint64_t end) {
 void gs_settle_detail(void) {
   if (is_unsettled())
     wait_while(is_unsettled,
-               gs_monotonic() + (gs_has_unsafe_graphs() ? WHEN_FATAL_NS : GS_WHEN_NEEDED_NS));
+               gs_monotonic() + (gs_has_unsafe_graphs() ? WHEN_FATAL_NS : PATIENCE_NS));
 }
 
-enum gs_detail gs_take_detail(enum gs_detail wanted, uint64_t patience) {
-  uint64_t began = gs_monotonic();
-  bool has_turn = wait_while(fails_to_take_turn, began + GS_WHEN_NEEDED_NS);
-  bool whole = wanted == GS_WHOLE && has_turn && wait_while(nodes_are_held, began + patience);
+enum gs_detail gs_take_detail(enum gs_detail wanted) {
+  uint64_t end = gs_monotonic() + PATIENCE_NS;
+  bool has_turn = wait_while(fails_to_take_turn, end);
+  bool whole = wanted == GS_WHOLE && wait_while(nodes_are_held, end);
   if (!whole)
-    wait_while(whole_is_held, began + GS_WHEN_NEEDED_NS);
+    wait_while(whole_is_held, end);
   enum gs_detail held = whole ? GS_WHOLE : GS_BY_NODE;
   gs_hold_detail(held);
   gs_settle_detail();

@@ -7,16 +7,13 @@
 #define GS_GPU_HOLDS_H
 
 #include "gpu_graphs.h"
-#include <stdint.h>
 
 #pragma GCC visibility push(hidden)
 
-// These say how long a thread waits for a position of the switch for whole graphs.
-enum { GS_WHEN_CHEAPER_NS = 1000000, GS_WHEN_NEEDED_NS = 10000000 };
-
-// Holds that switch, once the calls that hold its other position have returned. If those take too
-// long, it holds GS_BY_NODE, which is always safe. The result must be given to gs_release_detail.
-enum gs_detail gs_take_detail(enum gs_detail wanted, uint64_t patience);
+// Holds the switch for whole graphs, once the calls that hold its other position have returned. If
+// those take too long, it holds GS_BY_NODE, which crashes no graph. The result must be given to
+// gs_release_detail.
+enum gs_detail gs_take_detail(enum gs_detail wanted);
 
 // Sets that switch as it is now wanted. If a graph is unsafe, it waits until the switch is off.
 void gs_settle_detail(void);

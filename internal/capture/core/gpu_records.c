@@ -2,7 +2,6 @@
 #include "gpu_records.h"
 
 #include "gpu_attachment.h"
-#include "gpu_executables.h"
 #include "gpu_switches.h"
 #include "writer.h"
 
@@ -11,19 +10,22 @@ uint32_t gs_times_in(uint32_t kind) {
   return 0 GS_CUPTI_TIMES(TIMES) GS_CUPTI_RECENT_TIMES(TIMES);
 }
 
-// Before release 13.2, a forced flush that takes running work leaves CUPTI unable to reuse its
-// memory. Each later record then costs 40 bytes on the host, and as much on the GPU.
+// CUPTI can be left unable to reuse its memory. Each later record then costs 40 bytes on the host,
+// and as much on the GPU.
 enum { MAX_LEAKING_RECORDS = (64 << 20) / 40 };
-static bool leaking;
+static enum gs_leak leaking;
 static uint64_t leaking_records;
+
+void gs_note_leak(enum gs_leak cause) { __atomic_store_n(&leaking, cause, __ATOMIC_RELAXED); }
 
 void gs_count_leaked_records(size_t records) {
   if (__atomic_load_n(&leaking, __ATOMIC_RELAXED))
     __atomic_fetch_add(&leaking_records, records, __ATOMIC_RELAXED);
 }
 
-bool gs_cupti_has_leaked(void) {
-  return __atomic_load_n(&leaking_records, __ATOMIC_RELAXED) > MAX_LEAKING_RECORDS;
+enum gs_leak gs_cupti_has_leaked(void) {
+  bool too_much = __atomic_load_n(&leaking_records, __ATOMIC_RELAXED) > MAX_LEAKING_RECORDS;
+  return too_much ? __atomic_load_n(&leaking, __ATOMIC_RELAXED) : 0;
 }
 
 // This is the latest suspension, on CUPTI's clock. During it, records were off while earlier
@@ -45,8 +47,6 @@ static bool may_be_overwritten(const struct gs_work *work) {
 
 static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
                        const struct gs_work *work) {
-  bool has_times = kind == GS_GRAPH || !work->graph ||
-                   gs_note_node(work->graph, correlation, work->end - work->start);
   if (may_be_overwritten(work)) {
     gs_lose(GS_LOST_BEHIND_KERNEL, 1);
     return;
@@ -54,8 +54,8 @@ static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlat
   struct gs_work *r = gs_reserve(t, sizeof *r, kind == GS_JIT ? GS_LOST_DETAIL : GS_LOST_WORK);
   if (r) {
     *r = *work;
-    r->start = has_times && work->start ? work->start - gs_attachment()->cupti_clock_lead : 0;
-    r->end = has_times && work->end ? work->end - gs_attachment()->cupti_clock_lead : 0;
+    r->start = work->start ? work->start - gs_attachment()->cupti_clock_lead : 0;
+    r->end = work->end ? work->end - gs_attachment()->cupti_clock_lead : 0;
     gs_commit(t, kind, 0, sizeof *r, correlation);
   }
 }
@@ -165,7 +165,6 @@ static void write_graph_run(struct gs_thread *t, const struct gs_cupti_graph_run
       .device = g->device,
       .context = g->context,
       .stream = g->stream,
-      .name = gs_note_whole(g->graph, g->correlation, g->end - g->start),
   };
   write_work(t, GS_GRAPH, g->correlation, &w);
 }
@@ -244,7 +243,7 @@ void gs_read_records(struct gs_loan *loan, size_t valid, bool completed) {
     if (!completed && !is_finished(record))
       return;
     if (may_start_leak && *(const uint32_t *)record != GS_ACTIVITY_JIT && !is_finished(record))
-      __atomic_store_n(&leaking, true, __ATOMIC_RELAXED);
+      gs_note_leak(GS_SINCE_FLUSH);
     write_record(t, record);
     loan->read++;
   }

@@ -3,6 +3,7 @@
 #define GS_GPU_RECORDS_H
 
 #include "gpu_buffers.h"
+#include "layout_gpu.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -28,11 +29,14 @@ void gs_read_records(struct gs_loan *loan, size_t valid, bool completed);
 // Call this with true before capture is suspended, and with false when the suspension ends.
 void gs_note_suspension(bool begins);
 
-// Counts a completed buffer's records towards the leak, if a forced flush has left CUPTI leaking.
+// Call this once CUPTI can no longer reuse its memory.
+void gs_note_leak(enum gs_leak cause);
+
+// Counts a completed buffer's records towards the leak, if there is one.
 void gs_count_leaked_records(size_t records);
 
-// Reports whether CUPTI has leaked as much memory as it may.
-bool gs_cupti_has_leaked(void);
+// Returns the cause if CUPTI has leaked as much memory as it may, and else 0.
+enum gs_leak gs_cupti_has_leaked(void);
 
 #pragma GCC visibility pop
 #endif

@@ -3,46 +3,51 @@
 
 #include "gpu_attachment.h"
 #include "gpu_capture.h"
-#include "gpu_delivery.h"
-#include "gpu_executables.h"
 #include "gpu_graphs.h"
 #include "gpu_holds.h"
+#include "gpu_records.h"
 #include "gpu_switches.h"
 #include "writer.h"
 
-// A graph with a conditional node runs other kernels each time, so it cannot be sampled. CUPTI does
-// not say which graphs have one.
-static bool has_conditions;
+// A graph has been instantiated while whole graphs' records were on.
+static bool has_built_whole;
+
+// After a late attach, this is the id of the first graph that was instantiated since. Ids rise.
+static uint32_t first_id;
 
 static uint32_t id_of(void *executable) {
   uint32_t id = 0;
   return executable && gs_cupti()->GetGraphExecId(executable, &id) == 0 ? id : 0;
 }
 
-static void release(struct gs_replay *r) {
-  if (r->holds)
-    gs_release_detail(r->detail);
-  *r = (struct gs_replay){0};
+static void note_id(uint32_t id) {
+  for (uint32_t first = 0; id && (!first || id < first);)
+    if (__atomic_compare_exchange_n(&first_id, &first, id, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED))
+      return;
 }
 
-// Notes the switch's position at the start of a call.
-static void begin_call(struct gs_replay *r) {
-  r->switches = gs_graph_switches();
-  r->whole = gs_graphs_are_whole();
+static bool is_from_before_attaching(uint32_t id) {
+  uint32_t first = __atomic_load_n(&first_id, __ATOMIC_RELAXED);
+  return id && (!first || id < first);
 }
 
-static void take_hold(struct gs_replay *r, enum gs_detail wanted, uint64_t patience) {
-  release(r);
-  r->detail = gs_take_detail(wanted, patience);
-  r->holds = true;
+static void release(struct gs_graph_call *c) {
+  if (c->holds)
+    gs_release_detail(c->detail);
+  *c = (struct gs_graph_call){0};
+}
+
+static void take_hold(struct gs_graph_call *c, enum gs_detail wanted) {
+  release(c);
+  c->detail = gs_take_detail(wanted);
+  c->holds = true;
 }
 
 // The switch may have moved in spite of a hold: for the guest, or for a thread that gave up
 // waiting.
-static enum gs_how how_it_ran(const struct gs_replay *r) {
-  if (r->switches != gs_graph_switches() || r->switches & GS_SWITCHING)
-    return GS_RAN_EITHER_WAY;
-  return r->whole ? GS_RAN_WHOLE : GS_RAN_BY_NODE;
+static bool was_whole_throughout(const struct gs_graph_call *c) {
+  return c->whole && c->switches == gs_graph_switches() && !(c->switches & GS_SWITCHING);
 }
 
 static bool may_be_whole(void) { return gs_uses_whole_graphs() && !gs_has_unsafe_graphs(); }
@@ -55,106 +60,55 @@ void gs_before_instantiating(void) {
     return;
   bool outermost = t->instantiating++ == 0;
   if (outermost && may_be_whole())
-    take_hold(&t->replay, GS_WHOLE, GS_WHEN_NEEDED_NS);
+    take_hold(&t->graph_call, GS_WHOLE);
   gs_on_instantiating();
-  if (outermost)
-    begin_call(&t->replay);
-}
-
-// After a late attach, a graph is followed only to tell it from those that were built before.
-static bool is_followed(void) {
-  if (gs_attached_late())
-    return true;
-  return gs_uses_whole_graphs() &&
-         (gs_has_option(GS_WHOLE_GRAPHS) || !__atomic_load_n(&has_conditions, __ATOMIC_RELAXED));
+  if (outermost) {
+    t->graph_call.switches = gs_graph_switches();
+    t->graph_call.whole = gs_graphs_are_whole();
+  }
 }
 
 void gs_after_instantiating(void *executable) {
   struct gs_thread *t = gs_thread();
   if (t && t->instantiating) {
-    gs_on_instantiated(executable, how_it_ran(&t->replay) == GS_RAN_WHOLE);
+    bool whole = was_whole_throughout(&t->graph_call);
+    if (executable && whole)
+      __atomic_store_n(&has_built_whole, true, __ATOMIC_RELAXED);
+    gs_on_instantiated(executable, whole);
     if (--t->instantiating == 0)
-      release(&t->replay);
+      release(&t->graph_call);
   } else { // the call's start was not seen
     gs_graphs_are_unknown();
   }
   gs_settle_detail();
-  if (is_followed())
-    gs_add_executable(id_of(executable));
+  if (gs_attached_late())
+    note_id(id_of(executable));
 }
 
-// A replay must be timed node by node until the records of the previous such replay have been read.
-// If the program waits for each replay, one flush gets them. If it does not, they are never all
-// read, but then the host's work for the nodes is hidden behind the GPU's.
-static bool needs_nodes(struct gs_executable *e, bool captured, bool may_flush) {
-  bool is_due = !e || gs_count_replay(e);
-  if (!may_be_whole() || gs_guest_needs_nodes() || gs_capture_is_suspended())
-    return true;
-  // With the switch off, CUPTI works on each node even if it records none. So a whole replay is the
-  // cheapest during a pause too, once one replay of the other kind has removed the instrumentation.
-  if (gs_capture_now() == GS_OFF)
-    return !e || gs_take_instrumented(e);
-  if (!gs_has_option(GS_WHOLE_GRAPHS) && (is_due || !captured))
-    return true;
-  if (e && gs_may_write_over_others(e))
-    return true;
-  if (e && gs_has_unread_nodes(e) && may_flush && gs_may_flush_for(e))
-    gs_take_finished();
-  return e && gs_has_unread_nodes(e);
-}
-
-void gs_before_replay(void *executable, bool captured, bool may_flush) {
+// With the switch off, CUPTI works on each node even if it records none. So a whole replay is the
+// cheapest during a pause too. During a suspension CUPTI must be given nothing to record.
+void gs_before_replay(void *executable, bool captured) {
   struct gs_thread *t = gs_thread();
   if (!t)
     return;
-  struct gs_replay *r = &t->replay;
-  uint32_t id = gs_uses_whole_graphs() || gs_attached_late() ? id_of(executable) : 0;
-  struct gs_executable *e = gs_find_executable(id);
-  if (id && !e && captured && gs_attached_late())
+  if (captured && gs_attached_late() && is_from_before_attaching(id_of(executable)))
     gs_notify_once(GS_GRAPH_BEFORE_ATTACHING, 0, NULL);
-  if (needs_nodes(e, captured, may_flush))
-    take_hold(r, GS_BY_NODE, GS_WHEN_NEEDED_NS);
-  else
-    take_hold(r, GS_WHOLE, GS_WHEN_CHEAPER_NS);
-  r->executable = e;
-  r->captured = captured;
-  begin_call(r);
-  if (e && how_it_ran(r) != GS_RAN_WHOLE && (gs_capture_now() != GS_OFF || gs_guest_needs_nodes()))
-    gs_set_instrumented(e);
-  if (e && gs_has_unread_nodes(e) && how_it_ran(r) != GS_RAN_BY_NODE)
-    gs_spoil_unread_nodes(e);
-}
-
-void gs_after_replay(uint32_t correlation) {
-  struct gs_thread *t = gs_thread();
-  if (!t)
-    return;
-  struct gs_replay *r = &t->replay;
-  if (r->executable && r->captured)
-    gs_note_launch(r->executable, correlation, how_it_ran(r));
-  else if (r->executable)
-    gs_note_uncaptured_launch(r->executable);
-  release(r);
+  bool whole = may_be_whole() && !gs_guest_needs_nodes() && !gs_capture_is_suspended();
+  take_hold(&t->graph_call, whole ? GS_WHOLE : GS_BY_NODE);
+  if (__atomic_load_n(&has_built_whole, __ATOMIC_RELAXED) && !gs_graphs_are_whole() &&
+      gs_kernels_are_recorded())
+    gs_note_leak(GS_SINCE_NODES);
 }
 
 // A change builds parts of the graph anew, so the switch is kept still meanwhile.
-void gs_before_changing(void *executable) {
+void gs_before_changing(void) {
   struct gs_thread *t = gs_thread();
-  if (!gs_uses_whole_graphs() || gs_attached_late())
-    return;
-  struct gs_executable *e = gs_find_executable(id_of(executable));
-  if (e)
-    gs_forget_nodes(e);
   if (t && may_be_whole())
-    take_hold(&t->replay, GS_WHOLE, GS_WHEN_NEEDED_NS);
+    take_hold(&t->graph_call, GS_WHOLE);
 }
 
-void gs_after_changing(void) {
+void gs_after_graph_call(void) {
   struct gs_thread *t = gs_thread();
   if (t)
-    release(&t->replay);
-}
-
-void gs_before_creating_condition(void) {
-  __atomic_store_n(&has_conditions, true, __ATOMIC_RELAXED);
+    release(&t->graph_call);
 }

@@ -1,10 +1,8 @@
-// Chooses which replays of a graph are timed node by node, and sets CUPTI's switch for each. The
-// other replays are timed whole, which costs far less.
+// Sets CUPTI's switch for whole graphs around each call that builds, changes or launches a graph.
 #ifndef GS_GPU_REPLAYS_H
 #define GS_GPU_REPLAYS_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -12,17 +10,14 @@
 void gs_before_instantiating(void);
 void gs_after_instantiating(void *executable);
 
-// These surround a graph's launch. captured says that the call is recorded. With may_flush, the
-// first may flush CUPTI.
-void gs_before_replay(void *executable, bool captured, bool may_flush);
-void gs_after_replay(uint32_t correlation);
+// This comes before a graph's launch. captured says that the call is recorded.
+void gs_before_replay(void *executable, bool captured);
 
-// These surround a call that changes an executable graph.
-void gs_before_changing(void *executable);
-void gs_after_changing(void);
+// This comes before a call that changes an executable graph.
+void gs_before_changing(void);
 
-// This comes before a call that makes the handle for a conditional node.
-void gs_before_creating_condition(void);
+// This comes after a launch or a change.
+void gs_after_graph_call(void);
 
 #pragma GCC visibility pop
 #endif

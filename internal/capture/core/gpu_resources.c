@@ -2,7 +2,6 @@
 #include "gpu_resources.h"
 
 #include "gpu_attachment.h"
-#include "gpu_executables.h"
 #include "gpu_flusher.h"
 #include "gpu_functions.h"
 #include "gpu_memory.h"
@@ -79,8 +78,6 @@ static void on_graph(enum gs_kind kind, const struct gs_cupti_graph *g, bool clo
       (kind == GS_GRAPH_NODE && gs_cupti()->GetGraphNodeId(g->node, &node)) ||
       (cloned && gs_cupti()->GetGraphNodeId(g->original_node, &original)))
     return;
-  if (kind == GS_GRAPH_DESTROYED)
-    gs_retire_executable(graph);
   if (follows_nodes())
     write_graph(kind, graph, node, original);
 }

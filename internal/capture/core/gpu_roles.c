@@ -70,7 +70,6 @@ static const struct {
     {"cuGraphExecChildGraphNodeSet", {0, CHANGE_NODE}},
     {"cuGraphExecNodeSet", {0, CHANGE_NODE}},
     {"cuGraphNodeSetEnabled", {0, CHANGE_NODE}},
-    {"cuGraphConditionalHandleCreate", {0, CREATE_CONDITION}},
     {"cuStreamBeginCapture", {0, BEGIN_CAPTURE}},
     {"cuStreamEndCapture", {0, END_CAPTURE}},
     {"cuProfilerStart", {0, RESUME}},

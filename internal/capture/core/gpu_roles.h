@@ -22,7 +22,6 @@ enum extra {
   UPDATE_GRAPH,
   CHANGE_NODE, // of an executable graph
   DESTROY_GRAPH,
-  CREATE_CONDITION,
   ALLOCATE_MANAGED, // has its size second too
   USE_MANAGED,
   DECOMPRESS,

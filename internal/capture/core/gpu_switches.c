@@ -34,6 +34,8 @@ int gs_want_callback(enum gs_user user, uint32_t domain, uint32_t id, bool on) {
 
 static uint8_t users_of(uint32_t kind) { return __atomic_load_n(&kinds[kind], __ATOMIC_SEQ_CST); }
 
+bool gs_kernels_are_recorded(void) { return users_of(GS_ACTIVITY_KERNEL); }
+
 bool gs_guest_needs_nodes(void) { return users_of(GS_ACTIVITY_KERNEL) & GS_GUEST; }
 
 static bool is_wanted(uint32_t kind) {
@@ -114,7 +116,7 @@ void gs_guest_has_kind(uint32_t kind) { set_user(&kinds[kind], GS_GUEST, true); 
 // release 12.9, a whole graph's record is never completed if a flush falls in its launch, and it
 // then holds back all later records. The first release of 13 cannot be flushed.
 bool gs_uses_whole_graphs(void) {
-  return gs_has_option(GS_WHOLE_GRAPHS | GS_SAMPLED_GRAPHS) && gs_cupti_version() > GS_CUPTI_13_0;
+  return gs_has_option(GS_WHOLE_GRAPHS) && gs_cupti_version() > GS_CUPTI_13_0;
 }
 
 static bool want(uint32_t kind, bool on) {

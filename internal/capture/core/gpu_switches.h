@@ -36,6 +36,9 @@ void gs_watch_decompression(void);
 // Reports whether the options ask for whole graphs' records, and this CUPTI can give them.
 bool gs_uses_whole_graphs(void);
 
+// Reports whether kernel records are on, for the library or for the guest.
+bool gs_kernels_are_recorded(void);
+
 // Reports whether the guest wants kernels' records. Whole graphs would hide their nodes from it.
 bool gs_guest_needs_nodes(void);
 

@@ -39,8 +39,7 @@ enum gs_option {
   GS_ALL_STACKS = 16,
   GS_NO_STACKS = 32,
   GS_OPERATORS = 64,
-  GS_SAMPLED_GRAPHS = 128,
-  GS_TENSORS = 256
+  GS_TENSORS = 128
 };
 
 // While a job is paused, a datagram socket has the agent's name with this appended.

@@ -22,6 +22,12 @@ enum gs_api {
 
 enum gs_graph_hazard { GS_OLD_CUPTI = 1, GS_EARLIER_GRAPH };
 
+// Why CUPTI no longer reuses its memory.
+enum gs_leak {
+  GS_SINCE_FLUSH = 1, // before release 13.2: a forced flush took running work
+  GS_SINCE_NODES,     // a graph that was built to be traced whole was traced by node
+};
+
 enum gs_migration { GS_MIGRATED_ON_REQUEST = 1, GS_MIGRATED_ON_FAULT, GS_MIGRATED_BY_DRIVER };
 
 #define GS_NO_STREAM_ID 0x80000000u // in a struct gs_work
@@ -36,7 +42,7 @@ enum gs_notice {
   GS_CUPTI_FAILED,     // text: the call that failed
   GS_CUPTI_UNCOUNTED,  // the count of dropped records is not available
   GS_HELD_BACK,        // unfinished work holds back so many buffers that capture has stopped
-  GS_CUPTI_LEAKS,      // capture has stopped for good, since a forced flush has left CUPTI leaking
+  GS_CUPTI_LEAKS,      // capture has stopped for good; id: enum gs_leak
   GS_CUPTI_OLDER_THAN_RUNTIME, // text: path; id: the runtime's major version
   GS_NO_DRIVER,                // id: whether a library was found that is no driver
   GS_NO_WHOLE_GRAPHS,          // id: enum gs_graph_hazard
@@ -86,7 +92,7 @@ struct gs_work {
   uint64_t node;
   uint32_t graph;
   uint32_t device, context, stream;
-  uint32_t name; // of a copy: how many it stands for; of a graph: its nodes; or 0
+  uint32_t name; // of a copy: how many it stands for, or 0
   uint32_t grid[3], block[3];
   uint16_t registers;
   uint8_t copy_kind, source, destination;

@@ -40,13 +40,11 @@ struct gs_launch_choice {
 };
 
 // What a thread remembers from the start to the return of a call that launches or builds a graph.
-struct gs_replay {
-  struct gs_executable *executable; // NULL if the graph is not followed
-  uint32_t switches;                // gs_graph_switches at the start
-  bool whole;                       // whole graphs' records were on then
-  bool captured;                    // capture was on then
-  bool holds;                       // it holds CUPTI's switch for whole graphs
-  uint8_t detail;                   // in this position, an enum gs_detail
+struct gs_graph_call {
+  uint32_t switches; // gs_graph_switches at the start
+  bool whole;        // whole graphs' records were on then
+  bool holds;        // it holds CUPTI's switch for whole graphs
+  uint8_t detail;    // in this position, an enum gs_detail
 };
 
 enum { GS_REMEMBERED_FRAMES = 64 };
@@ -70,7 +68,7 @@ struct gs_thread {
   int32_t operator_depth; // from this depth on, ranges are inside a built-in operator; or 0
 
   struct gs_launch_choice choice;
-  struct gs_replay replay;
+  struct gs_graph_call graph_call;
   uint32_t instantiating; // counts its calls that are instantiating a graph
 
   // These say where the outermost frames of its last Python stack were. They are only prefetched.

@@ -89,7 +89,7 @@ func (d *decoder) decodeWork(h event.Header, head *RawHead, r *RawWork) {
 	case KindMemset:
 		w.Op, w.Bytes = event.OpMemset, r.Bytes
 	case KindGraph:
-		w.Op, w.Nodes = event.OpGraph, r.Name
+		w.Op = event.OpGraph
 		d.local.stopAt(0)
 	case KindJIT:
 		if w.Start != 0 {

@@ -30,15 +30,14 @@ const (
 	SchemaEnum       = 0x100
 	TypeSchema       = 0x80000000
 
-	OptionWholeGraphs   = 0x1
-	OptionKernelParams  = 0x2
-	OptionProfilerAPI   = 0x4
-	OptionNoXLARanges   = 0x8
-	OptionAllStacks     = 0x10
-	OptionNoStacks      = 0x20
-	OptionOperators     = 0x40
-	OptionSampledGraphs = 0x80
-	OptionTensors       = 0x100
+	OptionWholeGraphs  = 0x1
+	OptionKernelParams = 0x2
+	OptionProfilerAPI  = 0x4
+	OptionNoXLARanges  = 0x8
+	OptionAllStacks    = 0x10
+	OptionNoStacks     = 0x20
+	OptionOperators    = 0x40
+	OptionTensors      = 0x80
 
 	LostRanges       = 0x0
 	LostMarks        = 0x1
@@ -131,6 +130,9 @@ const (
 
 	GraphHazardOldCUPTI     = 0x1
 	GraphHazardEarlierGraph = 0x2
+
+	LeakSinceFlush = 0x1
+	LeakSinceNodes = 0x2
 
 	MigratedOnRequest = 0x1
 	MigratedOnFault   = 0x2

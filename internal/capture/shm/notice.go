@@ -48,6 +48,9 @@ func notice(h event.Header, which uint32, code uint64, detail string) *event.Not
 		text = "a long kernel makes CUPTI hold back all later work; to bound its memory, further launches are only counted until that kernel ends"
 	case NoticeCUPTILeaks:
 		text = "CUPTI has leaked 64 MiB since it was flushed while a kernel ran, so further launches are only counted; CUPTI 13.2 and later do not leak"
+		if code == LeakSinceNodes {
+			text = "CUPTI has leaked 64 MiB since it timed the nodes of a graph that was built to be traced whole, so further launches are only counted; do not trace graphs whole in a program that runs its own profiler"
+		}
 	case NoticeCUPTIOlderThanRuntime:
 		text = fmt.Sprintf("%s is older than the program's CUDA %d, so batched copies are not under their ranges; install CUPTI %[2]d, or %[3]s", detail, code, chooseOther)
 	case NoticeNoDriver:

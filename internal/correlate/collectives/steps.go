@@ -31,13 +31,6 @@ func (t *Table) Ran(l *model.Launch, w *model.Work) {
 	if t.byID == nil {
 		return
 	}
-	if w.Profile != nil {
-		replay := w.Profile.Replay(w.End - w.Start)
-		for _, n := range w.Profile.Collectives {
-			t.add(l, &n.Work, n.In(replay), true)
-		}
-		return
-	}
 	t.add(l, w, w.End-w.Start, false)
 }
 

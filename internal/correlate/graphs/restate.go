@@ -2,12 +2,10 @@ package graphs
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
-	"github.com/gpuspan/gpuspan/internal/model"
 )
 
 // maxRestated bounds the bytes of a [job.LiveGraph], which must fit in a block of a recording.
@@ -87,71 +85,4 @@ func (t *Table) Restore(e *job.LiveGraph, name func(*event.Annotation) (name str
 		n.ParamSizes, n.Stack = from.ParamSizes, from.Stack
 		t.keep(g, from.ID, n)
 	}
-}
-
-// Restate returns the events from which other profiles learn the latest sample of each graph. That may lack some nodes
-// yet, and then fits no whole replay. It leaves out a graph that has just been updated, or that is too large.
-func (all *Profiles) Restate(process uint32, now int64) (events []event.Event) {
-	latest := map[uint32]*sample{}
-	for id, g := range all.byID {
-		if g.outdated == 0 {
-			latest[id] = g.latest()
-		}
-	}
-	all.sortPending()
-	for _, s := range all.pending {
-		latest[s.graph] = s
-	}
-	for _, e := range all.changes {
-		if e.Change == event.GraphUpdated {
-			delete(latest, e.ID)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(latest)) {
-		e, size := latest[id].describe()
-		e.Header, e.ID = event.Header{Process: process, Time: now}, id
-		if size <= maxRestated {
-			events = append(events, e)
-		}
-	}
-	return events
-}
-
-func (g *profiled) latest() *sample {
-	s := &sample{launched: g.sampled, nodes: make([]timedNode, len(g.nodes))}
-	for i := range g.nodes {
-		s.nodes[i] = g.nodes[i].timedNode
-	}
-	return s
-}
-
-// describe also returns the most bytes that the event takes in a recording.
-func (s *sample) describe() (e *job.GraphSample, size int) {
-	e = &job.GraphSample{Launched: s.launched}
-	names := map[string]bool{}
-	for i := range s.nodes {
-		n := &s.nodes[i]
-		own := job.SampledNode{Node: n.id, Start: n.Start, End: n.End, Op: n.Op, Bytes: n.Bytes, Copy: n.Copy}
-		if n.Kernel != nil {
-			own.Kernel = n.Kernel.Kernel
-		}
-		if !names[own.Kernel.Name] {
-			names[own.Kernel.Name], size = true, size+len(own.Kernel.Name)
-		}
-		e.Nodes, size = append(e.Nodes, own), size+96
-	}
-	return e, size
-}
-
-// Restore learns of a sample from before the stream began. It calls describe for each node.
-func (all *Profiles) Restore(e *job.GraphSample, describe func(*model.Work, *event.Work)) {
-	if all.byID[e.ID] != nil || len(e.Nodes) == 0 {
-		return
-	}
-	s := &sample{launch: launch{graph: e.ID}, launched: e.Launched, start: math.MaxInt64, nodes: make([]timedNode, len(e.Nodes))}
-	for i, n := range e.Nodes {
-		s.nodes[i].id, s.start = n.Node, min(s.start, n.Start)
-		describe(&s.nodes[i].Work, &event.Work{Start: n.Start, End: n.End, Graph: e.ID, Node: n.Node, Op: n.Op, Kernel: n.Kernel, Bytes: n.Bytes, Copy: n.Copy})
-	}
-	all.learn(s)
 }

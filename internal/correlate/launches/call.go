@@ -20,7 +20,6 @@ type Call struct {
 	synchronous bool            // as in [event.Call]
 	capturing   bool            // likewise
 	context     uint32          // likewise
-	node        uint32          // the number, within its graph, of the node that symbol is of
 	correlation uint64
 	pending     *int // from Seal until the call is released: its trace's count of unsettled calls
 
@@ -39,6 +38,7 @@ type Call struct {
 	ReplayTicket uint64
 
 	symbol string // the kernel's, or that of a graph's first untimed node
+	node   uint64 // the graph node that symbol is of
 	graph  uint64 // as in [event.Call]
 }
 

@@ -55,9 +55,8 @@ func (p *progress) hasFinished(c *Call) bool {
 
 // cameUntimed takes a record without times. A graph's launch is named for the first such node.
 func (p *progress) cameUntimed(c *Call, e *event.Work) {
-	node := uint32(e.Node)
-	if e.Op == event.OpKernel && (c.symbol == "" || node < c.node || node == c.node && e.Node != 0 && e.Kernel.Name < c.symbol) {
-		c.symbol, c.node = e.Kernel.Name, node
+	if e.Op == event.OpKernel && (c.symbol == "" || e.Node < c.node) {
+		c.symbol, c.node = e.Kernel.Name, e.Node
 	}
 	if c.Outcome == 0 {
 		c.Outcome = model.Unknown // until the verdict

@@ -13,5 +13,4 @@
 //  4. It divides the history into steps and the stretches between them (divide.go).
 //  5. It goes through each stretch's GPU work in time order, and gives each gap a cause (timeline.go, causes.go).
 //  6. It finds the code behind each gap (places.go, samples.go).
-//  7. It leaves out of the steady steps those that the sampling of graphs has slowed (sampling.go).
 package steps

@@ -31,8 +31,6 @@ const (
 	Overlaps                      // the previous kernel or graph is from another thread, which is in a call or in a range for a turn
 
 	isGraph
-	timedByNode // it is a graph, and its nodes were reported
-	timedWhole  // it is a graph that was reported whole, while graphs are sampled
 	isWait
 	isHole
 	needsWork    // it launches a kernel, so its work was lost if it has none

@@ -33,7 +33,6 @@ type loop struct {
 	usual  int64 // the duration of a usual recent step
 	rigid  bool  // nearly all its turns have that length
 	warmUp uint64
-	timed  bool // a steady step has been passed on
 
 	turns    []turn // those that have been recognised, and have not become steps yet
 	count    uint64 // of its steps

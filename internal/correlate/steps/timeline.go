@@ -18,10 +18,9 @@ type operation struct {
 	start, end  int64
 	launched    int64
 	kind        *kind
-	profile     *model.GraphProfile // as in [model.Work]
-	pageable    uint64              // the bytes of a large copy of pageable memory, or 0
-	stack       *event.Stack        // of the code behind it, or nil
-	thread      uint32              // that launched it; 0 if that is unknown
+	pageable    uint64       // the bytes of a large copy of pageable memory, or 0
+	stack       *event.Stack // of the code behind it, or nil
+	thread      uint32       // that launched it; 0 if that is unknown
 	device      uint16
 	forCompiler bool
 	migrates    bool
@@ -42,11 +41,10 @@ type timeline struct {
 	gapLate  bool
 	gapKnown bool
 
-	host     host
-	samples  samples
-	sampling sampling
-	places   places
-	stretch  model.Stretch
+	host    host
+	samples samples
+	places  places
+	stretch model.Stretch
 }
 
 // add appends a cut, and keeps it from being before the latest.
@@ -63,14 +61,6 @@ func (l *timeline) latest() *cut {
 		return nil
 	}
 	return &l.cuts[len(l.cuts)-1]
-}
-
-// launches returns how many launches are in the stretches that have not been passed on.
-func (l *timeline) launches() (n uint64) {
-	for i := range l.cuts {
-		n += l.cuts[i].launches
-	}
-	return n
 }
 
 func (l *timeline) addOperation(o operation) {
@@ -100,9 +90,8 @@ func (l *timeline) sort() {
 }
 
 // finish passes on each stretch that ends before the horizon. All work that starts before then must have been added.
-// A horizon of math.MaxInt64 ends the last stretch too. A step whose phase depends on how later replays are timed
-// waits for them, until it has been over for as long as patience.
-func (l *timeline) finish(horizon, patience int64, emit func(*model.Stretch)) {
+// A horizon of math.MaxInt64 ends the last stretch too.
+func (l *timeline) finish(horizon int64, emit func(*model.Stretch)) {
 	final := horizon == math.MaxInt64
 	if final && len(l.cuts) == 0 && len(l.operations) > 0 {
 		l.add(cut{from: l.operations[0].launched, start: l.lastEnd})
@@ -113,11 +102,8 @@ func (l *timeline) finish(horizon, patience int64, emit func(*model.Stretch)) {
 	done, taken := 0, 0
 	l.host.lookAgain()
 	for ; done+1 < len(l.cuts) && l.cuts[done+1].start < horizon; done++ {
-		c, next, s := &l.cuts[done], &l.cuts[done+1], &l.stretch
-		if next.start > horizon-patience && l.sampling.awaits(c, next) {
-			break
-		}
 		l.sort()
+		c, next, s := &l.cuts[done], &l.cuts[done+1], &l.stretch
 		*s = model.Stretch{
 			Phase: c.phase, Index: c.index, Start: c.start, End: next.start, From: c.from, To: next.from,
 			Gaps: s.Gaps[:0], Places: s.Places[:0], Spells: s.Spells[:0], Copiers: s.Copiers[:0],
@@ -134,7 +120,6 @@ func (l *timeline) finish(horizon, patience int64, emit func(*model.Stretch)) {
 		if s.Phase == model.Steady && 10*s.Idle[model.Untraced] > s.Duration() {
 			s.Phase = model.Partial
 		}
-		l.sampling.judge(s, c.loop)
 		if s.Loop != nil || s.Duration() > 0 {
 			emit(s)
 		}
@@ -166,8 +151,6 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 		}
 		own := model.Amount{Count: 1, Time: o.end - o.start}
 		switch {
-		case o.profile != nil:
-			o.profile.AddUsage(&s.Usage, own.Time)
 		case o.kind.class == classKernel:
 			s.Kernels.Add(own)
 		case o.kind.class == classCollective:

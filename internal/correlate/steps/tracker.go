@@ -111,7 +111,6 @@ func (t *Tracker) Hole(at int64) {
 func (t *Tracker) Ran(at Position, launched int64, l *model.Launch, w *model.Work) {
 	h := &t.history
 	o := operation{start: w.Start, end: w.End, launched: launched, kind: t.kinds.of(w), stack: l.StackOf(w), device: uint16(w.Stream.Device), migrates: w.Migration != 0}
-	o.profile = w.Profile
 	if l.Thread != nil {
 		o.thread = l.Thread.ID
 	}
@@ -127,27 +126,9 @@ func (t *Tracker) Ran(at Position, launched int64, l *model.Launch, w *model.Wor
 				e.symbol, e.class = symbol{o.kind.exact + w.Stream.Device, o.kind.family}, o.kind.class
 			}
 		}
-		if e.is(isGraph) {
-			e.noteReplay(l, w)
-		}
 		e.end = max(e.end, w.End)
 	}
 	t.timeline.addOperation(o)
-}
-
-// noteReplay notes how e, the launch l of a graph, was timed.
-func (e *entry) noteReplay(l *model.Launch, w *model.Work) {
-	switch {
-	case w.Op != event.OpGraph:
-		e.flags |= timedByNode
-	case w.Profile != nil:
-		e.flags |= timedWhole
-	}
-	// Nodes may run on streams of the driver's own, and a step must begin at the same launch however it is timed.
-	stream, known := l.StreamID()
-	if known {
-		e.stream = stream
-	}
 }
 
 // Spent takes some time that a thread has just spent on an activity, inside the range with the given name.
@@ -195,10 +176,10 @@ func (t *Tracker) Advance(now, horizon int64) {
 		t.takeTurns(final)
 	}
 	if !final && t.crowded() {
-		t.timeline.finish(horizon, 0, t.emit) // the steps that were just found may make room
+		t.timeline.finish(horizon, t.emit) // the steps that were just found may make room
 	}
 	t.giveUp(now, final)
-	t.finishStretches(now, horizon)
+	t.finishStretches(horizon)
 	t.forget()
 }
 
@@ -211,9 +192,6 @@ func (t *Tracker) settle(horizon int64) {
 		e := h.at(h.settled)
 		if e.is(isHole) || e.is(needsWork) && !e.is(Capturing) && !e.hasWork() {
 			t.timeline.host.addBlind(e.time)
-		}
-		if e.hasWork() {
-			t.timeline.sampling.note(e)
 		}
 		if !e.hasWork() && h.settled > h.first {
 			e.device = h.at(h.settled - 1).device
@@ -232,13 +210,9 @@ func (t *Tracker) crowded() bool {
 	return t.history.settled-t.divided >= maxHistory || len(t.timeline.operations) >= maxOperations
 }
 
-func (t *Tracker) finishStretches(now, horizon int64) {
+func (t *Tracker) finishStretches(horizon int64) {
 	l := &t.timeline
-	patience := min(maxUncertain, t.Patience(now)/2) // the traces must still be there when their steps come
-	if len(l.operations) >= maxOperations/2 || l.launches() >= maxUnclaimed/2 {
-		patience = 0
-	}
-	l.finish(horizon, patience, t.emit)
+	l.finish(horizon, t.emit)
 	// Only graphs of very many nodes, or work whose launches are not seen, can fill the timeline between two cuts.
 	if len(l.operations) >= maxOperations+maxOperations/2 && t.open.loop == nil {
 		l.sort()
@@ -247,7 +221,7 @@ func (t *Tracker) finishStretches(now, horizon int64) {
 		}
 		middle := l.operations[len(l.operations)/2]
 		l.add(cut{from: middle.launched, start: middle.start})
-		l.finish(l.latest().start+1, 0, t.emit)
+		l.finish(l.latest().start+1, t.emit)
 	}
 }
 

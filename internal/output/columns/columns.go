@@ -138,8 +138,6 @@ func kernelColumns() []column[stats.Row] {
 		numbers("p90_ns", func(r *row) int64 { return r.P90 }),
 		numbers("p99_ns", func(r *row) int64 { return r.P99 }),
 		numbers("max_ns", func(r *row) int64 { return r.Max }),
-		numbers("estimated_count", func(r *row) int64 { return int64(r.EstimatedCount) }),
-		numbers("estimated_ns", func(r *row) int64 { return r.Estimated }),
 		flags("warmup_only", func(r *row) bool { return r.WarmUpOnly }),
 	}
 }

@@ -49,7 +49,7 @@ class Theme {
   choosePaint({ name, kind, color, alarm, pattern }) {
     const variable = alarm ? "alarm" : kind === "idle" ? name.slice("idle: ".length) : KIND_COLORS[kind];
     const fill = color ?? (variable && this.color(variable));
-    if (!fill) return { fill: colorOfName(pattern ?? name, kind === "kernel" || kind === "replay"), ink: "#111" };
+    if (!fill) return { fill: colorOfName(pattern ?? name, kind === "kernel"), ink: "#111" };
     const [r, g, b] = [1, 3, 5].map((i) => parseInt(fill.slice(i, i + 2), 16));
     return { fill, ink: 0.3 * r + 0.59 * g + 0.11 * b > 130 ? "#111" : "#fff" };
   }
@@ -75,7 +75,6 @@ function legendOf({ data }) {
   /** @type {Record<string, string>} */
   const meanings = {
     kernel: "busy:kernel",
-    replay: "busy:kernel",
     range: "range:range",
     copy: "copy:copy",
     collective: "collective:collective",

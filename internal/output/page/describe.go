@@ -93,9 +93,6 @@ func workStyle(w *model.Work) styleKey {
 		key.Detail = fmt.Sprintf("Grid %v, block %v, %s, %s of shared memory.", k.Grid, k.Block, display.Counted(uint64(k.Registers), "register"), display.Bytes(int64(k.SharedMemory)))
 	case w.Migration != 0:
 		key.Detail = "Managed memory. Cause: " + naming.MigrationCause(w.Migration) + "."
-	case w.Profile != nil:
-		key.Kind, key.table = "replay", noTable
-		key.Detail = "This replay was timed whole. The tables estimate the times of its " + display.Counted(uint64(len(w.Profile.Nodes)), "node") + "."
 	case key.Kind == "copy" && w.HostMemory() != "":
 		key.Detail = "Host memory: " + w.HostMemory() + "."
 	}

@@ -10,7 +10,7 @@
 /** @typedef {{name: string, untraced: Span[], working: Span}} Process */
 /** @typedef {{process: number, label: string, kind: string, rows: number[], outline?: string}} Track */
 /** @typedef {{title: string, process: number, bars: number[], counted: boolean[], typical: number}} Strip */
-/** @typedef {{name: string, scope: string, styles: number[], measured: number, estimated: number}} RowSet */
+/** @typedef {{name: string, scope: string, styles: number[], measured: number}} RowSet */
 /** @typedef {{stack: number, after?: boolean, times: number[], estimated: boolean[]}} StackCost */
 /**
  * @typedef {{first: number, last: number, styles: Style[], notes: string[], frames: Frame[], stacks: number[][],
@@ -118,7 +118,6 @@ class Model {
   /**
    * Returns the numbers that depend on an item's kind. A range has its busy time, and a copy its bytes. A step has its
    * busy time, its index, how its calls' start and end differ from its own, and its idle time by cause.
-   * A replay has a style, a count and a time for each kind of node.
    * @param {number} item
    */
   values(item) {

@@ -200,11 +200,6 @@ func (p *packer) encode(row []*keptItem) {
 		if it.steady {
 			flags++
 		}
-		if p.styles.list[it.style].Kind == "replay" {
-			for i := 0; i < len(it.values); i += 3 {
-				it.values[i] = int64(p.useStyle(int32(it.values[i])))
-			}
-		}
 		head := [...]int64{
 			it.start - end, it.end - it.start, it.to - it.end - (it.start - it.from), int64(p.useStyle(it.style)),
 			int64(nextParent - parent), int64(nextStep - step), int64(p.useNote(it.note)), int64(flags),

@@ -37,11 +37,10 @@ func (s scope) holds(steady bool) bool { return s == wholeRun || steady == (s ==
 
 // A rowSet is the items that one row counts: those in its scope that have one of its styles.
 type rowSet struct {
-	Name      string  `json:"name"`
-	Scope     scope   `json:"scope"`
-	Styles    []int32 `json:"styles"`
-	Measured  uint64  `json:"measured"`  // how many items the whole run has
-	Estimated uint64  `json:"estimated"` // how many more calls are nodes of whole replays
+	Name     string  `json:"name"`
+	Scope    scope   `json:"scope"`
+	Styles   []int32 `json:"styles"`
+	Measured uint64  `json:"measured"` // how many items the whole run has
 
 	max     int64 // as the report gives it
 	longest link  // to the item that took that long, or else to the longest
@@ -53,9 +52,8 @@ func (row *rowSet) consider(id itemID, it *item, steady bool) {
 	if inScope {
 		row.Measured++
 	}
-	// The maximum of a row with estimates may be that of a sample outside the row's steps.
-	exact := row.max > 0 && length == row.max && (inScope || row.Estimated > 0)
-	if exact || inScope && length >= row.length && (row.max == 0 || row.length != row.max) {
+	exact := row.max > 0 && length == row.max
+	if inScope && (exact || length >= row.length && (row.max == 0 || row.length != row.max)) {
 		row.length = length
 		row.longest.pointAt(id, it)
 	}
@@ -90,7 +88,7 @@ func (t *Timeline) rowSets(r *text.Report) map[any]*rowSet {
 		if indexes[where] == nil {
 			indexes[where] = rowIndex{}
 		}
-		sets[of] = &rowSet{Name: shown(row.Name), Scope: where.scope, Estimated: row.EstimatedCount, max: row.Max}
+		sets[of] = &rowSet{Name: shown(row.Name), Scope: where.scope, max: row.Max}
 		sets[figuresOf(row)] = sets[of]
 		indexes[where][rowKey{cmp.Or(row.Kernel, row.Name), row.Arguments}] = sets[of]
 	}
@@ -112,7 +110,7 @@ func (t *Timeline) rowSets(r *text.Report) map[any]*rowSet {
 			add(&kind.steady[i], indexKey{kind.table, inSteadySteps}, &kind.steady[i].Row)
 		}
 		for i, o := range kind.outside {
-			add(&kind.outside[i], indexKey{kind.table, outsideSteps}, &stats.Row{Name: o.Name, Kernel: o.Kernel, Arguments: o.Arguments, EstimatedCount: o.EstimatedCount})
+			add(&kind.outside[i], indexKey{kind.table, outsideSteps}, &stats.Row{Name: o.Name, Kernel: o.Kernel, Arguments: o.Arguments})
 		}
 	}
 	for i, f := range r.Failures {

@@ -118,7 +118,6 @@ class Matches {
     if (!set) return model.data.outlined.length > 0 ? `${text} where there is detail` : text;
     if (set.scope) text += ` ${set.scope}`;
     if (set.measured > this.count) text += `, and ${count(set.measured - this.count)} without detail`;
-    if (set.estimated > 0) text += `, and ${count(set.estimated)} in replays that were timed whole`;
     return text;
   }
 }

@@ -78,14 +78,6 @@ class Sums {
   add(item, time) {
     const { model, tables } = this;
     const { kind, name, row } = model.styleOf(item);
-    if (kind === "replay" && time === model.length(item)) {
-      const values = model.values(item);
-      for (let i = 0; i < values.length; i += 3) {
-        const sum = sumIn(tables.work, model.data.styles[values[i]].row ?? "", item);
-        Object.assign(sum, { count: sum.count + values[i + 1], time: sum.time + values[i + 2], estimated: true });
-      }
-      return;
-    }
     const table = TABLE_OF_KIND[kind];
     if (!table || (kind === "range" && !row)) return;
     const sum = sumIn(tables[table], row ?? name, item);
@@ -138,7 +130,6 @@ const TABLE_OF_KIND = {
   kernel: "work",
   copy: "work",
   collective: "work",
-  replay: "work",
   sync: "calls",
   alloc: "calls",
   compile: "calls",

@@ -35,7 +35,6 @@ type Timeline struct {
 	containerIDs []itemID
 
 	pending []item // of the trace that is being added
-	replays replays
 	charts  charts
 
 	requestNames memo.Cache[string, bool]
@@ -152,10 +151,7 @@ func (t *Timeline) workItem(p *process, l *model.Launch, w *model.Work) item {
 		it.from = min(p.Date(l.Time), it.start)
 		t.track(trackKey{process: p, thread: l.Thread}).launches++
 	}
-	switch {
-	case w.Profile != nil:
-		it.values = t.replays.estimate(&t.styles, w)
-	case w.Bytes > 0:
+	if w.Bytes > 0 {
 		it.values = []int64{int64(w.Bytes)}
 	}
 	return it

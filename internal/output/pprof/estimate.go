@@ -39,7 +39,6 @@ func (p *Profile) divide(stackless []*sample, shares []stats.Share, result *samp
 	for _, s := range stackless {
 		count, time = count+s.values[operations], time+s.values[gpuTime]
 	}
-	p.stacklessTime += time
 	var stacks []*sample // with the values that each has yet to get
 	stats.Divide(shares, uint64(count), time, func(stack *event.Stack, count uint64, ns int64) {
 		stacks = append(stacks, &sample{sampleKey{code: stack}, [valueKinds]int64{operations: int64(count), gpuTime: ns}})

@@ -33,10 +33,6 @@ type Profile struct {
 	tables  stats.Tables // which estimate the code behind launches that have no stack
 	samples samples
 	hasCode bool
-
-	replays        stats.Batches[replayKey] // whose nodes are not in the samples yet
-	inWholeReplays int64                    // the estimated time of such nodes
-	stacklessTime  int64                    // the GPU time whose code has been estimated
 }
 
 // A node is the end of a path of names: a program, perhaps a rank, ranges, and then some work, a wait or idle time.
@@ -89,7 +85,7 @@ func (all *samples) of(key sampleKey) *sample {
 
 func (p *Profile) sample(key sampleKey) *sample {
 	if len(p.samples.list) >= maxSamples && p.samples.byKey[key] == nil {
-		key = sampleKey{leaf: key.leaf, estimated: key.estimated}
+		key = sampleKey{leaf: key.leaf}
 	}
 	p.hasCode = p.hasCode || key.code != nil
 	return p.samples.of(key)
@@ -187,16 +183,6 @@ func (p *Profile) Add(t *model.Trace) {
 }
 
 func (p *Profile) addWork(parent *node, l *model.Launch, w *model.Work) {
-	if w.Profile != nil {
-		p.addReplay(parent, l, w)
-		return
-	}
-	s := p.sample(p.keyOf(parent, l, w))
-	s.values[operations]++
-	s.values[gpuTime] += w.End - w.Start
-}
-
-func (p *Profile) keyOf(parent *node, l *model.Launch, w *model.Work) sampleKey {
 	if w.Graph != 0 && w.Op != event.OpGraph {
 		parent = p.push(parent, naming.GraphLaunch)
 		if w.Node != nil {
@@ -208,7 +194,9 @@ func (p *Profile) keyOf(parent *node, l *model.Launch, w *model.Work) sampleKey 
 	if stack == nil {
 		key.origin = p.tables.OriginOf(l, w)
 	}
-	return key
+	s := p.sample(key)
+	s.values[operations]++
+	s.values[gpuTime] += w.End - w.Start
 }
 
 // Stepped implements [model.StepObserver]. It counts idle time.

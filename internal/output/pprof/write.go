@@ -14,7 +14,6 @@ import (
 
 // Write writes the profile of the recordings that were replayed into p. The warnings become its comments.
 func (p *Profile) Write(w io.Writer, runs []*stats.Run, warnings []string) error {
-	p.replays.Flush(p.countNodes)
 	out := &profile.Profile{
 		SampleType: []*profile.ValueType{
 			operations: {Type: "operations", Unit: "count"}, gpuTime: {Type: "gpu", Unit: "nanoseconds"},
@@ -53,11 +52,6 @@ func (p *Profile) Write(w io.Writer, runs []*stats.Run, warnings []string) error
 			}
 		}
 		out.Sample = append(out.Sample, sample)
-	}
-	if p.inWholeReplays > 0 {
-		out.Comments = append(out.Comments, fmt.Sprintf("%s of the GPU time is estimated from graphs that were timed whole. Those samples have the tag estimated=true.",
-			display.Share(p.inWholeReplays, total[gpuTime])))
-		estimated[gpuTime] = p.stacklessTime
 	}
 	for _, kind := range []int{gpuTime, idleTime} {
 		if estimated[kind] > 0 {

@@ -43,7 +43,11 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	_ = out.Write(strings.Fields(csvHeader))
 	for i, rows := range [][]stats.Row{r.Kernels, r.Ranges, r.Stalls} {
 		for _, x := range rows {
-			out.row(csvTables[i], x.Name, detailOf(&x), csvRow{
+			detail := ""
+			if x.WarmUpOnly {
+				detail = "warm-up only"
+			}
+			out.row(csvTables[i], x.Name, detail, csvRow{
 				columnCount: x.Count, columnTotal: x.Total, columnMean: x.Mean,
 				columnP50: x.P50, columnP90: x.P90, columnP99: x.P99, columnMax: x.Max, columnBusy: x.Busy,
 			})
@@ -53,11 +57,11 @@ func (r *Report) WriteCSV(w io.Writer) error {
 		writeFacts(out, "kernel_fact", &r.Kernels[i])
 	}
 	for _, k := range r.Kinds {
-		out.row("kind", k.Kind, onlyIf(k.Estimated > 0, "estimated"), csvRow{columnCount: k.Count, columnTotal: k.Total})
+		out.row("kind", k.Kind, "", csvRow{columnCount: k.Count, columnTotal: k.Total})
 	}
 	for _, d := range r.Devices {
 		for i, ns := range []int64{d.Compute, d.Communication, d.Copy, d.Idle} {
-			out.row("device", d.Name, []string{"compute", "communication", "copy", "idle"}[i]+onlyIf(d.Estimated && i < 3, " estimated"), csvRow{columnTotal: ns})
+			out.row("device", d.Name, []string{"compute", "communication", "copy", "idle"}[i], csvRow{columnTotal: ns})
 		}
 	}
 	for _, g := range r.Gaps {
@@ -82,11 +86,6 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	return out.Error()
 }
 
-func detailOf(row *stats.Row) string {
-	estimated := row.EstimatedCount > 0
-	return onlyIf(row.WarmUpOnly, "warm-up only") + onlyIf(row.WarmUpOnly && estimated, ", ") + onlyIf(estimated, "estimated")
-}
-
 var csvTables = []string{"kernel", "range", "stall"}
 
 func (r *Report) writeSteps(out csvWriter) {
@@ -108,14 +107,14 @@ func (r *Report) writeSteps(out csvWriter) {
 	for i, rows := range [][]analysis.StepRow{r.Steady.Kernels, r.Steady.Ranges, r.Steady.Stalls} {
 		for _, x := range rows {
 			count := strconv.FormatFloat(x.CountPerStep, 'f', -1, 64)
-			out.row("step_"+csvTables[i], x.Name, detailOf(&x.Row), csvRow{columnStepCount: count, columnStepTime: x.PerStep, columnStepBusy: x.BusyPerStep})
+			out.row("step_"+csvTables[i], x.Name, "", csvRow{columnStepCount: count, columnStepTime: x.PerStep, columnStepBusy: x.BusyPerStep})
 		}
 	}
 	for i := range r.Steady.Kernels {
 		writeFacts(out, "step_kernel_fact", &r.Steady.Kernels[i].Row)
 	}
 	for _, k := range r.Steady.Kinds {
-		out.row("step_kind", k.Kind, onlyIf(k.Estimated > 0, "estimated"), csvRow{columnStepTime: k.PerStep})
+		out.row("step_kind", k.Kind, "", csvRow{columnStepTime: k.PerStep})
 	}
 	writeCode(out, "step_", &r.Steady.Code)
 	for _, g := range r.Steady.Gaps {

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/gpuspan/gpuspan/internal/analysis/diff"
@@ -25,7 +26,7 @@ func (d *Diff) Tables(most int) (tables []Table, notes []string) {
 		parts, note = d.partTables(most)
 		tables = append(tables, parts...)
 	}
-	return finished(append(tables, changes...)), append(notes, note)
+	return slices.DeleteFunc(append(tables, changes...), func(t Table) bool { return len(t.Rows) == 0 }), append(notes, note)
 }
 
 func (d *Diff) stepsTable() Table {
@@ -107,7 +108,7 @@ func (d *Diff) partTables(most int) (tables []Table, note string) {
 		case len(t.Rows) >= most:
 			t.Omitted++
 		default:
-			t.Rows = append(t.Rows, []string{onlyIf(p.Estimated, "~") + changeCell(p.B-p.A), timeOrNone(p.A), timeOrNone(p.B), calls, name})
+			t.Rows = append(t.Rows, []string{changeCell(p.B - p.A), timeOrNone(p.A), timeOrNone(p.B), calls, name})
 		}
 	}
 	return tables, fmt.Sprintf("Kernels, causes of idle time and ranges with little or no change: %s.", display.Count(unchanged))
@@ -195,7 +196,7 @@ func changeCells(c *diff.Change) []string {
 	case diff.RangeTailOnGPU:
 		name += fmt.Sprintf(" (GPU busy, p%v)", c.Percentile)
 	}
-	return []string{onlyIf(c.Estimated, "~") + stake, a, b, change, spread, calls, verdictCell(c), name}
+	return []string{stake, a, b, change, spread, calls, verdictCell(c), name}
 }
 
 func percentCell(c *diff.Change) string { return fmt.Sprintf("%+.1f%%", c.Percent) }

@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/analysis"
@@ -92,7 +93,7 @@ func codeTable(title, heading string, rows []analysis.LineRow, most int, name fu
 	hasAllocations := slices.ContainsFunc(shown, func(row analysis.LineRow) bool { return timesOf(&row).Allocating > 0 })
 	hasLoads := slices.ContainsFunc(shown, func(row analysis.LineRow) bool { return timesOf(&row).Loading > 0 })
 	columns := "GPU time, GPU idle, cause, waits, " + onlyIf(hasAllocations, "allocations, ") + onlyIf(hasLoads, "loads, ") + heading
-	return tableOf(title, columns, rows, most, func(row *analysis.LineRow) []string {
+	t := tableOf(title, columns, rows, most, func(row *analysis.LineRow) []string {
 		times := timesOf(row)
 		idle := analysis.Split{Idle: times.IdleByCause}
 		cells := []string{roughly(times.Estimated > 0, times.GPUTime), roughly(times.IdleEstimated > 0, idleOf(&idle)), mainCause(&idle), durationOrDash(times.Waiting)}
@@ -107,6 +108,10 @@ func codeTable(title, heading string, rows []analysis.LineRow, most int, name fu
 		}
 		return append(cells, name(row))
 	})
+	if slices.ContainsFunc(t.Rows, func(cells []string) bool { return strings.HasPrefix(cells[0], "~") || strings.HasPrefix(cells[1], "~") }) {
+		t.Title += estimateLegend
+	}
+	return t
 }
 
 func roughly(estimated bool, ns int64) string {

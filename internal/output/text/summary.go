@@ -125,11 +125,7 @@ func (s *Summary) devices(line printer, hasSteps bool) {
 // topTable writes the first rows of one of the summary's tables. cells returns a row's three figures and its name.
 func topTable[T any](line printer, headings [4]string, rows []T, cells func(*T) [4]string) {
 	write := func(c [4]string) { line("%10s %11s %10s  %s", c[0], c[1], c[2], display.Label(c[3])) }
-	rows = rows[:min(topRows, len(rows))]
-	if slices.ContainsFunc(rows, func(row T) bool { return strings.HasPrefix(cells(&row)[0], "~") }) {
-		headings[3] += estimateLegend
-	}
-	for i := range rows {
+	for i := range min(topRows, len(rows)) {
 		if i == 0 {
 			write(headings)
 		}
@@ -147,35 +143,34 @@ func summaryTables[T any](line printer, time string, kernels, ranges, stalls []T
 
 func (s *Summary) wholeTables(line printer) {
 	summaryTables(line, "time", s.Totals.Kernels(), s.Totals.Ranges(), s.Totals.Stalls(), func(row *stats.Row, busy bool) [4]string {
-		third := timeOf(row, row.Mean)
+		third := display.Duration(row.Mean)
 		if busy {
 			third = durationOrDash(row.Busy)
 		}
-		return [4]string{timeOf(row, row.Total), display.Count(row.Count), third, row.Name}
+		return [4]string{display.Duration(row.Total), display.Count(row.Count), third, row.Name}
 	})
 }
 
 func summarizeSteps(line printer, s *analysis.Steady) {
 	summaryTables(line, "per step", s.Kernels, s.Ranges, s.Stalls, func(row *analysis.StepRow, busy bool) [4]string {
-		third := timeOf(&row.Row, row.Mean)
+		third := display.Duration(row.Mean)
 		if busy {
 			third = durationOrDash(row.BusyPerStep)
 		}
-		return [4]string{timeOf(&row.Row, row.PerStep), countPerStep(row), third, row.Name}
+		return [4]string{display.Duration(row.PerStep), countPerStep(row), third, row.Name}
 	})
 	only := slices.DeleteFunc(slices.Clone(s.Outside.Kernels), func(row analysis.OutsideRow) bool { return !row.WarmUpOnly })
 	if len(only) == 0 {
 		return
 	}
 	names, total := display.Label(only[0].Name), int64(0)
-	estimated := false
 	for _, row := range only {
-		total, estimated = total+row.Total, estimated || row.EstimatedCount > 0
+		total += row.Total
 	}
 	if len(only) > 1 {
 		names += " and " + display.Count(uint64(len(only)-1)) + " more"
 	}
-	line("Only in the warm-up: %s, for %s.", names, onlyIf(estimated, "about ")+display.Duration(total))
+	line("Only in the warm-up: %s, for %s.", names, display.Duration(total))
 }
 
 // Losses describes each kind of loss that there was.

@@ -67,29 +67,15 @@ func (r *Report) tables(most int, source *sources) (tables []Table) {
 	return finished(tables)
 }
 
-// finished drops the tables that have no rows, and explains the mark of an estimate in the titles of those that have one.
+// finished drops the tables that have no rows.
 func finished(tables []Table) []Table {
-	hasEstimate := func(cells []string) bool {
-		return slices.ContainsFunc(cells[:len(cells)-1], func(cell string) bool { return strings.HasPrefix(cell, "~") })
-	}
-	for i := range tables {
-		t := &tables[i]
-		if slices.ContainsFunc(t.Rows, hasEstimate) {
-			t.Title += estimateLegend
-		}
-	}
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
-}
-
-// timeOf formats a time from a row, with a mark if some of the row's calls were not measured.
-func timeOf(row *stats.Row, ns int64) string {
-	return onlyIf(row.EstimatedCount > 0, "~") + display.Duration(ns)
 }
 
 func (r *Report) wholeTables(suffix string, most int) []Table {
 	table := func(title string, rows []stats.Row, extra string, cell func(*stats.Row) string) Table {
 		return tableOf(title+suffix, "total, "+extra+", count, p50, p90, p99, max, name", rows, most, func(row *stats.Row) []string {
-			return callCells(row, timeOf(row, row.Total), cell(row), display.Count(row.Count))
+			return callCells(row, display.Duration(row.Total), cell(row), display.Count(row.Count))
 		})
 	}
 	return []Table{
@@ -108,7 +94,7 @@ func stepTables(s *analysis.Steady, most int) []Table {
 	}
 	table := func(title string, rows []analysis.StepRow, extra string, cell func(*analysis.StepRow) string) Table {
 		return tableOf(title+", per steady step", "time, "+extra+", count, p50, p90, p99, max, name", rows, most, func(row *analysis.StepRow) []string {
-			return callCells(&row.Row, timeOf(&row.Row, row.PerStep), cell(row), countPerStep(row))
+			return callCells(&row.Row, display.Duration(row.PerStep), cell(row), countPerStep(row))
 		})
 	}
 	return []Table{
@@ -121,8 +107,7 @@ func stepTables(s *analysis.Steady, most int) []Table {
 
 // callCells puts the times of single calls, and the name, after the given cells.
 func callCells(row *stats.Row, cells ...string) []string {
-	longest := onlyIf(row.EstimatedCount > 0, "≥") + display.Duration(row.Max) // only some calls were measured
-	return append(cells, timeOf(row, row.P50), timeOf(row, row.P90), timeOf(row, row.P99), longest, row.Name)
+	return append(cells, display.Duration(row.P50), display.Duration(row.P90), display.Duration(row.P99), display.Duration(row.Max), row.Name)
 }
 
 func outsideTables(o *analysis.OutsideRows, most int) []Table {
@@ -132,7 +117,7 @@ func outsideTables(o *analysis.OutsideRows, most int) []Table {
 			if row.WarmUpOnly {
 				when = "warm-up"
 			}
-			return []string{onlyIf(row.EstimatedCount > 0, "~") + display.Duration(row.Total), display.Count(row.Count), when, row.Name}
+			return []string{display.Duration(row.Total), display.Count(row.Count), when, row.Name}
 		})
 	}
 	return []Table{table("Kernels and copies", o.Kernels), table("Ranges", o.Ranges), table("Host threads held up", o.Stalls)}
@@ -181,7 +166,7 @@ func mainCause(s *analysis.Split) string {
 
 func (r *Report) deviceTable(most int) Table {
 	return tableOf("GPUs, from their first work to their last", "time, compute, communication, copy, idle, device", r.Devices, most, func(d *analysis.Device) []string {
-		part := func(t int64) string { return onlyIf(d.Estimated && t > 0, "~") + display.Share(t, d.Span) }
+		part := func(t int64) string { return display.Share(t, d.Span) }
 		return []string{display.Duration(d.Span), part(d.Compute), part(d.Communication), part(d.Copy), display.Share(d.Idle, d.Span), deviceLabel(d)}
 	})
 }
@@ -189,7 +174,7 @@ func (r *Report) deviceTable(most int) Table {
 // busyTable has no idle time, which over a whole run says more of its warm-up than of its steps.
 func (r *Report) busyTable(title string, most int) Table {
 	return tableOf(title, "busy, compute, communication, copy, device", r.Devices, most, func(d *analysis.Device) []string {
-		part := func(t int64) string { return onlyIf(d.Estimated && t > 0, "~") + display.Share(t, d.Span-d.Idle) }
+		part := func(t int64) string { return display.Share(t, d.Span-d.Idle) }
 		return []string{display.Duration(d.Span - d.Idle), part(d.Compute), part(d.Communication), part(d.Copy), deviceLabel(d)}
 	})
 }

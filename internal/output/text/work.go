@@ -26,7 +26,7 @@ func kindTable(suffix string, kinds []stats.KindRow) Table {
 		return Table{}
 	}
 	return tableOf("Kinds of GPU work"+suffix, "time, share, kind", kinds, len(kinds), func(k *stats.KindRow) []string {
-		return []string{onlyIf(k.Estimated > 0, "~") + display.Duration(cmp.Or(k.PerStep, k.Total)), display.Share(k.Total, whole), k.Kind}
+		return []string{display.Duration(cmp.Or(k.PerStep, k.Total)), display.Share(k.Total, whole), k.Kind}
 	})
 }
 
@@ -79,7 +79,7 @@ func copyTable(suffix string, rows []stats.Row, steps uint64, most int) Table {
 		return Table{}
 	}
 	return tableOf("Bandwidth of copies"+suffix, "moved, mean size, bandwidth, name", rows, most, func(row *stats.Row) []string {
-		bandwidth := onlyIf(row.EstimatedCount > 0, "~") + fmt.Sprintf("%.1f GB/s", float64(row.BytesPerSecond)/1e9)
+		bandwidth := fmt.Sprintf("%.1f GB/s", float64(row.BytesPerSecond)/1e9)
 		return []string{display.Bytes(int64(row.Bytes / max(steps, 1))), display.Bytes(int64(row.Bytes / row.Count)), bandwidth, row.Name}
 	})
 }

@@ -1,5 +1,5 @@
 // Launches kernels in many shapes. Each launch has a grid of its own size, and prints that size
-// with the blocks that CUDA says fit on an SM.
+// with the blocks that fit on an SM.
 #include "known.h"
 
 // Keeps N values alive at once, so that it needs more registers as N grows. No thread gets that
@@ -23,12 +23,10 @@ template <int N> __global__ void hold(float *out, int rounds) {
 
 int grid = 0;
 
-template <int N> void launch_all(int carveout = cudaSharedmemCarveoutDefault) {
+template <int N> void launch_all() {
   int most_shared;
   CHECK(cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0));
   CHECK(cudaFuncSetAttribute(hold<N>, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared));
-  if (carveout != cudaSharedmemCarveoutDefault)
-    CHECK(cudaFuncSetAttribute(hold<N>, cudaFuncAttributePreferredSharedMemoryCarveout, carveout));
   cudaFuncAttributes attributes;
   CHECK(cudaFuncGetAttributes(&attributes, hold<N>));
   for (int threads : {32, 100, 256, 384, 1024})
@@ -43,11 +41,39 @@ template <int N> void launch_all(int carveout = cudaSharedmemCarveoutDefault) {
     }
 }
 
+__device__ unsigned resident[1024], most_resident;
+
+// Counts the blocks that are on one SM at a time.
+__global__ void count_resident() {
+  if (threadIdx.x == 0) {
+    unsigned sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    atomicMax(&most_resident, atomicAdd(&resident[sm], 1) + 1);
+    for (long long start = clock64(); clock64() - start < 400000;)
+      ;
+    atomicSub(&resident[sm], 1);
+  }
+  __syncthreads();
+}
+
+// The driver may give a kernel more shared memory than it prefers, which CUDA's calculator does not
+// foresee. So these launches count their blocks.
+void launch_with_preference() {
+  CHECK(cudaFuncSetAttribute(count_resident, cudaFuncAttributePreferredSharedMemoryCarveout, 25));
+  for (int shared : {0, 5000, 20000, 40000}) {
+    unsigned blocks = 0;
+    CHECK(cudaMemcpyToSymbol(most_resident, &blocks, sizeof blocks));
+    count_resident<<<10000 + ++grid, 32, shared>>>();
+    CHECK(cudaMemcpyFromSymbol(&blocks, most_resident, sizeof blocks));
+    printf("%d %u\n", 10000 + grid, blocks);
+  }
+}
+
 int main() {
   launch_all<2>();
   launch_all<30>();
   launch_all<70>();
   launch_all<150>();
-  launch_all<3>(25);
+  launch_with_preference();
   CHECK(cudaDeviceSynchronize());
 }

@@ -48,7 +48,6 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 	c.Resource = resourceOf(s.Command)
 	c.ScopeMetrics = []metricdata.ScopeMetrics{{Scope: instrumentation.Scope{Name: "github.com/gpuspan/gpuspan"}}}
 
-	m.replays.Flush(m.countNodes)
 	m.kernels.collect(c, "gpuspan.kernel.duration", "Kernels' times on the GPU.")
 	m.ranges.collect(c, "gpuspan.range.duration", "NVTX ranges' times on the host.")
 	m.stalls.collect(c, "gpuspan.stall.duration", "Times for which a thread waited for the GPU, for memory, or for code to be loaded.")

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
 	"google.golang.org/protobuf/proto"
@@ -43,7 +44,9 @@ func TestDeltasThatFailAreInTheNextReport(t *testing.T) {
 		t.Fatal(err)
 	}
 	kernel := func(name string, d time.Duration) {
-		s.kernelSeries(kernelKey{name: name}).add(int64(d))
+		s.kernels.get(coarse, name, func(name string) (string, []attribute.KeyValue) {
+			return name, []attribute.KeyValue{attribute.String("gpuspan.name", name)}
+		}).add(int64(d))
 	}
 	state := State{Command: &model.Process{Job: new(job.Start)}, Start: 1}
 	for round := range 5 {

@@ -15,7 +15,6 @@ import (
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 	"github.com/gpuspan/gpuspan/internal/output/otlp/shape"
-	"github.com/gpuspan/gpuspan/internal/stats"
 )
 
 // maxLabel keeps a whole collection well below the 4 MiB that collectors accept.
@@ -23,7 +22,7 @@ const maxLabel = 128
 
 // A Meter is not safe for concurrent use. The zero value is ready to use.
 type Meter struct {
-	kernels  histograms[kernelKey]
+	kernels  histograms[string]
 	ranges   histograms[rangeKey]
 	stalls   histograms[stallKey]
 	steps    histograms[loopKey]
@@ -33,18 +32,12 @@ type Meter struct {
 	copied   map[copyKey]int64
 	gpus     map[string]*gpuReadings // by UUID
 	patterns naming.Patterns
-	replays  stats.Batches[string] // whose nodes have not been counted yet
 
-	recentKernels memo.Cache[kernelKey, *histogram]
+	recentKernels memo.Cache[string, *histogram]
 	recentRanges  memo.Cache[rangeName, *histogram]
 
 	reported  map[counterKey]int64 // at the last collection
 	collected int64                // its time since 1970
-}
-
-type kernelKey struct {
-	name      string
-	estimated bool
 }
 
 type rangeKey struct {
@@ -86,22 +79,16 @@ func (m *Meter) Add(t *model.Trace) {
 }
 
 func (m *Meter) addWork(p *model.Process, w *model.Work) {
-	switch {
-	case w.Profile != nil:
-		m.addReplay(p, w)
-	case w.Op == event.OpKernel || w.Op == event.OpGraph:
-		m.kernelSeries(kernelKey{name: w.Name()}).add(w.End - w.Start)
-	case w.Op == event.OpMemcpy:
+	switch w.Op {
+	case event.OpKernel, event.OpGraph:
+		m.kernelSeries(w).add(w.End - w.Start)
+	case event.OpMemcpy:
+		if m.copied == nil {
+			m.copied = map[copyKey]int64{}
+		}
 		device, _ := p.Device(w.Stream.Device)
-		m.addCopy(device.UUID, w.Copy, w.Bytes)
+		m.copied[copyKey{device.UUID, naming.CopyKind(w.Copy), naming.HostMemory(w.Copy)}] += int64(w.Bytes)
 	}
-}
-
-func (m *Meter) addCopy(device string, c event.Copy, bytes uint64) {
-	if m.copied == nil {
-		m.copied = map[copyKey]int64{}
-	}
-	m.copied[copyKey{device, naming.CopyKind(c), naming.HostMemory(c)}] += int64(bytes)
 }
 
 // Exemplify takes exemplars from a trace that is being exported, and that has been counted.
@@ -116,8 +103,8 @@ func (m *Meter) Exemplify(t *model.Trace, root *shape.Node) {
 			h = m.rangeSeries(t.Process, n.Range)
 		case n.Kind == shape.Stall:
 			h = m.stallSeries(t.Process, n.Stall)
-		case n.Kind == shape.Work && (n.Work.Op == event.OpKernel || n.Work.Op == event.OpGraph && n.Work.Profile == nil):
-			h = m.kernelSeries(kernelKey{name: n.Work.Name()})
+		case n.Kind == shape.Work && (n.Work.Op == event.OpKernel || n.Work.Op == event.OpGraph):
+			h = m.kernelSeries(n.Work)
 		default:
 			return
 		}
@@ -129,15 +116,12 @@ func (m *Meter) Exemplify(t *model.Trace, root *shape.Node) {
 	})
 }
 
-func (m *Meter) kernelSeries(key kernelKey) *histogram {
-	return m.recentKernels.Get(memo.Text(key.name), key, func() *histogram {
-		return m.kernels.get(coarse, kernelKey{cut(key.name), key.estimated}, func(k kernelKey) (kernelKey, []attribute.KeyValue) {
-			k.name = strings.Clone(k.name)
-			attributes := []attribute.KeyValue{attribute.String("gpuspan.name", k.name)}
-			if k.estimated {
-				attributes = append(attributes, attribute.Bool("gpuspan.estimated", true))
-			}
-			return k, attributes
+func (m *Meter) kernelSeries(w *model.Work) *histogram {
+	name := w.Name()
+	return m.recentKernels.Get(memo.Text(name), name, func() *histogram {
+		return m.kernels.get(coarse, cut(name), func(name string) (string, []attribute.KeyValue) {
+			name = strings.Clone(name)
+			return name, []attribute.KeyValue{attribute.String("gpuspan.name", name)}
 		})
 	})
 }

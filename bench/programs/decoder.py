@@ -38,7 +38,7 @@ class Decoder:
         self.graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self.graph):
             self.tokens = self.model(self.state).argmax(1)
-        for _ in range(200):  # A server lives far beyond its graph's first replays.
+        for _ in range(20):
             self.decode()
 
     def decode(self) -> None:

@@ -3,7 +3,6 @@
 package gpu
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -17,16 +16,12 @@ import (
 
 var soak = flag.Duration("soak", 15*time.Second, "how long graphs are replayed while capture is paused and resumed")
 
-func sampled(t *testing.T) string { return nvcc(t, "programs/sampled.cu") }
+func replays(t *testing.T) string { return nvcc(t, "programs/replays.cu") }
 
-// reportOfRun traces a command, and returns its report as JSON. It keeps the recording under a name, unless that is empty.
-func reportOfRun(t *testing.T, name string, args ...string) string {
+// reportOfRun traces a command, and returns its report as JSON.
+func reportOfRun(t *testing.T, args ...string) string {
 	t.Helper()
-	folder := t.TempDir()
-	if name != "" {
-		folder = cmp.Or(*keep, folder)
-	}
-	path := filepath.Join(folder, cmp.Or(name, "run")+".gpuspan")
+	path := filepath.Join(t.TempDir(), "run.gpuspan")
 	r := runGpuspan(t, append([]string{"run", "--endpoint=none", "--output", path}, args...)...).Succeeded(t)
 	t.Log("\n" + r.Stderr)
 	r.Says(t, "Nothing was lost")
@@ -34,10 +29,9 @@ func reportOfRun(t *testing.T, name string, args ...string) string {
 }
 
 type kernelRow struct {
-	Name      string
-	Count     int
-	Estimated int           `json:"estimated_count"`
-	Longest   time.Duration `json:"max_ns"`
+	Name    string
+	Count   int
+	Longest time.Duration `json:"max_ns"`
 }
 
 func kernelRows(t *testing.T, report string) map[string]kernelRow {
@@ -54,7 +48,7 @@ func kernelRows(t *testing.T, report string) map[string]kernelRow {
 	return rows
 }
 
-// wantTrueTimes fails if a node of sampled.cu has times that a later replay overwrote, which adds that replay's 80 µs.
+// wantTrueTimes fails if a node of replays.cu has times that a later replay overwrote, which adds that replay's 80 µs.
 func wantTrueTimes(t *testing.T, rows map[string]kernelRow) {
 	t.Helper()
 	longest := rows["brief"].Longest
@@ -63,33 +57,24 @@ func wantTrueTimes(t *testing.T, rows map[string]kernelRow) {
 	}
 }
 
-func TestSampledGraphsKeepExactCountsUnderEveryRelease(t *testing.T) {
+func TestGraphsKeepExactCountsUnderEveryRelease(t *testing.T) {
 	for _, c := range releases(t) {
 		t.Run(c.name, func(t *testing.T) {
-			rows := kernelRows(t, reportOfRun(t, "", "--cupti", c.library, sampled(t), "steps"))
+			rows := kernelRows(t, reportOfRun(t, "--cupti", c.library, replays(t), "steps"))
 			for name, want := range map[string]int{"brief": 24000, "longer": 4500, "updated": 1500, "memset": 3001, "memcpy DtoD": 3000} {
 				if rows[name].Count != want {
 					t.Errorf("%s ran %d times, want %d", name, rows[name].Count, want)
 				}
 			}
-			if (rows["brief"].Estimated > 18000) != (c.number >= 1300) {
-				t.Errorf("%d kernels are estimated", rows["brief"].Estimated)
-			}
 			wantTrueTimes(t, rows)
-			reportOfRun(t, "", "--cupti", c.library, "--whole-graphs", sampled(t), "steps")
+			reportOfRun(t, "--cupti", c.library, "--whole-graphs", replays(t), "steps")
 		})
 	}
 }
 
-func TestServersKernelsAreEstimatedWithinThreePercent(t *testing.T) {
-	needGPU(t)
-	script := filepath.Join(work, "decoder.py")
-	testkit.CheckSampledKernels(t, reportOfRun(t, "sampled", "python3", script), reportOfRun(t, "", "--every-graph-node", "python3", script))
-}
-
 func TestGraphsAndNamesFromBeforeALateAttach(t *testing.T) {
 	c := testkit.NewCollector(t)
-	job := start(t, "--endpoint", c.GRPC, "--max-spans-per-second=0", "--paused", sampled(t), "late")
+	job := start(t, "--endpoint", c.GRPC, "--max-spans-per-second=0", "--paused", replays(t), "late")
 	job.Expect("ready")
 	job.Ctl("resume")
 	r := job.Finish().Succeeded(t)
@@ -102,9 +87,9 @@ func TestGraphsAndNamesFromBeforeALateAttach(t *testing.T) {
 	}
 }
 
-func TestEightThreadsThatSwitchDetailKeepExactCounts(t *testing.T) {
+func TestEightThreadsThatReplayGraphsKeepExactCounts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run.gpuspan")
-	job := start(t, "--endpoint=none", "--output", path, sampled(t), "stress")
+	job := start(t, "--endpoint=none", "--output", path, replays(t), "stress")
 	fmt.Fprintln(job.Input)
 	job.Line()
 	time.Sleep(2 * time.Second)
@@ -113,38 +98,36 @@ func TestEightThreadsThatSwitchDetailKeepExactCounts(t *testing.T) {
 	r.Says(t, "Nothing was lost")
 	rows := kernelRows(t, runGpuspan(t, "report", "--json", path).Succeeded(t).Stdout)
 	got := fmt.Sprintln(rows["brief"].Count + rows["longer"].Count + rows["updated"].Count)
-	if got != r.Stdout || rows["brief"].Estimated == 0 {
+	if got != r.Stdout {
 		t.Errorf("the report has %s kernels, and the program ran %s", got, r.Stdout)
 	}
 	wantTrueTimes(t, rows)
 }
 
-func TestWholeReplaysLeaveOtherKernelsTheirTimes(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "run.gpuspan")
-	r := runGpuspan(t, "run", "--endpoint=none", "--output", path, sampled(t), "among-kernels").Succeeded(t)
-	r.Says(t, "Nothing was lost")
-	var pid, before, after int
-	if _, err := fmt.Sscan(r.Stdout, &pid, &before, &pid, &after); err != nil || after > before+8 {
-		t.Errorf("the GPU's memory went from %d to %d MiB: %v", before, after, err)
-	}
-	rows := kernelRows(t, runGpuspan(t, "report", "--json", path).Succeeded(t).Stdout)
-	if rows["empty"].Longest > 70*time.Microsecond || rows["brief"].Estimated < 2000 {
-		t.Errorf("an empty kernel took %v, and %d nodes are estimated", rows["empty"].Longest, rows["brief"].Estimated)
+// If CUPTI times the nodes of a graph that was built to be timed whole, each later kernel leaks 40 bytes on the GPU.
+func TestKernelsAmongReplaysLeaveTheGPUsMemoryFlat(t *testing.T) {
+	for _, flag := range []string{"--", "--whole-graphs"} {
+		r := runGpuspan(t, "run", "--endpoint=none", "--output", filepath.Join(t.TempDir(), "run.gpuspan"), flag, replays(t), "among-kernels").Succeeded(t)
+		r.Says(t, "Nothing was lost")
+		var pid, before, after int
+		if _, err := fmt.Sscan(r.Stdout, &pid, &before, &pid, &after); err != nil || after > before+8 {
+			t.Errorf("with %s, the GPU's memory went from %d to %d MiB: %v", flag, before, after, err)
+		}
 	}
 }
 
-// The shorter runs tell whether sampling or pausing is at fault.
-func TestPausesAndSwitchesOfDetailLeaveMemoryFlat(t *testing.T) {
-	const short = 5 * time.Second
-	t.Run("neither", func(t *testing.T) { soakGraphs(t, short, false, "--every-graph-node") })
-	t.Run("sampling", func(t *testing.T) { soakGraphs(t, 3*short, false, "--") })
-	t.Run("pauses", func(t *testing.T) { soakGraphs(t, short, true, "--every-graph-node") })
-	t.Run("both", func(t *testing.T) { soakGraphs(t, *soak, true, "--") })
+func TestPausesAmongReplaysLeaveMemoryFlat(t *testing.T) {
+	for name, flag := range map[string]string{"nodes": "--", "whole": "--whole-graphs"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			soakGraphs(t, *soak, flag)
+		})
+	}
 }
 
-func soakGraphs(t *testing.T, length time.Duration, withPauses bool, flag string) {
+func soakGraphs(t *testing.T, length time.Duration, flag string) {
 	const readings = 20
-	job := start(t, "--endpoint=none", "--max-output-size=50MiB", "--output", filepath.Join(t.TempDir(), "run.gpuspan"), flag, sampled(t), "stress")
+	job := start(t, "--endpoint=none", "--max-output-size=50MiB", "--output", filepath.Join(t.TempDir(), "run.gpuspan"), flag, replays(t), "stress")
 	sizes, pauses := map[string][]int{}, 0
 	for range readings {
 		var pid, used int
@@ -156,13 +139,12 @@ func soakGraphs(t *testing.T, length time.Duration, withPauses bool, flag string
 			sizes[name] = append(sizes[name], size)
 		}
 		end := time.Now().Add(length / readings)
-		for ; withPauses && time.Now().Before(end); pauses++ {
+		for ; time.Now().Before(end); pauses++ {
 			job.Ctl("pause")
 			time.Sleep(time.Duration(pauses%4) * 20 * time.Millisecond) // with and without time to drain
 			job.Ctl("resume")
 			time.Sleep(250 * time.Millisecond)
 		}
-		time.Sleep(time.Until(end))
 	}
 	r := job.Finish().Succeeded(t) // The program checks its own results.
 	t.Logf("%d pauses, %s kernels\n%s", pauses, r.Stdout, r.Stderr)

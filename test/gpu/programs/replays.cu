@@ -1,4 +1,4 @@
-// Graphs that are replayed so often that most replays are timed whole.
+// Graphs that are replayed many times, updated and built anew.
 #include "known.h"
 #include <atomic>
 #include <thread>
@@ -27,6 +27,7 @@ struct Worker {
   cudaStream_t stream;
   cudaGraphExec_t executable;
   Counter *count, expected = 0;
+  int rest_us = 0; // after each launch
 
   Worker() {
     CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -67,6 +68,8 @@ struct Worker {
       CHECK(cudaGraphLaunch(executable, stream));
       if (i % between_waits == 0 || i == times)
         CHECK(cudaStreamSynchronize(stream));
+      if (rest_us)
+        usleep(rest_us);
     }
   }
 
@@ -87,8 +90,7 @@ static void print_memory() {
 }
 
 // Eight threads replay, update and rebuild their graphs until stdin ends. Each line of stdin is
-// answered by print_memory. The last line has the number of
-// kernels.
+// answered by print_memory. The last line has the number of kernels.
 static void stress() {
   std::atomic<bool> stop(false);
   std::atomic<Counter> total(0);
@@ -97,6 +99,7 @@ static void stress() {
   for (int t = 0; t < 8; t++)
     threads.emplace_back([&, t] {
       Worker &w = workers[t];
+      w.rest_us = 400;
       for (int round = 1; !stop; round++) {
         w.replay(100, t < 6 ? 1 : t);
         if (round % (9 + t) == 0)
