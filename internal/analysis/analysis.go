@@ -30,6 +30,7 @@ type Analysis struct {
 func New() *Analysis {
 	a := &Analysis{tables: stats.Tables{Detailed: true}}
 	a.watch = NewWatch(&a.tables.Loops)
+	a.watch.comparison = new(comparison)
 	return a
 }
 

@@ -20,10 +20,7 @@ type pace struct {
 	isLoop  bool
 }
 
-// timeOnPeers returns the time in which the GPU waited for other processes, or ran nothing but collectives.
-func timeOnPeers(u *model.Usage) int64 {
-	return u.Idle[model.IdlePeer] + min(u.Collectives.Time, max(u.Busy-u.Kernels.Time-u.Copies.Time, 0))
-}
+const slowRankTitle = "A slow rank: the others wait for it"
 
 // findSlowRank looks for a process whose usual step is a fifth slower than that of its peers.
 func findSlowRank(q *inquiry) {
@@ -80,25 +77,19 @@ func findSlowestOf(q *inquiry, alike []pace) {
 	}
 	f := Finding{
 		Kind:  "slow-rank",
-		Title: "A slow rank: the others wait for it",
+		Title: slowRankTitle,
 		Stake: stake,
 		Evidence: fmt.Sprintf("In %s, %s takes %s without waiting for others, against %s in %s.", display.Printable(slowest.String()), turn,
 			display.Duration(own), display.Duration(usual), display.Counted(uint64(len(others)), "other")),
-		Advice: "Compare its share of the data, its CPU cores, and what it alone does, such as logging, with the others'.",
 	}
-	if 2*(slowest.computing()-peer.computing()) > own-usual {
-		f.Evidence += " The extra time is on the GPU."
-		f.Advice = "Compare its share of the work and its GPU's clocks with the others', and look for another process on its GPU."
-	} else {
-		f.Evidence += " The extra time is on the host."
-	}
+	explainSlowRank(q, &f, slowest, peer, own-usual)
 	q.found(f, placeOf(slowest.watched, &slowest.turns.usual().longest, slowest.isLoop, model.IdleHost), steps)
 }
 
 // computing returns the time for which a usual turn keeps the GPU busy with more than collectives.
 func (p pace) computing() int64 {
 	usual := p.turns.usual()
-	return usual.mean(usual.Busy + usual.Idle[model.IdlePeer] - timeOnPeers(&usual.Usage))
+	return usual.mean(usual.Busy - usual.Exposed)
 }
 
 // arePeers reports whether a and b are different ranks or, if a has no rank, two processes of one program in one run.

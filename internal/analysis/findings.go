@@ -19,6 +19,7 @@ type Finding struct {
 	PerStep  int64  `json:"per_step_ns,omitempty"` // the same for one steady step; 0 if it is not about a loop
 	Evidence string `json:"evidence"`
 	Advice   string `json:"advice"`
+	Cause    string `json:"cause,omitempty"` // of a slow rank: host, gpu, kernel, clocks or link
 
 	// These say where to look: at a place that shows the problem well.
 	Process string  `json:"process"`
@@ -59,6 +60,7 @@ func (f Finding) Where() string {
 // of two findings with the same stake the earlier rule's comes first.
 var rules = []func(*inquiry){
 	findSlowRank,
+	findSlowLink,
 	findRecompilation,
 	eachSubject(findStarved),
 	findStarvedRequests,
@@ -95,6 +97,8 @@ type inquiry struct {
 	findings []Finding
 	blamed   map[blame]bool
 	slowRank *Finding
+
+	comparison *comparison // nil in a live run
 }
 
 // A blame says that some finding accounts for a process's idle time of one cause.
@@ -106,7 +110,7 @@ type blame struct {
 // Findings returns what looks wrong so far: at most one finding of each kind, from the costliest.
 // Until a run has ended well, it passes over whatever may be the program's set-up.
 func (w *Watch) Findings() []Finding {
-	q := &inquiry{parts: w.parts(), sites: &w.sites, silences: &w.silences, origin: w.origin}
+	q := &inquiry{parts: w.parts(), sites: &w.sites, silences: &w.silences, origin: w.origin, comparison: w.comparison}
 	for _, rule := range rules {
 		rule(q)
 	}

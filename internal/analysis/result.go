@@ -28,6 +28,9 @@ type Result struct {
 	Counters *Counters       `json:"counters,omitempty"`
 	Code
 
+	Ranks       []Rank       `json:"ranks"`
+	Collectives []Collective `json:"collectives"`
+
 	// Start is when the earliest run began, since 1970. Other times are counted from then.
 	Start int64 `json:"-"`
 }
@@ -93,6 +96,7 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Kernels: a.tables.Kernels(), Ranges: a.tables.Ranges(), Stalls: a.tables.Stalls(), Failures: a.tables.Failures(),
 		Devices: []Device{}, Gaps: []Gap{}, Code: codeOf(&a.tables, 0),
 	}
+	r.Ranks, r.Collectives = a.watch.ranks(), a.watch.comparison.collectives()
 	r.Kinds = stats.Kinds(r.Kernels, 0)
 	r.Counters = a.counters(r.Kernels)
 	r.Silences = a.watch.silences.result(r.Start)

@@ -13,7 +13,8 @@ import (
 // A Watch follows a run, live or replayed, and says at any time what looks wrong. It takes finished traces,
 // and is a [model.StepObserver]. Only one goroutine may use it at a time.
 type Watch struct {
-	loops *stats.Loops
+	loops      *stats.Loops
+	comparison *comparison // nil in a live run
 
 	origin    int64 // when the earliest run began, since 1970
 	exits     map[*job.Start]job.Exit
@@ -49,6 +50,7 @@ type watchedLoop struct {
 	after    stretches          // the process's time in no step and no request, since the first steady step
 	compiles loopCompiles
 	flawed   flawedKernels // in the steady steps
+	rank     rankLoop
 }
 
 // NewWatch returns a Watch that has seen nothing. The caller must give loops the same stretches as the Watch.
@@ -64,6 +66,7 @@ func (w *Watch) Add(t *model.Trace) {
 	p.program.note(t.Root)
 	p.compilations.note(t.Root)
 	w.noteFlaws(p, t)
+	w.comparison.addTrace(p, t)
 	if t.Step == nil {
 		w.addTurns(p, t.Root, nil)
 	}
@@ -82,6 +85,8 @@ func (w *Watch) Stepped(from *model.Process, s *model.Stretch) {
 		p.addStep(&w.sites, s)
 		if s.Phase != model.Steady {
 			p.outside.add(&w.sites, s)
+		} else {
+			w.comparison.addStep(p.loop(s.Loop), s)
 		}
 	case s.Serving:
 		p.serving.add(&w.sites, s)
@@ -114,7 +119,7 @@ func (p *watched) addStep(sites *siteFinder, s *model.Stretch) {
 	if s.Phase != model.Steady {
 		return
 	}
-	l.own.Add(s.Duration() - timeOnPeers(&s.Usage))
+	l.own.Add(s.Own())
 	l.steps.add(s.Duration(), &s.Usage, func(t *turn) { t.describe(s) }).sites.addStretch(sites, s)
 }
 

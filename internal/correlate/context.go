@@ -169,6 +169,10 @@ func (p *process) locate(t *model.Trace, root *rangeNode, owner *windowOwner, si
 		const high = 0xFFFFFFFF << 32
 		id := rootRef(p.Job.Seed, root.ID).Trace
 		t.ID[0], t.ID[1] = id[0], t.SampleKey&high|id[1]&^high
+		if t.IsJobStep() {
+			key := t.Step.Job.Key
+			t.ID, t.SampleKey = model.TraceID{uint64(key.Derive(1)), uint64(key.Derive(2))}, uint64(key)
+		}
 		t.Sampled = caller.wants(t.ID) && !owner.unwanted
 		t.Links = append(t.Links, p.ref)
 		if *around != p.ref {

@@ -169,7 +169,7 @@ func (r *rangeNode) maxSpans() int {
 		n++
 	}
 	for _, c := range r.calls {
-		n += len(c.Work)
+		n += len(c.Work) + c.Collectives()
 		if c.Outcome != 0 {
 			n++
 		}

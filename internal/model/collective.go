@@ -38,9 +38,9 @@ type Collective struct {
 
 	// Next is the next call that the same kernel carries out, if the program grouped several.
 	Next *Collective
-	// Fastest is the least time that the process's kernels for such a collective had taken, this one included.
-	// It is set when the kernel's stretch is finished, and until then it is 0.
-	Fastest int64
+	// Transfer estimates the kernel's time without its wait for the last rank, from the fastest that this process has had.
+	// So it errs on the long side. It is set when the kernel's stretch is finished, and until then it is 0.
+	Transfer int64
 }
 
 // String names c for a person, as in "all-reduce 9,112".
@@ -129,10 +129,10 @@ type Exchange struct {
 // Identified reports whether the other ranks can tell which of their own exchanges e is.
 func (e *Exchange) Identified() bool { return e.Sequence != 0 && (!e.InGraph || e.Replay != 0) }
 
-// A JobStep identifies a step among all the ranks of a job. The zero value is a step that cannot be identified.
+// A JobStep identifies a step among all the ranks of a job.
 type JobStep struct {
 	Job    SpanID // the same for all steps of the job
-	Key    SpanID // differs between its steps
+	Key    SpanID // differs between its steps; 0 if the step cannot be identified
 	Number uint64 // about how many steps the job has made before
 }
 
@@ -140,5 +140,33 @@ type JobStep struct {
 func (s JobStep) Known() bool { return s.Key != 0 }
 
 // OnPeers returns the time in which the GPU ran nothing but collectives, or was idle while it waited for another process.
-// The rest of a step is the process's own work.
 func (u *Usage) OnPeers() int64 { return u.Exposed + u.Idle[IdlePeer] }
+
+// Own returns the time that the process is known to have spent on its own work, on the host or on the GPU.
+func (u *Usage) Own() int64 { return u.Busy + u.IdleTime() - u.OnPeers() }
+
+// IsJobStep reports whether t is one rank's part of a trace that all ranks of the job add to.
+func (t *Trace) IsJobStep() bool { return t.Step != nil && t.Step.Job.Known() && !t.Placed }
+
+// Text returns id in hex, or nothing if it is 0.
+func (id SpanID) Text() string {
+	if id == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%016x", uint64(id))
+}
+
+// Bandwidth returns the bytes a second of a transfer.
+func Bandwidth(bytes uint64, ns int64) int64 {
+	return int64(min(float64(bytes)*1e9/float64(max(ns, 1)), 1<<62))
+}
+
+// Collectives returns how many pieces of l.Work carry out a collective.
+func (l *Launch) Collectives() (n int) {
+	for i := range l.Work {
+		if l.CollectiveOf(&l.Work[i]) != nil {
+			n++
+		}
+	}
+	return n
+}

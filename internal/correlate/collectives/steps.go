@@ -9,21 +9,27 @@ import (
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
-// maxExchanges bounds the exchanges that wait for their stretch, and maxKinds the kinds whose fastest time is kept.
-const maxExchanges, maxKinds = 1 << 18, 1 << 12
+// maxExchanges bounds the exchanges that wait for their stretch, and maxKinds the kinds whose fastest times are kept,
+// and maxSizes the sizes of each.
+const maxExchanges, maxKinds, maxSizes = 1 << 18, 1 << 12, 32
 
 // exchanges holds the runs of collectives until their stretch is finished.
 type exchanges struct {
 	waiting, taken []model.Exchange
-	fastest        map[kind]int64
+	fastest        map[kind][]record
 	series         map[seriesKey]series
 }
 
-// Collectives of one kind move the same data between the same ranks.
+// Collectives of one kind do the same between the same ranks.
 type kind struct {
 	channel
-	op    model.CollectiveOp
+	name string
+}
+
+// A record is the least time that a collective of one kind and size has taken.
+type record struct {
 	bytes uint64
+	ns    int64
 }
 
 // Ran takes a piece of the work of l.
@@ -73,14 +79,26 @@ func (t *Table) Finish(s *model.Stretch) {
 	}
 }
 
+// noteTime sets e.Transfer. A rank that always waits in one collective seldom waits in the next too, so other sizes count:
+// a transfer takes no longer than a larger one, and no longer for each byte than a smaller one.
 func (x *exchanges) noteTime(e *model.Exchange) {
 	if x.fastest == nil || len(x.fastest) >= maxKinds {
-		x.fastest = map[kind]int64{}
+		x.fastest = map[kind][]record{}
 	}
 	_, bytes := e.Total()
-	key := kind{channelOf(e.Collective), e.Op, bytes}
-	e.Fastest = min(cmp.Or(x.fastest[key], math.MaxInt64), e.Duration)
-	x.fastest[key] = e.Fastest
+	key := kind{channelOf(e.Collective), e.Name()}
+	records, least, known := x.fastest[key], float64(e.Duration), false
+	for i := range records {
+		r := &records[i]
+		if r.bytes == bytes {
+			r.ns, known = min(r.ns, e.Duration), true
+		}
+		least = min(least, float64(r.ns)*max(float64(bytes)/float64(max(r.bytes, 1)), 1))
+	}
+	if !known && len(records) < maxSizes {
+		x.fastest[key] = append(records, record{bytes, e.Duration})
+	}
+	e.Transfer = int64(least)
 }
 
 // A seriesKey names a channel or, with a sequence number, the runs of one collective in a graph.
@@ -119,7 +137,7 @@ func (t *Table) identify(all []model.Exchange) model.JobStep {
 	job := t.job()
 	scope := t.collect(all)
 	if job == 0 || scope == 0 {
-		return model.JobStep{}
+		return model.JobStep{Job: job}
 	}
 	var sum series
 	step := model.JobStep{Job: job, Number: math.MaxUint64}

@@ -53,7 +53,7 @@ func (r *Report) tables(most int, source *sources) (tables []Table) {
 		} else {
 			inSteps = append(r.codeTables(&r.Code, ", in the whole run", most, source), r.wholeTables(", in the whole run", most)...)
 		}
-		tables = slices.Concat([]Table{r.loopTable(most)}, inSteps, []Table{r.gapTable("Longest idle gaps in steady steps", s.Gaps, most)}, outside, []Table{r.busyTable("GPUs' busy time, in steps and outside them", most)})
+		tables = slices.Concat(r.rankTables(most), []Table{r.loopTable(most)}, inSteps, []Table{r.gapTable("Longest idle gaps in steady steps", s.Gaps, most)}, outside, []Table{r.busyTable("GPUs' busy time, in steps and outside them", most)})
 	}
 	kernels := slices.IndexFunc(tables, func(t Table) bool { return strings.HasPrefix(t.Title, "Kernels and copies") })
 	tables = slices.Insert(tables, kernels+1, r.counterTables(most)...)

@@ -31,6 +31,7 @@ type Meter struct {
 	silences silences
 	copied   map[copyKey]int64
 	gpus     map[string]*gpuReadings // by UUID
+	ranks    ranks
 	patterns naming.Patterns
 
 	recentKernels memo.Cache[string, *histogram]
@@ -95,6 +96,9 @@ func (m *Meter) addWork(p *model.Process, w *model.Work) {
 func (m *Meter) Exemplify(t *model.Trace, root *shape.Node) {
 	if t.Step != nil && t.Step.Phase == model.Steady {
 		m.stepSeries(t.Process, t.Step).exemplify(model.Ref{Trace: t.ID, Span: root.ID}, t.Step.End+t.Epoch, t.Step.Duration())
+	}
+	if root.Apart { // the other spans are not in t's trace
+		return
 	}
 	root.Walk(func(n *shape.Node) {
 		var h *histogram

@@ -15,6 +15,7 @@ type phaseKey struct {
 
 // Stepped implements [model.StepObserver].
 func (m *Meter) Stepped(p *model.Process, s *model.Stretch) {
+	m.ranks.add(p, s)
 	if s.Phase == model.Steady {
 		m.stepSeries(p, s).add(s.Duration())
 	}
@@ -39,6 +40,7 @@ func (m *Meter) stepSeries(p *model.Process, s *model.Stretch) *histogram {
 }
 
 func (m *Meter) collectSteps(c *collection) {
+	m.collectRanks(c)
 	m.steps.collect(c, "gpuspan.step.duration", "Steady steps' times, each from the start of its GPU work to the start of the next step's.")
 	idle := counter[float64]{m: m, c: c, name: "gpuspan.gpu.idle", scale: 1e9}
 	for key, byCause := range m.idle {

@@ -91,6 +91,7 @@ func (s *Shaper) addLaunch(parent *Node, l *model.Launch) {
 	}
 	for i := range l.Work {
 		parent.adopt(s.work(l, i))
+		s.addCollective(parent, l, i)
 	}
 }
 
@@ -111,7 +112,9 @@ func (s *Shaper) graph(l *model.Launch) *Node {
 		if l.Work[i].Node != nil {
 			captured = l.Work[i].Node.Range
 		}
-		s.replayed(n, captured).adopt(s.work(l, i))
+		parent := s.replayed(n, captured)
+		parent.adopt(s.work(l, i))
+		s.addCollective(parent, l, i)
 	}
 	s.fitToWork(n)
 	return n

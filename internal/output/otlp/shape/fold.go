@@ -40,6 +40,8 @@ func (s *Shaper) likeness(n *Node) likeness {
 		l.name, l.domain = s.patterns.Of(naming.Label{Name: n.Name}), n.Captured.Domain
 	case Mark:
 		l.name, l.domain = s.patterns.Of(naming.Label{Name: n.Name}), n.Mark.Domain
+	case Collective:
+		l.variant = n.Launch.CollectiveOf(n.Work).Communicator.ID
 	case Graph, Work:
 		w := n.Work
 		l.variant = uint64(w.Stream.Device)<<24 | uint64(w.Migration)<<16 | uint64(w.Copy.Source)<<8 | uint64(w.Copy.Destination)

@@ -20,6 +20,8 @@ const (
 	overviewSalt
 	rowSalt
 	idleSalt
+	rankSalt
+	collectiveSalt
 )
 
 // The names of the parts of a step that has a backward pass.

@@ -27,6 +27,7 @@ const (
 type history struct {
 	series map[seriesKey]*series
 	traces uint64
+	rank   rankHistory
 }
 
 // A seriesKey has only a hash of the pattern, which may be long.

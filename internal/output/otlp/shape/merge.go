@@ -76,6 +76,10 @@ func (f *Fold) add(m, first *Node) {
 		f.Messages = f.Messages || a.Message != b.Message
 		f.Annotations = f.Annotations || rest != *b || m.Kind == Host && m.Range.EndFields != first.Range.EndFields
 	}
+	if m.Kind == Collective {
+		_, bytes := m.Launch.CollectiveOf(m.Work).Total()
+		f.Bytes += bytes
+	}
 	if m.Kind == Work {
 		f.Bytes += m.Work.Bytes
 		f.Copies += uint64(max(m.Work.Batch, 1))

@@ -21,9 +21,11 @@ const (
 	Other                // what did not fit
 
 	// These kinds stand for no events.
-	Group     // some of a step's contents, an overview, or a row of one; Thread if they share one, and Work, its first, for a stream
-	Idle      // Gap and Cause
-	ShortGaps // Cause, for those of its gaps that are no Idle; it lasts as long as they do together
+	Group      // some of a step's contents, an overview, or a row of one; Thread if they share one, and Work, its first, for a stream
+	Idle       // Gap and Cause
+	ShortGaps  // Cause, for those of its gaps that are no Idle; it lasts as long as they do together
+	Collective // Launch and Work, which has a node of its own beside this one
+	Rank       // the root of a rank's part of a job's step; its only child, if it has one, is the step
 )
 
 // A Node becomes one span. A folded node has the pointers of its first member.
@@ -45,6 +47,7 @@ type Node struct {
 	Gap      *model.Gap
 	Marks    []model.Mark // that are its span's events and links
 	Turns    int          // of a group of repeated blocks
+	Apart    bool         // of a Rank: its child goes in a trace of its own
 
 	Events  uint64 // the ledger's events that it stands for, without its children's
 	Omitted uint64 // events below it that were shed
@@ -82,7 +85,7 @@ func (n *Node) IsSpan() bool { return n.Kind != Host || !n.Range.Proxy }
 // Stack returns the code behind n, or behind its first member. It returns nil if that is unknown.
 func (n *Node) Stack() *event.Stack {
 	switch n.Kind {
-	case Work:
+	case Work, Collective:
 		return n.Launch.StackOf(n.Work)
 	case Untimed, Graph:
 		return n.Launch.Stack

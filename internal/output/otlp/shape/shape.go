@@ -73,6 +73,9 @@ func New(maxTraceSpans, maxSpansPerSecond int) *Shaper {
 func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 	s.reset()
 	whole := s.build(t)
+	if t.IsJobStep() {
+		return s.shapeRank(t, whole)
+	}
 	s.pinOutermost(t, whole)
 	limit := s.maxSpans
 	if t.Placed && limit < math.MaxInt {
@@ -113,7 +116,11 @@ func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 	if t.Placed && s.maxSpans < math.MaxInt {
 		s.noteSpans(t.ID, n.spans)
 	}
-	var receipt model.Receipt
+	return n, s.receipt(t, whole, n)
+}
+
+// receipt counts and lists what the tree n lacks of the whole tree.
+func (s *Shaper) receipt(t *model.Trace, whole, n *Node) (receipt model.Receipt) {
 	if n != whole {
 		s.account(n)
 		if t.AwaitsWork {
@@ -126,7 +133,7 @@ func (s *Shaper) Shape(t *model.Trace) (*Node, model.Receipt) {
 		}
 		receipt.Hidden[t.Root] = true
 	}
-	return n, receipt
+	return receipt
 }
 
 // arrange returns a built tree as it is to be read, before and after it has been fitted to the limit.
@@ -194,11 +201,21 @@ func (s *Shaper) admit(t *model.Trace, n *Node, spans int) bool {
 		s.limiter.charge(spans)
 		return true
 	}
-	h := s.history[t.Process]
+	return s.limiter.admit(spans, t.SampleKey, s.urgencyOf(t, n))
+}
+
+func (s *Shaper) historyOf(p *model.Process) *history {
+	h := s.history[p]
 	if h == nil {
 		h = new(history)
-		s.history[t.Process] = h
+		s.history[p] = h
 	}
+	return h
+}
+
+// urgencyOf notes a trace whose root is n in its process's history.
+func (s *Shaper) urgencyOf(t *model.Trace, n *Node) urgency {
+	h := s.historyOf(t.Process)
 	subject := n
 	if !n.IsSpan() && len(n.Children) > 0 {
 		subject = n.Children[0]
@@ -211,7 +228,7 @@ func (s *Shaper) admit(t *model.Trace, n *Node, spans int) bool {
 	if t.Step != nil && s.holdsRareRange(t, h) {
 		u = max(u, unusual)
 	}
-	return s.limiter.admit(spans, t.SampleKey, u)
+	return u
 }
 
 // holdsRareRange reports whether a step has an outermost range that few steps have, such as a checkpoint's.

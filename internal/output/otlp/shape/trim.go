@@ -75,7 +75,7 @@ func (s *Shaper) other(members []*Node) *Node {
 		m.Walk(func(below *Node) {
 			n.Start, n.End = min(n.Start, below.Start), max(n.End, below.End)
 			n.Events, n.notable = n.Events+below.Events, n.notable || below.notable
-			if below.Kind != Group {
+			if below.Kind != Group && below.Kind != Collective {
 				n.Fold.Count += max(below.Fold.Count, 1)
 			}
 			n.keepMarks(below, true)

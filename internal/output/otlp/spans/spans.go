@@ -59,6 +59,10 @@ func (b *Builder) tree(n *shape.Node, parent model.SpanID) bool {
 	if n.IsSpan() && !b.yield(b.build(n, parent)) {
 		return false
 	}
+	if n.Apart {
+		b.span.TraceID = apartID(b.trace, n).Bytes()
+		return b.tree(n.Children[0], 0)
+	}
 	for _, child := range n.Children {
 		if !b.tree(child, n.ID) {
 			return false
@@ -94,6 +98,10 @@ func (b *Builder) build(n *shape.Node, parent model.SpanID) *exporter.Span {
 		b.group(s, n)
 	case shape.Idle, shape.ShortGaps:
 		idle(s, n)
+	case shape.Rank:
+		b.rank(s, n)
+	case shape.Collective:
+		b.collective(s, n)
 	case shape.Other:
 		s.Attributes = s.Attributes.String("gpuspan.kind", "other")
 	default:

@@ -25,7 +25,7 @@ func stepAttributes(a exporter.Attributes, step *model.Stretch) exporter.Attribu
 	if step.Idle[model.Untraced] > 0 {
 		a = a.Int("gpuspan.step.untraced_ns", step.Idle[model.Untraced])
 	}
-	return a
+	return communication(a, step)
 }
 
 // group puts a group of GPU work in the GPU's service, so that Jaeger gives it the colour of that work.
