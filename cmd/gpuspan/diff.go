@@ -23,7 +23,7 @@ var markdownFormat = format{"markdown", []string{".md", ".markdown"}}
 
 func newDiff(status *int) *cobra.Command {
 	var a answerFlags
-	failAbove := math.Inf(1)
+	limits := text.Limits{Time: math.Inf(1), Memory: math.Inf(1)}
 	formats := []format{textFormat, jsonFormat, markdownFormat, htmlFormat}
 	cmd := &cobra.Command{
 		Use:   "diff [flags] A B",
@@ -33,7 +33,8 @@ mean and their tail, with repeated compilation counted and warm-up left out. Ker
 ranges explain the change. If the runs have no steps, their ranges and kernels decide.
 
 With --fail-above, the status is 0 if B is not slower by more than that, and 1 if it is. It is 2 if the
-runs cannot be compared: one failed or is cut short, or they are of unrelated programs.`,
+runs cannot be compared: one failed or is cut short, or they are of unrelated programs.
+--fail-memory-above does the same for the peak of GPU memory.`,
 		Example: `  gpuspan diff before.gpuspan after.gpuspan
   gpuspan diff --fail-above 10% -o comment.md main.gpuspan branch.gpuspan`,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -47,7 +48,7 @@ runs cannot be compared: one failed or is cut short, or they are of unrelated pr
 				defer pages[0].Timeline.Close()
 				defer pages[1].Timeline.Close()
 			}
-			d, err := compare(paths, &a, failAbove, pages)
+			d, err := compare(paths, &a, limits, pages)
 			if err != nil {
 				return err
 			}
@@ -57,8 +58,12 @@ runs cannot be compared: one failed or is cut short, or they are of unrelated pr
 			}
 			switch {
 			case d.Refused():
-				return errors.Join(fmt.Errorf("%s\n--fail-above needs two whole, successful runs of one program; leave it out to compare what there is",
-					strings.Join(d.Incomparable, "\n")), err)
+				flag := "--fail-above"
+				if math.IsInf(limits.Time, 1) {
+					flag = "--fail-memory-above"
+				}
+				return errors.Join(fmt.Errorf("%s\n%s needs two whole, successful runs of one program; leave it out to compare what there is",
+					strings.Join(d.Incomparable, "\n"), flag), err)
 			case d.Fails:
 				*status = 1
 				say("%s", d.Summary) // a job's log must say why it failed, wherever the result has gone
@@ -66,7 +71,8 @@ runs cannot be compared: one failed or is cut short, or they are of unrelated pr
 			return err
 		},
 	}
-	cmd.Flags().Var((*percentage)(&failAbove), "fail-above", "exit with status 1 if B is slower by more than this, and 2 if the runs cannot be compared")
+	cmd.Flags().Var((*percentage)(&limits.Time), "fail-above", "exit with status 1 if B is slower by more than this, and 2 if the runs cannot be compared")
+	cmd.Flags().Var((*percentage)(&limits.Memory), "fail-memory-above", "the same, if the peak of B's GPU memory is higher by more than this")
 	a.add(cmd.Flags(), formats...)
 	return cmd
 }
@@ -84,7 +90,7 @@ func writeDiff(w io.Writer, d *text.Diff, format string, rows int, pages *[2]pag
 }
 
 // compare replays both recordings, and gives the warnings about them. It fills in pages, unless that is nil.
-func compare(paths []string, a *answerFlags, failAbove float64, pages *[2]page.Side) (*text.Diff, error) {
+func compare(paths []string, a *answerFlags, limits text.Limits, pages *[2]page.Side) (*text.Diff, error) {
 	if len(paths) != 2 {
 		return nil, errors.New("diff takes two recordings: gpuspan diff before.gpuspan after.gpuspan; -o FILE names an output")
 	}
@@ -111,7 +117,7 @@ func compare(paths []string, a *answerFlags, failAbove float64, pages *[2]page.S
 		}
 		sides[i].Runs, said = recordings[i].Runs, append(said, text.Warnings(recordings[i])...)
 	}
-	d := text.NewDiff(sides, recordings, failAbove)
+	d := text.NewDiff(sides, recordings, limits)
 	for _, warning := range d.Warnings {
 		if !d.Refused() && !slices.Contains(said, warning) {
 			say("%s", warning)

@@ -20,8 +20,9 @@ type Culprit struct {
 	// SiteStake and SitePerStep are the site's parts of the finding's Stake and PerStep. They are 0 if that is unknown.
 	SiteStake   int64 `json:"site_stake_ns,omitempty"`
 	SitePerStep int64 `json:"site_per_step_ns,omitempty"`
-	Estimated   bool  `json:"site_estimated,omitempty"` // those parts come from samples
-	AtLeast     bool  `json:"site_at_least,omitempty"`  // much of the stake has no known site, so those parts may be larger
+	SiteBytes   int64 `json:"site_bytes_per_step,omitempty"` // likewise, of BytesPerStep
+	Estimated   bool  `json:"site_estimated,omitempty"`      // those parts come from samples
+	AtLeast     bool  `json:"site_at_least,omitempty"`       // much of the stake has no known site, so those parts may be larger
 
 	Stack *event.Stack `json:"-"` // a costly stack with that site, or nil
 
@@ -41,6 +42,8 @@ func (c Culprit) Describe(paths *display.Paths, source string) string {
 		about = "about "
 	}
 	switch {
+	case c.SiteBytes > 0:
+		parts = append(parts, about+display.Bytes(c.SiteBytes)+" a step")
 	case c.SitePerStep > 0:
 		parts = append(parts, about+display.Duration(c.SitePerStep)+" a step")
 	case c.SiteStake > 0:

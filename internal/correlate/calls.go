@@ -123,6 +123,9 @@ func (p *process) endCall(t *thread, e *event.Return, unfinished bool) {
 			p.launches.Waited(c.op, c.stream, c.time)
 		}
 	}
+	if isMemoryCall(c.op) {
+		p.memory.Disturb(c.time, e.Time)
+	}
 	kind, l := c.stallKind(e), c.launch
 	if kind != 0 || l != nil && e.Time-c.time >= minBlocking {
 		p.noteLongCall(t, c.op, kind, c.time, e.Time)

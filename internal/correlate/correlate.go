@@ -95,6 +95,7 @@ func (c *Correlator) Handle(ev event.Event) {
 	case *event.Notice, *job.Saved:
 	case *event.Reading:
 		c.gpus.AddReading(e)
+		c.readMemory(e.UUID)
 	case *event.Counters:
 		c.gpus.AddCounters(e)
 	case *event.ProcessStart:
@@ -216,7 +217,7 @@ func (c *Correlator) concludeOverdue() {
 
 // conclude releases the last traces of a process that has ended, and adds its counts to the command's.
 func (c *Correlator) conclude(p *process, ranOutOfMemory bool) {
-	p.shortages.decideAll(ranOutOfMemory)
+	p.closeAccounts(p.shortages.decideAll(ranOutOfMemory))
 	p.releaseFinished()
 	p.shares.Finish()
 	if c.Observer != nil {

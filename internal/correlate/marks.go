@@ -37,11 +37,8 @@ func (p *process) failed(t *thread, e *event.Failure) {
 	p.Ledger.Calls++
 	m := model.Mark{ID: t.ids.next(), Time: e.Time, Thread: &t.Thread, Failure: new(*e), Stack: e.Stack, Name: e.Function + " failed"}
 	if e.Error == outOfMemory {
-		var served *thread
-		if t.isHelper() {
-			served = p.helpers.served(t)
-		}
-		p.shortages.add(m.Failure, t, served)
+		p.shortages.add(m.Failure, t, p.servedBy(t))
+		p.memory.Fail(e, p.allocatingCode(t, e.Stack))
 	}
 	p.held.addMark(&m)
 	p.placeMark(m, p.parentFor(t))

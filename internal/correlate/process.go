@@ -9,6 +9,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/correlate/collectives"
 	"github.com/gpuspan/gpuspan/internal/correlate/graphs"
 	"github.com/gpuspan/gpuspan/internal/correlate/launches"
+	"github.com/gpuspan/gpuspan/internal/correlate/memory"
 	"github.com/gpuspan/gpuspan/internal/correlate/shares"
 	"github.com/gpuspan/gpuspan/internal/correlate/steps"
 	"github.com/gpuspan/gpuspan/internal/job"
@@ -48,6 +49,7 @@ type process struct {
 	graphs    *graphs.Table
 	backlog   backlog
 	shortages shortages
+	memory    *memory.Book
 
 	collectives *collectives.Table
 
@@ -86,6 +88,7 @@ func newProcess(c *Correlator, e *event.ProcessStart) *process {
 	p.collectives = collectives.NewTable(p.Process)
 	p.steps, p.finished = steps.NewTracker(&c.kinds, p.stepped), newFinishedSteps()
 	p.shares = shares.NewTable(e.Time, p.emitShare, p.warnOfTooManyRequests)
+	p.memory = memory.NewBook(p.Process, p.openAccount)
 	p.roots = newRoots(p.Process, p.seed)
 	return p
 }
@@ -134,6 +137,10 @@ func (p *process) handle(ev event.Event, h *event.Header) {
 		}
 	case *event.Graph:
 		p.changeGraph(p.thread(h), e)
+	case *event.Memory:
+		p.changeMemory(p.thread(h), e)
+	case *job.LiveMemory:
+		p.memory.Restore(e)
 	case *job.LiveGraph:
 		p.restoreGraph(e)
 	case *job.Pace:
@@ -201,6 +208,7 @@ func (p *process) advance(gpu int64) {
 	p.promoteLongRanges()
 	p.closeWindows(p.held.tooMuchText())
 	p.shortages.outlive(p.now)
+	p.advanceMemory()
 	p.advanceSteps(p.launches.SettledBefore())
 	p.releaseFinished()
 	p.advanceShares()
@@ -232,6 +240,7 @@ func (p *process) interrupt() {
 	p.closeEverything(false)
 	p.launches.SettleAll(ledger.NotRecorded)
 	p.shortages.decideAll(false)
+	p.memory.Miss(0)
 	p.steps.Hole(p.now)
 	p.collectives.Interrupted()
 	p.shares.Lost(p.now)

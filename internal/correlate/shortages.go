@@ -30,17 +30,22 @@ type undecidedMark struct {
 	shortage *shortage
 }
 
-// add takes a call on t that found no memory. If t is a helper, it hands the error to served, the thread
+// begin takes an allocation on t that found no memory. If t is a helper, it hands the error to served, the thread
 // that it works for, which may then be the one to go on. Otherwise served is nil.
-func (all *shortages) add(failure *event.Failure, t, served *thread) {
+func (all *shortages) begin(at int64, t, served *thread) {
 	if t.shortage == nil || t.shortage.decided {
 		t.shortage = new(shortage)
 		all.open = append(all.open, t.shortage)
 	}
-	t.shortage.latest = failure.Time
+	t.shortage.latest = at
 	if served != nil && (served.shortage == nil || served.shortage.decided) {
 		served.shortage = t.shortage
 	}
+}
+
+// add is like begin, for a failed call that gets a mark.
+func (all *shortages) add(failure *event.Failure, t, served *thread) {
+	all.begin(failure.Time, t, served)
 	if all.byFailure == nil {
 		all.byFailure = map[*event.Failure]*shortage{}
 	}
@@ -77,12 +82,14 @@ func (all *shortages) outlive(now int64) {
 // anyOpen reports whether a shortage was undecided at the latest call of outlive, or has begun since.
 func (all *shortages) anyOpen() bool { return len(all.open) > 0 }
 
-// decideAll decides the shortages that are left.
-func (all *shortages) decideAll(fatal bool) {
+// decideAll decides the shortages that are left, and reports whether any was fatal.
+func (all *shortages) decideAll(fatal bool) (anyFatal bool) {
 	for _, s := range all.open {
 		s.fatal, s.decided = fatal && !s.decided, true
+		anyFatal = anyFatal || s.fatal
 	}
 	all.open = nil
+	return anyFatal
 }
 
 func (t *traceNode) awaitsRecovery() bool {

@@ -183,6 +183,7 @@ func (p *process) advanceSteps(horizon int64) {
 
 // stepped takes each stretch from the tracker.
 func (p *process) stepped(s *model.Stretch) {
+	p.memory.Stepped(s)
 	p.collectives.Finish(s)
 	if p.run.Steps != nil {
 		p.run.Steps.Stepped(p.Process, s)

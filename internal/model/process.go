@@ -28,6 +28,9 @@ type Process struct {
 	LastSample event.Sample
 	// Communicators lists those that the process has made or used so far, in that order.
 	Communicators []*Communicator
+	// These two are of the process itself. Those of the command cover the whole run.
+	Accounts    []*Account
+	OutOfMemory []*OutOfMemory // set once it is known that a failed allocation was fatal; from the earliest
 	Names
 }
 

@@ -34,7 +34,10 @@ type Stretch struct {
 	Places   []Place // divides the idle time of Usage by the code behind it, as far as that is known
 	Spells   []Spell // says when the places of its gaps of [MinGap] or more were, in time order; of too many, the first
 	Copiers  []Place // divides the time of Usage.Pageable by the code behind it, as far as that is known
-	Serving  bool    // most of its launches were made for requests, which are never taken for steps
+	// These are the most memory that was allocated on any one GPU, and the most in tensors. Each is 0 if it is unknown.
+	PeakMemory, PeakTensors int64
+
+	Serving bool // most of its launches were made for requests, which are never taken for steps
 
 	Exchanges []Exchange // the collectives that it launched, in order
 	Job       JobStep

@@ -40,6 +40,7 @@ static const char *const names[2048] = {
     [551] = "cuMemMap",
     [552] = "cuMemUnmap",
     [598] = "cuMemAllocAsync",
+    [600] = "cuMemFreeAsync",
     [611] = "cuMemAllocFromPoolAsync",
     [742] = "cuFuncLoad",
     [761] = "cuMemBatchDecompressAsync",
@@ -315,6 +316,13 @@ void call_by_name(const char *name, int32_t result, const void *fields, size_t s
     put(&padded, false);
   }
   tell(id, &c, 1);
+}
+
+void call_with(const char *name, int32_t result, const void *arguments) {
+  struct gs_cupti_call c = {
+      .function = name, .result = &result, .correlation = ++correlation, .arguments = arguments};
+  tell(id_of(name), &c, GS_SITE_ENTER);
+  tell(id_of(name), &c, 1);
 }
 
 // Makes a call that takes a millisecond.

@@ -38,12 +38,13 @@ const (
 
 // A Result is what changed between two runs, under the keys that `gpuspan diff --json` prints.
 type Result struct {
-	Verdict  string   `json:"verdict"`
-	Fails    bool     `json:"fails"`
-	Steps    *Steps   `json:"steps"`    // nil if no steps were compared
-	PerStep  []Part   `json:"per_step"` // the largest change first; empty unless both runs have the same loop
-	Changes  []Change `json:"changes"`  // the most at stake first
-	Warnings []string `json:"warnings"`
+	Verdict  string         `json:"verdict"`
+	Fails    bool           `json:"fails"`
+	Steps    *Steps         `json:"steps"`    // nil if no steps were compared
+	PerStep  []Part         `json:"per_step"` // the largest change first; empty unless both runs have the same loop
+	Changes  []Change       `json:"changes"`  // the most at stake first
+	Warnings []string       `json:"warnings"`
+	Memory   []MemoryChange `json:"memory,omitempty"` // from [CompareMemory]
 	// Lines has the largest change first. It is nil unless both runs have stacks.
 	Lines []LineChange `json:"lines,omitzero"`
 

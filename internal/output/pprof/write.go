@@ -59,6 +59,7 @@ func (p *Profile) Write(w io.Writer, runs []*stats.Run, warnings []string) error
 				display.Share(estimated[kind], total[kind]), map[int]string{gpuTime: "GPU", idleTime: "idle"}[kind]))
 		}
 	}
+	p.addMemory(out, &places, runs)
 	return out.Write(w)
 }
 

@@ -19,13 +19,19 @@ type Diff struct {
 	Incomparable []string `json:"incomparable"`
 	diff.Result
 
-	failAbove float64 // infinite if there is no check
+	limits Limits
 }
 
-// NewDiff compares the sides, into which those recordings were replayed. With a finite failAbove, runs
+// Limits holds the percentages by which B may be slower, and have a higher peak of memory. Each is infinite if there is no such check.
+type Limits struct{ Time, Memory float64 }
+
+// NewDiff compares the sides, into which those recordings were replayed. With a finite limit, runs
 // that cannot be trusted are not compared at all.
-func NewDiff(sides [2]*diff.Side, recordings [2]*stats.Recordings, failAbove float64) *Diff {
-	d := &Diff{Result: *diff.Compare(sides[0], sides[1], failAbove), Incomparable: flaws(recordings), failAbove: failAbove}
+func NewDiff(sides [2]*diff.Side, recordings [2]*stats.Recordings, limits Limits) *Diff {
+	d := &Diff{Result: *diff.Compare(sides[0], sides[1], limits.Time), Incomparable: flaws(recordings), limits: limits}
+	d.Memory = diff.CompareMemory(sides[0], sides[1], limits.Memory)
+	d.Fails = d.Fails || slices.ContainsFunc(d.Memory, func(c diff.MemoryChange) bool { return c.Fails })
+	d.Incomparable = append(d.Incomparable, d.memoryFlaws()...)
 	// A run that ended early says little about its program.
 	if len(d.Incomparable) == 0 && d.Unrelated != "" {
 		d.Incomparable = append(d.Incomparable, d.Unrelated)
@@ -39,7 +45,9 @@ func NewDiff(sides [2]*diff.Side, recordings [2]*stats.Recordings, failAbove flo
 }
 
 // Refused reports whether there is a check, which these runs can neither pass nor fail.
-func (d *Diff) Refused() bool { return len(d.Incomparable) > 0 && !math.IsInf(d.failAbove, 1) }
+func (d *Diff) Refused() bool {
+	return len(d.Incomparable) > 0 && !math.IsInf(min(d.limits.Time, d.limits.Memory), 1)
+}
 
 // flaws says which of the runs failed, are cut short or hold nothing to compare. It is no flaw that all were asked
 // to stop, since that is how a server's run ends.

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/gpuspan/gpuspan/internal/analysis/diff"
@@ -32,14 +33,16 @@ func (d *Diff) answer(name namer) (sentences []string) {
 	if c != nil && c.Kind != diff.Throughput && c.Kind != diff.Recompilation {
 		sentences = append(sentences, d.sayLine(c.Verdict, name)...)
 	}
-	limit := strconv.FormatFloat(d.failAbove, 'f', -1, 64) + "%"
+	limit := strconv.FormatFloat(d.limits.Time, 'f', -1, 64) + "%"
 	switch {
-	case d.Fails:
+	case slices.ContainsFunc(d.Changes, func(c diff.Change) bool { return c.Fails }):
 		sentences = append(sentences, "The check fails, since it allows "+limit+".")
-	case !math.IsInf(d.failAbove, 1):
+	case !math.IsInf(d.limits.Time, 1) && d.Fails:
+		sentences = append(sentences, "That is within the limit of "+limit+".")
+	case !math.IsInf(d.limits.Time, 1):
 		sentences = append(sentences, "The check passes, since it allows "+limit+".")
 	}
-	return sentences
+	return append(sentences, d.describeMemory()...)
 }
 
 // sayChange puts the decisive change, which may be nil, into a sentence.

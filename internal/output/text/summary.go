@@ -48,6 +48,8 @@ func (s *Summary) String() string {
 	if s.Run.Command != nil {
 		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", display.Label(s.Run.Command.Job.Program), display.Duration(s.Run.Duration))
 	}
+	memory := analysis.MemoryOf([]*stats.Run{s.Run}, s.Run.Start)
+	s.outOfMemory(line, &memory)
 	s.death(line)
 	answer := analysis.AnswerOf(&s.Totals.Tables, s.Run.Start)
 	for _, text := range describeAnswer(&answer, false) {
@@ -55,6 +57,9 @@ func (s *Summary) String() string {
 	}
 	b.WriteString(s.findings())
 	s.devices(line, answer.Steady != nil)
+	if len(memory.Accounts) > 0 {
+		line("%s", describePeaks(&memory))
+	}
 	if answer.Steady != nil && answer.Steady.Count > 0 {
 		summarizeSteps(line, answer.Steady)
 	} else {
@@ -207,6 +212,7 @@ func (s *Summary) losses(line printer) {
 }
 
 func (s *Summary) troubles(line printer) {
+	s.outOfMemory(line, new(analysis.MemoryOf([]*stats.Run{s.Run}, s.Run.Start)))
 	if s.Run.Command != nil {
 		if !AskedToStop(s.Run.Command.Exit) {
 			s.death(line)

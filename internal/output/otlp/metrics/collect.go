@@ -61,6 +61,7 @@ func (m *Meter) collect(s State, temporality metricdata.Temporality) *collection
 	}
 	busy.finish("Time for which the job kept a GPU busy.", "s")
 	m.collectHardware(c, s)
+	m.collectMemory(c, s.Command)
 
 	copied := counter[int64]{m: m, c: c, name: "gpuspan.memcpy.bytes", scale: 1}
 	for k, bytes := range m.copied {

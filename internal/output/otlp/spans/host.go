@@ -33,13 +33,14 @@ func (b *Builder) host(s *exporter.Span, n *shape.Node) {
 	switch {
 	case r.Kind == model.ProcessSpan:
 		a, s.Error = processAttributes(a, b.trace.Process)
+		a, s.Error = processMemory(a, b.trace.Process, s.Error)
 	case r.Kind == model.ShareSpan:
 		a, s.Resource = shareAttributes(a, b.trace.Share), b.process.gpu
 	case isRoot:
 		a = a.Int("gpuspan.sequence", int64(b.trace.Sequence))
 	}
 	if isRoot && b.trace.Step != nil {
-		a = stepAttributes(a, b.trace.Step)
+		a = stepMemory(stepAttributes(a, b.trace.Step), b.trace.Step)
 	}
 	if isRoot {
 		for _, to := range b.trace.Links {

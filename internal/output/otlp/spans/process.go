@@ -11,6 +11,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/ledger"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/naming"
 )
 
 // processBytes is about the size of a process's encoded resources.
@@ -65,7 +66,9 @@ func processAttributes(a exporter.Attributes, p *model.Process) (_ exporter.Attr
 		a = a.Int("process.exit.code", int64(p.Exit.Code))
 	}
 	signal := syscall.Signal(p.Exit.Signal)
-	if signal != 0 {
+	if len(p.OutOfMemory) > 0 {
+		a = a.String("error.type", naming.OutOfMemory)
+	} else if signal != 0 {
 		name := unix.SignalName(signal)
 		if name == "" {
 			name = signal.String()
