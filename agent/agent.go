@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -140,6 +141,9 @@ func (c *config) finish(ctx context.Context, s *session.Session, exit job.Exit) 
 	}
 	summary := s.Finish(ctx, exit, func() {})
 	fmt.Fprint(c.summary, summary)
+	if summary.Spooled > 0 && c.summary == io.Discard {
+		fmt.Fprintf(c.log, "gpuspan: some spans were not sent, and wait on disk; send them with: %s\n", summary.SendCommand)
+	}
 	losses := summary.Losses()
 	if len(losses) > 0 {
 		return fmt.Errorf("%w: %s", ErrLost, strings.Join(losses, "; "))

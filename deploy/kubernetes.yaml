@@ -13,6 +13,9 @@ spec:
       volumes:
         - name: gpuspan
           emptyDir: {}
+        # Unsent spans, and the last 30 s before a crash or a hang, outlive the pod here.
+        - name: gpuspan-state
+          persistentVolumeClaim: {claimName: gpuspan-state} # from kubernetes-state.yaml
       initContainers:
         - name: gpuspan
           image: registry.example.com/gpuspan:latest # yours, built from deploy/Dockerfile
@@ -35,11 +38,14 @@ spec:
           args: [python, train.py] # yours
           volumeMounts:
             - {name: gpuspan, mountPath: /gpuspan}
+            - {name: gpuspan-state, mountPath: /var/lib/state}
           resources:
             limits: {nvidia.com/gpu: 1}
           env:
             - name: GPUSPAN_ENDPOINT
               value: http://gateway.observability:4317 # yours
+            - name: XDG_STATE_HOME
+              value: /var/lib/state
             - name: GPUSPAN_JOB_ID
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}}
             - name: K8S_POD_NAME

@@ -14,9 +14,10 @@ func findHang(q *inquiry) {
 	if together == nil {
 		return
 	}
-	culprit := slices.MaxFunc(together, func(a, b *model.Silence) int { return cmp.Compare(suspicion(a), suspicion(b)) })
+	v := judgeHang(together)
+	culprit := v.culprit
 	f := Finding{
-		Kind: "hang", Title: "A hang: progress stopped in the middle of work", Evidence: DescribeSilence(culprit) + ".", Advice: adviceFor(culprit),
+		Kind: "hang", Title: "A hang: progress stopped in the middle of work", Evidence: v.evidence, Advice: v.advice,
 		Of: culprit.Process, Process: culprit.Process.String(), Rank: rankOf(culprit.Process), At: culprit.Process.Date(culprit.Since) - q.origin,
 	}
 	for _, s := range together {
@@ -33,18 +34,47 @@ func findHang(q *inquiry) {
 			f.Range = t.Ranges[len(t.Ranges)-1].Name
 		}
 	}
+	if v.stack != nil {
+		f.Culprit, f.Range = culpritAt(v.stack), ""
+	}
 	q.findings = append(q.findings, f)
+}
+
+func judgeHang(together []*model.Silence) *verdict {
+	groups := membersOf(together)
+	mismatch := findMismatch(groups)
+	if mismatch != nil {
+		return mismatch
+	}
+	culprit := slices.MaxFunc(together, func(a, b *model.Silence) int { return cmp.Compare(suspicion(a), suspicion(b)) })
+	// A rank that is missing only because it waits for another is not the culprit.
+	absent := findAbsentee(groups)
+	everyoneIsHere := len(together) >= culprit.Process.Place.Size
+	if absent != nil && suspicion(absent.culprit) >= suspicion(culprit) && (everyoneIsHere || absent.culprit.Reason != model.UnfinishedCollective) {
+		return absent
+	}
+	v := &verdict{culprit: culprit, evidence: DescribeSilence(culprit) + ".", advice: adviceFor(culprit)}
+	others := slices.DeleteFunc(slices.Clone(together), func(s *model.Silence) bool { return s == culprit || !s.IsHang() })
+	if len(others) > 0 {
+		v.evidence += " The same hang holds " + listSilent(others) + "."
+	}
+	if culprit.Reason == model.UnfinishedCollective {
+		v.evidence += describeWitnesses(together, culprit)
+	}
+	return v
 }
 
 // suspicion is highest for a process that does not wait for the GPU, since the GPU may be waiting for other processes.
 func suspicion(s *model.Silence) int {
 	switch {
 	case s.Reason == model.Stopped:
-		return 3
+		return 4
 	case s.Reason == model.UnfinishedStep, !s.IsHang() && s.Process.Place.Ranked:
-		return 2
-	case s.IsHang():
+		return 3
+	case s.Reason == model.UnfinishedCollective:
 		return 1
+	case s.IsHang():
+		return 2
 	}
 	return 0
 }
@@ -55,10 +85,13 @@ func adviceFor(s *model.Silence) string {
 		return "Continue it with kill -CONT, or detach the debugger, and find out what stopped it."
 	case model.Checkpointing, model.LoadingCode:
 		return "If that always takes so long, raise --hang-after. Otherwise look at the file system that it uses."
+	case model.UnfinishedCollective:
+		return "Give gpuspan report the recordings of all ranks. If they all wait, look at NCCL's log and the hosts' kernel logs."
 	case model.UnfinishedLaunch, model.UnfinishedCall:
 		return "Look for a kernel that loops forever, or waits for something that never comes. CUDA_LAUNCH_BLOCKING=1 stops the program at the launch."
+	default:
+		return "Look at what it waits for there, such as a data loader's worker, a lock or a file system."
 	}
-	return "Look at what it waits for there, such as a data loader's worker, a lock or a file system."
 }
 
 // worstHang returns the silences of all processes during one hang, or nil if there was none. That is a hang from

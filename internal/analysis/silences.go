@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -77,6 +78,12 @@ func describeReason(s *model.Silence) string {
 		return "it is writing a checkpoint"
 	case model.Stopped:
 		return "it is stopped, by a signal or a debugger"
+	case model.UnfinishedCollective:
+		var stack *event.Stack
+		if s.Launch != nil {
+			stack = s.Launch.Stack
+		}
+		return "it waits in " + describeCollective(s.Collective) + strings.Replace(atStack(stack), " at ", ", launched at ", 1)
 	case model.UnfinishedLaunch:
 		return fmt.Sprintf("%s%s has not finished", display.Label(s.Launch.Name), launchedIn(s.Launch))
 	case model.UnfinishedCall:
@@ -87,14 +94,23 @@ func describeReason(s *model.Silence) string {
 	return "nothing is unfinished"
 }
 
+func describeCollective(c *model.Collective) string {
+	switch c.Op {
+	case model.Send:
+		return fmt.Sprintf("%s to rank %d of its communicator", c, c.Peer)
+	case model.Receive:
+		return fmt.Sprintf("%s from rank %d of its communicator", c, c.Peer)
+	default:
+		return c.String()
+	}
+}
+
 func launchedIn(launch *model.Ongoing) string {
 	var text string
 	if launch.Range != "" {
 		text = " in " + quoted(launch.Range)
 	}
-	if launch.Stack != nil {
-		text += " at " + describeSite(model.SiteOf(launch.Stack))
-	}
+	text += atStack(launch.Stack)
 	if text == "" {
 		return ""
 	}
@@ -145,9 +161,27 @@ type Silence struct {
 	Duration    int64  `json:"duration_ns"`
 	Resumed     bool   `json:"resumed"`
 
-	Threads []SilentThread `json:"threads"`
+	Threads       []SilentThread       `json:"threads"`
+	Communicators []SilentCommunicator `json:"communicators,omitempty"`
+}
 
-	Of *model.Silence `json:"-"`
+// A SilentCommunicator names the last collectives that a silent process entered and finished in one communicator.
+type SilentCommunicator struct {
+	ID       string `json:"id"`
+	Entered  string `json:"entered,omitempty"`
+	Finished string `json:"finished,omitempty"`
+}
+
+// DescribeCommunicator words c for a report or a span.
+func DescribeCommunicator(c *model.SilentCommunicator) SilentCommunicator {
+	shown := SilentCommunicator{ID: c.String()}
+	if c.Entered != nil {
+		shown.Entered = describeCollective(c.Entered)
+	}
+	if c.Finished != nil {
+		shown.Finished = describeCollective(c.Finished)
+	}
+	return shown
 }
 
 // A SilentThread is a [model.SilentThread] as a report gives it.
@@ -175,10 +209,13 @@ func (all *silences) result(origin int64) (list []Silence) {
 	for s := range all.each {
 		shown := Silence{
 			Kind: SilenceKind(s), Reason: s.Reason.String(), Description: DescribeSilence(s), Process: s.Process.String(), Rank: rankOf(s.Process),
-			At: s.Process.Date(s.Since) - origin, Duration: s.Duration(), Resumed: s.Resumed, Threads: []SilentThread{}, Of: s,
+			At: s.Process.Date(s.Since) - origin, Duration: s.Duration(), Resumed: s.Resumed, Threads: []SilentThread{},
 		}
 		for i := range s.Threads {
 			shown.Threads = append(shown.Threads, silentThread(&s.Threads[i], s.Found))
+		}
+		for i := range s.Communicators {
+			shown.Communicators = append(shown.Communicators, DescribeCommunicator(&s.Communicators[i]))
 		}
 		list = append(list, shown)
 	}

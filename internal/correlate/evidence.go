@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/correlate/collectives"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -14,7 +15,8 @@ import (
 // This file says what a silent process is in the middle of, and whether that makes a hang.
 
 const (
-	maxSilentThreads, maxSilentRanges = 64, 32
+	maxSilentThreads, maxSilentRanges            = 64, 32
+	maxSilentCommunicators, maxSilentCollectives = 32, 8
 
 	// Loading code or writing a checkpoint excuses an unfinished launch for this many limits, and at least minExcuse.
 	limitsToExcuse = 10
@@ -31,6 +33,7 @@ func (p *process) evidence() *model.Silence {
 		}
 		s.Launches++
 	}
+	p.addCollectives(s)
 	threads := p.threadsByRelevance()
 	ranges := map[*thread][]*rangeNode{}
 	for r := range p.open.each {
@@ -49,7 +52,55 @@ func (p *process) evidence() *model.Silence {
 		}
 	}
 	s.Reason = p.reasonFor(s)
+	if s.Reason != model.UnfinishedCollective {
+		s.Collective = nil
+	}
 	return s
+}
+
+// addCollectives says how far p has got in its communicators. It also sets s.Collective, if p waits in one.
+func (p *process) addCollectives(s *model.Silence) {
+	unfinished := map[*model.Communicator][]model.SilentCollective{}
+	add := func(c *model.Collective, stack *event.Stack) {
+		for call := range c.Calls() {
+			if len(unfinished[call.Communicator]) < maxSilentCollectives {
+				unfinished[call.Communicator] = append(unfinished[call.Communicator], model.SilentCollective{Collective: call, Stack: stack})
+			}
+		}
+	}
+	oldest := true
+	for launch := range p.launches.Unfinished {
+		if oldest {
+			s.Collective, oldest = launch.Collective, false
+		}
+		add(launch.Collective, launch.Stack)
+	}
+
+	// The latest used come first.
+	used := func(c *model.Communicator) int64 {
+		if c.Entered == nil {
+			return 0
+		}
+		return c.Entered.Time
+	}
+	all := slices.SortedStableFunc(slices.Values(p.Communicators), func(a, b *model.Communicator) int { return cmp.Compare(used(b), used(a)) })
+	// NCCL connects to the other ranks within the first call that needs them, and so may wait before it launches anything.
+	if s.Launch == nil && len(all) > 0 && all[0].Entered != nil && all[0].Entered != all[0].Finished && p.isInNCCL() {
+		s.Collective = all[0].Entered
+		add(s.Collective, nil)
+	}
+	for _, c := range all[:min(len(all), maxSilentCommunicators)] {
+		s.Communicators = append(s.Communicators, model.SilentCommunicator{Communicator: *c, Unfinished: unfinished[c]})
+	}
+}
+
+func (p *process) isInNCCL() bool {
+	for r := range p.open.each {
+		if r.Domain == collectives.Domain && r.thread.progress.leads {
+			return true
+		}
+	}
+	return false
 }
 
 // keepable returns o without anything that later events change, and without a long name.
@@ -115,12 +166,15 @@ func (p *process) reasonFor(s *model.Silence) model.Reason {
 	// A kernel is meant to run on if the process has gone on in spite of it, for long or through several waits. CUPTI
 	// reports nothing that was launched after it, so no launch says anything then.
 	launched := s.Launch != nil && s.Since-s.Launch.Since < max(s.Limit, minHangAfter) && p.watchdog.waits[0] <= s.Launch.Since
+	launched = launched || s.Launch != nil && s.Collective != nil && !s.Collective.Op.HasPeer() // which is never meant to
 	excuse := p.excuseFor(s)
 	switch {
 	case p.watchdog.stopped:
 		return model.Stopped
 	case excuse != model.NothingUnfinished && (!launched || p.watchdog.quiet < max(limitsToExcuse*s.Limit, minExcuse)):
 		return excuse
+	case s.Collective != nil && (launched || s.Launch == nil):
+		return model.UnfinishedCollective
 	case launched:
 		return model.UnfinishedLaunch
 	case p.isInLongCall(s.Since):

@@ -18,7 +18,10 @@ type Silence struct {
 	Threads     []SilentThread // the one that says most comes first
 	MoreThreads int            // how many are left out
 	Launch      *Ongoing       // the oldest launch that is not known to have finished, if any
+	Collective  *Collective    // the one in which the process waits, if that is the Reason
 	Launches    int            // how many there are
+
+	Communicators []SilentCommunicator
 
 	Until   int64 // the time up to which it is known to have lasted
 	Over    bool  // progress has resumed, the process is no longer watched, or a hang has taken this silence's place
@@ -61,6 +64,18 @@ type SilentThread struct {
 	Stack     *event.Stack // nil if it has never had one
 	StackTime int64        // when Stack was taken
 	Stale     bool         // the thread has moved on from Stack, or may have
+}
+
+// A SilentCommunicator is how far a silent process had got in one communicator.
+type SilentCommunicator struct {
+	Communicator                    // a copy from that time
+	Unfinished   []SilentCollective // the first few that were entered and not seen to finish, from the oldest
+}
+
+// A SilentCollective is a collective, with the code that launched it.
+type SilentCollective struct {
+	*Collective
+	Stack *event.Stack // nil if none was taken
 }
 
 // A SilenceObserver hears of each silence when it is found, and again when it is over.

@@ -2,6 +2,7 @@ package recording
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"reflect"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -43,17 +44,31 @@ func appendNumber(b []byte, v uint64) []byte {
 	return binary.AppendUvarint(b, v)
 }
 
-// appendTime appends a varint without a branch on its length, which the processor cannot predict for a time.
+// appendTime appends a time's varint. It has no branch on the length, which the processor could not predict.
 func appendTime(b []byte, d int64) []byte {
 	v, n := zigzag(d), len(b)
 	if v >= 1<<28 || cap(b)-n < 4 {
 		return binary.AppendUvarint(b, v)
 	}
-	second, third, fourth := (0x7F-v)>>63, (0x3FFF-v)>>63, (0x1FFFFF-v)>>63
-	spread := v&0x7F | v<<1&0x7F00 | v<<2&0x7F0000 | v<<3&0x7F000000
-	binary.LittleEndian.PutUint32(b[n:n+4], uint32(spread|second<<7|third<<15|fourth<<23))
-	return b[:n+int(1+second+third+fourth)]
+	form := &varintForms[bits.Len32(uint32(v))]
+	v += v &^ 0x7F
+	v += v &^ 0x7FFF
+	v += v &^ 0x7FFFFF
+	binary.LittleEndian.PutUint32(b[n:n+4], uint32(v)|form.more)
+	return b[:n+form.length]
 }
+
+// varintForms holds, for each number of bits up to 28, the length of the varint and its marks that more bytes follow.
+var varintForms = func() (forms [33]struct {
+	length int
+	more   uint32
+}) {
+	for width := range 29 {
+		length := max(width+6, 7) / 7
+		forms[width].length, forms[width].more = length, 0x808080>>(32-8*length)
+	}
+	return forms
+}()
 
 func appendChange(b []byte, v, base uint32) []byte {
 	return appendNumber(b, zigzag(int64(v)-int64(base)))
@@ -102,7 +117,7 @@ func (e *encoder) addReturn(r *event.Return) bool {
 }
 
 func (e *encoder) addWork(w *event.Work) bool {
-	if w.Op != event.OpKernel {
+	if w.Op != event.OpKernel || w.Batch != 0 || w.Migration != 0 {
 		return false
 	}
 	k := &w.Kernel
@@ -121,10 +136,14 @@ func (e *encoder) addWork(w *event.Work) bool {
 	if w.Graph != 0 {
 		b, c.work.Node = appendNumber(b, zigzag(int64(w.Node)-int64(c.work.Node))), w.Node
 	}
-	c.data.bytes = appendNumber(append(b, byte(event.OpKernel)), recent.number)
-	if w.Batch != 0 || w.Migration != 0 || hasMemory(k) {
-		c.laterFields(w)
+	b = appendNumber(append(b, byte(event.OpKernel)), recent.number)
+	if hasMemory(k) { // as a sized part without entries or times
+		b = append(b, fieldTag, kernelMemoryField, 0, 0, 0)
+		content := len(b)
+		b = appendNumber(appendNumber(b, uint64(k.Carveout)), uint64(k.LocalMemory))
+		b[content-2] = byte(len(b) - content)
 	}
+	c.data.bytes = b
 	return true
 }
 

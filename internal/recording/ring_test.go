@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
@@ -137,6 +138,7 @@ func BenchmarkRing(b *testing.B) {
 		random = random*6364136223846793005 + 1442695040888963407
 		return int64(random >> 54)
 	}
+	began := cpuTime()
 	for b.Loop() {
 		gpu := now
 		for i, c := range calls {
@@ -156,7 +158,14 @@ func BenchmarkRing(b *testing.B) {
 		r.Write(&event.Watermark{Header: event.Header{Process: 1, Time: now}, GPU: now})
 		correlation, largest = correlation+uint32(len(calls)), max(largest, r.size)
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(calls)), "ns/launch")
+	b.ReportMetric(float64(cpuTime()-began)/float64(b.N*len(calls)), "CPU-ns/launch")
 	b.ReportMetric(float64(largest)/(1<<20), "MiB")
 	b.ReportMetric(time.Duration(now-max(r.sections[0].began, s.Now)).Seconds(), "s-kept")
+}
+
+// cpuTime includes the garbage collector's, and leaves out the time that other processes take.
+func cpuTime() int64 {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
+	return used.Nano()
 }

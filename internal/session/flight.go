@@ -19,6 +19,8 @@ const (
 	slowStepFactor, slowStepExcess = 5, int64(time.Second)
 	// Lesser troubles of one kind are saved at least this far apart. Each save doubles the distance, up to a day.
 	firstDistance, longestDistance = int64(10 * time.Minute), int64(24 * time.Hour)
+	// This many idle silences of each reason are saved before they are spaced out.
+	freeIdleTimes = 3
 	// Failed calls are saved at least this far apart.
 	failureDistance = int64(time.Minute)
 )
@@ -36,8 +38,9 @@ type flightRecorder struct {
 	failing     bool // a call has failed in a way that may be fatal
 
 	files     int
-	latest    *save // the latest that trouble has caused
-	failure   *save // the latest for a failed call
+	latest    *save          // the latest that trouble has caused
+	failure   *save          // the latest for a failed call
+	unsaved   *model.Silence // the latest of a rank for which nothing was saved
 	slowStep  slowStep
 	slowSteps rationing
 	idleTimes [model.Stopped]rationing // by reason
@@ -54,7 +57,7 @@ type slowStep struct {
 }
 
 // A rationing spaces out the saves for one kind of lesser trouble.
-type rationing struct{ due, distance int64 }
+type rationing struct{ due, distance, taken int64 }
 
 // startFlightRecorder does nothing without a collector, since the whole run is then recorded or nothing is wanted.
 func (s *Session) startFlightRecorder() error {
@@ -109,14 +112,21 @@ func (f *flightRecorder) silenced(s *model.Silence) string {
 	case f == nil:
 	case s.IsHang():
 		return f.saveFor("the hang").path
-	case s.Process.Place.Size > 1 && f.idleTimes[s.Reason].take(f.now()):
+	case s.Process.Place.Size <= 1:
+	case f.idleTimes[s.Reason].take(f.now(), freeIdleTimes):
 		return f.saveFor("this rank's silence").path
+	default:
+		f.unsaved = s
 	}
 	return ""
 }
 
-// take reports whether a save may be made now.
-func (s *rationing) take(now int64) bool {
+// take reports whether a save may be made now. The first few are free.
+func (s *rationing) take(now, free int64) bool {
+	s.taken++
+	if s.taken <= free {
+		return true
+	}
 	if now < s.due {
 		return false
 	}
@@ -130,7 +140,7 @@ func (f *flightRecorder) stepped(p *model.Process, s *model.Stretch) {
 		return
 	}
 	usual := s.Loop.Usual
-	if s.Duration() >= max(slowStepFactor*usual, usual+slowStepExcess) && f.slowSteps.take(f.now()) {
+	if s.Duration() >= max(slowStepFactor*usual, usual+slowStepExcess) && f.slowSteps.take(f.now(), 0) {
 		trouble := fmt.Sprintf("the slow step %d of %s (%s in place of %s)", s.Index, p, display.Duration(s.Duration()), display.Duration(usual))
 		f.slowStep = slowStep{p, s.Start, f.saveFor(trouble).path}
 	}
@@ -141,8 +151,8 @@ func (f *flightRecorder) fileFor(t *model.Trace, command *model.Process) string 
 	switch {
 	case f == nil:
 	case t.Root.Kind == model.ProcessSpan:
-		if t.Process == command && f.used && command.Exit.Code != 0 && !text.AskedToStop(command.Exit) {
-			return f.saveFor("the crash").path
+		if t.Process == command && f.used && command.Exit.Code != 0 {
+			return f.fileForEnd(command.Exit)
 		}
 	case f.failing && fatalFailureIn(t) != "":
 		if f.failure == nil || f.now()-f.failure.at >= failureDistance {
@@ -151,6 +161,16 @@ func (f *flightRecorder) fileFor(t *model.Trace, command *model.Process) string 
 		return f.failure.path
 	case t.Step != nil && t.Process == f.slowStep.process && t.Step.Start == f.slowStep.start:
 		return f.slowStep.path
+	}
+	return ""
+}
+
+func (f *flightRecorder) fileForEnd(exit job.Exit) string {
+	switch {
+	case !text.AskedToStop(exit):
+		return f.saveFor("the crash").path
+	case f.unsaved != nil && !f.unsaved.Resumed: // a launcher ends every rank once one has given up waiting
+		return f.saveFor("this rank's silence").path
 	}
 	return ""
 }

@@ -81,6 +81,10 @@ func TestInitContainerAddsGpuspanToAJob(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	claim, err := fetch(client, http.MethodPost, server+"/api/v1/namespaces/default/persistentvolumeclaims?fieldValidation=Strict", "application/yaml", read(t, deploy+"kubernetes-state.yaml"))
+	if err != nil || !strings.Contains(claim, `"name":"gpuspan-state"`) || !strings.Contains(answer, `"claimName":"gpuspan-state"`) {
+		t.Fatalf("the Job's claim is not the one in %s: %v", claim, err)
+	}
 	var job struct {
 		Spec struct {
 			Template struct {
@@ -118,9 +122,20 @@ func TestInitContainerAddsGpuspanToAJob(t *testing.T) {
 			if strings.HasPrefix(v.Value, "http") {
 				v.Value = backend.GRPC
 			}
+			for _, m := range c.VolumeMounts {
+				if v.Value == m.MountPath {
+					v.Value = filepath.Join(volumes, m.Name)
+				}
+			}
 			env = append(env, v.Name+"="+v.Value+fields[v.ValueFrom.FieldRef.FieldPath])
 		}
 		run(t, env, argv[0], argv[1:]...).Succeeded(t)
+		if len(c.Args) > 0 { // the same container again, with a program that fails
+			run(t, env, argv[0], slices.Concat(c.Command[1:], []string{"sh", "-c", `"$0" 0 0; exit 1`, steps(t)})...)
+		}
+	}
+	if rings, _ := filepath.Glob(volumes + "/gpuspan-state/gpuspan/*.gpuspan"); len(rings) != 1 {
+		t.Errorf("after a crash, the volume holds %v", rings)
 	}
 
 	spans := backend.Spans().Named("step")

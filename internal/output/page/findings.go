@@ -47,6 +47,9 @@ func (g *guide) linkFindings(r *text.Report) (views []findingView) {
 func (g *guide) linkFinding(f *analysis.Finding) *link {
 	const margin = int64(time.Millisecond)
 	p, at := g.process(f.Of), g.origin+f.At
+	if f.Kind == "hang" {
+		return g.linkSilence(p, at)
+	}
 	named := g.linkTurn(p, at, func(t *turn) bool {
 		if f.Step != nil {
 			return t.series.loop != nil && t.index == *f.Step

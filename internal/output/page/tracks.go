@@ -87,6 +87,8 @@ func (k *track) label() string {
 		return "GPU idle gaps"
 	case k.kind == stepTrack:
 		return "GPU steps and idle gaps"
+	case k.thread == watchdogLane:
+		return k.thread.Name
 	case k.thread != nil:
 		return fmt.Sprintf("%s %d", cmp.Or(k.thread.Name, "thread"), k.thread.ID)
 	}

@@ -34,6 +34,14 @@ func (b *Builder) Silence(s *model.Silence, recording string) *exporter.Span {
 		}
 		span.Events = append(span.Events, exporter.Event{Name: "oldest unfinished launch: " + s.Launch.Name, Time: span.End, Attributes: launch})
 	}
+	for i := range s.Communicators {
+		c := analysis.DescribeCommunicator(&s.Communicators[i])
+		last := optional(optional(nil, "gpuspan.silence.entered", c.Entered), "gpuspan.silence.finished", c.Finished)
+		if i == 0 {
+			a = append(a, last...)
+		}
+		span.Events = append(span.Events, exporter.Event{Name: "communicator " + c.ID, Time: span.End, Attributes: last})
+	}
 	textLeft := failureAllowance
 	for i := range s.Threads {
 		t := &s.Threads[i]
