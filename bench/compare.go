@@ -19,6 +19,7 @@ const (
 	noStacks, allStacks, operators                 = "gpuspan, no stacks", "gpuspan, all stacks", "gpuspan, all stacks and operators"
 	torchStacks                                    = "torch.profiler with stacks"
 	pausedLater                                    = "gpuspan, paused once attached"
+	tensors                                        = "gpuspan, tensors"
 	baseline                                       = "baseline"
 )
 
@@ -34,6 +35,7 @@ func (b *bench) tools() []tool {
 		b.under(traced), b.under(paused, "--paused"), b.under(budgeted, "--max-overhead=1"),
 		b.under(wholeGraphs, "--whole-graphs"), b.under(largeBudget, "--max-overhead=12"),
 		b.under(collectorDown, "--endpoint", "http://"+b.sink.closed, "--exit-timeout=500ms"), {torchProfiler, []string{"env", "TORCH_PROFILER=1"}},
+		b.under(tensors, "--tensors"),
 		b.under(noStacks, "--stacks=off"), b.under(allStacks, "--stacks=all"), b.under(operators, "--stacks=all", "--operators"),
 		b.under(pausedLater, "--cuda-profiler-api"),
 		{torchStacks, []string{"env", "TORCH_PROFILER=stacks"}},
@@ -221,6 +223,16 @@ func (b *bench) stacks() {
 	})
 }
 
+// memory has a program that allocates from a pool for each kernel, and shows what --tensors costs.
+func (b *bench) memory() {
+	tools := []string{untraced, floor, traced}
+	if *earlier != "" {
+		tools = append(tools, baseline)
+	}
+	b.compare(b.worker(), &comparison{title: "launch with a pooled allocation", order: order{"pooled-launch", 1, 0.04}, measure: mean, tools: tools})
+	b.compareAtOnce(b.python(), &comparison{title: "tensors: GPT-2, one token", order: order{"token", 1, 0.06}, measure: median, tools: []string{traced, tensors}})
+}
+
 // budget gives each turn enough time for several capture periods, because a worker earns one while it waits for its turn.
 func (b *bench) budget() {
 	b.compare(b.worker(),
@@ -251,6 +263,7 @@ func (b *bench) baseline() {
 		both("NVTX range, 8 threads", order{"ranges", 8, 0}, median),
 		both("empty launch, 1 thread", order{"launch", 1, 0.04}, mean),
 		both("empty launch, 8 threads", order{"launch", 8, 0.04}, mean),
+		both("launch with a pooled allocation", order{"pooled-launch", 1, 0.04}, mean),
 		both("graph node, empty", order{"graph", 1, 0.04}, mean),
 	)
 	b.compare(b.python(), both("GPT-2, one token", order{"token", 1, 0.1}, median), both("GPT-2, training step", order{"train", 1, 0.15}, median))

@@ -12,7 +12,6 @@ import (
 	"runtime/debug"
 	"strings"
 	"time"
-
 )
 
 //go:embed programs
@@ -22,7 +21,7 @@ var (
 	starts  = flag.Int("starts", 3, "how many times to start each variant's process")
 	rounds  = flag.Int("rounds", 15, "how many interleaved rounds to run in each")
 	limit   = flag.Duration("limit", time.Hour, "make fewer starts if a comparison would take longer than this")
-	only    = flag.String("only", "ranges,cuda,waits,serve,token,pytorch,stacks,budget,counters,agent,scale,recordings,replay", "the benchmarks to run")
+	only    = flag.String("only", "ranges,cuda,waits,serve,token,pytorch,stacks,memory,budget,counters,agent,scale,recordings,replay", "the benchmarks to run")
 	earlier = flag.String("baseline", "", "another gpuspan `binary`, which the benchmark baseline sets this one against")
 	include = flag.String("include", "", "the `folder` with nvtx3/, if there is no nvcc")
 	source  = flag.String("recording", "test/testdata/generate.gpuspan", "the `file` that replay repeats, of one process")
@@ -54,7 +53,7 @@ func main() {
 		"ranges": {b.ranges, false}, "cuda": {b.cuda, true}, "pytorch": {b.pytorch, true}, "budget": {b.budget, true},
 		"agent": {b.agent, true}, "scale": {b.scale, false}, "recordings": {b.recordings, true}, "replay": {b.replay, false},
 		"counters": {b.counters, true},
-		"waits":    {b.waits, true}, "baseline": {b.baseline, true}, "stacks": {b.stacks, true}, "serve": {b.serve, true}, "token": {b.token, true},
+		"waits":    {b.waits, true}, "baseline": {b.baseline, true}, "stacks": {b.stacks, true}, "memory": {b.memory, true}, "serve": {b.serve, true}, "token": {b.token, true},
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		switch benchmark, known := all[name]; {

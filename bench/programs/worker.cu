@@ -56,6 +56,10 @@ static cudaStream_t streams[128];
 static cudaGraphExec_t graphs[2]; // of empty kernels, and of ones that run for about 2 µs
 
 static void set_up() {
+  cudaMemPool_t pool; // keeps its memory from step to step
+  unsigned long long kept = -1;
+  cudaDeviceGetDefaultMemPool(&pool, 0);
+  cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept);
   for (cudaStream_t &s : streams)
     cudaStreamCreateWithFlags(&s, cudaStreamNonBlocking);
   for (int busy = 0; busy < 2; busy++) {
@@ -79,6 +83,16 @@ static long on_gpu(const std::string &workload, int thread, Samples &out, double
   if (workload == "launch-and-wait")
     return repeat(out, end, 1, [&] {
       empty<<<1, 1, 0, s>>>();
+      wait(s);
+    });
+  if (workload == "pooled-launch")
+    return repeat(out, end, STEP, [&] {
+      for (int i = 0; i < STEP; i++) {
+        void *scratch;
+        cudaMallocAsync(&scratch, 4096, s);
+        empty<<<1, 1, 0, s>>>();
+        cudaFreeAsync(scratch, s);
+      }
       wait(s);
     });
   bool each = workload == "each-launch";

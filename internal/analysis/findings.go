@@ -13,13 +13,16 @@ import (
 
 // A Finding is something that looks wrong. Its sentences are safe to print.
 type Finding struct {
-	Kind     string `json:"kind"`
-	Title    string `json:"title"`
-	Stake    int64  `json:"stake_ns"`              // an estimate of the time that mending it could save in the whole run
-	PerStep  int64  `json:"per_step_ns,omitempty"` // the same for one steady step; 0 if it is not about a loop
-	Evidence string `json:"evidence"`
-	Advice   string `json:"advice"`
-	Cause    string `json:"cause,omitempty"` // of a slow rank: host, gpu, kernel, clocks or link
+	Kind    string `json:"kind"`
+	Title   string `json:"title"`
+	Stake   int64  `json:"stake_ns"`              // an estimate of the time that mending it could save in the whole run
+	PerStep int64  `json:"per_step_ns,omitempty"` // the same for one steady step; 0 if it is not about a loop
+	// A finding about memory has no time at stake, but these. StepsLeft is nil if it is not known when memory will run out.
+	BytesPerStep int64  `json:"bytes_per_step,omitempty"`
+	StepsLeft    *int64 `json:"steps_left,omitempty"`
+	Evidence     string `json:"evidence"`
+	Advice       string `json:"advice"`
+	Cause        string `json:"cause,omitempty"` // of a slow rank: host, gpu, kernel, clocks or link
 
 	// These say where to look: at a place that shows the problem well.
 	Process string  `json:"process"`
@@ -38,6 +41,9 @@ type Finding struct {
 
 // Cost words the time at stake, as in "5.30 ms a step, 514 ms in all".
 func (f Finding) Cost() string {
+	if f.BytesPerStep > 0 {
+		return display.Bytes(f.BytesPerStep) + " a step"
+	}
 	if f.PerStep == 0 {
 		return display.Duration(f.Stake) + " in all"
 	}
@@ -72,6 +78,7 @@ var rules = []func(*inquiry){
 	findSlowRequests,
 	eachSubject(findLowOccupancy),
 	eachSubject(findSlowMath),
+	findMemoryGrowth,
 	findThrottled,
 	findHang,
 }
@@ -115,7 +122,7 @@ func (w *Watch) Findings() []Finding {
 		rule(q)
 	}
 	slices.SortStableFunc(q.findings, func(a, b Finding) int { return cmp.Compare(b.Stake, a.Stake) })
-	return q.findings
+	return promoteGrowth(q.findings)
 }
 
 // A place is where a finding says to look.

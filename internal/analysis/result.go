@@ -27,6 +27,7 @@ type Result struct {
 	Silences []Silence       `json:"silences,omitempty"`
 	Counters *Counters       `json:"counters,omitempty"`
 	Code
+	Memory
 
 	Ranks       []Rank       `json:"ranks"`
 	Collectives []Collective `json:"collectives"`
@@ -97,6 +98,7 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Devices: []Device{}, Gaps: []Gap{}, Code: codeOf(&a.tables, 0),
 	}
 	r.Ranks, r.Collectives = a.watch.ranks(), a.watch.comparison.collectives()
+	r.Memory = MemoryOf(recordings.Runs, r.Start)
 	r.Kinds = stats.Kinds(r.Kernels, 0)
 	r.Counters = a.counters(r.Kernels)
 	r.Silences = a.watch.silences.result(r.Start)

@@ -89,6 +89,7 @@ func TestDashboard(t *testing.T) {
 	}
 	end := export("nccl")
 	sendHardwareNames(t, g, "run-42", backend.Spans().OfKind("kernel")[0].Attrs["cuda.device.uuid"].(string), end)
+	sendAllocations(t, g, end)
 	faultyEnd := export("planted/pytorch-pageable-copies")
 	spans := backend.Spans()
 

@@ -39,6 +39,7 @@ func Write(w io.Writer, r *text.Report, t *Timeline) (omissions []string, err er
 	t.last = max(t.last, t.first+1)
 	t.endPauses()
 	t.finishSeries(r.Steps, r.Start)
+	t.chartMemory(r)
 	g := &guide{Timeline: t, origin: r.Start}
 	endings, findings, home, tables := g.linkEndings(), g.linkFindings(r), g.linkTurns(), g.linkTables(r)
 	p := g.pack(r)
@@ -59,7 +60,7 @@ func Write(w io.Writer, r *text.Report, t *Timeline) (omissions []string, err er
 	omissions = p.omissions()
 	return omissions, render(w, "page.html", reportScripts, map[string]any{
 		"Report": r, "Breakdown": breakdownOf(&r.Answer), "Findings": findings, "Endings": append(endings, g.suspects...), "Tables": tables,
-		"Omissions": omissions, "HasFlame": len(p.Flame.Stacks) > 0, "Data": map[string][]byte{"description": compress(description), "items": compress(p.items)},
+		"Memory": g.memoryCharts(r), "Omissions": omissions, "HasFlame": len(p.Flame.Stacks) > 0, "Data": map[string][]byte{"description": compress(description), "items": compress(p.items)},
 	})
 }
 

@@ -308,6 +308,9 @@ func (*Writer) Switched(*model.Process, int64, bool) {}
 
 // Reached implements [model.Observer]. Streams are named at the end, since names may come late.
 func (w *Writer) Reached(from *model.Process, gpu int64) {
+	if gpu == math.MaxInt64 {
+		w.memory(from)
+	}
 	p := w.processes[from]
 	if p == nil || gpu != math.MaxInt64 {
 		return

@@ -162,6 +162,40 @@ func describePeaks(m *analysis.Memory) string {
 	return onlyIf(len(parts) > 0, "Peak memory: "+strings.Join(parts, ", ")+".")
 }
 
+// MemoryNotes says, in printable sentences, how much memory was held and how that compares with the driver's figures.
+func (r *Report) MemoryNotes() (lines []string) {
+	if len(r.Accounts) == 0 {
+		return nil
+	}
+	lines = append(lines, describePeaks(&r.Memory))
+	a := r.Largest(model.OnDevice)
+	if a != nil && a.Driver != nil {
+		lines = append(lines, fmt.Sprintf("NVML measured %s %s into the run. %s", a.Of.Name(), display.Duration(a.Driver.At), describeBalance(a.Driver, a.Of.Process, a.Of.Device, a.AtLeast)))
+	}
+	if slices.ContainsFunc(r.Accounts, func(a analysis.Account) bool { return a.AtLeast }) {
+		lines = append(lines, missedAllocations)
+	}
+	return lines
+}
+
+func (r *Report) memoryTables(most int, source *sources) []Table {
+	tables := []Table{tableOf("Memory, in the whole run", "peak, in steady steps, allocations, frees, memory", r.Accounts, most, func(a *analysis.Account) []string {
+		inSteps := cmp.Or(onlyIf(a.StepPeak > 0, bytesOf(a.StepPeak, a.AtLeast)), "-")
+		return []string{bytesOf(a.Peak, a.AtLeast), inSteps, display.Count(a.Allocations), display.Count(a.Frees), a.Of.Name() + ", " + a.Process}
+	})}
+	for store := range model.Stores {
+		a := r.Largest(store)
+		if a == nil || !slices.ContainsFunc(a.Holders, func(h analysis.Holder) bool { return h.Stack != nil || h.Range != "" }) {
+			continue
+		}
+		paths := pathsOfHolders(a.Holders)
+		tables = append(tables, tableOf("Held at the peak: "+a.Of.Name(), "size, share, allocations, made by", a.Holders, 1+(most-1)/2, func(h *analysis.Holder) []string {
+			return []string{display.Bytes(h.Bytes), display.Share(h.Bytes, a.Peak), display.Count(uint64(h.Count)), describeHolder(h, paths, source)}
+		}))
+	}
+	return tables
+}
+
 func (s *Summary) outOfMemory(line printer, m *analysis.Memory) {
 	for _, text := range describeDeaths(m, newSources(s.Run.Start)) {
 		line("%s", text)

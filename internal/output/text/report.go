@@ -47,7 +47,7 @@ func (r *Report) Headline() []string {
 func (r *Report) WriteText(w io.Writer, most int) error {
 	var b strings.Builder
 	source := newSources(r.Start)
-	fmt.Fprintln(&b, strings.Join(slices.Concat(r.Failed(), r.Headline(), r.Overview()), "\n"))
+	fmt.Fprintln(&b, strings.Join(slices.Concat(r.failed(source), r.Headline(), r.Overview(), r.MemoryNotes()), "\n"))
 	fmt.Fprintln(&b, "\nFindings")
 	for i, f := range r.Findings {
 		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n", i+1, f.Title, f.Cost())

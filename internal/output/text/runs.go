@@ -95,7 +95,10 @@ func (r *Report) describeRun(run *Run) string {
 }
 
 // Failed says, in printable sentences, which runs failed and how. None is left out.
-func (r *Report) Failed() (lines []string) {
+func (r *Report) Failed() []string { return r.failed(nil) }
+
+func (r *Report) failed(source *sources) (lines []string) {
+	lines = describeDeaths(&r.Memory, source)
 	failed := slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return run.ending() == "" })
 	slices.SortStableFunc(failed, func(a, b Run) int { return cmp.Compare(a.blame(), b.blame()) })
 	var endings []string

@@ -57,6 +57,7 @@ func (r *Report) tables(most int, source *sources) (tables []Table) {
 	}
 	kernels := slices.IndexFunc(tables, func(t Table) bool { return strings.HasPrefix(t.Title, "Kernels and copies") })
 	tables = slices.Insert(tables, kernels+1, r.counterTables(most)...)
+	tables = append(tables, r.memoryTables(most, source)...)
 	tables = append(tables, tableOf("Failed CUDA calls", "count, error", r.Failures, most, func(f *stats.Failure) []string {
 		text := f.Error
 		if f.Stack != nil {

@@ -11,6 +11,9 @@ func addFindings(s *exporter.Span, findings []analysis.Finding) {
 		a := exporter.Attributes(nil).String("gpuspan.finding.kind", f.Kind).String("gpuspan.finding.title", f.Title).
 			String("gpuspan.finding.evidence", f.Evidence).String("gpuspan.finding.advice", f.Advice).
 			String("gpuspan.finding.where", f.Where()).Int("gpuspan.finding.stake_ns", f.Stake)
+		if f.BytesPerStep > 0 {
+			a = a.Int("gpuspan.finding.bytes_per_step", f.BytesPerStep)
+		}
 		if f.PerStep > 0 {
 			a = a.Int("gpuspan.finding.per_step_ns", f.PerStep)
 		}
