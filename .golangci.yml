@@ -10,6 +10,7 @@ linters:
         cupti:
           files:
             - "!$test"
+            - "!${base-path}/internal/device/**"
             - "!${base-path}/agent/**"
             - "!${base-path}/internal/session/**"
             - "!${base-path}/internal/doctor/**"
@@ -34,10 +35,13 @@ linters:
         device:
           files:
             - "!$test"
+            - "!${base-path}/internal/device/**"
+            - "!${base-path}/internal/doctor/**"
+            - "!${base-path}/cmd/**"
             - "!${base-path}/internal/session/**"
           deny:
             - pkg: github.com/gpuspan/gpuspan/internal/device
-              desc: it needs cgo; pass its readings on as plain values
+              desc: it needs cgo; its measurements are events
         recording:
           files:
             - "!$test"

@@ -11,7 +11,6 @@ import (
 func (b *bench) counters() {
 	var r results
 	timed := b.start(tool{untraced, nil}, b.worker()...)
-	defer timed.stop()
 	timeWorkloads(timed)
 	before := timeWorkloads(timed)
 	for range *starts {
@@ -45,6 +44,7 @@ func (b *bench) counters() {
 			before = after
 		}
 	}
+	timed.stop()
 	r.report("counters")
 }
 

@@ -67,6 +67,9 @@ func NewMonitor(ctx context.Context, stream Stream) *Monitor {
 func (m *Monitor) Sample(counters *Counters) {
 	m.counters = counters
 	if counters != nil {
+		for uuid := range counters.gpus {
+			m.watchGauges(uuid) // even a short run needs a reading, which has the memory's peak bandwidth
+		}
 		go func() {
 			for m.stream.Do(m.ctx, m.addCounters) == nil && m.ctx.Err() == nil {
 				time.Sleep(shortestInterval)
@@ -116,7 +119,7 @@ func (m *Monitor) readNow(p *tracedProcess) {
 func (m *Monitor) addCounters() {
 	for _, g := range m.counters.gpus {
 		m.counters.collect(g)
-		e := g.flush(m.known[g.uuid] && m.traced.capturing())
+		e := g.flush(m.traced.capturing())
 		if e != nil {
 			m.stream.Add(e)
 		}
@@ -219,10 +222,11 @@ func (m *Monitor) add(r *event.Reading, whyNoMeans error) {
 		m.say("the metrics lack the GPU's SM, tensor and DRAM use: "+whyNoMeans.Error(), errors.Is(whyNoMeans, nvml.ErrPermission))
 	}
 	// A process that is starting or ending may look like a stranger in one reading.
-	if m.counters != nil && r.Others > 0 && m.shared[r.UUID] {
+	shared := r.Others > 0 && m.traced.uses(r.UUID)
+	if m.counters != nil && shared && m.shared[r.UUID] {
 		m.say("another process uses the GPU, and the hardware counters include its work; give the job a GPU of its own", true)
 	}
-	m.shared[r.UUID] = r.Others > 0
+	m.shared[r.UUID] = shared
 }
 
 func threadTime() time.Duration {

@@ -87,6 +87,7 @@ func TestAPauseKeepsOnlyItsLastSamples(t *testing.T) {
 func TestAStrangerOnTheGPUIsNamedOnce(t *testing.T) {
 	r := startSampledRun(t)
 	r.traced.hostPIDs = true
+	r.work(0)
 	read := func(strangers int) {
 		r.add(&event.Reading{UUID: "GPU-0", Users: slices.Repeat([]event.User{{PID: 99}}, strangers)}, nil)
 	}

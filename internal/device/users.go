@@ -68,6 +68,16 @@ func (t *traced) uuid(process, device uint32) string {
 	return t.processes[process].visible[device]
 }
 
+// uses reports whether a living process has used a GPU.
+func (t *traced) uses(uuid string) bool {
+	for _, p := range t.processes {
+		if slices.Contains(p.gpus, uuid) {
+			return true
+		}
+	}
+	return false
+}
+
 // capturing reports whether there is a process that is not paused.
 func (t *traced) capturing() bool {
 	for _, p := range t.processes {

@@ -161,9 +161,6 @@ func New(ctx context.Context, c Config, log io.Writer, export ...exporter.Option
 	if s.stopControl, err = control.Serve(c.PID, s.answer); err != nil {
 		s.stages.log.warn("gpuspan ctl will not reach this job: %v", err)
 	}
-	if c.Counters {
-		s.counters = device.StartCounters(c.CUPTI, c.Argv[0])
-	}
 	return s, nil
 }
 
@@ -197,6 +194,10 @@ func isShortage(err error) bool {
 // Environ returns the environment in which to start the command, given the one it would have had.
 func (s *Session) Environ(env []string) ([]string, error) {
 	env, err := s.listener.Environ(env)
+	// A sampler that started earlier would inherit the command's descriptors, and keep its pipes open.
+	if err == nil && s.config.Counters {
+		s.counters = device.StartCounters(s.config.CUPTI, s.config.Argv[0])
+	}
 	s.start.Time = cupti.Now()
 	return env, err
 }

@@ -37,7 +37,7 @@ type Driver struct {
 func OpenDriver() (Driver, error) {
 	var raw C.struct_gs_pm_driver
 	err := errorOf(C.gs_pm_open_driver(&raw))
-	id := C.GoBytes(unsafe.Pointer(&raw.uuid), C.int(len(raw.uuid)))
+	id := C.GoBytes(unsafe.Pointer(&raw.uuid), C.int(len(raw.uuid))) //nolint:gocritic // of the code that cgo writes
 	uuid := fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 	return Driver{Devices: int(raw.devices), UUID: uuid, major: int(raw.version) / 1000}, err
 }

@@ -34,7 +34,12 @@ func useCells(mark string, u *analysis.Use) []string {
 func stepUseTable(title string, steps []analysis.StepUse, most int) Table {
 	hasClock := slices.ContainsFunc(steps, func(s analysis.StepUse) bool { return s.SMClock > 0 })
 	hasNVLink := slices.ContainsFunc(steps, func(s analysis.StepUse) bool { return s.NVLinkSent+s.NVLinkReceived >= 1e8 })
-	rate := func(bytes int64) string { return fmt.Sprintf("%.1f GB/s", float64(bytes)/1e9) }
+	rate := func(bytes int64) string {
+		if bytes == 0 { // which it also is if NVML does not tell
+			return "-"
+		}
+		return fmt.Sprintf("%.1f GB/s", float64(bytes)/1e9)
+	}
 	columns := useColumns + onlyIf(hasClock, "MHz, watts, PCIe, ") + onlyIf(hasNVLink, "NVLink, ") + "process"
 	return tableOf(title, columns, steps, most, func(s *analysis.StepUse) []string {
 		cells := useCells("", &s.Use)
