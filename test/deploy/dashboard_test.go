@@ -36,16 +36,19 @@ func query(t *testing.T, prometheus, expression, time string) []sample {
 	return data.Result
 }
 
-// sendHardwareNames stands in for NVML, whose gauges no recording holds. It sends a zero under each
+// sendHardwareNames stands in for NVML, whose readings these recordings lack. It sends a zero under each
 // name and unit in the agent's source, to learn what Prometheus calls them.
 func sendHardwareNames(t *testing.T, g gateway, job, gpu string, time int64) {
 	t.Helper()
 	attribute := func(key, value string) string {
 		return fmt.Sprintf(`{"key": %q, "value": {"stringValue": %q}}`, key, value)
 	}
-	points := fmt.Sprintf(`"dataPoints": [{"timeUnixNano": "%d", "asDouble": 0, "attributes": [%s]}]`, time, attribute("hw.id", gpu))
+	points := fmt.Sprintf(`"dataPoints": [{"timeUnixNano": "%d", "asDouble": 0, "attributes": [%s]}]`, time, strings.Join([]string{
+		attribute("hw.id", gpu), attribute("gpuspan.clock", "sm"), attribute("gpuspan.reason", "thermal"),
+		attribute("gpuspan.link", "pcie"), attribute("network.io.direction", "receive"),
+	}, ", "))
 	var metrics []string
-	declaration := regexp.MustCompile(`(gauge|bytes)\("(hw\.[^"]+)", "[^"]+", (?:"([^"]+)")?`)
+	declaration := regexp.MustCompile(`(gauge|bytes)\("([^"]+)", "[^"]+", (?:"([^"]+)")?`)
 	for _, m := range declaration.FindAllStringSubmatch(read(t, root+"internal/output/otlp/metrics/hardware.go"), -1) {
 		if m[1] == "gauge" {
 			metrics = append(metrics, fmt.Sprintf(`{"name": %q, "unit": %q, "gauge": {%s}}`, m[2], m[3], points))
@@ -68,8 +71,8 @@ func TestDashboard(t *testing.T) {
 			List []struct{ Name, Type, Query, AllValue string }
 		}
 		Panels []struct {
-			Title   string
-			Targets []struct {
+			Title, Description string
+			Targets            []struct {
 				Expr, LegendFormat string
 				Exemplar           bool
 			}
@@ -129,7 +132,7 @@ func TestDashboard(t *testing.T) {
 						value, _ := strconv.ParseFloat(s.Value[1].(string), 64)
 						return value > 0
 					})
-					zeros := strings.Contains(expression, "(hw_") || strings.Contains(expression, `"lost"`)
+					zeros := strings.Contains(expression, "(hw_") || strings.Contains(panel.Description, "From NVML") || strings.Contains(expression, `"lost"`)
 					if len(samples) == 0 || positive == zeros {
 						t.Errorf("%s gives %v", expression, samples)
 					}
