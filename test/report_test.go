@@ -44,9 +44,11 @@ func TestRecordedFaultIsTheFirstFinding(t *testing.T) {
 			})
 		}
 	}
-	for _, name := range []string{"pytorch-train", "no-ranges", "nccl"} {
+	for _, name := range []string{"pytorch-train", "nccl"} {
 		t.Run(name, func(t *testing.T) { testkit.CheckFirstFinding(t, gpuspan, "healthy", "testdata/"+name+".gpuspan") })
 	}
+	// Its large GEMMs are in fp32.
+	t.Run("no-ranges", func(t *testing.T) { testkit.CheckFirstFinding(t, gpuspan, "slow-math", "testdata/no-ranges.gpuspan") })
 	// Its steps are so small that they leave the GPU idle for 97% of the time.
 	t.Run("jax", func(t *testing.T) { testkit.CheckFirstFinding(t, gpuspan, "launch-bound", "testdata/jax.gpuspan") })
 }

@@ -151,7 +151,7 @@ type Kernel struct {
 	// Carveout is the bytes of each SM that served as shared memory. It is 0 unless the kernel has a preference
 	// for how an SM's memory is divided between shared memory and cache.
 	Carveout uint32
-	// LocalMemory estimates the bytes of local memory per thread. It is 0 if that is unknown.
+	// LocalMemory is the bytes of local memory per thread. It is 0 if that is unknown.
 	LocalMemory uint32
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/gpuspan/gpuspan/internal/occupancy"
 )
 
-// minLocalMemory is the least local memory per thread that is a flaw. It is well above the driver's default stack
-// of 1 KiB, which a kernel gets if the compiler cannot tell its needs.
+// minLocalMemory is the least local memory per thread that is a flaw. Less is common in sound kernels, and
+// mostly stays in the SM's cache.
 const minLocalMemory = 1536
 
 // waitsByDesign matches the names of kernels that are small because they wait or communicate.
@@ -87,5 +87,5 @@ func describeShape(k *model.Kernel, f flaw) string {
 		return fmt.Sprintf("has %s of shared memory for a block of %d threads, so an SM holds only %s (occupancy %.1f%%)",
 			display.Bytes(int64(k.SharedMemory)), threads, display.Counted(uint64(k.Occupancy.Warps), "warp"), 100*k.Occupancy.Share)
 	}
-	return fmt.Sprintf("has about %s of local memory for each thread, for arrays or spilled registers", display.Bytes(int64(k.LocalMemory)))
+	return fmt.Sprintf("has %s of local memory for each thread, for arrays or spilled registers", display.Bytes(int64(k.LocalMemory)))
 }

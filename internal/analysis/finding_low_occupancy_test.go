@@ -28,10 +28,10 @@ func withMemory(w event.Work, shared, local uint32) event.Work {
 
 func TestEachCauseOfLowOccupancyIsNamed(t *testing.T) {
 	for evidence, w := range map[string]event.Work{
-		"a grid of 20 blocks for the GPU's 100 SMs":   eventtest.Shaped("k", 20, 256),
-		"blocks of 1 thread,":                         eventtest.Shaped("k", 5000, 1),
-		"an SM holds only 2 warps (occupancy 3.1%)":   withMemory(eventtest.Shaped("k", 5000, 32), 100<<10, 0),
-		"about 2 KiB of local memory for each thread": withMemory(eventtest.Shaped("k", 5000, 256), 0, 2048),
+		"a grid of 20 blocks for the GPU's 100 SMs": eventtest.Shaped("k", 20, 256),
+		"blocks of 1 thread,":                       eventtest.Shaped("k", 5000, 1),
+		"an SM holds only 2 warps (occupancy 3.1%)": withMemory(eventtest.Shaped("k", 5000, 32), 100<<10, 0),
+		"has 2 KiB of local memory for each thread": withMemory(eventtest.Shaped("k", 5000, 256), 0, 2048),
 	} {
 		f := wantOnly(t, watchKernel(t, eventtest.Limits, w, 4*ms).Findings(), "low-occupancy", "k takes 4.00 ms a step", evidence)
 		wantAbout(t, f.PerStep, 2*ms)

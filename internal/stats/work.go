@@ -17,7 +17,7 @@ type Launch struct {
 	Threads      uint64 `json:"threads_per_block"`
 	Registers    uint32 `json:"registers"`
 	SharedMemory uint32 `json:"shared_memory"`
-	LocalMemory  uint32 `json:"local_memory_estimate,omitempty"`
+	LocalMemory  uint32 `json:"local_memory,omitempty"`
 
 	// These are as in [occupancy.Occupancy], and 0 if it is unknown.
 	Occupancy   float64 `json:"occupancy,omitempty"`

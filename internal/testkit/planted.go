@@ -32,8 +32,11 @@ func CheckFirstFinding(t *testing.T, gpuspan, fault string, recordings ...string
 	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
 		t.Fatal(err)
 	}
+	found := report.Findings
 	// planted.py computes in fp32, which is a true finding beside the planted one.
-	found := slices.DeleteFunc(report.Findings, func(f finding) bool { return f.Kind == "slow-math" })
+	if strings.HasSuffix(recordings[0], "pytorch-"+fault+".gpuspan") {
+		found = slices.DeleteFunc(found, func(f finding) bool { return f.Kind == "slow-math" })
+	}
 	t.Logf("%+v", found)
 	if fault == "healthy" && len(found) > 0 || fault != "healthy" && (len(found) == 0 || found[0].Kind != fault || !regexp.MustCompile(Faults[fault]).MatchString(found[0].Evidence)) {
 		t.Errorf("want %s first", fault)

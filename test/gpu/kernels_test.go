@@ -91,14 +91,14 @@ func TestSlowKernelsAreNamedWithTheirCauses(t *testing.T) {
 		t.Logf("%s: %+v", row.Name, *row.Launch)
 		want := map[string]int{"spill": 2048}[row.Name]
 		got := int(row.Launch.LocalMemory)
-		if got < want-64 || got > want+64 {
-			t.Errorf("%s has %d bytes of local memory, want about %d", row.Name, got, want)
+		if got != want {
+			t.Errorf("%s has %d bytes of local memory, want %d", row.Name, got, want)
 		}
 	}
 	if len(report.Findings) != 1 || report.Findings[0].Kind != "low-occupancy" || strings.Contains(report.Findings[0].Evidence, "healthy") {
 		t.Fatal("want only low-occupancy, and not of the healthy kernel")
 	}
-	for _, cause := range []string{`one_block takes [^,]*, and has a grid of 1 block for`, `smem_hog takes [^,]*, and has \S+ KiB of shared`, `spill takes [^,]*, and has about \S+ KiB of local`} {
+	for _, cause := range []string{`one_block takes [^,]*, and has a grid of 1 block for`, `smem_hog takes [^,]*, and has \S+ KiB of shared`, `spill takes [^,]*, and has \S+ KiB of local`} {
 		if !regexp.MustCompile(cause).MatchString(report.Findings[0].Evidence) {
 			t.Errorf("the evidence lacks %q", cause)
 		}

@@ -56,6 +56,7 @@ enum { GS_COUNTER_TO_DEVICE = 1, GS_COUNTER_TO_HOST = 2, GS_COUNTER_TO_PEER = 8 
 enum { GS_COUNTER_ALL_DEVICES = 2 };
 enum { GS_CAUSE_USER = 1, GS_CAUSE_FAULT = 2, GS_CAUSE_NEAR_FAULT = 3 };
 enum { GS_CUDA_INVALID_VALUE = 1, GS_CUDA_DEINITIALIZED = 4 };
+enum { GS_FUNCTION_LOCAL_BYTES = 3, GS_FUNCTION_REGISTERS = 4 };
 enum { GS_SITE_ENTER = 0 };
 enum { GS_STREAM_PER_THREAD = 2 }; // 0 and 1 are the legacy default stream
 
@@ -152,8 +153,6 @@ struct gs_cupti_kernel {
   uint64_t node;
   uint8_t unused7[4];
   uint32_t graph;
-  uint8_t unused8[32];
-  uint64_t local_total;
 };
 
 // Copies, peer copies and memsets begin alike.
@@ -318,6 +317,9 @@ typedef void gs_cupti_scoped_complete(uint8_t *buffer, size_t size, size_t valid
   X(GetErrorName, (int, const char **))                                                            \
   X(MemGetInfo_v2, (size_t *, size_t *))                                                           \
   X(StreamIsCapturing, (void *, int *))                                                            \
+  X(FuncGetAttribute, (int *, int, void *))                                                        \
+  X(KernelGetAttribute, (int *, int, void *, int))                                                 \
+  X(CtxGetDevice, (int *))                                                                         \
   X(CtxGetCurrent, (void **))
 
 #endif

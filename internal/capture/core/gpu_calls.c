@@ -205,12 +205,20 @@ static void on_failure(struct role role, const struct gs_cupti_call *call) {
 }
 
 // Returns the string id of a launch's parameter sizes, if they are wanted.
-static uint32_t on_success(struct role role, const struct gs_cupti_arguments *arguments) {
+static uint32_t on_launched(void *function, const char *symbol) {
+  gs_learn_local_memory(function, symbol);
+  return gs_has_option(GS_KERNEL_PARAMS) ? gs_param_sizes(function) : 0;
+}
+
+// Returns as on_launched does, or 0.
+static uint32_t on_success(struct role role, const struct gs_cupti_call *call) {
+  const struct gs_cupti_arguments *arguments = call->arguments;
   switch (role.extra) {
   case FUNCTION_FIRST:
   case FUNCTION_SECOND:
-    if (gs_has_option(GS_KERNEL_PARAMS) && arguments)
-      return gs_param_sizes(role.extra == FUNCTION_FIRST ? arguments->first : arguments->second);
+    if (arguments)
+      return on_launched(role.extra == FUNCTION_FIRST ? arguments->first : arguments->second,
+                         call->symbol);
     break;
   case DESTROY_GRAPH:
     if (arguments)
@@ -247,7 +255,7 @@ static void on_return(struct role role, bool has_own_stream, const struct gs_cup
   if (*call->result && on)
     on_failure(role, call);
   else if (!*call->result)
-    sizes = on_success(role, call->arguments);
+    sizes = on_success(role, call);
   // An invalidated capture ends with an error.
   if (role.extra == END_CAPTURE && __atomic_sub_fetch(&captures, 1, __ATOMIC_RELAXED) < 0)
     __atomic_fetch_add(&captures, 1, __ATOMIC_RELAXED);

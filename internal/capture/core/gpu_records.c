@@ -2,6 +2,7 @@
 #include "gpu_records.h"
 
 #include "gpu_attachment.h"
+#include "gpu_functions.h"
 #include "gpu_switches.h"
 #include "writer.h"
 
@@ -75,8 +76,8 @@ static void write_kernel(struct gs_thread *t, const struct gs_cupti_kernel *k) {
       .name = gs_intern_name(gs_narrow_text(k->name, GS_MAX_KERNEL_NAME)),
       .registers = k->registers,
       .carveout = k->prefers_carveout || k->cache_config & 0xF ? (uint16_t)(k->carveout >> 10) : 0,
-      .local = (uint32_t)(k->local_total >> 10),
   };
+  w.local = gs_local_memory_of(w.name, w.registers);
   memcpy(w.grid, k->grid, sizeof w.grid);
   memcpy(w.block, k->block, sizeof w.block);
   write_work(t, GS_KERNEL, k->correlation, &w);

@@ -98,7 +98,7 @@ struct gs_work {
   uint8_t copy_kind, source, destination;
   uint8_t migration; // enum gs_migration, or 0
   uint16_t carveout; // in KiB, if the kernel has a preference; else 0
-  uint32_t local;    // the local memory that the driver has reserved on the whole GPU, in KiB
+  uint32_t local;    // bytes of local memory for each thread
 };
 
 // Follows the text of a GS_DEVICE. Its fields are those of event.Limits, or all 0.

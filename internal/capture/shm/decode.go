@@ -21,7 +21,6 @@ type decoder struct {
 	payloads   payloadDecoder
 	stacks     stacks
 	native     nativeStacks
-	local      localMemory
 	handle     func(event.Event)
 	streams    map[uint64]uint64 // from a stream's handle to context<<32 | stream id
 	stream     struct {
@@ -124,7 +123,6 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 		if !ok {
 			return false
 		}
-		d.local.stopAt(h.Time)
 		d.handle(&event.Graph{Header: h, Change: graphChanges[kind], ID: head.Arg, Node: r.Node, From: r.From})
 	case KindKernel, KindMemcpy, KindMemset, KindGraph, KindJIT:
 		var r RawWork
@@ -266,9 +264,6 @@ func (d *decoder) decodeBrief(h event.Header, head *RawHead, id uint64) {
 		d.reportPause(h, id != 0)
 	case KindGPUSwitched:
 		d.handle(&event.Switch{Header: h, GPU: true, On: id != 0})
-		if id == 0 {
-			d.local.stopAt(h.Time)
-		}
 		if id == 0 && arg != 0 { // The core stopped capture because a long kernel holds back later records.
 			d.handle(&event.Loss{Header: h, Reason: event.LostBehindKernel, Count: 0})
 		}
@@ -287,8 +282,5 @@ func (d *decoder) decodeBrief(h event.Header, head *RawHead, id uint64) {
 // reportPause reports that all capture was paused or resumed.
 func (d *decoder) reportPause(h event.Header, paused bool) {
 	d.paused = paused
-	if paused {
-		d.local.stopAt(h.Time)
-	}
 	d.handle(&event.Switch{Header: h, GPU: false, On: !paused})
 }

@@ -19,7 +19,6 @@ func (d *decoder) decodeDevice(h event.Header, r *RawAnnotation, model, tail []b
 		Threads: uint32(l.Threads), Blocks: uint32(l.Blocks), Registers: uint32(l.Registers),
 		SharedMemory: uint32(l.Shared), ReservedSharedMemory: uint32(l.Reserved),
 	}
-	d.local.setDevice(e)
 	d.handle(e)
 }
 
@@ -75,7 +74,7 @@ func (d *decoder) decodeWork(h event.Header, head *RawHead, r *RawWork) {
 		w.Op = event.OpKernel
 		w.Kernel.Name = d.texts.fromTable(r.Name).text
 		w.Kernel.Registers, w.Kernel.SharedMemory = uint32(r.Registers), uint32(r.Bytes)
-		w.Kernel.Carveout, w.Kernel.LocalMemory = uint32(r.Carveout)<<10, d.local.perThread(r)
+		w.Kernel.Carveout, w.Kernel.LocalMemory = uint32(r.Carveout)<<10, r.Local
 		for i := range 3 {
 			w.Kernel.Grid[i], w.Kernel.Block[i] = r.Grid[i], r.Block[i]
 		}
@@ -90,7 +89,6 @@ func (d *decoder) decodeWork(h event.Header, head *RawHead, r *RawWork) {
 		w.Op, w.Bytes = event.OpMemset, r.Bytes
 	case KindGraph:
 		w.Op = event.OpGraph
-		d.local.stopAt(0)
 	case KindJIT:
 		if w.Start != 0 {
 			d.handle(&event.Compile{Header: h, Start: w.Start, End: w.End, Correlation: w.Correlation})

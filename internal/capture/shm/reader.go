@@ -112,7 +112,6 @@ func (r *Reader) readLosses(h event.Header) {
 		if total > r.lost[i] {
 			r.handle(&event.Loss{Header: h, Reason: reason, Count: total - r.lost[i]})
 			r.lost[i] = total
-			r.local.stopAt(0)
 		}
 	}
 	if r.segment.damaged > 0 {

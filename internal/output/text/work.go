@@ -40,9 +40,9 @@ func launchTable(rows []stats.Row, most int) Table {
 	columns := "blocks, threads, registers, shared, " + onlyIf(hasLocal, "local, ") + onlyIf(hasOccupancy, "occupancy, limited by, waves, ") + "name"
 	return tableOf("Launches of the top kernels", columns, rows, most, func(row *stats.Row) []string {
 		l := row.Launch
-		cells := []string{display.Count(l.Blocks), display.Count(l.Threads), display.Count(uint64(l.Registers)), bytesOrDash("", l.SharedMemory)}
+		cells := []string{display.Count(l.Blocks), display.Count(l.Threads), display.Count(uint64(l.Registers)), bytesOrDash(l.SharedMemory)}
 		if hasLocal {
-			cells = append(cells, bytesOrDash("~", l.LocalMemory))
+			cells = append(cells, bytesOrDash(l.LocalMemory))
 		}
 		if l.BlocksPerSM > 0 {
 			cells = append(cells, fmt.Sprintf("%.1f%%", 100*l.Occupancy), l.Limit, formatWaves(l.Waves))
@@ -53,11 +53,11 @@ func launchTable(rows []stats.Row, most int) Table {
 	})
 }
 
-func bytesOrDash(mark string, bytes uint32) string {
+func bytesOrDash(bytes uint32) string {
 	if bytes == 0 {
 		return "-"
 	}
-	return mark + display.Bytes(int64(bytes))
+	return display.Bytes(int64(bytes))
 }
 
 func formatWaves(waves float64) string {
@@ -102,7 +102,7 @@ func writeFacts(out csvWriter, table string, row *stats.Row) {
 	fact("registers", l.Registers)
 	fact("shared_memory", l.SharedMemory)
 	if l.LocalMemory > 0 {
-		fact("local_memory_estimate", l.LocalMemory)
+		fact("local_memory", l.LocalMemory)
 	}
 	if l.BlocksPerSM > 0 {
 		fact("occupancy", decimal(l.Occupancy))

@@ -113,7 +113,7 @@ func (b *Builder) describe(key workKey) exporter.Attributes {
 
 func withOccupancy(a exporter.Attributes, k *model.Kernel) exporter.Attributes {
 	if k.LocalMemory > 0 {
-		a = a.Int("cuda.kernel.local_memory_estimate", int64(k.LocalMemory))
+		a = a.Int("cuda.kernel.local_memory", int64(k.LocalMemory))
 	}
 	o := &k.Occupancy
 	if o.Blocks == 0 {

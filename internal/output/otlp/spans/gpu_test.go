@@ -18,7 +18,7 @@ func TestAKernelHasAnOccupancyOnlyOnAGPUWithKnownLimits(t *testing.T) {
 	s.In("known", func() { s.launch(w) })
 	spans := s.spans(t)
 	spans.One(t, "known").Children.One(t, "gemm").Want(t, map[string]any{
-		"cuda.kernel.kind": "gemm", "cuda.kernel.local_memory_estimate": 128, "cuda.kernel.occupancy": 0.5,
+		"cuda.kernel.kind": "gemm", "cuda.kernel.local_memory": 128, "cuda.kernel.occupancy": 0.5,
 		"cuda.kernel.occupancy_limit": "registers", "cuda.kernel.blocks_per_sm": 4, "cuda.kernel.waves": 1.5,
 	})
 	spans.One(t, "unknown").Children.One(t, "gemm").Want(t, map[string]any{"cuda.kernel.kind": "gemm", "cuda.kernel.occupancy": nil})
