@@ -7,7 +7,7 @@ type Memory struct {
 	Change  MemoryChange
 	Kind    MemoryKind // 0 if a free does not say what it frees, or if a MemoryMissed is of all kinds
 	Device  uint32
-	Context uint32 // the context that the memory ends with, or 0
+	Context uint32 // stands for the context that the memory ends with, or is 0; it is not [Work.Context]
 	Address uint64 // or the handle of an array; 0 for virtual memory that is being created or released
 	Bytes   uint64
 	Handle  uint64 // of virtual memory or of a pool; else 0

@@ -71,6 +71,10 @@ uint8_t gs_memory_call_of(const char *function) {
   return 0;
 }
 
+// Returns a number, other than 0, that tells apart the contexts that exist at one time. CUPTI's own
+// id would have to be asked for while the context is being destroyed, perhaps as the process exits.
+static uint32_t number_of(const void *context) { return (uint32_t)((uintptr_t)context >> 3) | 1; }
+
 // Each entry is a context's id << 32 | its device + 1. CUPTI never gives an id twice.
 enum { KNOWN_CONTEXTS = 64 };
 static uint64_t devices[KNOWN_CONTEXTS];
@@ -161,8 +165,8 @@ static uint32_t describe(uint8_t what, const struct gs_cupti_call *call, struct 
   if (what > CREATE_VIRTUAL)
     return 0;
   bool done = !*call->result;
-  *m =
-      (struct gs_memory){.bytes = a->bytes, .device = device_of(call), .context = call->context_id};
+  *m = (struct gs_memory){
+      .bytes = a->bytes, .device = device_of(call), .context = number_of(call->context)};
   if (done)
     m->address = what == REGISTER ? region->start : *a->result;
   switch (what) {
@@ -293,9 +297,5 @@ void gs_after_memory_call(uint8_t what, const struct gs_cupti_call *call, bool h
 }
 
 void gs_on_context_destroyed(void *context) {
-  struct gs_memory m = {0};
-  if (gs_cupti()->GetContextId(context, &m.context) == 0)
-    log_plain(GS_CONTEXT_ENDED, 0, m);
-  else
-    gs_skip_memory(0);
+  log_plain(GS_CONTEXT_ENDED, 0, (struct gs_memory){.context = number_of(context)});
 }

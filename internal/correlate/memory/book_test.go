@@ -245,3 +245,11 @@ func TestLibrariesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkAPooledAllocationAndItsFree(b *testing.B) {
+	s := newScript()
+	s.stack = eventtest.NewStack("a.py:1 f")
+	for b.Loop() {
+		s.do(as(event.PooledMemory, allocate(64, 4096)), as(event.PooledMemory, free(64)))
+	}
+}

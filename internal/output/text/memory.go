@@ -30,7 +30,11 @@ func describeDeaths(m *analysis.Memory, source *sources) (lines []string) {
 	case o.Held > 0:
 		lines = append(lines, "The process had allocated "+bytesOf(o.Held, o.AtLeast)+".")
 	}
-	holders, heading := o.Holders, "Its allocations were held by"+libraries(o.Holders)
+	byLibrary := libraries(o.Holders)
+	if byLibrary != "" {
+		lines = append(lines, "Allocated through libraries: "+byLibrary+".")
+	}
+	holders, heading := o.Holders, "Its allocations came from"
 	if o.Tensors > 0 {
 		holders, heading = o.ByTensors, fmt.Sprintf("Tensors took %s of its allocations, and came from", bytesOf(o.Tensors, o.AtLeast))
 	}
@@ -43,7 +47,7 @@ func describeDeaths(m *analysis.Memory, source *sources) (lines []string) {
 	if len(holders) > topRows {
 		lines = append(lines, fmt.Sprintf("%12s  %s", display.Bytes(sumOf(holders[topRows:])), display.Counted(uint64(len(holders)-topRows), "other line")))
 	}
-	if o.Tensors == 0 && len(o.Holders) > 0 {
+	if o.Tensors == 0 && len(o.Holders) > 0 && strings.HasSuffix(model.SiteOf(o.Holders[0].Stack).File, ".py") {
 		lines = append(lines, "Under PyTorch, those lines grew the allocator's pool; --tensors names the lines whose tensors filled it.")
 	}
 	if o.AtLeast {
@@ -67,7 +71,7 @@ func describeRequest(o *analysis.OutOfMemory, paths *display.Paths, source *sour
 	return text
 }
 
-// libraries returns a clause that divides some holders' memory by library, or "" if none is known.
+// libraries divides some holders' memory by library. It returns "" if none is known.
 func libraries(holders []analysis.Holder) string {
 	sums := map[string]int64{}
 	for _, h := range holders {
@@ -80,7 +84,7 @@ func libraries(holders []analysis.Holder) string {
 	for _, name := range names[:min(len(names), topRows)] {
 		parts = append(parts, display.Label(name)+" "+display.Bytes(sums[name]))
 	}
-	return onlyIf(len(parts) > 0, " libraries ("+strings.Join(parts, ", ")+") and")
+	return strings.Join(parts, ", ")
 }
 
 func sumOf(holders []analysis.Holder) (bytes int64) {
