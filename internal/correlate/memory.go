@@ -98,7 +98,7 @@ func (p *process) openAccount(a *model.Account) {
 
 // closeAccounts is called once it is known whether a shortage has ended the process.
 func (p *process) closeAccounts(fatal bool) {
-	p.memory.Close()
+	p.memory.Close(p.now, p.detached)
 	death, command := p.memory.Refused(), p.run.command
 	if !fatal || death == nil {
 		return

@@ -79,7 +79,9 @@ func TestMemoryGrowthIsFoundOnlyInALeak(t *testing.T) {
 		{"memory-lengths", "--", "lengths"}, {"memory-lengths-tensors", "--tensors", "lengths"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
+			if c.use != "leak" { // a neighbour's kernels would make the steps unlike
+				t.Parallel()
+			}
 			run, report := runForMemory(t, c.name, c.flag, "python3", memoryScript(), c.use)
 			run.Succeeded(t)
 			i := slices.IndexFunc(report.Findings, func(f analysis.Finding) bool { return f.Kind == "memory-growth" })

@@ -77,7 +77,7 @@ func NewBook(p *model.Process, opened func(*model.Account)) *Book {
 // Handle takes a change to the process's memory. The code matters only for an allocation or a refusal.
 func (b *Book) Handle(e *event.Memory, code Code) {
 	b.now = max(b.now, e.Time)
-	if e.Device >= maxDevices || e.Bytes > maxBytes {
+	if e.Device >= maxDevices || e.Bytes > maxBytes && e.Change != event.MemoryRefused {
 		return
 	}
 	if e.Kind != event.PooledMemory && e.Kind != event.TensorMemory && e.Change != event.MemoryRefused {
@@ -259,9 +259,12 @@ func (b *Book) forget(kind event.MemoryKind) {
 	b.restoring = was
 }
 
-// Close completes the accounts of a process that has ended.
-func (b *Book) Close() {
+// Close completes the accounts of a process whose tracing ended at a time. Unless the process runs on, its tracks fall to 0 then.
+func (b *Book) Close(at int64, runsOn bool) {
 	for _, a := range b.accounts {
+		if !runsOn && a.Bytes > 0 {
+			a.Track.Add(max(at, b.now), 0, trackLevels)
+		}
 		a.AtPeak, a.Ended = a.holdings((*holder).atPeak), true
 	}
 }

@@ -116,7 +116,7 @@ func TestHoldersAddUpToThePeakAndARestatedBookAgrees(t *testing.T) {
 				t.Fatalf("seed %d, event %d: %v, and after restating %v", seed, i, held(whole), held(restated))
 			}
 		}
-		whole.Close()
+		whole.Close(whole.time, false)
 		for _, a := range whole.accounts {
 			var sum int64
 			for _, h := range model.ByLine(a.AtPeak) {
@@ -172,6 +172,15 @@ func TestADeathIsBalancedOnlyByQuietReadings(t *testing.T) {
 	got := s.device().Balance
 	if !got.Mixed || got.Rest != 250 || got.Others != 0 || got.Users != nil {
 		t.Errorf("with the process not among the users: %+v", got)
+	}
+}
+
+func TestAnAbsurdRequestKeepsItsSize(t *testing.T) {
+	s := newScript()
+	s.do(event.Memory{Change: event.MemoryRefused, Kind: event.DeviceMemory, Bytes: 1 << 50})
+	s.Fail(&event.Failure{Header: event.Header{Time: s.time}, Bytes: 1 << 50}, Code{})
+	if s.Refused().Asked != 1<<50 {
+		t.Errorf("got %d", s.Refused().Asked)
 	}
 }
 

@@ -25,7 +25,7 @@ func (b *Book) refuse(e *event.Memory, code Code) {
 	}
 	r := &refusal{thread: e.Thread}
 	r.OutOfMemory = model.OutOfMemory{
-		Process: b.process, Time: e.Time, Store: store, Device: e.Device, Asked: int64(e.Bytes), Stack: code.Stack, Range: code.Range, Incomplete: b.missed[store],
+		Process: b.process, Time: e.Time, Store: store, Device: e.Device, Asked: asked(e.Bytes), Stack: code.Stack, Range: code.Range, Incomplete: b.missed[store],
 	}
 	if e.Free <= e.Total && e.Total <= maxBytes {
 		r.free, r.total = int64(e.Free), int64(e.Total)
@@ -45,6 +45,9 @@ func (b *Book) refuse(e *event.Memory, code Code) {
 	b.refusal = r
 }
 
+// asked returns 0 for a size that no int64 holds, as when a program has passed a negative one.
+func asked(bytes uint64) int64 { return max(int64(bytes), 0) }
+
 func (r *refusal) sameAttempt(h *event.Header) bool {
 	return r != nil && r.thread == h.Thread && h.Time-r.Time < sameAttempt
 }
@@ -52,10 +55,10 @@ func (r *refusal) sameAttempt(h *event.Header) bool {
 // Fail takes a call that found no memory. Those that allocate have been reported already, but a launch or a load
 // may fail too. Such a call does not say on which GPU, so it is put down to the one on which the process holds most.
 func (b *Book) Fail(e *event.Failure, code Code) {
-	if b.refusal.sameAttempt(e.Head()) && (e.Bytes == 0 || int64(e.Bytes) == b.refusal.Asked) {
+	if b.refusal.sameAttempt(e.Head()) && (e.Bytes == 0 || asked(e.Bytes) == b.refusal.Asked) {
 		return
 	}
-	refused := event.Memory{Header: e.Header, Bytes: min(e.Bytes, maxBytes)}
+	refused := event.Memory{Header: e.Header, Bytes: e.Bytes}
 	if e.Function == "cuMemHostAlloc" || e.Function == "cuMemAllocHost" {
 		refused.Kind = event.PinnedMemory
 	}

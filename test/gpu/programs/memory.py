@@ -38,7 +38,8 @@ def die() -> None:
     finally:
         query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
         used = int(subprocess.check_output(query)) << 20
-        print(json.dumps({"nvml": used, "reserved": torch.cuda.memory_reserved(), "tensors": torch.cuda.memory_allocated()}))
+        reserved, tensors = torch.cuda.memory_reserved(), torch.cuda.memory_allocated()
+        print(json.dumps({"nvml": used, "reserved": reserved, "tensors": tensors}))
 
 
 def retry() -> None:
