@@ -10,7 +10,8 @@
 // A later release may add fields. It then tells the older struct by its size.
 #define FUNCTION(name, theirs)                                                                     \
   typedef CUpti_##theirs##_Params theirs_##name;                                                   \
-  static_assert(std::is_same<decltype(&cupti##name), CUptiResult (*)(theirs_##name *)>::value, #name);                                                        \
+  static_assert(std::is_same<decltype(&cupti##name), CUptiResult (*)(theirs_##name *)>::value,     \
+                #name);                                                                            \
   SAME(GS_SIZE_##name <= CUpti_##theirs##_Params_STRUCT_SIZE, 1)
 #define FIELD(name, ours, theirs)                                                                  \
   SAME(offsetof(struct gs_##name, ours), offsetof(theirs_##name, theirs));                         \
