@@ -1,6 +1,7 @@
 package test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -13,10 +14,10 @@ import (
 const threeSteps = "push=step pop push=step pop push=step pop "
 
 // startWatched starts a script with a state folder of its own, and returns a function that lists the recordings there.
-func startWatched(t *testing.T, fault string, flags ...string) (live, func() []string) {
+func startWatched(t *testing.T, flags ...string) (live, func() []string) {
 	t.Helper()
 	c, folder := testkit.NewCollector(t), t.TempDir()
-	env := []string{"FAULT=" + fault, "XDG_STATE_HOME=" + folder, "OTEL_METRIC_EXPORT_INTERVAL=100"}
+	env := []string{"XDG_STATE_HOME=" + folder, "OTEL_METRIC_EXPORT_INTERVAL=100"}
 	l := live{testkit.Start(t, gpuspan, env, append(append([]string{"--endpoint", c.GRPC}, flags...), script(t))...), c, t}
 	l.order("")
 	return l, func() []string {
@@ -34,7 +35,7 @@ func (l live) awaitSpan(name string) *testkit.Span {
 func TestAHangIsReportedOnceWithItsRingAndItsEnd(t *testing.T) {
 	script(t)
 	t.Parallel()
-	job, saved := startWatched(t, "", "--hang-after", "300ms")
+	job, saved := startWatched(t, "--hang-after", "300ms")
 	job.order(threeSteps + "push=step push=\x1b[2Jload")
 	hang := job.awaitSpan("hang")
 	testkit.Eventually(t, "the metric", func() bool { return job.collector.Metrics().Of("gpuspan.hang").Total().Value >= 0.6 })
@@ -60,7 +61,7 @@ func TestAHangIsReportedOnceWithItsRingAndItsEnd(t *testing.T) {
 func TestAStoppedProcessHangsAndASuspendedJobDoesNot(t *testing.T) {
 	script(t)
 	t.Parallel()
-	job, _ := startWatched(t, "", "--hang-after", "800ms")
+	job, _ := startWatched(t, "--hang-after", "800ms")
 	program, agent := job.Child("script"), job.Child("gpuspan-agent")
 	job.order(threeSteps + "push=step")
 	// Ctrl-Z leaves the agent running, and a scheduler stops it too.
@@ -89,7 +90,7 @@ func TestAStoppedProcessHangsAndASuspendedJobDoesNot(t *testing.T) {
 func TestIdleTimeRaisesNoAlarm(t *testing.T) {
 	script(t)
 	t.Parallel()
-	job, saved := startWatched(t, "", "--hang-after", "200ms")
+	job, saved := startWatched(t, "--hang-after", "200ms")
 	job.order("push=request pop push=request pop push=request pop")
 	job.awaitSpan("idle").Want(t, map[string]any{"gpuspan.kind": "idle", "gpuspan.silence.reason": "nothing-unfinished", "gpuspan.recording": nil})
 	job.finish().Succeeded(t).Lacks(t, "HANG", "saved")
@@ -101,7 +102,7 @@ func TestIdleTimeRaisesNoAlarm(t *testing.T) {
 func TestTheRingIsSavedOnRequestAndAfterSIGKILL(t *testing.T) {
 	script(t)
 	t.Parallel()
-	job, saved := startWatched(t, "")
+	job, saved := startWatched(t)
 	job.order("cuda push=main push=first launches=100 pop flushed")
 	dump := strings.TrimSpace(job.Ctl("dump"))
 	cli(t, "report", "--json", dump).Succeeded(t).Prints(t, `"gpu_ops": 100,`, `"lost": 0`)
@@ -118,11 +119,36 @@ func TestTheRingIsSavedOnRequestAndAfterSIGKILL(t *testing.T) {
 
 func TestDumpWithoutARing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run.gpuspan")
-	job, _ := startWatched(t, "", "--ring-size", "0", "--output", path)
+	job, _ := startWatched(t, "--ring-size", "0", "--output", path)
 	job.order("push=latest pop")
 	if got := job.Ctl("dump"); got != path+"\n" {
 		t.Errorf("got %s", got)
 	}
 	cli(t, "report", path).Prints(t, "latest")
 	job.finish().Succeeded(t)
+}
+
+func TestAnOrdinaryUserGetsTheEvidenceOfAStoppedProcess(t *testing.T) {
+	folder := publicFolder(t, gpuspan, script(t), filepath.Join(filepath.Dir(script(t)), "libcupti.so.13"))
+	t.Parallel()
+	c := testkit.NewCollector(t)
+	cmd := testkit.Command(t, "./gpuspan", "run", "--endpoint", c.GRPC, "--hang-after=600ms", "--", "sh", "-c",
+		`mkfifo orders said; ./script <orders >said & exec 3>orders
+		echo cuda `+threeSteps+`push=step launch=0 sync=0 >&3; read ok <said; kill -STOP $!; read done; kill -KILL $!`)
+	cmd.Dir, cmd.Env = folder, append(cmd.Env, "LD_LIBRARY_PATH="+folder, "XDG_CACHE_HOME="+folder+"/cache", "XDG_STATE_HOME="+folder+"/state")
+	const nobody = 65534
+	cmd.SysProcAttr, cmd.Stderr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}, t.Output()
+	if err := os.Chown(folder, nobody, nobody); err != nil {
+		t.Fatal(err)
+	}
+	input, _ := cmd.StdinPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	hang := live{collector: c, t: t}.awaitSpan("hang")
+	_ = input.Close()
+	_ = cmd.Wait()
+	hang.Want(t, map[string]any{"gpuspan.silence.reason": "stopped", "gpuspan.silence.ranges": "step", "gpuspan.code.after": true})
+	file, _ := hang.Attrs["gpuspan.recording"].(string)
+	cli(t, "report", file).Succeeded(t).Prints(t, "it is stopped")
 }

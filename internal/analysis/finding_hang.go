@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/gpuspan/gpuspan/internal/display"
@@ -17,7 +18,7 @@ func findHang(q *inquiry) {
 	v := judgeHang(together)
 	culprit := v.culprit
 	f := Finding{
-		Kind: "hang", Title: "A hang: progress stopped in the middle of work", Evidence: v.evidence, Advice: v.advice,
+		Kind: "hang", Title: "A hang: progress stopped in the middle of work", Evidence: v.evidence, Advice: v.advice, endless: !culprit.Resumed,
 		Of: culprit.Process, Process: culprit.Process.String(), Rank: rankOf(culprit.Process), At: culprit.Process.Date(culprit.Since) - q.origin,
 	}
 	for _, s := range together {
@@ -38,6 +39,14 @@ func findHang(q *inquiry) {
 		f.Culprit, f.Range = culpritAt(v.stack), ""
 	}
 	q.findings = append(q.findings, f)
+}
+
+// urgency orders the findings. A hang that never ended would have cost the rest of the run, so it comes first.
+func (f Finding) urgency() int64 {
+	if f.endless {
+		return math.MaxInt64
+	}
+	return f.Stake
 }
 
 func judgeHang(together []*model.Silence) *verdict {

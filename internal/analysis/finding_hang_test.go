@@ -20,7 +20,10 @@ import (
 func wantHang(t *testing.T, result analysis.Result, want string) {
 	t.Helper()
 	got := ""
-	for _, f := range result.Findings {
+	for i, f := range result.Findings {
+		if f.Kind == "hang" && i > 0 {
+			t.Errorf("the hang comes after %s", result.Findings[0].Kind)
+		}
 		if f.Kind == "hang" {
 			got = fmt.Sprintf("%s [%s]: %s", f.Process, filepath.Base(f.Site), f.Evidence)
 		}

@@ -37,6 +37,8 @@ type Finding struct {
 
 	// Of is the process that Process names.
 	Of *model.Process `json:"-"`
+
+	endless bool // it is a hang from which there was no return
 }
 
 // Cost words the time at stake, as in "5.30 ms a step, 514 ms in all".
@@ -121,7 +123,7 @@ func (w *Watch) Findings() []Finding {
 	for _, rule := range rules {
 		rule(q)
 	}
-	slices.SortStableFunc(q.findings, func(a, b Finding) int { return cmp.Compare(b.Stake, a.Stake) })
+	slices.SortStableFunc(q.findings, func(a, b Finding) int { return cmp.Compare(b.urgency(), a.urgency()) })
 	return promoteGrowth(q.findings)
 }
 

@@ -88,9 +88,9 @@ func (w *watched) launchForever() {
 	w.CallWith(event.Call{Op: event.OpKernel, Kernel: "spin", Stream: 99}, nil)
 }
 
-func (w *watched) awayAt(d time.Duration, frames ...string) {
+func (w *watched) awayAt(frames ...string) {
 	w.At(eventtest.NewStack(frames...), func() { w.Sample(event.Sleeping) })
-	w.wait(d)
+	w.wait(long)
 }
 
 const long = 3 * time.Minute
@@ -141,18 +141,18 @@ func TestWatchdogTellsAHangFromOtherSilence(t *testing.T) {
 		{"a checkpoint's range in a step", "step", func(w *watched) { w.Push("step"); w.Push("save checkpoint"); w.wait(time.Hour) }, "checkpoint after 1m0s"},
 		{"torch.save in a step", "step", func(w *watched) {
 			w.Push("step")
-			w.awayAt(long, "/site-packages/torch/serialization.py:900 _save", "train.py:4 train")
+			w.awayAt("/site-packages/torch/serialization.py:900 _save", "train.py:4 train")
 		}, "checkpoint after 1m0s"},
 		{"recomputed activations", "step", func(w *watched) {
 			w.Push("step")
-			w.awayAt(long, "/site-packages/torch/utils/checkpoint.py:400 checkpoint", "train.py:4 train")
+			w.awayAt("/site-packages/torch/utils/checkpoint.py:400 checkpoint", "train.py:4 train")
 		}, "step after 1m0s"},
 		{"a checkpoint whose kernel never ends", "step", func(w *watched) { w.Push("checkpoint"); w.launchForever(); w.wait(time.Hour) },
 			"checkpoint after 1m0s, launch after 10m0s"},
 		{"a load", "step", func(w *watched) { w.Push("step"); w.Emit(&event.Call{Op: event.OpLink}); w.wait(time.Hour) }, "loading after 1m0s"},
 		{"a compiler", "step", func(w *watched) {
 			w.Push("step")
-			w.awayAt(long, "/site-packages/triton/compiler/compiler.py:3 compile", "train.py:4 train")
+			w.awayAt("/site-packages/triton/compiler/compiler.py:3 compile", "train.py:4 train")
 		}, "loading after 1m0s"},
 		{"a pause", "step", func(w *watched) {
 			w.Push("step")
@@ -216,7 +216,7 @@ func TestEvidenceHasEachThreadAndTheOldestLaunch(t *testing.T) {
 	w.Thread++
 	w.Push("log")
 	w.Thread--
-	w.awayAt(long, "data.py:41 load", "train.py:3 train")
+	w.awayAt("data.py:41 load", "train.py:3 train")
 	s := w.silences[0]
 	main := s.Threads[0]
 	if s.Launch.Name != "spin" || s.Launch.Range != "reduce" || model.SiteOf(s.Launch.Stack).Line != 7 || s.Launches != 2 || len(s.Threads) != 2 ||

@@ -33,8 +33,8 @@ func checkSameBytes(t *testing.T, events []event.Event) (quickly int) {
 }
 
 func TestLaunchesGetTheCodersBytes(t *testing.T) {
-	real, _ := read(t, "../../test/testdata/operators.gpuspan")
-	if checkSameBytes(t, real) == 0 {
+	recorded, _ := read(t, "../../test/testdata/operators.gpuspan")
+	if checkSameBytes(t, recorded) == 0 {
 		t.Error("no event took the quick way")
 	}
 

@@ -121,7 +121,7 @@ func (r *Ring) flush() {
 	if e.size() == 0 {
 		return
 	}
-	r.scratch = s2.Encode(r.scratch[:cap(r.scratch)], e.coder.data.bytes)
+	r.scratch = s2.Encode(r.scratch[:cap(r.scratch)], e.coder.data.bytes) //nolint:staticcheck // its successor would be one more module
 	b := ringBlock{head: e.head, data: bytes.Clone(r.scratch), times: bytes.Clone(e.coder.times.bytes)}
 	e.reset()
 	size := int64(ringBlockBytes + cap(b.data) + cap(b.times))
