@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func TestMemoryFromCaptureToEachOutput(t *testing.T) {
 	keeps := fmt.Sprint("memory.py:", lineOf(t, script, "# keeps"))
 
 	death, r := record("die", "--tensors")
-	if !strings.HasPrefix(strings.Split(r.Stderr[strings.Index(r.Stderr, " ran for "):], "\n")[1], "  OUT OF MEMORY: ") {
+	if !regexp.MustCompile(` ran for .*\n  OUT OF MEMORY: `).MatchString(r.Stderr) {
 		t.Error("the summary does not lead with the death")
 	}
 	r.Says(t, "asked for 8 GiB on GPU 0", "Tensors took 160 MiB", "Peak memory: 1 GiB on GPU 0, 210 MiB in tensors, 3 MiB pinned.")

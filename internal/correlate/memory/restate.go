@@ -36,7 +36,7 @@ func (b *Book) Restate(h event.Header, now int64) *job.LiveMemory {
 			missed.add(event.Memory{Change: event.MemoryMissed, Kind: kind})
 		}
 	}
-	changes := append(missed.changes, r.changes...)
+	changes := slices.Concat(missed.changes, r.changes)
 	if len(changes) == 0 {
 		return nil
 	}

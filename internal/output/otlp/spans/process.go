@@ -66,15 +66,16 @@ func processAttributes(a exporter.Attributes, p *model.Process) (_ exporter.Attr
 		a = a.Int("process.exit.code", int64(p.Exit.Code))
 	}
 	signal := syscall.Signal(p.Exit.Signal)
-	if len(p.OutOfMemory) > 0 {
+	switch {
+	case len(p.OutOfMemory) > 0:
 		a = a.String("error.type", naming.OutOfMemory)
-	} else if signal != 0 {
+	case signal != 0:
 		name := unix.SignalName(signal)
 		if name == "" {
 			name = signal.String()
 		}
 		a, failure = a.String("error.type", name), "killed by "+name
-	} else if p.Exit.Code != 0 {
+	case p.Exit.Code != 0:
 		a, failure = a.String("error.type", "_OTHER"), fmt.Sprintf("exit status %d", p.Exit.Code)
 	}
 
