@@ -5,6 +5,7 @@ import (
 	"log"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -114,6 +115,9 @@ func (b *bench) compareAtOnce(program []string, comparisons ...*comparison) {
 func (b *bench) startTools(program []string, comparisons []*comparison) map[string]*worker {
 	workers := map[string]*worker{}
 	for _, t := range b.tools() {
+		if *without != "" && regexp.MustCompile(*without).MatchString(t.name) {
+			continue
+		}
 		if slices.ContainsFunc(comparisons, func(c *comparison) bool { return slices.Contains(c.tools, t.name) }) {
 			workers[t.name] = b.start(t, program...)
 		}
@@ -155,7 +159,7 @@ func (c *comparison) report() {
 	for _, name := range c.tools[1:] {
 		report(name+" / "+c.tools[0], ratios(c.ns[name], c.ns[c.tools[0]]))
 	}
-	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {pausedLater, floorOff}, {traced, noStacks}, {allStacks, noStacks}, {operators, torchStacks}} {
+	for _, pair := range [][2]string{{traced, floor}, {traced, nsys}, {traced, torchProfiler}, {pausedLater, floorOff}, {traced, noStacks}, {allStacks, noStacks}, {operators, torchStacks}, {tensors, traced}, {traced, baseline}} {
 		a, b := c.ns[pair[0]], c.ns[pair[1]]
 		if a != nil && b != nil && pair[1] != c.tools[0] {
 			report(pair[0]+" / "+pair[1], ratios(a, b))
@@ -192,7 +196,7 @@ func (b *bench) cuda() {
 	)
 }
 
-// serve makes each turn long enough to hold a replay whose nodes are timed, and takes means so that it counts.
+// serve makes each turn long enough to hold a budget's capture period, and takes means so that it counts.
 func (b *bench) serve() {
 	b.compareAtOnce(append([]string{"env", "DECODER=1"}, b.python()...), &comparison{
 		title: "a server's token, as one graph", order: order{"decode", 1, 0.75}, measure: mean,
@@ -204,7 +208,7 @@ func (b *bench) serve() {
 func (b *bench) token() {
 	b.compareAtOnce(b.python(), &comparison{
 		title: "GPT-2, one token", order: order{"token", 1, 0.06}, measure: median,
-		tools: []string{untraced, floor, traced, nsys, torchProfiler, paused, pausedLater, noStacks, allStacks, operators, torchStacks},
+		tools: []string{untraced, floor, traced, nsys, torchProfiler, paused, pausedLater, noStacks, allStacks, operators, torchStacks, tensors, baseline},
 	})
 }
 
@@ -223,14 +227,12 @@ func (b *bench) stacks() {
 	})
 }
 
-// memory has a program that allocates from a pool for each kernel, and shows what --tensors costs.
+// memory has a program that allocates from a pool for each kernel, beside one that only launches.
 func (b *bench) memory() {
-	tools := []string{untraced, floor, traced}
-	if *earlier != "" {
-		tools = append(tools, baseline)
-	}
-	b.compare(b.worker(), &comparison{title: "launch with a pooled allocation", order: order{"pooled-launch", 1, 0.04}, measure: mean, tools: tools})
-	b.compareAtOnce(b.python(), &comparison{title: "tensors: GPT-2, one token", order: order{"token", 1, 0.06}, measure: median, tools: []string{traced, tensors}})
+	b.compare(b.worker(),
+		&comparison{title: "memory: launch with a pooled allocation", order: order{"pooled-launch", 1, 0.04}, measure: mean, tools: []string{untraced, floor, traced, baseline}},
+		&comparison{title: "memory: empty launch", order: order{"launch", 1, 0.04}, measure: mean, tools: []string{untraced, floor, traced, baseline}},
+	)
 }
 
 // budget gives each turn enough time for several capture periods, because a worker earns one while it waits for its turn.

@@ -22,6 +22,7 @@ var (
 	rounds  = flag.Int("rounds", 15, "how many interleaved rounds to run in each")
 	limit   = flag.Duration("limit", time.Hour, "make fewer starts if a comparison would take longer than this")
 	only    = flag.String("only", "ranges,cuda,waits,serve,token,pytorch,stacks,memory,budget,counters,agent,scale,recordings,replay", "the benchmarks to run")
+	without = flag.String("without", "", "a `regexp` for the variants to leave out")
 	earlier = flag.String("baseline", "", "another gpuspan `binary`, which the benchmark baseline sets this one against")
 	include = flag.String("include", "", "the `folder` with nvtx3/, if there is no nvcc")
 	source  = flag.String("recording", "test/testdata/generate.gpuspan", "the `file` that replay repeats, of one process")

@@ -50,3 +50,11 @@ func TestAFaultOfTheCountersCostsOnlyThem(t *testing.T) {
 		})
 	}
 }
+
+func TestRealCountersTellMatmulsFromAdds(t *testing.T) {
+	const path = "testdata/counters.gpuspan"
+	spans := replay(t, path).Spans
+	spans.One(t, "matmuls").Want(t, map[string]any{"gpuspan.gpu.tensor_active": 0.932, "gpuspan.gpu.dram_throughput": 0.188})
+	spans.One(t, "adds").Want(t, map[string]any{"gpuspan.gpu.tensor_active": 0.0, "gpuspan.gpu.dram_throughput": 0.875})
+	cli(t, "report", path).Succeeded(t).Prints(t, `compute +~93% .* nvjet`, `memory +~93% .* mul \(elementwise\)`)
+}

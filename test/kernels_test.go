@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -18,4 +19,10 @@ func TestCopiesHaveTheirBandwidthInTextAndCSV(t *testing.T) {
 	path := loopRecording("numba")
 	cli(t, "report", path).Succeeded(t).Prints(t, `32 MiB +16 MiB +[\d.]+ GB/s +memcpy HtoD`)
 	cli(t, "report", "--csv", path).Succeeded(t).Prints(t, `\nstep_kernel_fact,memcpy HtoD,+bytes_per_second,+\d{9,11}\n`, `\nstep_kind,copy,+\d+,`)
+}
+
+func TestRealSlowKernelsAreNamedWithTheirCauses(t *testing.T) {
+	r := cli(t, "report", "testdata/slow-launches.gpuspan").Succeeded(t)
+	r.Stdout = strings.Join(strings.Fields(r.Stdout), " ")
+	r.Prints(t, `one_block takes [^,]*, and has a grid of 1 block for the GPU's 132 SMs`, `smem_hog takes [^,]*, and has 227 KiB of shared`, `spill takes [^,]*, and has 2 KiB of local`)
 }
