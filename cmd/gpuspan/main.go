@@ -16,6 +16,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/device"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/doctor"
+	"github.com/gpuspan/gpuspan/internal/session"
 	"github.com/gpuspan/gpuspan/internal/supervise"
 )
 
@@ -35,6 +36,8 @@ func main() {
 		err = device.ServeSampler()
 	case doctor.ProbeCommand:
 		err = doctor.ServeProbe()
+	case session.NotebookCommand:
+		err = serveNotebook()
 	default:
 		err = newRoot(&status).Execute()
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gpuspan/gpuspan/internal/recording"
 	"github.com/gpuspan/gpuspan/internal/session"
@@ -47,6 +48,11 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	}
 	f := cmd.Flags()
 	f.SetInterspersed(false) // flags after the command are the command's
+	runFlags(f, &c)
+	return cmd
+}
+
+func runFlags(f *pflag.FlagSet, c *session.Config) {
 	exportFlags(f, &c.ExportConfig)
 	f.StringVarP(&c.Output, "output", "o", "", "also keep a recording in a new `FILE`; %h is the host, %p the pid, %r the rank")
 	c.OutputLimit.Bytes = recording.DefaultLimit
@@ -70,5 +76,4 @@ Each flag has a variable: GPUSPAN_MAX_OVERHEAD=1 is --max-overhead 1. A flag win
 	c.RingSize = recording.DefaultRingSize
 	f.Var((*size)(&c.RingSize), "ring-size", "with a collector, the most memory for the last 30 s, which are saved after a crash or a hang; 0: none")
 	durationFlag(f, &c.ExitTimeout, "exit-timeout", session.DefaultExitTimeout, "once the command has ended, give up after this long without progress")
-	return cmd
 }

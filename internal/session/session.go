@@ -72,6 +72,7 @@ type Session struct {
 	devices  *device.Monitor   // nil until Begin
 	counters *device.Counters  // nil unless they were asked for
 	recorder *recording.Writer // nil if there is none
+	follower func(event.Event) // if set, it gets each event after the pipeline
 
 	spool        string
 	budget       *policy.Budget
@@ -253,6 +254,9 @@ func (s *Session) handle(e event.Event) {
 	s.stages.Handle(e)
 	if s.recorder != nil {
 		s.recorder.Append(e)
+	}
+	if s.follower != nil {
+		s.follower(e)
 	}
 	if s.config.MaxOverhead > 0 {
 		s.budget.Handle(e)

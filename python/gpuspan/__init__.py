@@ -5,10 +5,14 @@
 
     steps = pandas.DataFrame(gpuspan.load("train.gpuspan").steps)
 
-Outside `gpuspan run`, ranges and marks do nothing.
+In a notebook, `%%gpuspan` traces a cell. Outside such a cell and `gpuspan run`, ranges and marks do nothing.
 """
 
+from . import _ipython
+from ._ipython import load_ipython_extension as load_ipython_extension
 from ._ranges import mark, range
 from ._tables import Tables, load
 
 __all__ = ["Tables", "load", "mark", "range"]
+
+_ipython.register_if_running()

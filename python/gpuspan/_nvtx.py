@@ -89,7 +89,7 @@ def _fill_tables(path: str) -> dict[int, ctypes.Array[ctypes.c_void_p]]:
     return tables
 
 
-def _attach() -> Hooks | None:
+def attach() -> Hooks | None:
     path = os.environ.get("NVTX_INJECTION64_PATH", "")
     if not os.path.basename(path).startswith("libgpuspan"):
         return None
@@ -99,4 +99,5 @@ def _attach() -> Hooks | None:
         return None
 
 
-hooks = _attach()  # None unless this process is traced
+hooks = attach()  # None unless this process is traced
+may_attach = False  # A notebook may trace a later cell, so functions are decorated even without hooks.

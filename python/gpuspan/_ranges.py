@@ -30,7 +30,7 @@ def range(name: str) -> Range:
     """
     if not isinstance(name, str):
         raise TypeError(f'a range needs a str for its name, as in gpuspan.range("step"), but got {name!r}')
-    if _nvtx.hooks is None or _is_being_compiled():
+    if (_nvtx.hooks is None and not _nvtx.may_attach) or _is_being_compiled():
         return Range()  # torch.compile can enter only an object that it has seen being made.
     return _TracedRange(_encode(name))
 

@@ -38,7 +38,7 @@ def load(file: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Tables:
     if not all(isinstance(path, (str, os.PathLike)) for path in (file, *more)):
         raise TypeError("gpuspan.load takes the path of each recording as one argument; for a list, use load(*paths)")
     paths = [os.path.join(os.curdir, os.path.expanduser(path)) for path in (file, *more)]  # None looks like a flag.
-    command = [_find_command(), "export", "--format=columns", "--output=-", *paths]
+    command = [find_command(), "export", "--format=columns", "--output=-", *paths]
     with tempfile.TemporaryFile() as stderr:
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr) as process:
             try:
@@ -74,7 +74,7 @@ def _collect(lines: Iterable[bytes]) -> dict[str, Table]:
     return tables
 
 
-def _find_command() -> str:
+def find_command() -> str:
     """Prefers the command that came with this package, because its environment need not be on PATH."""
     import importlib.metadata
     import shutil
@@ -85,5 +85,5 @@ def _find_command() -> str:
                 return os.path.normpath(str(file.locate()))
     command = shutil.which("gpuspan")
     if not command:
-        raise FileNotFoundError("gpuspan.load needs the gpuspan command; install gpuspan's wheel, or put it on PATH")
+        raise FileNotFoundError("the gpuspan command is missing; install gpuspan's wheel, or put it on PATH")
     return command

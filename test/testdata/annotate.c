@@ -1,0 +1,7 @@
+// A library with its own copy of NVTX.
+#include <nvtx3/nvToolsExt.h>
+
+void annotate(void) {
+  nvtxRangePushA("from C");
+  nvtxRangePop();
+}
