@@ -3,7 +3,6 @@ package test
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -11,79 +10,48 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
-	"time"
-
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// A browser fails its test if a page has an error, or asks for anything but itself.
+// A driver works one tab of a browser. It fails its test if a page has an error, or asks for anything but itself.
+type driver interface {
+	navigate(url string) error
+	evaluate(promise string, result any) error
+	resize(width, height int64) error
+	click(at point, count int) error
+	wheel(at point, pixels float64) error
+	drag(from point, pixels float64, withShift bool) error
+	keys(keys string) error // as in chromedp's package kb
+	paste(text string) error
+}
+
+var drivers = map[string]func(testing.TB) driver{"Chromium": newChromium, "Firefox": newFirefox}
+
+// A browser does what a user does, and fails its test if it cannot.
 type browser struct {
 	testing.TB
-	ctx context.Context
+	tab driver
 }
 
-func newBrowser(t testing.TB) browser {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 5*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testkit.Program(t, "chromium")),
-		chromedp.NoSandbox, chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.WindowSize(1280, 800))...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	var faults sync.Map
-	t.Cleanup(func() {
-		cancel()
-		for fault := range faults.Range {
-			t.Error(fault)
-		}
-	})
-	err := chromedp.Listen(ctx, func(event any) {
-		switch e := event.(type) {
-		case *runtime.EventExceptionThrown:
-			faults.Store(e.ExceptionDetails.Text+" "+e.ExceptionDetails.Exception.Description, nil)
-		case *log.EventEntryAdded:
-			if e.Entry.Level == "error" {
-				faults.Store(e.Entry.Text, nil)
-			}
-		case *network.EventRequestWillBeSent:
-			if e.Type != network.ResourceTypeDocument {
-				faults.Store("it asked for "+e.Request.URL, nil)
-			}
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return browser{t, ctx}
-}
-
-func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
+func (b browser) must(err error) {
 	b.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
+	if err != nil {
 		b.Fatal(err)
 	}
 }
 
 // eval waits until the page has been drawn, and returns the value of a JavaScript expression, which may use the page's app.
-func eval[T any](b browser, expression string) T {
+func eval[T any](b browser, expression string) (result T) {
 	b.Helper()
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[T]("new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(() => typeof started === 'undefined' ? null : started).then((app) => "+expression+")", chromedp.EvalAwaitPromise))
-	if err != nil {
-		b.Fatal(err)
-	}
+	b.must(b.tab.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(() => typeof started === 'undefined' ? null : started).then((app) => "+expression+")", &result))
 	return result
 }
 
 func (b browser) open(page string) {
 	b.Helper()
-	b.do(chromedp.Navigate("file://" + page))
+	b.must(b.tab.navigate("file://" + page))
 	eval[bool](b, "true")
 }
 
@@ -133,8 +101,7 @@ func (b browser) centre(element string) point {
 
 func (b browser) click(element string) {
 	b.Helper()
-	at := b.centre(element)
-	b.do(chromedp.MouseClickXY(at.X, at.Y))
+	b.must(b.tab.click(b.centre(element), 1))
 }
 
 // withText returns an expression for the first element that matches a selector and has some text.
@@ -150,38 +117,21 @@ func (b browser) placeOf(item string) point {
 		return {X: r.x + canvas.x((model.start[i] + model.end[i]) / 2), Y: r.y + canvas.yOf(model.rowOf(i)) + 8} }`)
 }
 
-func (b browser) mouse(events ...input.DispatchMouseEventParams) {
-	b.Helper()
-	for _, e := range events {
-		if _, err := chromedp.Call(b.ctx, input.DispatchMouseEvent, e); err != nil {
-			b.Fatal(err)
-		}
-	}
-}
-
 func (b browser) drag(from point, pixels float64, withShift bool) {
 	b.Helper()
-	press := input.DispatchMouseEventParams{Type: "mousePressed", X: from.X, Y: from.Y, Button: "left", ClickCount: 1}
-	if withShift {
-		press.Modifiers = 8
-	}
-	move, release := press, press
-	move.Type, move.X, release.Type, release.X = "mouseMoved", from.X+pixels, "mouseReleased", from.X+pixels
-	b.mouse(press, move, release)
+	b.must(b.tab.drag(from, pixels, withShift))
 }
 
 func (b browser) keys(keys string) {
 	b.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	b.must(b.tab.keys(keys))
 }
 
 // search replaces the text in the search box, as pasting does.
 func (b browser) search(text string) {
 	b.Helper()
-	eval[bool](b, "(search.select(), true)")
-	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
-		b.Fatal(err)
-	}
+	eval[bool](b, "(search.focus(), search.select(), true)")
+	b.must(b.tab.paste(text))
 }
 
 // table returns the rows of the selection's table whose title has some text, by their last cells.

@@ -24,7 +24,8 @@ func measuredSteps(t *testing.T) string {
 func pageShowsCounters(t *testing.T, b browser) {
 	page, _ := writePage(t, measuredSteps(t))
 	b.open(page + "#view=0_1500000000&span=142000000_1420000000")
-	b.wantText("charts", "Hardware counters", "Means in the selected time", "tensor cores 45%", "SMs active 100%")
+	b.want(`charts.querySelector("select").value.includes("Hardware counters")`)
+	b.wantText("charts", "Means in the selected time", "tensor cores 45%", "SMs active 100%")
 	b.want(`chart.getContext("2d").getImageData(0, 0, chart.width, chart.height).data.some((value) => value > 0)`)
 	b.wantText("tables", "What bounds the top kernels")
 }

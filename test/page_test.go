@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -22,13 +20,28 @@ import (
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// TestPage has a subtest for each thing that a user does with the page. They share one browser, and each recording's page.
 func TestPage(t *testing.T) {
-	tab, pages := newBrowser(t), map[string]string{}
 	if *pictures != "" {
-		tab.keepPictures()
+		keepPictures(t)
 		return
 	}
+	pages := map[string]string{}
+	pageOf := func(recording string) string {
+		if pages[recording] == "" {
+			pages[recording], _ = writePage(t, recording)
+		}
+		return pages[recording]
+	}
+	for name, start := range drivers {
+		t.Run(name, func(t *testing.T) { usePage(t, start(t), pageOf) })
+	}
+	if *screenshot != "" {
+		keepManualsPicture(t)
+	}
+}
+
+// usePage has a subtest for each thing that a user does with the page. They share one tab, and each recording's page.
+func usePage(t *testing.T, tab driver, pageOf func(recording string) string) {
 	for _, c := range []struct {
 		name, recording string
 		test            func(*testing.T, browser)
@@ -56,20 +69,14 @@ func TestPage(t *testing.T) {
 		{"counters are drawn under the timeline", "", pageShowsCounters},
 		{"an empty run", "", pageOfNothing},
 	} {
-		if c.recording != "" && pages[c.recording] == "" {
-			pages[c.recording], _ = writePage(t, c.recording)
-		}
 		t.Run(c.name, func(t *testing.T) {
-			b := browser{t, tab.ctx}
-			b.do(chromedp.EmulateViewport(1280, 800))
+			b := browser{t, tab}
+			b.must(b.tab.resize(1280, 800))
 			if c.recording != "" {
-				b.open(pages[c.recording])
+				b.open(pageOf(c.recording))
 			}
 			c.test(t, b)
 		})
-	}
-	if *screenshot != "" {
-		tab.keepManualsPicture()
 	}
 }
 
@@ -93,13 +100,13 @@ func pageOpensOnATypicalStep(t *testing.T, b browser) {
 	b.keys("\r\x1b")
 	b.wantText("details", "Click an event")
 	at := b.placeOf("app.matches.next(1, app.state)")
-	b.do(chromedp.MouseClickXY(at.X, at.Y))
+	b.must(b.tab.click(at, 1))
 	b.wantText("details", "kernel of", "GPU 0 stream 7", "after its launch", "Launched in GPU step")
 	b.click("details.querySelector('a:last-of-type')")
 	b.wantText("details", "range of", "GPU busy for")
 	_, before := b.view()
 	at = b.centre("timeline")
-	b.mouse(input.DispatchMouseEventParams{Type: "mouseWheel", X: at.X, Y: at.Y, DeltaX: 1, DeltaY: -300})
+	b.must(b.tab.wheel(at, -300))
 	testkit.Eventually(t, "the zoom", func() bool { _, zoomed := b.view(); return zoomed < before/2 })
 }
 
@@ -138,7 +145,8 @@ func pageKeepsItsViewInTheURL(t *testing.T, b browser) {
 	b.keys("\rss")
 	testkit.Eventually(t, "the URL", func() bool { return eval[bool](b, "location.hash === formatState(app.state)") })
 	want, url := state(), eval[string](b, "location.href")
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+	b.must(b.tab.navigate("about:blank"))
+	b.must(b.tab.navigate(url))
 	if state() != want {
 		t.Errorf("the URL led to %q, not %q", state(), want)
 	}
@@ -161,7 +169,7 @@ func pageComparesRequests(t *testing.T, b browser) {
 		t.Errorf("%s has %q in request 9 and %q in the typical one; the times are %q", top, slow, usual[top], times)
 	}
 	at := b.centre("strip")
-	b.do(chromedp.MouseClickXY(at.X+eval[float64](b, "13.5 * app.strips.pitch - strip.clientWidth / 2"), at.Y))
+	b.must(b.tab.click(point{at.X + eval[float64](b, "13.5 * app.strips.pitch - strip.clientWidth / 2"), at.Y}, 1))
 	b.wantText("selection", "In request 13", "idle: host")
 	b.click(withText("#findings p a", "request 18"))
 	b.wantText("selection", "In request 18", "GPU busy with other work")
@@ -315,7 +323,7 @@ func pageShowsCode(t *testing.T, b browser) {
 }
 
 func pageFitsSmallWindows(t *testing.T, b browser) {
-	b.do(chromedp.EmulateViewport(640, 650))
+	b.must(b.tab.resize(640, 650))
 	b.want("document.documentElement.scrollWidth <= innerWidth", "[...tables.querySelectorAll('td:last-child')].every((cell) => cell.clientWidth > 200)")
 	b.wantText("legend", "kernel", "idle: host")
 	for i := 0; i < 40 && !eval[bool](b, "document.activeElement === timeline"); i++ {
@@ -329,7 +337,7 @@ func pageFitsSmallWindows(t *testing.T, b browser) {
 	b.keys("\x1b")
 	_, before := b.view()
 	at := b.centre("timeline")
-	b.do(chromedp.MouseClickXY(at.X, eval[float64](b, "timeline.getBoundingClientRect().y + 30"), chromedp.ClickCount(2)))
+	b.must(b.tab.click(point{at.X, eval[float64](b, "timeline.getBoundingClientRect().y + 30")}, 2))
 	_, after := b.view()
 	if after != before {
 		t.Errorf("a double-click on nothing changed the view from %d ns to %d", before, after)
@@ -433,8 +441,16 @@ func BenchmarkPage(t *testing.B) {
 	start := time.Now()
 	page, _ := writePage(t, path)
 	writing := time.Since(start)
-	b := newBrowser(t)
-	b.do(chromedp.EmulateViewport(1280, 800))
+	for name, start := range drivers {
+		t.Run(name, func(t *testing.B) {
+			measurePage(t, browser{t, start(t)}, page)
+			t.ReportMetric(writing.Seconds(), "s-to-write")
+		})
+	}
+}
+
+func measurePage(t *testing.B, b browser, page string) {
+	b.must(b.tab.resize(1280, 800))
 	for t.Loop() {
 		b.open(page)
 		b.want("timeline.dataset.view")
@@ -460,7 +476,6 @@ func BenchmarkPage(t *testing.B) {
 		t.Fatal(err)
 	}
 	t.ReportMetric(float64(info.Size())/1e6, "MB")
-	t.ReportMetric(writing.Seconds(), "s-to-write")
 	t.ReportMetric(frames[len(frames)/2], "ms/frame")
 	t.ReportMetric(frames[len(frames)*95/100], "p95-ms/frame")
 }
