@@ -23,11 +23,17 @@ internal/capture/core/libgpuspan.so: $(CORE)
 dist:
 	tools/dist dist
 
+# It needs no GPU, since it reports on a recording.
+demo: DEMO := test/testdata/stacks/loop-decoding-loader.gpuspan
 demo: build
-	$(GO) build -o bin/vectoradd ./examples/vectoradd
-	rm -f bin/demo.gpuspan
-	bin/gpuspan run --output bin/demo.gpuspan -- bin/vectoradd
-	bin/gpuspan report --html --output bin/demo.html bin/demo.gpuspan
+	@echo "This is a recording of test/gpu/programs/loops/decoding_loader.py, a PyTorch loop that was"
+	@echo "written to have a slow loader. It was made on an H100, and is analysed here and now:"
+	@echo
+	@bin/gpuspan report $(DEMO) | sed '/^Lines of code/,$$d'
+	@echo "Line 21 is:"
+	@grep guilty test/gpu/programs/loops/decoding_loader.py
+	@echo
+	@bin/gpuspan report --html --output bin/demo.html $(DEMO)
 
 # The slowest package is named first, so that the others run beside it.
 test:

@@ -30,7 +30,7 @@ func TestREADMECommands(t *testing.T) {
 		ranges(t, "cc"), testkit.Tool(t, "python", "python/bin/python"), bin)
 	jaeger, env, addresses := testkit.PlanJaeger(t)
 	// -trimpath lets a build in a new folder use Go's cache.
-	env = append(env, "PATH="+bin+":"+os.Getenv("PATH"), "GOBIN="+bin, "GOFLAGS=-trimpath", "GPUSPAN_ENDPOINT="+jaeger.GRPC)
+	env = append(env, "PATH="+bin+":"+os.Getenv("PATH"), "GOBIN="+bin, "GOFLAGS=-trimpath", "GPUSPAN_ENDPOINT=none")
 
 	for line := range strings.Lines(strings.Join(blocks(t, "sh"), "")) {
 		line, _, _ = strings.Cut(line, "#")
@@ -45,6 +45,9 @@ func TestREADMECommands(t *testing.T) {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 			testkit.StartServer(t, cmd, addresses...)
+			env = append(env, "GPUSPAN_ENDPOINT="+jaeger.GRPC)
+		case line == "make demo":
+			testkit.Run(t, cmd).Succeeded(t).Prints(t, "made on an H100", `1\. Starved.*\n *decoding_loader.py:21 `, `Line 21 is:\n.*decompress`)
 		case line == "make dist": // it is slow, so all tests share one run of it
 			unpack(t, "amd64")
 		case line == "gpuspan doctor": // it fails without a GPU, as it should
@@ -53,7 +56,8 @@ func TestREADMECommands(t *testing.T) {
 			testkit.Run(t, cmd).Succeeded(t)
 		}
 	}
-	sh(t, "cat bin/demo.html").Prints(t, "vector add")
+	sh(t, "cat bin/demo.html").Prints(t, "Starved")
+	sh(t, "cat train.html").Prints(t, "forward")
 	testkit.Eventually(t, "Jaeger to have the steps", func() bool { return len(jaeger.Spans(t, "train.py").Named("forward")) == 2 })
 }
 
