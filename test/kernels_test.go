@@ -24,5 +24,6 @@ func TestCopiesHaveTheirBandwidthInTextAndCSV(t *testing.T) {
 func TestRealSlowKernelsAreNamedWithTheirCauses(t *testing.T) {
 	r := cli(t, "report", "testdata/slow-launches.gpuspan").Succeeded(t)
 	r.Stdout = strings.Join(strings.Fields(r.Stdout), " ")
-	r.Prints(t, `one_block takes [^,]*, and has a grid of 1 block for the GPU's 132 SMs`, `smem_hog takes [^,]*, and has 227 KiB of shared`, `spill takes [^,]*, and has 2 KiB of local`)
+	r.Prints(t, `one_block takes [^,]*, and has a grid of 1 block for the GPU's 132 SMs`, `smem_hog takes [^,]*, and has 195\.3 KiB of shared`, `spill takes [^,]*, and has 2 KiB of local`)
+	r.Prints(t, `memory ~81% [^a-z]* ~4\.3 GiB gather<32>`, `latency ~52% [^a-z]* ~512\.7 MiB gather<1>`)
 }

@@ -100,3 +100,21 @@ func TestMemoryFromCaptureToEachOutput(t *testing.T) {
 		}
 	}
 }
+
+func TestRealRecordingsOfMemory(t *testing.T) {
+	for name, want := range map[string]string{
+		"leak":         `1\. Memory grows.* 3\.8 MiB a step\..* run again with --tensors`,
+		"leak-tensors": `1\. Memory grows.* 4 MiB a step\. memory\.py:22 in train, 4 MiB a step`,
+		"death":        `^OUT OF MEMORY: .* asked for 6 GiB on GPU 0, at memory\.py:37.* 3\.3 GiB was free\. The process had allocated 136 GiB.* 136 GiB memory\.py:30`,
+	} {
+		r := cli(t, "report", "testdata/memory/"+name+".gpuspan").Succeeded(t)
+		r.Stdout = strings.Join(strings.Fields(r.Stdout), " ")
+		r.Prints(t, want)
+	}
+	for _, name := range []string{"lengths", "lengths-tensors", "retry"} {
+		got := cli(t, "report", "testdata/memory/"+name+".gpuspan").Succeeded(t).Stdout
+		if strings.Contains(got, "Memory grows") || strings.Contains(got, "OUT OF MEMORY") {
+			t.Errorf("%s has neither a leak nor a death:\n%s", name, got)
+		}
+	}
+}

@@ -39,11 +39,11 @@ type program struct {
 var (
 	tokens   = program{launches: 250, between: [4]int64{22000, 23000, 24100}, call: [4]int64{4900, 6350, 7000}, work: [4]int64{3000, 3000, 3000}}
 	training = program{launches: 200, between: tokens.between, call: tokens.call, work: [4]int64{200 * µs, 200 * µs, 200*µs + 700}}
-	replays  = program{launches: 1, nodes: 226, call: [4]int64{10 * µs, 70 * µs, 97 * µs, 350 * µs}, work: [4]int64{1395 * µs, 1395 * µs, 1433 * µs, 1540 * µs}}
+	replays  = program{launches: 1, nodes: 226, call: [4]int64{10 * µs, 97 * µs, 97 * µs, 350 * µs}, work: [4]int64{1395 * µs, 1395 * µs, 1433 * µs, 1540 * µs}}
 )
 
 func (p program) timedWhole() program {
-	p.whole, p.work[on] = true, p.work[off]
+	p.whole, p.work[on], p.call[off] = true, p.work[off], 70*µs
 	return p
 }
 

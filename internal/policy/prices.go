@@ -28,7 +28,7 @@ var (
 	betweenShare = cost{on: 0.12, off: 0.05}
 	// CUPTI works through a graph's nodes in the call that launches it, and that is most of the call.
 	wholeGraphShare = cost{on: 0.9, off: 0.62}
-	byNodeShare     = cost{on: 0.95, off: 0.17}
+	byNodeShare     = cost{on: 0.95, off: 0.25}
 )
 
 // Time between launches beyond this many calls' durations is the program's own work.

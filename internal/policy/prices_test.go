@@ -73,14 +73,14 @@ func TestPricesOfRealRecordingsAreNearTheMeasuredSlowdowns(t *testing.T) {
 
 // The figures are in µs, from an H200 that replayed a graph of 226 nodes and waited after each replay.
 func TestMeasuredCostsOfAGraphAreWithinThePricesOfItsMeasuredCalls(t *testing.T) {
-	const untraced, off = 1405, 1465
+	const untraced = 1405
 	for _, c := range []struct {
-		timedNodes                uint32
-		shortest, longest, traced float64
-	}{{0, 65, 130, 1474}, {226, 200, 500, 1890}} {
+		timedNodes                     uint32
+		shortest, longest, traced, off float64
+	}{{0, 65, 130, 1474, 1465}, {226, 200, 500, 1890, 1515}} {
 		price := func(call float64) cost { return graphCost(1000*call, 1000*call, c.timedNodes).times(0.001) }
 		least, most := price(c.shortest), price(c.longest)
-		if c.traced-untraced < least.on || c.traced-untraced > most.on || off-untraced < least.off || off-untraced > most.off {
+		if c.traced-untraced < least.on || c.traced-untraced > most.on || c.off-untraced < least.off || c.off-untraced > most.off {
 			t.Errorf("%+v: the prices are from %+v to %+v", c, least, most)
 		}
 	}
