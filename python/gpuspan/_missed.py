@@ -15,11 +15,12 @@ _STARTED = re.compile(
     re.escape(struct.pack("@iN", 2, 16)) + b".{8}" + re.escape(struct.pack("@N", 24)) + b"[\x01-\x03]\0{7}", re.DOTALL
 )
 _BLOCK, _OVERLAP = 1 << 20, 64
+_OLD_LIBRARY, _OLD_FUNCTIONS = "libnvToolsExt", 30  # It has about twice as many.
 
 
 def warnings() -> list[str]:
     """Says whose ranges cannot be traced, if any. Call it before a tool is set."""
-    names = sorted({os.path.basename(path) for path, start, end in _data_of_libraries() if _has_started(start, end)})
+    names = sorted({os.path.basename(data[0]) for data in _data_of_libraries() if _has_started(*data)})
     if not names:
         return []
     return [
@@ -39,9 +40,17 @@ def _data_of_libraries() -> list[tuple[str, int, int]]:
     ]
 
 
-def _has_started(start: int, end: int) -> bool:
+def _has_started(path: str, start: int, end: int) -> bool:
     with contextlib.suppress(OSError), open("/proc/self/mem", "rb", buffering=0) as memory:
         for at in range(start, end, _BLOCK):
-            if _STARTED.search(os.pread(memory.fileno(), min(_BLOCK + _OVERLAP, end - at), at)):
+            data = os.pread(memory.fileno(), min(_BLOCK + _OVERLAP, end - at), at)
+            if _STARTED.search(data) or (_OLD_LIBRARY in os.path.basename(path) and _has_cleared_functions(data, at)):
                 return True
     return False
+
+
+def _has_cleared_functions(data: bytes, address: int) -> bool:
+    """The shared library of NVTX 2 has tables that point to its functions' slots. Without a tool, it clears those."""
+    words = memoryview(data).cast("Q")
+    slots = {(word - address) // 8 for word in words if address <= word < address + len(data)}
+    return sum(words[slot] == 0 for slot in slots) >= _OLD_FUNCTIONS

@@ -1,4 +1,7 @@
-"""Runs a notebook in a real kernel. argv has a folder, a library that uses NVTX, and stand-ins for CUPTI and CUDA."""
+"""Runs a notebook in a real kernel.
+
+argv has a folder, libraries with NVTX 3 and 2, and stand-ins for CUPTI and CUDA.
+"""
 
 import html
 import os
@@ -10,7 +13,7 @@ import gpuspan
 import nbclient
 import nbformat
 
-folder, library, cupti, driver = sys.argv[1:]
+folder, library, old_nvtx, cupti, driver = sys.argv[1:]
 
 
 class Kernel:
@@ -46,6 +49,7 @@ import ctypes, os, shutil, time, gpuspan
 early = ctypes.CDLL(shutil.copy({library!r}, {folder!r} + "/libearly.so"))
 late = ctypes.CDLL(shutil.copy({library!r}, {folder!r} + "/liblate.so"))
 early.annotate()
+ctypes.CDLL({old_nvtx!r}).nvtxMarkA(b"early")
 os.environ.update(GPUSPAN_CUPTI={cupti!r}, FAULT="", CUDA_FAULT="")
 ctypes.CDLL({driver!r})
 gpu = ctypes.CDLL({cupti!r})
@@ -71,7 +75,8 @@ def attach_late(k):
     text, page, events = shown(first)
     assert names(events) == ["decorated before", "from C"], events
     for output in text, page:
-        assert "NVTX had already started in libearly.so, so" in output and "paused" not in text, text
+        assert re.search(r"NVTX had already started in libearly.so, libnvToolsExt[.\w]+, so", output), text
+    assert "paused" not in text, text
 
     assert not k.run("work()\ngpu.launch(None)\nassert x == 41 and 'GPUSPAN_CORE_SOCKET' not in os.environ")
     began = time.monotonic()
@@ -103,7 +108,7 @@ def attach_late(k):
 
 
 def attach_first(k):
-    k.run("%env GPUSPAN_STACKS=some")
+    k.run(f"import ctypes\nctypes.CDLL({old_nvtx!r})\n%env GPUSPAN_STACKS=some")
     assert "GPUSPAN_STACKS" in str(k.run("%load_ext gpuspan"))
     k.run("%env GPUSPAN_STACKS=all")
     assert not k.run(f"%load_ext gpuspan\nimport ctypes, sys\nc = ctypes.CDLL({library!r})\nc.annotate();")
