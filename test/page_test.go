@@ -28,7 +28,7 @@ func TestPage(t *testing.T) {
 	pages := map[string]string{}
 	pageOf := func(recording string) string {
 		if pages[recording] == "" {
-			pages[recording], _ = writePage(t, recording)
+			pages[recording], _ = writePage(t, matching(t, recording)...)
 		}
 		return pages[recording]
 	}
@@ -67,6 +67,11 @@ func usePage(t *testing.T, tab driver, pageOf func(recording string) string) {
 		{"a time without detail has an outline", "", pageOutlines},
 		{"a diff has both runs side by side", "", pageOfADiff},
 		{"counters are drawn under the timeline", "", pageShowsCounters},
+		{"real counters say what bounds the kernels", "testdata/counters.gpuspan", pageShowsRealCounters},
+		{"memory that grows", "testdata/memory/memory-leak-tensors.gpuspan", pageShowsMemory},
+		{"a death for lack of memory", "testdata/memory/memory-death.gpuspan", pageShowsDeathForLackOfMemory},
+		{"a hang leads the banner", "testdata/hangs/hang-skips-?.gpuspan", pageLeadsWithAHang},
+		{"a slow rank and its collectives", slowRank, pageShowsASlowRank},
 		{"an empty run", "", pageOfNothing},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -49,7 +49,7 @@ class Charts {
     this.charts = app.model.data.charts.map((chart) => ({ ...chart, lines: chart.lines.map((l) => new ChartLine(l)) }));
     this.canvas = /** @type {HTMLCanvasElement} */ (element("canvas"));
     this.chooser = /** @type {HTMLSelectElement} */ (element("select"));
-    this.caption = element("span.quiet");
+    this.caption = element("span.legend");
     this.scheduled = false;
     if (this.charts.length === 0) return;
     this.chooser.append(...this.charts.map(({ title }) => element("option", title)));
@@ -108,7 +108,8 @@ class Charts {
     const entries = lines.map((line, n) => {
       const mark = element("b", "━ ");
       mark.style.color = theme.color(LINE_COLORS[n % LINE_COLORS.length]);
-      return element("span", mark, `${line.name} ${withUnit(line.mean(from, to), unit)}  `);
+      const name = line.name.replace(/^mean /, ""); // The caption says that.
+      return element("span", mark, `${name} ${withUnit(line.mean(from, to), unit)}`);
     });
     this.caption.replaceChildren(state.span ? "Means in the selected time: " : "Means in view: ", ...entries);
   }

@@ -16,7 +16,7 @@ class Flame {
     this.libraries = /** @type {HTMLInputElement} */ (byID("libraries"));
     const { stacks } = model.data.flame;
     const [busy, idle] = [0, 1].map((metric) => stacks.reduce((sum, { times }) => sum + times[metric], 0));
-    this.metric.selectedIndex = idle > busy ? 1 : 0;
+    this.metric.selectedIndex = busy + idle === 0 ? 2 : Number(idle > busy);
     this.metric.onchange = this.libraries.onchange = () => this.show(this.tree());
     this.show(this.tree());
   }

@@ -188,7 +188,11 @@ func (g *guide) locate(also func(*item)) {
 			row.consider(id, it, steady)
 		}
 		if key.Alarm && key.Kind == "launch" && len(g.suspects) < maxSuspects {
-			g.suspects = append(g.suspects, g.newLink(link{Text: shown(key.Name), item: id, from: it.from, to: it.to}))
+			name := key.Name
+			if len(g.processes) > 1 {
+				name = p.String() + ": " + name
+			}
+			g.suspects = append(g.suspects, g.newLink(link{Text: shown(name), item: id, from: it.from, to: it.to}))
 		}
 		for _, s := range g.searches {
 			if s.process != p || it.to < s.from || s.to < it.from {

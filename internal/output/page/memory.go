@@ -14,11 +14,12 @@ import (
 // A chart's shape has these many units. The page stretches it.
 const chartWidth, chartHeight, maxCharts = 1000, 100, 8
 
-// A memoryChart draws one account over the whole run, and the tensors in it if there are any.
+// A memoryChart draws one account from the run's first allocation on, and the tensors in it if there are any.
 type memoryChart struct {
-	Title, Peak, End string
-	PeakURL          string // leads to the time of the peak in the timeline
-	Path, Tensors    string // SVG paths
+	Title, Peak   string
+	Start, End    string // the times of its edges
+	PeakURL       string // leads to the time of the peak in the timeline
+	Path, Tensors string // SVG paths
 }
 
 var memoryGroup = &stats.SeriesGroup{Name: "Allocated memory", Unit: "MiB", Rank: 10}
@@ -42,28 +43,42 @@ func (t *Timeline) chartMemory(r *text.Report) {
 }
 
 func (g *guide) memoryCharts(r *text.Report) (charts []memoryChart) {
-	length := max(g.last-r.Start, 1)
+	start := max(firstAllocation(r, g.last), r.Start)
+	length := max(g.last-start, 1)
 	for _, a := range r.Accounts {
 		if a.Of.Store == model.InTensors || len(charts) == maxCharts {
 			continue
 		}
 		margin := length / 200
 		c := memoryChart{
-			Title: display.Printable(a.Of.Name() + ", " + a.Process), End: display.Duration(length),
+			Title: display.Printable(a.Of.Name() + ", " + a.Process), Start: display.Duration(start - r.Start), End: display.Duration(g.last - r.Start),
 			Peak:    fmt.Sprintf("%s, %s into the run", display.Bytes(a.Peak), display.Duration(a.PeakAt)),
-			PeakURL: fmt.Sprintf("#view=%d_%d", max(a.PeakAt-margin, 0), a.PeakAt+margin), Path: shapeOf(&a, a.Peak, r.Start, length),
+			PeakURL: fmt.Sprintf("#view=%d_%d", max(a.PeakAt-margin, 0), a.PeakAt+margin), Path: shapeOf(&a, a.Peak, start, length),
 		}
 		if a.AtLeast {
 			c.Peak = "at least " + c.Peak
 		}
 		for _, tensors := range r.Accounts {
 			if a.Of.Store == model.OnDevice && tensors.Of.Store == model.InTensors && tensors.Of.Process == a.Of.Process && tensors.Of.Device == a.Of.Device {
-				c.Tensors = shapeOf(&tensors, a.Peak, r.Start, length)
+				c.Tensors = shapeOf(&tensors, a.Peak, start, length)
 			}
 		}
 		charts = append(charts, c)
 	}
 	return charts
+}
+
+// firstAllocation returns when any account first held memory, or latest if that is earlier.
+func firstAllocation(r *text.Report, latest int64) int64 {
+	for _, a := range r.Accounts {
+		for at, bytes := range a.Of.Track.Points {
+			if bytes > 0 {
+				latest = min(latest, a.Of.Process.Date(at))
+				break
+			}
+		}
+	}
+	return latest
 }
 
 // shapeOf returns the shape under an account's track. Each column is drawn at the most that was held in it.
