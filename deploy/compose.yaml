@@ -35,6 +35,7 @@ services:
       - --enable-feature=created-timestamp-zero-ingestion,exemplar-storage
     volumes:
       - ./prometheus.yaml:/etc/prometheus.yaml:ro
+      - ./rules.yaml:/etc/rules.yaml:ro
       - metrics:/prometheus
     ports:
       - 127.0.0.1:9090:9090

@@ -5,6 +5,8 @@ otlp:
   # service.name and service.instance.id become job and instance unasked.
   promote_resource_attributes: [gpuspan.job.id, host.name]
 
+rule_files: [rules.yaml]
+
 storage:
   tsdb:
     # An exported recording keeps the times of its run.

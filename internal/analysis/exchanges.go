@@ -13,7 +13,7 @@ import (
 
 const (
 	pageSize = 64
-	// maxPages bounds the collectives that are compared, to about 50 MiB. For later ones, each rank's own estimate counts.
+	// maxPages bounds the collectives that are compared, to 64 MiB. For later ones, each rank's own estimate counts.
 	maxPages = 1 << 16
 	// maxShapes bounds the rows of the table of collectives. Further shapes share the last row.
 	maxShapes = 1 << 10
@@ -36,10 +36,23 @@ type pageKey struct {
 }
 
 type shortest struct {
-	ns    float32
-	ranks uint32 // that have had the collective
-	shape uint16
+	ns, guess float32 // the least of the ranks' times, and of their own estimates of the transfer
+	ranks     uint32  // that have had the collective
+	missing   uint16  // ranks that have not, as far as that is known
+	shape     uint16
 }
+
+// transfer returns the time of the transfer. It is an estimate unless every rank has been seen, since any other may have come last.
+func (s *shortest) transfer() (ns int64, estimated bool) {
+	if s.missing > 0 {
+		return int64(s.guess), true
+	}
+	return int64(s.ns), false
+}
+
+// isEstimate reports whether enough of some collectives are estimates to say so. A few always are, because the
+// ranks' steady steps do not begin and end together.
+func isEstimate(estimates, count uint64) bool { return 10*estimates > count }
 
 // A shape is what the collectives in one row of the table have in common.
 type shape struct {
@@ -49,9 +62,8 @@ type shape struct {
 
 type shapeSums struct {
 	shape
-	count          uint64
-	time, transfer int64
-	estimated      bool
+	count, estimates uint64
+	time, transfer   int64
 }
 
 // A run is consecutive numbers of one channel, all of which a rank has had.
@@ -62,11 +74,13 @@ type run struct {
 
 // A participant is what one rank's loop has had of collectives.
 type participant struct {
-	runs      []run
-	latest    map[channel]int // the index of each channel's latest run
-	time      int64
-	transfer  int64 // of the exchanges that are in no run
-	estimated bool
+	runs   []run
+	latest map[channel]int // the index of each channel's latest run
+	time   int64
+	count  uint64
+	// These are of the exchanges that are in no run.
+	transfer  int64
+	estimates uint64
 }
 
 func (x *exchanges) add(p *participant, e *model.Exchange) {
@@ -74,18 +88,19 @@ func (x *exchanges) add(p *participant, e *model.Exchange) {
 	index := x.indexOf(shape{e.Name(), bytes})
 	sums := x.shapes[index]
 	sums.count, sums.time, p.time = sums.count+1, sums.time+e.Duration, p.time+e.Duration
+	p.count++
 	s := x.enter(p, e)
-	if e.Estimated || s == nil {
-		sums.estimated, p.estimated = true, true
-	}
 	if s == nil {
+		sums.estimates, p.estimates = sums.estimates+1, p.estimates+1
 		sums.transfer, p.transfer = sums.transfer+e.Transfer, p.transfer+e.Transfer
 		return
 	}
 	if s.ranks == 0 {
-		s.ns, s.shape = math.MaxFloat32, uint16(index)
+		size := min(cmp.Or(e.Communicator.Size, 2), math.MaxUint16)
+		*s = shortest{ns: math.MaxFloat32, guess: math.MaxFloat32, missing: uint16(size), shape: uint16(index)}
 	}
-	s.ns, s.ranks = min(s.ns, float32(e.Duration)), s.ranks+1
+	s.ns, s.guess = min(s.ns, float32(e.Duration)), min(s.guess, float32(e.Transfer))
+	s.ranks, s.missing = s.ranks+1, max(s.missing, 1)-1
 }
 
 func (x *exchanges) indexOf(s shape) int {
@@ -144,18 +159,22 @@ func (x *exchanges) each(r run, f func(*shortest)) {
 // A membership is what one rank's loop has had of one communicator.
 type membership struct {
 	transfer int64
-	count    uint64
 	shapes   uint64 // a hash of the set of its collectives' shapes
 }
 
-// split returns p's time in transfers, and its part in each communicator. All ranks must have been added.
-func (x *exchanges) split(p *participant) (transfer int64, of map[uint64]membership) {
+// split returns p's time in transfers, whether that is an estimate, and its part in each communicator. All ranks must have been added.
+func (x *exchanges) split(p *participant) (transfer int64, estimated bool, of map[uint64]membership) {
 	transfer, of = p.transfer, map[uint64]membership{}
+	estimates := p.estimates
 	seen := map[[2]uint64]bool{}
 	for _, r := range p.runs {
 		m := of[r.communicator]
 		x.each(r, func(s *shortest) {
-			transfer, m.transfer, m.count = transfer+int64(s.ns), m.transfer+int64(s.ns), m.count+1
+			ns, estimated := s.transfer()
+			transfer, m.transfer = transfer+ns, m.transfer+ns
+			if estimated {
+				estimates++
+			}
 			key := [2]uint64{r.communicator, uint64(s.shape)}
 			if !seen[key] {
 				seen[key], m.shapes = true, m.shapes+model.Scramble(uint64(s.shape))
@@ -163,7 +182,7 @@ func (x *exchanges) split(p *participant) (transfer int64, of map[uint64]members
 		})
 		of[r.communicator] = m
 	}
-	return min(transfer, p.time), of
+	return min(transfer, p.time), isEstimate(estimates, p.count), of
 }
 
 // totals returns the sums for each shape. All ranks must have been added.
@@ -174,8 +193,10 @@ func (x *exchanges) totals() []shapeSums {
 	}
 	for _, entries := range x.pages {
 		for _, s := range entries {
-			if s.ranks > 0 {
-				all[s.shape].transfer += int64(s.ns) * int64(s.ranks)
+			ns, estimated := s.transfer()
+			all[s.shape].transfer += ns * int64(s.ranks)
+			if estimated {
+				all[s.shape].estimates += uint64(s.ranks)
 			}
 		}
 	}

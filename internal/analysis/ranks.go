@@ -95,9 +95,10 @@ func (l *rankLoop) perStep(kernel int) int64 {
 
 // A Rank is how one rank's mean steady step divides.
 type Rank struct {
-	Rank int    `json:"rank"`
-	Host string `json:"host"`
-	Step int64  `json:"step_ns"`
+	Rank    int    `json:"rank"`
+	Process string `json:"-"`
+	Host    string `json:"host"`
+	Step    int64  `json:"step_ns"`
 
 	// Own is the step without its time on other ranks. OnGPU is the part of that in which the GPU worked.
 	Own   int64 `json:"own_ns"`
@@ -135,11 +136,11 @@ func (w *Watch) ranks() []Rank {
 			continue
 		}
 		own, u := &p.loops[l.Number].rank, &l.Usage
-		transfer, _ := w.comparison.split(&own.participant)
+		transfer, estimated, _ := w.comparison.split(&own.participant)
 		ranks = append(ranks, Rank{
-			Rank: p.Place.Rank, Host: p.Job.Host(), Step: l.Mean(),
+			Rank: p.Place.Rank, Process: p.String(), Host: p.Job.Host(), Step: l.Mean(),
 			Own: l.PerStep(u.Own()), OnGPU: l.PerStep(u.Busy - u.Exposed), Communication: l.PerStep(u.Collectives.Time), Exposed: l.PerStep(u.Exposed),
-			Wait: l.PerStep(own.time - transfer), Transfer: l.PerStep(transfer), Estimated: own.estimated,
+			Wait: l.PerStep(own.time - transfer), Transfer: l.PerStep(transfer), Estimated: estimated,
 			SMClock: int64(max(own.readings.SMClock.Value(), 0)),
 		})
 	}
@@ -158,7 +159,7 @@ func (c *comparison) collectives() []Collective {
 		transfer := min(s.transfer/int64(s.count), mean)
 		rows = append(rows, Collective{
 			Operation: s.operation, Bytes: s.bytes, CountPerStep: float64(s.count) / float64(c.steps),
-			Mean: mean, Wait: mean - transfer, Transfer: transfer, Bandwidth: model.Bandwidth(s.bytes, transfer), Estimated: s.estimated,
+			Mean: mean, Wait: mean - transfer, Transfer: transfer, Bandwidth: model.Bandwidth(s.bytes, transfer), Estimated: isEstimate(s.estimates, s.count),
 		})
 	}
 	return rows

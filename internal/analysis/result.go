@@ -97,7 +97,10 @@ func (a *Analysis) Result(recordings *stats.Recordings) Result {
 		Kernels: a.tables.Kernels(), Ranges: a.tables.Ranges(), Stalls: a.tables.Stalls(), Failures: a.tables.Failures(),
 		Devices: []Device{}, Gaps: []Gap{}, Code: codeOf(&a.tables, 0),
 	}
-	r.Ranks, r.Collectives = a.watch.ranks(), a.watch.comparison.collectives()
+	r.Ranks, r.Collectives = []Rank{}, []Collective{}
+	if a.scope == nil || a.scope.Range == "" { // a part of a step says nothing of who waits for whom
+		r.Ranks, r.Collectives = a.watch.ranks(), a.watch.comparison.collectives()
+	}
 	r.Memory = MemoryOf(recordings.Runs, r.Start)
 	r.Kinds = stats.Kinds(r.Kernels, 0)
 	r.Counters = a.counters(r.Kernels)

@@ -177,7 +177,7 @@ func groupsOf(q *inquiry) (lists [][]*group) {
 		if p.main == nil || !p.Place.Ranked || p.main.Steady.Count < minRepeats {
 			continue
 		}
-		_, memberships := q.comparison.split(&p.loops[p.main.Number].rank.participant)
+		_, _, memberships := q.comparison.split(&p.loops[p.main.Number].rank.participant)
 		for id, m := range memberships {
 			if byID[id] == nil {
 				byID[id] = &group{id: id, shapes: m.shapes, transfer: p.main.PerStep(m.transfer)}

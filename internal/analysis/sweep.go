@@ -25,8 +25,9 @@ const (
 // idle gaps. All its times are since 1970.
 type sweep struct {
 	devices map[*stats.Device]*device
-	due     int64 // when to sweep further
-	lag     int64 // 0 means sweepLag
+	current map[*stats.Device]*device // those that have had work in this turn of the replay
+	due     int64                     // when to sweep further
+	lag     int64                     // 0 means sweepLag
 	gaps
 }
 
@@ -80,6 +81,7 @@ func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 			set(&a.devices, totals, &device{Device: totals, fitter: fitter{narrowed: a.scope != nil}})
 		}
 		p.device = a.devices[totals]
+		set(&a.current, totals, p.device)
 	}
 	d := p.device
 	next := piece{
@@ -163,10 +165,24 @@ func (a *Analysis) sweepIfDue(now int64) {
 }
 
 func (s *sweep) sweepTo(horizon int64) {
-	for _, d := range s.devices {
+	for _, d := range s.current {
 		d.sweep(&s.gaps, horizon)
 	}
-	s.forgetActivities(horizon, s.devices)
+	s.forgetActivities(horizon, s.current)
+}
+
+// TurnEnded finishes the devices of the recordings that have been read, before others are read from their beginnings.
+func (a *Analysis) TurnEnded(sameHost bool) {
+	a.sweepTo(math.MaxInt64)
+	a.due, a.activities = 0, a.activities[:0]
+	if sameHost {
+		return
+	}
+	for _, d := range a.current {
+		d.unswept = nil
+		d.Retire()
+	}
+	clear(a.current)
 }
 
 func (d *device) sweep(g *gaps, horizon int64) {

@@ -117,6 +117,10 @@ func (c *Correlator) Close() {
 	}
 }
 
+// Free drops all of a closed Correlator but what its processes point to. Without that, whoever keeps a [model.Process]
+// would keep the pools and caches too. Only [Correlator.Command] may be called afterwards.
+func (c *Correlator) Free() { *c = Correlator{command: c.command, gpus: c.gpus, epoch: c.epoch} }
+
 // Command returns the run's command.
 func (c *Correlator) Command() *model.Process { return c.command }
 

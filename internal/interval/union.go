@@ -61,6 +61,15 @@ func (u *Union) Add(i Interval) {
 // Reset empties u, and keeps some of its memory for reuse.
 func (u *Union) Reset() { *u = Union{recent: u.recent[:0]} }
 
+// Forget frees u's memory, and keeps its sum. What is added later counts only from the end of all that it has had.
+func (u *Union) Forget() {
+	covered, end := u.Covered(), u.boundary
+	if len(u.recent) > 0 {
+		end = u.recent[len(u.recent)-1].End
+	}
+	*u = Union{covered: covered, floor: end, boundary: end}
+}
+
 // Covered returns the time covered so far.
 func (u *Union) Covered() int64 {
 	u.merge()

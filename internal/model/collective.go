@@ -9,7 +9,7 @@ import (
 
 // A Communicator is a group of ranks, as one of them knows it.
 type Communicator struct {
-	// ID is the same on every rank of the group, and differs between jobs. NCCL gives none before version 2.26.
+	// ID is the same on every rank of the group, and differs between jobs. Older releases of NCCL give none.
 	// All of a process's communicators then count as one, whose ID is 0.
 	ID   uint64
 	Size int // 0 if unknown, as for one that was split from another
@@ -54,7 +54,10 @@ func (c *Collective) String() string {
 // Calls yields c and the calls that are grouped with it.
 func (c *Collective) Calls() iter.Seq[*Collective] {
 	return func(yield func(*Collective) bool) {
-		for call := c; call != nil && yield(call); call = call.Next {
+		for call := c; call != nil; call = call.Next {
+			if !yield(call) {
+				return
+			}
 		}
 	}
 }
@@ -119,11 +122,10 @@ func (l *Launch) CollectiveOf(w *Work) *Collective {
 type Exchange struct {
 	*Collective
 	// Replay is 0 unless the collective was captured into a graph. It then tells the collective's runs apart, as in [Launch].
-	Replay    uint64
-	InGraph   bool
-	Launched  int64
-	Duration  int64
-	Estimated bool // the replay was timed whole, so Duration comes from the graph's profile
+	Replay   uint64
+	InGraph  bool
+	Launched int64
+	Duration int64
 }
 
 // Identified reports whether the other ranks can tell which of their own exchanges e is.

@@ -26,7 +26,7 @@ type HoleObserver interface {
 }
 
 // A DateObserver is told whenever a run's times are put on the calendar. In a replay, that happens for
-// every recording before any of them has traces.
+// every recording of a turn before any of them has traces.
 type DateObserver interface {
 	Dated(command *model.Process)
 }

@@ -68,26 +68,34 @@ func (h *byTime) Push(any)     { panic("the heap of inputs only shrinks") }
 func (h *byTime) Pop() any     { *h = (*h)[:len(*h)-1]; return nil }
 
 // ReplayRecordings replays recordings side by side, each through a pipeline of its own, to
-// subscribers that they all share.
+// subscribers that they all share. Many recordings are read in turns: see [TurnObserver].
 func ReplayRecordings(readers []*recording.Reader, traces correlate.Config, tick func(), subscribers ...Subscriber) (*stats.Recordings, error) {
 	all := new(stats.Recordings)
 	config := Config{Traces: traces, Warn: func(text string) { all.Warnings.Add(text) }, Subscribers: subscribers}
-	var inputs []Input
-	for _, r := range readers {
-		p := New(config)
-		p.Run.Path, p.Run.Rotated = r.Path(), r.LacksBeginning()
-		inputs = append(inputs, Input{r, p})
-	}
-	if err := Replay(tick, inputs...); err != nil {
-		return nil, err
-	}
-	for _, in := range inputs {
-		run, c := &in.Pipeline.Run, in.Pipeline.Correlator
-		run.Command = c.Command() // even if the recording has no events
-		all.Runs = append(all.Runs, run)
-		all.Ledger.Add(new(c.Ledger()))
-		for reason, n := range run.Damage {
-			all.Damage.Add(reason, n)
+	all.Runs = make([]*stats.Run, len(readers))
+	host := ""
+	for n, turn := range turns(readers) {
+		var inputs []Input
+		for _, i := range turn {
+			p, r := New(config), readers[i]
+			p.Run.Path, p.Run.Rotated = r.Path(), r.LacksBeginning()
+			inputs = append(inputs, Input{r, p})
+		}
+		if n > 0 {
+			endTurn(subscribers, readers[turn[0]].Origin().Host == host)
+		}
+		if err := Replay(tick, inputs...); err != nil {
+			return nil, err
+		}
+		for j, in := range inputs {
+			run, c := in.Pipeline.Run, in.Pipeline.Correlator
+			run.Command = c.Command() // even if the recording has no events
+			all.Runs[turn[j]], host = &run, readers[turn[j]].Origin().Host
+			all.Ledger.Add(new(c.Ledger()))
+			for reason, n := range run.Damage {
+				all.Damage.Add(reason, n)
+			}
+			c.Free()
 		}
 	}
 	return all, nil

@@ -127,6 +127,7 @@ func (d *decoder) decode(b *batch) event.Event {
 // already read when the part was opened, to learn which run it belongs to.
 func (d *decoder) advance() error {
 	p := d.parts[0]
+	p.reload()
 	previous := p.head
 	if d.begun {
 		p.nextBlock()

@@ -32,9 +32,15 @@ func Open(paths []string) ([]*Reader, error) {
 		}
 	}
 	var readers []*Reader
+	var shared *stackPool
+	if len(o.runs) > MaxSideBySide {
+		shared = new(stackPool) // ranks have the same stacks, and a report keeps some for each rank
+	}
 	for _, r := range o.runs {
 		slices.SortStableFunc(r.parts, func(a, b *part) int { return cmp.Compare(a.head.part, b.head.part) })
-		readers = append(readers, newReader(r.parts, len(o.runs)))
+		reader := newReader(r.parts, len(o.runs))
+		reader.unstarted.coder.stacks.pool = shared
+		readers = append(readers, reader)
 	}
 	return readers, nil
 }
@@ -116,6 +122,10 @@ func (o *opener) openFile(path string) ([]*part, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		p.nextBlock()
+		p.findOrigin()
+		if len(o.runs) >= MaxSideBySide {
+			p.unload()
+		}
 	}
 	return parts, nil
 }

@@ -24,6 +24,9 @@ type part struct {
 	offset int64  // the position of unread in the file
 	err    error  // the error that ended the input
 
+	origin   Origin
+	unloaded bool // the first block must be read again
+
 	// These fields describe the current block.
 	head        blockHead
 	data, times []byte

@@ -9,8 +9,8 @@ import (
 const (
 	batches = 3
 	// Smaller batches cost more in wake-ups, and larger ones do not fit the processor's cache. If there are
-	// several readers, maxBatch is divided among them.
-	minBatch, maxBatch = 256, 8192
+	// several readers, maxBatch is divided among those that are read at one time.
+	maxBatch = 8192
 )
 
 // A Reader reads the recording of one run. It reports missing or damaged data in the stream itself, as a
@@ -20,7 +20,10 @@ const (
 type Reader struct {
 	path        string
 	rotated     bool
+	origin      Origin
 	size        int64
+	unstarted   *decoder // nil once its goroutine runs
+	batchSize   int
 	full, spare chan *batch
 	current     *batch
 	unread      []event.Event // the events of the current batch that Next has not returned
@@ -41,24 +44,36 @@ type batch struct {
 
 func newReader(parts []*part, readers int) *Reader {
 	d := newDecoder(parts)
-	r := &Reader{path: d.path, rotated: d.first > 0, full: make(chan *batch, batches), spare: make(chan *batch, batches), current: new(batch)}
+	r := &Reader{
+		path: d.path, rotated: d.first > 0, origin: parts[0].origin, unstarted: d, batchSize: maxBatch / min(readers, MaxSideBySide),
+		full: make(chan *batch, batches), spare: make(chan *batch, batches), current: new(batch),
+	}
 	for _, p := range parts {
 		r.size += p.size
 	}
 	for range batches - 1 {
 		r.spare <- new(batch)
 	}
+	return r
+}
+
+// start begins to decode, unless that has been done. A reader that waits for its turn takes next to no memory.
+func (r *Reader) start() {
+	d, size, full, spare := r.unstarted, r.batchSize, r.full, r.spare
+	if d == nil {
+		return
+	}
+	r.unstarted = nil
 	go func() {
 		defer d.close()
-		for b := range r.spare {
-			err := b.fill(d, max(maxBatch/readers, minBatch))
-			r.full <- b
+		for b := range spare {
+			err := b.fill(d, size)
+			full <- b
 			if err != nil {
 				return
 			}
 		}
 	}()
-	return r
 }
 
 // fill decodes up to size events. It stops early at the end of a block, since reading the next may block for long.
@@ -99,7 +114,15 @@ func (r *Reader) LacksBeginning() bool { return r.rotated }
 func (r *Reader) Progress() (done, size int64) { return r.current.done, r.size }
 
 // Close releases the files. It must be the last call.
-func (r *Reader) Close() { close(r.spare) }
+func (r *Reader) Close() {
+	if r.unstarted != nil {
+		r.unstarted.close()
+	}
+	close(r.spare)
+}
+
+// Origin returns where and when the run began.
+func (r *Reader) Origin() Origin { return r.origin }
 
 // Ready reports whether Next can return without waiting for its input.
 func (r *Reader) Ready() bool { return len(r.unread) > 0 }
@@ -108,8 +131,10 @@ func (r *Reader) Ready() bool { return len(r.unread) > 0 }
 func (r *Reader) Next() (event.Event, error) {
 	for len(r.unread) == 0 {
 		if err := r.current.err; err != nil {
+			r.current, r.unread, r.spare = &batch{err: err, done: r.current.done}, nil, make(chan *batch) // this frees the events
 			return nil, err
 		}
+		r.start()
 		r.spare <- r.current
 		r.current = <-r.full
 		r.unread = r.current.events

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
@@ -45,7 +46,7 @@ type blockStacks struct {
 
 	// These fields are for reading.
 	values []*event.Stack
-	pool   stackPool
+	pool   *stackPool // nil until it is needed
 }
 
 // A branch leads from the node number from, which is 0 for the root, to a frame that it called.
@@ -72,8 +73,8 @@ func (s *blockStacks) reset() {
 	clear(s.entries)
 	clear(s.values)
 	s.frames, s.values = 0, s.values[:0]
-	if s.pool.bytes > maxPooledBytes {
-		s.pool = stackPool{}
+	if s.pool != nil {
+		s.pool.emptyIfFull()
 	}
 }
 
@@ -177,12 +178,16 @@ func (c *coder) readStack() {
 		return
 	}
 	slices.Reverse(entry.inner)
+	if s.pool == nil {
+		s.pool = new(stackPool)
+	}
 	s.values = append(s.values, s.pool.stack(entry.inner, outer[len(outer)-int(entry.shared):], entry.truncated))
 }
 
 // A stackPool gives equal stacks one address, although each block has its own entries for them.
-// That keeps the caches of whatever uses the stacks effective.
+// That keeps the caches of whatever uses the stacks effective. Several readers may share one.
 type stackPool struct {
+	mu     sync.Mutex
 	stacks map[uint64]*event.Stack // by hash
 	texts  map[string]string
 	bytes  int
@@ -191,9 +196,12 @@ type stackPool struct {
 
 var poolSeed = maphash.MakeSeed()
 
-// stack returns the stack that has the frames inner and then outer. outer must be from a stack of this pool.
+// stack returns the stack that has the frames inner and then outer. If outer is not from a stack that is still
+// in this pool, an equal stack may get a second address.
 func (p *stackPool) stack(inner, outer []event.Frame, truncated bool) *event.Stack {
 	const stackBytes = 64
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.stacks == nil {
 		p.stacks, p.texts = map[uint64]*event.Stack{}, map[string]string{}
 	}
@@ -221,6 +229,14 @@ func (p *stackPool) stack(inner, outer []event.Frame, truncated bool) *event.Sta
 		p.stacks[hash], p.bytes = stack, p.bytes+stackBytes+frameBytes*len(p.frames)
 	}
 	return stack
+}
+
+func (p *stackPool) emptyIfFull() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bytes > maxPooledBytes {
+		p.stacks, p.texts, p.bytes = nil, nil, 0
+	}
 }
 
 func (p *stackPool) text(text string) string {

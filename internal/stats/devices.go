@@ -55,6 +55,9 @@ type Device struct {
 // Busy returns the time for which any work ran on d.
 func (d *Device) Busy() int64 { return d.busy.Covered() }
 
+// Retire frees the memory that d needs to count work which comes out of order.
+func (d *Device) Retire() { d.busy.Forget() }
+
 // Span returns the time from d's first work to its last, without the gaps in which capture was off.
 func (d *Device) Span() int64 {
 	return max(d.last-d.first-d.earlierPauses-(d.pause.End-d.pause.Start), d.Busy())

@@ -125,6 +125,9 @@ func TestDashboard(t *testing.T) {
 				now = fmt.Sprint(faultyEnd/1e9 + 2)
 			}
 			for _, target := range panel.Targets {
+				if strings.Contains(target.Expr, "ALERTS") { // checkAlertPanels asks about those, when alerts fire
+					continue
+				}
 				for _, variables := range [][]string{all, one} {
 					expression := strings.NewReplacer(variables...).Replace(target.Expr)
 					samples := query(t, prometheus, expression, now)

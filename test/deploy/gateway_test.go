@@ -6,16 +6,21 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// startPrometheus runs Prometheus with Compose's arguments, and returns its URL.
-func startPrometheus(t *testing.T) string {
+// startPrometheus runs Prometheus with Compose's arguments, and returns its URL. A flag replaces Compose's of the same name.
+func startPrometheus(t *testing.T, flags ...string) string {
 	t.Helper()
 	address := testkit.FreeAddresses(t, 1)[0]
 	args := append(compose(t)["prometheus"].args(t), "--web.listen-address="+address, "--log.level=error")
+	for _, flag := range flags {
+		name, _, _ := strings.Cut(flag, "=")
+		args[slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, name+"=") })] = flag
+	}
 	cmd := testkit.Command(t, testkit.Tool(t, "prometheus", "prometheus/prometheus"), args...)
 	cmd.Stderr = os.Stderr
 	testkit.StartServer(t, cmd, address)
@@ -23,7 +28,10 @@ func startPrometheus(t *testing.T) string {
 	return "http://" + address
 }
 
-type gateway struct{ grpc, http string }
+type gateway struct {
+	grpc, http string
+	pid        int
+}
 
 // startGateway runs the Collector with Compose's arguments, and the backends at these URLs.
 func startGateway(t *testing.T, jaeger, prometheus string) gateway {
@@ -36,7 +44,7 @@ func startGateway(t *testing.T, jaeger, prometheus string) gateway {
 	}
 	cmd.Stderr = t.Output()
 	testkit.StartServer(t, cmd, a...)
-	return gateway{"http://" + a[0], "http://" + a[1]}
+	return gateway{"http://" + a[0], "http://" + a[1], cmd.Process.Pid}
 }
 
 func TestRanksOfAllHostsAreFoundByTheirJob(t *testing.T) {

@@ -165,3 +165,6 @@ func cut(start, end int64, window interval.Interval) (interval.Interval, bool) {
 	part := interval.Interval{Start: max(start, window.Start), End: min(end, window.End)}
 	return part, part.Start < part.End || start == end && window.Start <= start && start < window.End
 }
+
+// TurnEnded says that other recordings follow, which are read from their beginnings.
+func (f *Filter) TurnEnded(sameHost bool) { f.analysis.TurnEnded(sameHost) }

@@ -15,9 +15,10 @@ const maxExchanges, maxKinds, maxSizes = 1 << 18, 1 << 12, 32
 
 // exchanges holds the runs of collectives until their stretch is finished.
 type exchanges struct {
-	waiting, taken []model.Exchange
-	fastest        map[kind][]record
-	series         map[seriesKey]series
+	waiting  []model.Exchange
+	unsorted bool
+	fastest  map[kind][]record
+	series   map[seriesKey]series
 }
 
 // Collectives of one kind do the same between the same ranks.
@@ -34,20 +35,15 @@ type record struct {
 
 // Ran takes a piece of the work of l.
 func (t *Table) Ran(l *model.Launch, w *model.Work) {
-	if t.byID == nil {
-		return
-	}
-	t.add(l, w, w.End-w.Start, false)
-}
-
-func (t *Table) add(l *model.Launch, w *model.Work, ns int64, estimated bool) {
 	c := l.CollectiveOf(w)
 	if c == nil {
 		return
 	}
-	e := model.Exchange{Collective: c, Replay: l.Replay, InGraph: w.Node != nil, Launched: l.Time, Duration: ns, Estimated: estimated}
-	if len(t.exchanges.waiting) < maxExchanges {
-		t.exchanges.waiting = append(t.exchanges.waiting, e)
+	e := model.Exchange{Collective: c, Replay: l.Replay, InGraph: w.Node != nil, Launched: l.Time, Duration: w.End - w.Start}
+	x := &t.exchanges
+	if len(x.waiting) < maxExchanges {
+		x.unsorted = x.unsorted || len(x.waiting) > 0 && inOrder(x.waiting[len(x.waiting)-1], e) > 0
+		x.waiting = append(x.waiting, e)
 	}
 	for call := range c.Calls() {
 		of := call.Communicator
@@ -57,20 +53,23 @@ func (t *Table) add(l *model.Launch, w *model.Work, ns int64, estimated bool) {
 	}
 }
 
+// inOrder gives exchanges an order that does not depend on that of CUPTI's records.
+func inOrder(a, b model.Exchange) int {
+	return cmp.Or(cmp.Compare(a.Launched, b.Launched), cmp.Compare(a.Time, b.Time))
+}
+
 // Finish gives s its Exchanges and its Job. The work of its launches must have been reported.
 func (t *Table) Finish(s *model.Stretch) {
 	x := &t.exchanges
 	if len(x.waiting) == 0 {
 		return
 	}
-	// The order must not depend on that of CUPTI's records.
-	slices.SortFunc(x.waiting, func(a, b model.Exchange) int {
-		return cmp.Or(cmp.Compare(a.Launched, b.Launched), cmp.Compare(a.Time, b.Time))
-	})
+	if x.unsorted {
+		slices.SortFunc(x.waiting, inOrder)
+		x.unsorted = false
+	}
 	n, _ := slices.BinarySearchFunc(x.waiting, s.To, func(e model.Exchange, to int64) int { return cmp.Compare(e.Launched, to) })
-	x.taken = append(x.taken[:0], x.waiting[:n]...)
-	x.waiting = slices.Delete(x.waiting, 0, n)
-	s.Exchanges = x.taken
+	s.Exchanges, x.waiting = x.waiting[:n:n], x.waiting[n:]
 	for i := range s.Exchanges {
 		x.noteTime(&s.Exchanges[i])
 	}

@@ -202,6 +202,8 @@ func (g *guide) linkTables(r *text.Report) (views []tableView) {
 				cells[last].Link = g.linkGap(of)
 			case *analysis.Loop:
 				cells[last].Link = g.linkProcess(of.Process, of.Start, of.End)
+			case *analysis.Rank:
+				cells[last].Link = g.linkProcess(of.Process, 0, 0)
 			case *analysis.Process:
 				cells[last].Link = g.linkProcess(of.Name, 0, 0)
 			}

@@ -146,7 +146,7 @@ func (t *Timeline) gather(trace *model.Trace) {
 
 func (t *Timeline) workItem(p *process, l *model.Launch, w *model.Work) item {
 	it := t.itemOf(trackKey{process: p, kind: streamTrack, stream: w.Lane()}, t.styles.ofWork(l, w), w.Start, w.End)
-	it.firstCall, it.lastCall = l.Time, l.Time
+	it.firstCall, it.lastCall, it.note = l.Time, l.Time, collectiveNote(l, w)
 	if l.Thread != nil {
 		it.from = min(p.Date(l.Time), it.start)
 		t.track(trackKey{process: p, thread: l.Thread}).launches++

@@ -54,6 +54,9 @@ func (t *Timeline) Stepped(from *model.Process, s *model.Stretch) {
 	add := func(style int32, start, end int64, parent itemID, values ...int64) itemID {
 		it := t.itemOf(lane, style, start, end)
 		it.parent, it.values, it.firstCall, it.lastCall = parent, values, s.From, s.From
+		if len(values) > 0 { // only the step has values
+			it.note = communicationNote(s)
+		}
 		return t.add(&it)
 	}
 	var step itemID

@@ -292,6 +292,7 @@ func (w *Writer) Ran(from *model.Process, l *model.Launch, work *model.Work) {
 			fmt.Fprintf(w.out, `,"copies":%d`, work.Batch)
 		}
 	}
+	w.collective(l, work)
 	w.endArguments(l.StackOf(work))
 	// Of a graph's nodes, only the first gets an arrow.
 	if l.Thread != nil && len(l.Work) == 1 {

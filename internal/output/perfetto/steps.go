@@ -23,6 +23,7 @@ func (w *Writer) Stepped(from *model.Process, s *model.Stretch) {
 	if s.Loop != nil {
 		w.slice(from, stepLane, "step", "GPU step", s.Start, s.End)
 		fmt.Fprintf(w.out, `,"args":{"index":%d,"loop":%d,"phase":%q,"gpu_busy_ns":%d`, s.Index, s.Loop.Number, s.Phase, s.Busy)
+		w.communication(s)
 		for cause, ns := range s.Idle {
 			if ns > 0 {
 				fmt.Fprintf(w.out, `,"idle_%s_ns":%d`, model.Cause(cause), ns)

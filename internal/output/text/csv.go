@@ -78,6 +78,7 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	}
 	writeCode(out, "", &r.Code)
 	r.writeSteps(out)
+	r.writeRanks(out)
 	r.writeCounters(out)
 	for _, text := range append(r.Failed(), r.Warnings...) {
 		out.row("warning", "", text, nil)

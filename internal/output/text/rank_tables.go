@@ -12,7 +12,7 @@ import (
 func (r *Report) rankTables(most int) []Table {
 	ranks := tableOf("Ranks, per steady step, from the most own work", "step, own work, on the GPU, collectives, waiting, transfer, not hidden, rank", r.Ranks, most,
 		func(rank *analysis.Rank) []string {
-			name := fmt.Sprint("rank ", rank.Rank) + onlyIf(rank.Host != "", " on "+rank.Host) + onlyIf(rank.SMClock > 0, fmt.Sprintf(", at %d MHz", rank.SMClock))
+			name := rank.Process + onlyIf(rank.Host != "", " on "+rank.Host) + onlyIf(rank.SMClock > 0, fmt.Sprintf(", at %d MHz", rank.SMClock))
 			return []string{
 				display.Duration(rank.Step), display.Duration(rank.Own), display.Duration(rank.OnGPU), durationOrDash(rank.Communication),
 				estimate(rank.Wait, rank.Estimated), estimate(rank.Transfer, rank.Estimated), durationOrDash(rank.Exposed), name,
@@ -30,4 +30,18 @@ func (r *Report) rankTables(most int) []Table {
 
 func estimate(ns int64, estimated bool) string {
 	return onlyIf(estimated && ns > 0, "~") + durationOrDash(ns)
+}
+
+func (r *Report) writeRanks(out csvWriter) {
+	for _, rank := range r.Ranks {
+		for i, ns := range []int64{rank.Own, rank.OnGPU, rank.Communication, rank.Wait, rank.Transfer, rank.Exposed} {
+			out.row("step_rank", rank.Process, []string{"own", "own_gpu", "communication", "wait", "transfer", "exposed"}[i], csvRow{columnStepTime: ns})
+		}
+	}
+	for _, c := range r.Collectives {
+		count := strconv.FormatFloat(c.CountPerStep, 'f', -1, 64)
+		for i, ns := range []int64{c.Wait, c.Transfer} {
+			out.row("step_collective", c.Operation, []string{"wait", "transfer"}[i], csvRow{columnMean: ns, columnStepCount: count, columnValue: c.Bytes})
+		}
+	}
 }

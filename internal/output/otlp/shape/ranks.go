@@ -20,6 +20,8 @@ const (
 	rowDivisor = 32
 	// slowDoublings is how much longer than usual a rank's own work must take for it to be slow: a fifth.
 	slowDoublings = 0.263
+	// detailPeriod is the longest that a rank which may be holding the others up goes without detail.
+	detailPeriod = int64(time.Minute)
 )
 
 // A rankHistory knows what is usual for the steps of one rank's loop.
@@ -28,6 +30,8 @@ type rankHistory struct {
 	count uint64
 	mean  float64 // of the steps' durations
 	own   typical
+
+	nextDetail int64 // when detail is due again
 }
 
 // note takes a step, and reports whether the rank's own work was slow in it.
@@ -41,8 +45,13 @@ func (h *rankHistory) note(step *model.Stretch) (slow bool) {
 	const memory = 64 // steps
 	h.count++
 	h.mean += (min(float64(step.Duration()), 2*h.mean+1) - h.mean) / float64(min(h.count, memory))
-	own := step.Own()
-	return h.own.observe(own, h.count) > slowDoublings && 4*own > step.Duration()
+	return h.own.observe(step.Own(), h.count) > slowDoublings && mayHoldUp(step)
+}
+
+// mayHoldUp reports whether others may be waiting for the rank. A rank that has always been slow cannot know that it is,
+// since it sees just what it would see in a healthy job. It knows only that it is not mostly waiting itself.
+func mayHoldUp(step *model.Stretch) bool {
+	return step.Phase == model.Steady && 4*step.Own() > step.Duration()
 }
 
 // shapeRank is like Shape, for a trace for which [model.Trace.IsJobStep] is true.
@@ -55,8 +64,12 @@ func (s *Shaper) shapeRank(t *model.Trace, built *Node) (*Node, model.Receipt) {
 	}
 	row := s.node(Rank, t.Root.ID.Derive(rankSalt), t.Process.String(), t.Step.Start, t.Step.End)
 	limit := s.detailOf(t)
-	if limit == 0 && (slow || built.notable) {
+	switch {
+	case limit > 0:
+	case slow || built.notable:
 		limit, row.Apart = s.maxSpans, true
+	case mayHoldUp(t.Step) && t.Step.End >= h.nextDetail:
+		limit, row.Apart, u = min(turnSpans, s.maxSpans), true, max(u, unusual)
 	}
 	expected := min(built.spans+s.gained, limit)
 	s.limiter.charge(1)
@@ -64,6 +77,9 @@ func (s *Shaper) shapeRank(t *model.Trace, built *Node) (*Node, model.Receipt) {
 		row.Apart, row.Omitted = false, t.Root.Events()
 		s.OverRate += row.Omitted
 		return row.sumUp(), model.Receipt{Dropped: true}
+	}
+	if t.Step.Phase == model.Steady {
+		h.nextDetail = t.Step.End + detailPeriod
 	}
 	before := built.spans
 	whole, n := s.arrange(t, built, limit)
