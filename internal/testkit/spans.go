@@ -304,7 +304,7 @@ func (spans Spans) Check(t testing.TB, callers ...string) {
 			t.Errorf("%s is an orphan", s.Name)
 		case s.Int("cuda.launch.delay_ns") < 0:
 			t.Errorf("%s starts %d ns before its launch", s.Name, -s.Int("cuda.launch.delay_ns"))
-		case p != nil && (p.Kind() == "step" || p.Kind() == "group"): // these have times on the GPU, and the host runs ahead
+		case p != nil && (p.Kind() == "step" || p.Kind() == "rank" || p.Kind() == "group"): // these have times on the GPU, and the host runs ahead
 		case p != nil && (s.Kind() == "range" || p.Kind() == "graph" || p.Attrs["gpuspan.replayed"] != nil) && p.Kind() != "process" && p.Kind() != "" && (s.Start < p.Start || s.End > p.End+1):
 			t.Errorf("%s is not inside its parent %s", s.Name, p.Name)
 		}

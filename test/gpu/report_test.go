@@ -35,6 +35,7 @@ func TestPlantedFaultIsTheFirstFinding(t *testing.T) {
 
 func TestDiffNamesASlowerKernelAndPassesTheSameCode(t *testing.T) {
 	program := nvcc(t, "programs/planted.cu")
-	testkit.CheckDiff(t, filepath.Join(binaries, "gpuspan"),
-		record(t, "diff-first", program, "healthy"), record(t, "diff-again", program, "healthy"), record(t, "diff-slower", program, "slower"))
+	// The host's time after each wait differs by 10 µs between runs, so the steps must be long beside that.
+	run := func(name, fault string) string { return record(t, name, program, fault, "10") }
+	testkit.CheckDiff(t, filepath.Join(binaries, "gpuspan"), run("diff-first", "healthy"), run("diff-again", "healthy"), run("diff-slower", "slower"))
 }

@@ -1,4 +1,5 @@
-// A loop of steps with one fault planted in it, which the argument names.
+// A loop of steps with one fault planted in it, which the first argument names. A second
+// argument makes the kernels that many times as long.
 #include "known.h"
 #include <unistd.h>
 #include <vector>
@@ -25,8 +26,8 @@ static void compile_and_launch(int length) {
   CHECK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
 }
 
-int main(int, char **argv) {
-  constexpr int ROUNDS = 200000, SIZE = 16 << 20;
+int main(int argc, char **argv) {
+  const int ROUNDS = 200000 * (argc > 2 ? atoi(argv[2]) : 1), SIZE = 16 << 20;
   const std::string fault = argv[1];
   std::vector<char> pageable(SIZE);
   float *x;
