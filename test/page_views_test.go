@@ -63,4 +63,10 @@ func pageShowsASlowRank(t *testing.T, b browser) {
 	b.wantText("tables", "Collectives in steady steps", "all-reduce")
 	b.click(withText("#findings h3 a", "A slow rank"))
 	b.wantText("selection", fmt.Sprintf("step %d of rank 1", *reportOn(t, matching(t, slowRank)...).Findings[0].Step), "idle: host")
+	b.wantText("details", "3 collectives took", "The process's own work took 3")
+	b.click(withText("#tables a", "rank 2 on "))
+	b.wantText("selection", "of rank 2")
+	b.search("Collective: all-reduce")
+	b.keys("\r")
+	b.wantText("details", "ncclDevKernel_AllReduce", "Collective: all-reduce", "which has 3 ranks; ")
 }
