@@ -93,12 +93,12 @@ func carriesOver(ev event.Event) bool {
 // Stop notes that capture is being paused. The excerpt still takes the work that was launched before.
 func (x *Excerpts) Stop(at int64) { x.stopped, x.latest = true, max(x.latest, at) }
 
-// End closes the excerpt's recording. reported holds each process's GPU watermark.
-func (x *Excerpts) End(reported map[uint32]int64) {
+// End closes the excerpt's recording. reported holds each process's latest watermark.
+func (x *Excerpts) End(reported map[uint32]event.Watermark) {
 	w := x.writer
 	for _, number := range slices.Sorted(maps.Keys(x.checkpoint.processes)) {
 		h := event.Header{Process: number, Time: x.latest}
-		w.Write(&event.Watermark{Header: h, GPU: min(reported[number], x.latest)})
+		w.Write(&event.Watermark{Header: h, GPU: min(reported[number].GPU, x.latest)})
 		w.Write(&event.Detach{Header: h})
 		w.Write(&event.ProcessEnd{Header: h})
 	}

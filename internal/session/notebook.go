@@ -45,10 +45,11 @@ type (
 type notebook struct {
 	*Session
 	excerpts *recording.Excerpts
-	cell     *recording.Writer // nil between cells
-	warnings []string          // of the cell's recording
-	reported map[uint32]int64  // each running process's GPU watermark
-	works    uint64            // how much GPU work has been reported
+	cell     *recording.Writer          // nil between cells
+	warnings []string                   // of the cell's recording
+	reported map[uint32]event.Watermark // each running process's latest
+	usesGPU  map[uint32]bool            // the running processes that have made a CUDA call
+	works    uint64                     // how much GPU work has been reported
 }
 
 // ServeNotebook traces cells of the parent process, a notebook's kernel, until in ends or that process does.
@@ -68,7 +69,7 @@ func ServeNotebook(c Config, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	n := &notebook{Session: s, excerpts: recording.NewExcerpts(), reported: map[uint32]int64{}}
+	n := &notebook{Session: s, excerpts: recording.NewExcerpts(), reported: map[uint32]event.Watermark{}, usesGPU: map[uint32]bool{}}
 	n.excerpts.Restate, s.follower = s.stages.Correlator.Restate, n.follow
 	s.Begin(c.PID)
 	defer n.endCell(ctx) // keeps the cell in which a kernel has died
@@ -116,10 +117,15 @@ func (n *notebook) follow(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Work:
 		n.works++
+	case *event.Call:
+		n.usesGPU[e.Process] = true
+	case *event.ProcessStart:
+		n.reported[e.Process] = event.Watermark{}
 	case *event.Watermark:
-		n.reported[e.Process] = e.GPU
+		n.reported[e.Process] = *e
 	case *event.ProcessEnd:
 		delete(n.reported, e.Process)
+		delete(n.usesGPU, e.Process)
 	}
 }
 
@@ -186,16 +192,11 @@ func (n *notebook) endCell(ctx context.Context) (reply cellReply) {
 	return reply
 }
 
-// awaitsWork reports whether some work that was launched before the given time may yet be reported.
+// awaitsWork reports whether some work that was launched before the given time may yet be reported. A launch can have
+// finished long before its record comes, so only the watermarks can tell.
 func (n *notebook) awaitsWork(stop int64) bool {
-	for _, watermark := range n.reported {
-		if watermark > 0 && watermark < stop {
-			return true
-		}
-	}
-	// A process that has only just started CUDA has no watermark yet.
-	for _, a := range n.stages.Correlator.Activities() {
-		for range a.Launches {
+	for process, w := range n.reported {
+		if w.Time < stop || n.usesGPU[process] && w.GPU < stop {
 			return true
 		}
 	}

@@ -107,6 +107,13 @@ def attach_late(k):
     assert k.run("work()\nx")["execute_result"].data["text/plain"] == "7"
 
 
+def waits_at_once(k):
+    """The cell ends before the first flush, and its waits show that its kernels have finished."""
+    k.run(LATE)
+    _, _, events = shown(k.run("%%gpuspan\nfor _ in range(5):\n    gpu.launch(None)\n    gpu.synchronize(None)"))
+    assert len(names(events, "kernel")) == 5, events
+
+
 def attach_first(k):
     k.run(f"import ctypes\nctypes.CDLL({old_nvtx!r})\n%env GPUSPAN_STACKS=some")
     assert "GPUSPAN_STACKS" in str(k.run("%load_ext gpuspan"))
@@ -117,7 +124,7 @@ def attach_first(k):
     assert names(events) == ["from C"] and names(events, "mark") == ["child"] and "NVTX had" not in text, text
 
 
-for scenario in attach_late, attach_first:
+for scenario in waits_at_once, attach_late, attach_first:
     kernel = Kernel()
     with kernel.client.setup_kernel(cleanup_kc=True):
         scenario(kernel)
