@@ -105,6 +105,7 @@ func TestRealRecordingsOfMemory(t *testing.T) {
 	for name, want := range map[string]string{
 		"leak":         `1\. Memory grows.* 3\.8 MiB a step\..* run again with --tensors`,
 		"leak-tensors": `1\. Memory grows.* 4 MiB a step\. memory\.py:22 in train, 4 MiB a step`,
+		"cupy-leak":    `1\. Memory grows[^.]* 6\.3 MiB a step\. From step .* need not be the one that keeps it`,
 		"death":        `^OUT OF MEMORY: .* asked for 6 GiB on GPU 0, at memory\.py:37.* 3\.3 GiB was free\. The process had allocated 136 GiB.* 136 GiB memory\.py:30`,
 	} {
 		r := cli(t, "report", "testdata/memory/"+name+".gpuspan").Succeeded(t)

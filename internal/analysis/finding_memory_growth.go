@@ -16,7 +16,10 @@ var growthAdvice = advice{
 	jax:     "Look for a list that keeps an array from each step. Keep a number, or the result of jax.device_get, instead.",
 }
 
-const withTensors = " PyTorch's allocator hides which line made the tensors that stay alive: run again with --tensors to see it."
+const (
+	withTensors = " PyTorch's allocator hides which line made the tensors that stay alive: run again with --tensors to see it."
+	behindPool  = " The library's allocator reuses memory, so the line that asked CUDA for more need not be the one that keeps it."
+)
 
 // findMemoryGrowth reports the account that will run out first, or else the one that grows fastest.
 // Package correlate/memory decides whether an account grows.
@@ -44,10 +47,13 @@ func findMemoryGrowth(q *inquiry) {
 		f.StepsLeft = &g.StepsLeft
 	}
 	// The line that happens to grow a caching allocator's pool need not be the line that keeps the memory.
-	if worst.Store == model.OnDevice && of.framework() == pytorch && tensorsBeside(worst) == nil {
-		f.Advice += withTensors
-	} else {
+	switch mayBePooled := worst.Store == model.OnDevice && of.framework() != native && tensorsBeside(worst) == nil; {
+	case !mayBePooled:
 		f.accuseOfGrowth(g)
+	case of.framework() == pytorch:
+		f.Advice += withTensors
+	default:
+		f.Advice += behindPool
 	}
 	f.Of, f.Process, f.Rank, f.Step, f.At = of.Process, of.String(), rankOf(of.Process), &g.FirstStep, of.Date(g.At)-q.origin
 	q.findings = append(q.findings, f)

@@ -151,7 +151,8 @@ func describePeaks(m *analysis.Memory) string {
 	var parts []string
 	for store := range model.Stores {
 		a := m.Largest(store)
-		if a == nil {
+		// Frameworks pin a few bytes for each value that they read back.
+		if a == nil || store == model.Pinned && a.Peak < 1<<20 {
 			continue
 		}
 		text := bytesOf(a.Peak, a.AtLeast) + [model.Stores]string{" on " + a.Of.Name(), " in tensors", " pinned", " managed"}[store]
