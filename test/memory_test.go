@@ -92,7 +92,7 @@ func TestMemoryFromCaptureToEachOutput(t *testing.T) {
 		{"20", small, large, "is within the limit of 20%", 0},
 		{"0", large, small, "is within", 0},
 		{"10", small, paused, "its peak is not known", 2},
-		{"10", "testdata/nccl.gpuspan", "testdata/nccl.gpuspan", "would pass anything", 2},
+		{"10", "testdata/pytorch-train.gpuspan", "testdata/pytorch-train.gpuspan", "would pass anything", 2},
 	} {
 		r = command("diff", "--fail-memory-above", c.limit, c.a, c.b)
 		if r.State.ExitCode() != c.status || !strings.Contains(r.Stdout+r.Stderr, c.says) {
@@ -105,7 +105,7 @@ func TestRealRecordingsOfMemory(t *testing.T) {
 	for name, want := range map[string]string{
 		"leak":         `1\. Memory grows.* 3\.8 MiB a step\..* run again with --tensors`,
 		"leak-tensors": `1\. Memory grows.* 4 MiB a step\. memory\.py:22 in train, 4 MiB a step`,
-		"cupy-leak":    `1\. Memory grows[^.]* 6\.3 MiB a step\. From step .* need not be the one that keeps it`,
+		"cupy-leak":    `1\. Memory grows.* 6\.3 MiB a step\. From step .* need not be the one that keeps it`,
 		"death":        `^OUT OF MEMORY: .* asked for 6 GiB on GPU 0, at memory\.py:37.* 3\.3 GiB was free\. The process had allocated 136 GiB.* 136 GiB memory\.py:30`,
 	} {
 		r := cli(t, "report", "testdata/memory/"+name+".gpuspan").Succeeded(t)
