@@ -9,13 +9,14 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/testkit"
+	"github.com/gpuspan/gpuspan/internal/testkit/cluster"
 )
 
 var clusterRanks = flag.Int("ranks", 48, "the `number` of ranks in the simulated jobs; the manual's figures are for 1024")
 
-// cluster returns a simulated job with the fault of one of the recorded jobs.
-func cluster(name string) testkit.Cluster {
-	c := testkit.Cluster{RankJob: testkit.RankJobs[slices.IndexFunc(testkit.RankJobs, func(j testkit.RankJob) bool { return j.Name == name })]}
+// simulated returns a simulated job with the fault of one of the recorded jobs.
+func simulated(name string) cluster.Job {
+	c := cluster.Job{RankJob: testkit.RankJobs[slices.IndexFunc(testkit.RankJobs, func(j testkit.RankJob) bool { return j.Name == name })]}
 	c.Ranks, c.Culprit = *clusterRanks, *clusterRanks*31/100|1
 	return c
 }
@@ -23,7 +24,7 @@ func cluster(name string) testkit.Cluster {
 func TestSimulatedRanksGiveThePlantedCulprit(t *testing.T) {
 	for _, name := range []string{"slow-kernel", "two-groups"} {
 		t.Run(name, func(t *testing.T) {
-			c := cluster(name)
+			c := simulated(name)
 			paths := c.Write(t, "testdata/ranks")
 			// The kernel's figure for a process's peak begins at its parent's size, so a small parent comes between.
 			const script = `ulimit -n 256 && exec python3 -c "$0" "$@"`
@@ -44,7 +45,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10, file=sys.std
 	}
 }
 
-func checkClusterTraces(t *testing.T, c testkit.Cluster, spans testkit.Spans) {
+func checkClusterTraces(t *testing.T, c cluster.Job, spans testkit.Spans) {
 	sizes, rows, detailed := map[string]int{}, map[string]int{}, 0
 	if !slices.ContainsFunc(spans.OfKind("idle"), func(s *testkit.Span) bool {
 		return s.Resource["gpuspan.rank"] == c.Culprit && s.Int("code.line.number") == 24

@@ -1,6 +1,9 @@
 package test
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
@@ -23,6 +26,25 @@ func TestJaeger(t *testing.T) {
 			}
 		})
 	}
+	t.Run("each of 200 requests has its share", func(t *testing.T) {
+		const path = "testdata/shares.gpuspan"
+		c := testkit.NewCollector(t)
+		cli(t, "export", "--endpoint", c.GRPC, path).Succeeded(t)
+		sendRequests(t, j, c.Spans().OfKind("share"))
+		cli(t, "export", "--endpoint", j.GRPC, "--service=batching", path).Succeeded(t)
+		shares := j.Spans(t, "batching-gpu", "gpuspan.kind:share").OfKind("share")
+		var shared, busy int
+		for _, s := range shares {
+			shared += int(s.Attrs["gpuspan.share.gpu_ns"].(float64))
+		}
+		for _, d := range reportOn(t, path).Devices {
+			busy += int(d.Span - d.Idle)
+		}
+		t.Logf("%d shares have %d of %d ns", len(shares), shared, busy)
+		if len(shares) != 200 || shared > busy || shared < busy*99/100 {
+			t.Error("want 200 that are within 1% of the GPU's busy time")
+		}
+	})
 	for _, name := range []string{"every-kind", "pytorch-train", "generate", "compiled", "operators", "jax", "nccl", "slow", "no-ranges", "loops/ranged-stalled"} {
 		t.Run(name+" is neither moved nor warned about", func(t *testing.T) {
 			path := "testdata/" + name + ".gpuspan"
@@ -39,6 +61,21 @@ func TestJaeger(t *testing.T) {
 			}
 		})
 	}
+}
+
+// sendRequests sends the shares' parents, as the server's own SDK would.
+func sendRequests(t *testing.T, j testkit.Jaeger, shares testkit.Spans) {
+	t.Helper()
+	var spans []string
+	for _, s := range shares {
+		spans = append(spans, fmt.Sprintf(`{"name":"request","traceId":%q,"spanId":%q,"startTimeUnixNano":"%d","endTimeUnixNano":"%d"}`, s.Trace, s.ParentID, s.Start-1e6, s.End+1e6))
+	}
+	body := `{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Join(spans, ",") + `]}]}]}`
+	response, err := http.Post(j.HTTP+"/v1/traces", "application/json", strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = response.Body.Close()
 }
 
 func TestJaegerFindsAStepAndAFinding(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/testkit"
+	"github.com/gpuspan/gpuspan/internal/testkit/cluster"
 )
 
 const rankRecordings = "../testdata/ranks/"
@@ -51,7 +52,7 @@ func recent(t *testing.T, name string, hung bool) (paths []string) {
 	for _, original := range originals {
 		path := filepath.Join(t.TempDir(), filepath.Base(original))
 		var epoch int64
-		testkit.Rewrite(t, original, path, func(ev event.Event, write func(event.Event)) {
+		cluster.Rewrite(t, original, path, func(ev event.Event, write func(event.Event)) {
 			// Only some events matter here.
 			switch e := ev.(type) {
 			case *job.Start:
@@ -158,7 +159,7 @@ func cpuSeconds(t *testing.T, pid int) float64 {
 
 // Each simulated rank has an agent of its own, which is the most costly way to run a job.
 func TestLoadOfSimulatedRanks(t *testing.T) {
-	c := testkit.Cluster{RankJob: testkit.RankJob{Name: "two-groups", Ranks: *loadRanks}, Culprit: 1}
+	c := cluster.Job{RankJob: testkit.RankJob{Name: "two-groups", Ranks: *loadRanks}, Culprit: 1}
 	paths, backend := c.Write(t, rankRecordings), testkit.NewCollector(t)
 	var prometheus string
 	var g gateway

@@ -1,6 +1,6 @@
 """One rank of a training job whose ranks share a GPU. The argument names the fault that rank 1 has.
 
-Each rank claims a host of its own, so NCCL joins them over loopback. A rank prints its pid when it is ready, and trains after a line of input.
+Each rank claims a host of its own, so NCCL uses loopback. A rank prints its pid, and trains after a line of input.
 """
 
 import os

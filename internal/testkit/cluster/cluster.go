@@ -1,4 +1,5 @@
-package testkit
+// Package cluster makes the recordings of a large job from those of a few real ranks.
+package cluster
 
 import (
 	"errors"
@@ -16,20 +17,21 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/recording" //nolint:depguard // this is test code that is shared
+	"github.com/gpuspan/gpuspan/internal/testkit"
 )
 
-// A Cluster is a simulated job. Each of its ranks replays a real rank of a small job, under another rank, host, GPU and
+// A Job is a simulated job. Each of its ranks replays a real rank of a small job, under another rank, host, GPU and
 // communicators, and with a clock that is up to two seconds off. Its times say nothing of a real job of that size.
-type Cluster struct {
-	RankJob     // the real job's name, and the simulated one's number of ranks
-	Culprit int // odd; it replays the real job's rank 1
+type Job struct {
+	testkit.RankJob     // the real job's name, and the simulated one's number of ranks
+	Culprit         int // odd; it replays the real job's rank 1
 }
 
 const ranksPerHost = 8
 
 // source returns the real rank that a rank replays. Of two groups, the ranks form pairs, and the odd and the even ones
 // each form a group. So the culprit's partner and the odd ranks wait for the culprit, and the even ones for its partner.
-func (c Cluster) source(rank int) int {
+func (c Job) source(rank int) int {
 	switch {
 	case rank == c.Culprit:
 		return 1
@@ -42,12 +44,12 @@ func (c Cluster) source(rank int) int {
 }
 
 // Write writes the ranks' recordings, given the folder of the real ones, and returns their paths.
-func (c Cluster) Write(t testing.TB, originals string) (paths []string) {
+func (c Job) Write(t testing.TB, originals string) (paths []string) {
 	t.Helper()
 	folder := t.TempDir()
 	for rank := range c.Ranks {
 		paths = append(paths, filepath.Join(folder, fmt.Sprintf("rank-%d.gpuspan", rank)))
-		d := disguise{Cluster: c, rank: rank, communicators: map[string]simulatedGroup{}}
+		d := disguise{Job: c, rank: rank, communicators: map[string]simulatedGroup{}}
 		Rewrite(t, filepath.Join(originals, fmt.Sprintf("%s-%d.gpuspan", c.Name, c.source(rank))), paths[rank], func(e event.Event, write func(event.Event)) {
 			d.apply(e)
 			write(e)
@@ -83,7 +85,7 @@ func random(seed uint64) uint64 { return rand.NewPCG(seed, 1).Uint64() }
 
 // A disguise changes the events of a real rank into those of a simulated one.
 type disguise struct {
-	Cluster
+	Job
 	rank          int
 	communicators map[string]simulatedGroup // by the real id
 }
