@@ -25,5 +25,15 @@ func TestRealSlowKernelsAreNamedWithTheirCauses(t *testing.T) {
 	r := cli(t, "report", "testdata/slow-launches.gpuspan").Succeeded(t)
 	r.Stdout = strings.Join(strings.Fields(r.Stdout), " ")
 	r.Prints(t, `one_block takes [^,]*, and has a grid of 1 block for the GPU's 132 SMs`, `smem_hog takes [^,]*, and has 195\.3 KiB of shared`, `spill takes [^,]*, and has 2 KiB of local`)
+	r.Prints(t, `132 SMs\. The counters show that latency bounds it`, `spilled registers\. The counters show that memory bandwidth bounds it`, `1\.6%\)\. The counters show that latency`)
 	r.Prints(t, `memory ~81% [^a-z]* ~4\.3 GiB gather<32>`, `latency ~52% [^a-z]* ~512\.7 MiB gather<1>`)
+}
+
+func TestEachRealKernelOfOverTwoSamplesHasCounters(t *testing.T) {
+	spans := cli(t, "export", "--format=otlp-json", "testdata/slow-launches.gpuspan").Succeeded(t).Stdout
+	const long = 3 * 21 // the launches of one_block, spill and smem_hog
+	got := strings.Count(spans, `"gpuspan.gpu.sm_active"`)
+	if got < long {
+		t.Errorf("%d spans have counters, want at least %d", got, long)
+	}
 }

@@ -16,6 +16,11 @@ const (
 	BoundByBoth    = "mixed"   // a step has work of both kinds
 	BoundByLatency = "latency" // no unit is near its peak
 	BoundUnknown   = "unknown" // latency, or arithmetic that was not measured
+
+	// These are only for a step in which kernels compute for less than half of the time.
+	BoundByIdling        = "idle"
+	BoundByCopies        = "copies"
+	BoundByCommunication = "communication"
 )
 
 const (
@@ -33,7 +38,12 @@ type Use struct {
 	SMIssue        *float64 `json:"sm_issue,omitempty"` // nil if it was not measured
 
 	Bound  string  `json:"bound"`
-	OfPeak float64 `json:"of_peak"` // how near its peak the busiest unit is while the work runs
+	OfPeak float64 `json:"of_peak"` // how near its peak the busiest unit is while the work runs; see [Use.OfKernels]
+}
+
+// OfKernels reports whether kernels bound the work. If they do not, OfPeak is 0 and means nothing.
+func (u *Use) OfKernels() bool {
+	return u.Bound != BoundByIdling && u.Bound != BoundByCopies && u.Bound != BoundByCommunication
 }
 
 // judge takes means over some time, of which the work ran for the share busy.

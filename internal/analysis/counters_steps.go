@@ -126,13 +126,32 @@ func (p *part) stepUse() (StepUse, bool) {
 	default:
 		return use, false
 	}
+	other := boundBesideKernels(&p.main.Usage, p.main.Steady.Sum)
+	if other != "" {
+		use.Bound, use.OfPeak = other, 0
+	}
 	return use, true
+}
+
+// boundBesideKernels returns what takes most of the rest of some steps' time, or "" if kernels take half of it.
+// Low counters would make such steps look bound by latency.
+func boundBesideKernels(u *model.Usage, whole int64) string {
+	if 2*min(u.Kernels.Time, u.Busy) >= whole {
+		return ""
+	}
+	switch idle := whole - u.Busy; max(idle, u.Collectives.Time, u.Copies.Time) {
+	case idle:
+		return BoundByIdling
+	case u.Collectives.Time:
+		return BoundByCommunication
+	}
+	return BoundByCopies
 }
 
 // boundOfWork returns a sentence, with a space before it, on what bounds the GPU's work in p's steps. It is empty if that is unknown.
 func (p *part) boundOfWork() string {
 	use, known := p.stepUse()
-	if !known || p.gauges.isShared() || 2*p.main.Usage.Busy < p.main.Steady.Sum {
+	if !known || p.gauges.isShared() || !use.OfKernels() {
 		return ""
 	}
 	peak := fmt.Sprintf("%.0f%%", 100*use.OfPeak)

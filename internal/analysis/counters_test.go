@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,6 +90,27 @@ func TestWhatBoundsAStep(t *testing.T) {
 			if len(steps) != 1 || steps[0].Bound != want || steps[0].Source != source || steps[0].SMClock != 2000 {
 				t.Errorf("%+v by %s: got %+v", c, source, steps)
 			}
+		}
+	}
+}
+
+func TestAStepOfFewKernelsIsNotBoundByThem(t *testing.T) {
+	for want, rest := range map[string]func(*eventtest.Stream){
+		BoundByIdling:        func(s *eventtest.Stream) { s.Sleep(9 * ms) },
+		BoundByCopies:        func(s *eventtest.Stream) { s.LaunchWork(event.Work{Op: event.OpMemcpy}, 9*ms) },
+		BoundByCommunication: func(s *eventtest.Stream) { s.LaunchNCCL(9 * ms) },
+	} {
+		r := watch(t, func(s *eventtest.Stream) {
+			s.Measure(eventtest.MadeUpGPU{Uses: eventtest.KernelUses})
+			repeat(s, 200, func(int) {
+				s.Launch("matmul", ms)
+				rest(s)
+				s.Sync()
+			})
+		})
+		steps := r.stepUses()
+		if len(steps) != 1 || steps[0].Bound != want || steps[0].OfPeak != 0 || strings.Contains(r.Bound(), "of its peak") {
+			t.Errorf("want %s, got %+v and %q", want, steps, r.Bound())
 		}
 	}
 }

@@ -56,7 +56,7 @@ func findLowOccupancy(q *inquiry, s *subject) {
 	const mostNamed = 4
 	var evidence []string
 	for _, k := range w.kernels[:min(len(w.kernels), mostNamed)] {
-		evidence = append(evidence, fmt.Sprintf("%s takes %s, and %s.", display.Label(k.name), w.portionOf(k), describeShape(k.kernel, k.flaw)))
+		evidence = append(evidence, fmt.Sprintf("%s takes %s, and %s.", display.Label(k.name), w.portionOf(k), describeShape(k.kernel, k.flaw))+k.measuredBound())
 	}
 	f := Finding{Kind: "low-occupancy", Title: "Low occupancy: kernels make poor use of the GPU's SMs", Stake: alone / 2, Evidence: strings.Join(evidence, " ")}
 	q.foundFlaws(&w, f, func(k *flawedKernel) string {

@@ -51,6 +51,10 @@ type flawedKernel struct {
 
 	stack     *event.Stack // nil if no launch had one
 	manySites bool
+
+	// With --counters, these are of the launches that hold whole samples: their time, and their use times their time.
+	sampledTime int64
+	sampled     model.Use
 }
 
 type flawKey struct {
@@ -76,15 +80,15 @@ func (w *Watch) noteFlaws(p *watched, t *model.Trace) {
 	case t.Step != nil && t.Step.Phase == model.Steady:
 		all := &p.loop(t.Step.Loop).flawed
 		all.steps, all.time = all.steps+1, all.time+t.Step.Duration()
-		all.addTree(t.Root, t.Step.Index)
+		all.addTree(t.Process, t.Root, t.Step.Index)
 	case t.Step == nil && (p.serving.count > 0 && t.Root.End >= p.serving.start || isRequest()):
-		p.serving.flawed.addTree(t.Root, 0)
+		p.serving.flawed.addTree(t.Process, t.Root, 0)
 	default:
-		p.outside.flawed.addTree(t.Root, 0)
+		p.outside.flawed.addTree(t.Process, t.Root, 0)
 	}
 }
 
-func (all *flawedKernels) addTree(r *model.Range, step uint64) {
+func (all *flawedKernels) addTree(p *model.Process, r *model.Range, step uint64) {
 	if r.Source == naming.Compiler { // an autotuner tries slow kernels on purpose
 		return
 	}
@@ -92,22 +96,23 @@ func (all *flawedKernels) addTree(r *model.Range, step uint64) {
 		for i := range l.Work {
 			w := &l.Work[i]
 			if w.End-w.Start >= minFlawedTime {
-				all.addWork(r, l, w, step)
+				all.addWork(p, r, l, w, step)
 			}
 		}
 	}
 	for _, child := range r.Ranges {
-		all.addTree(child, step)
+		all.addTree(p, child, step)
 	}
 }
 
-func (all *flawedKernels) addWork(r *model.Range, l *model.Launch, w *model.Work, step uint64) {
+func (all *flawedKernels) addWork(p *model.Process, r *model.Range, l *model.Launch, w *model.Work, step uint64) {
 	k, ns := all.find(w.Kernel), w.End-w.Start
 	if k == nil {
 		return
 	}
 	k.Add(model.Amount{Count: 1, Time: ns})
 	k.noteStack(l.StackOf(w))
+	k.noteUse(p, w)
 	if ns > k.longest {
 		k.kernel, k.longest, k.start, k.step = w.Kernel, ns, w.Start, step
 		keep(&k.in, nameIfRange(r))
@@ -145,6 +150,34 @@ func (k *flawedKernel) noteStack(stack *event.Stack) {
 	}
 	k.manySites = k.stack != nil && model.SiteOf(stack) != model.SiteOf(k.stack)
 	k.stack = stack
+}
+
+// noteUse passes over a shared GPU, whose counters include other processes' work.
+func (k *flawedKernel) noteUse(p *model.Process, w *model.Work) {
+	if !p.GPUs.Sampled() || p.GPU(w.Stream.Device) == nil {
+		return
+	}
+	gpu, ns := p.GPU(w.Stream.Device), w.End-w.Start
+	use, known := gpu.Counters.Mean(w.Start, w.End)
+	reading := gpu.ReadingAt(w.End)
+	if known && (reading == nil || !model.IsShared(reading)) {
+		k.sampled, k.sampledTime = k.sampled.Plus(use, float64(ns)), k.sampledTime+ns
+	}
+}
+
+// measuredBound returns a sentence, with a space before it, on what bounds k. It is empty unless counters cover most of k's time.
+func (k *flawedKernel) measuredBound() string {
+	if 2*k.sampledTime <= k.Time {
+		return ""
+	}
+	use := judge(model.Use{}.Plus(k.sampled, 1/float64(k.sampledTime)), k.sampled.SMIssue > 0, 1, false)
+	switch use.Bound {
+	case BoundUnknown:
+		return ""
+	case BoundByMemory:
+		return " The counters show that memory bandwidth bounds it."
+	}
+	return " The counters show that " + use.Bound + " bounds it."
 }
 
 // flawedWork is what the rules judge of a subject's flawed kernels.

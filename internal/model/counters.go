@@ -11,7 +11,8 @@ import (
 // It holds at most twice as many.
 const keptSamples = 1 << 16
 
-// minCoverage is the least share of a time that whole samples must cover, for their mean to stand for that time.
+// minCoverage is the least share of a time that whole samples must cover, for their mean to stand for that time
+// if some samples are missing.
 const minCoverage = 0.5
 
 // Use says how much of a GPU was in use. Each value is from 0 to 1, as in [event.CounterSample].
@@ -105,6 +106,9 @@ func (h *CounterHistory) Mean(start, end int64) (Use, bool) {
 	}
 	from, to := samples[0].before, samples[len(samples)-1].after()
 	ns := float64(to.time - from.time)
+	// A time of two or three samples' length may hold only one whole sample, although none is missing.
+	whole, edges := float64(end-start), 2*ns/float64(len(samples))
+	isEnough := ns >= minCoverage*whole || whole-ns <= edges
 	mean := func(sum uint64) float64 { return float64(sum) / ns / 1000 }
-	return Use{mean(to.sm - from.sm), mean(to.tensor - from.tensor), mean(to.dram - from.dram), mean(to.issue - from.issue)}, ns >= minCoverage*float64(end-start)
+	return Use{mean(to.sm - from.sm), mean(to.tensor - from.tensor), mean(to.dram - from.dram), mean(to.issue - from.issue)}, isEnough
 }

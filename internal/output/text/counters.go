@@ -24,11 +24,14 @@ func percent(mark string, share float64) string { return fmt.Sprintf("%s%.0f%%",
 const useColumns = "bound by, of peak, SMs active, tensor, issue, DRAM, "
 
 func useCells(mark string, u *analysis.Use) []string {
-	issue := "-"
+	ofPeak, issue := "-", "-"
+	if u.OfKernels() {
+		ofPeak = percent(mark, u.OfPeak)
+	}
 	if u.SMIssue != nil {
 		issue = percent(mark, *u.SMIssue)
 	}
-	return []string{u.Bound, percent(mark, u.OfPeak), percent(mark, u.SMActive), percent(mark, u.TensorActive), issue, percent(mark, u.DRAMThroughput)}
+	return []string{u.Bound, ofPeak, percent(mark, u.SMActive), percent(mark, u.TensorActive), issue, percent(mark, u.DRAMThroughput)}
 }
 
 func stepUseTable(title string, steps []analysis.StepUse, most int) Table {
