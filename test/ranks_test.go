@@ -45,3 +45,15 @@ func TestEveryOutputHasTheCollectives(t *testing.T) {
 	}
 	t.Error("rank 0 lacks collective 44")
 }
+
+// Both ranks are under one agent, and have a range for each step.
+func TestRanksOwnRangesAreUnderTheirRows(t *testing.T) {
+	steps := replay(t, "testdata/ranks/ranged.gpuspan").Spans.Named("step")
+	traces := map[string]int{}
+	for _, s := range steps.Where(func(s *testkit.Span) bool { return s.Parent != nil && s.Parent.Kind() == "rank" }) {
+		traces[s.Trace]++
+	}
+	if len(steps) != 40 || len(traces) != 20 {
+		t.Errorf("%d steps are in the traces %v, want 40 in 20", len(steps), traces)
+	}
+}

@@ -26,8 +26,8 @@ enum { THREADS = 32, DESCRIPTORS = 16, STACK_SIZE = 2 << 20 };
 
 // The flags of run that take no value. A test compares them with the command's help.
 static const char *const switches[] = {
-    "--counters", "--cuda-profiler-api", "--kernel-params", "--operators", "--paused", "--quiet",
-    "--rotate",   "--single-service",    "--whole-graphs",
+    "--counters", "--cuda-profiler-api", "--kernel-params", "--operators",    "--paused", "--quiet",
+    "--rotate",   "--single-service",    "--tensors",       "--whole-graphs",
 };
 
 static bool is(const char *word, const char *text) { return strcmp(word, text) == 0; }
