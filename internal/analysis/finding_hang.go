@@ -15,7 +15,8 @@ func findHang(q *inquiry) {
 	if together == nil {
 		return
 	}
-	v := judgeHang(together)
+	groups := membersOf(together)
+	v := judgeHang(together, groups)
 	culprit := v.culprit
 	f := Finding{
 		Kind: "hang", Title: "A hang: progress stopped in the middle of work", Evidence: v.evidence, Advice: v.advice, endless: !culprit.Resumed,
@@ -23,6 +24,15 @@ func findHang(q *inquiry) {
 	}
 	for _, s := range together {
 		f.Stake = max(f.Stake, s.Duration())
+	}
+	if v.onlyWaits {
+		b := findBystander(q.processes, together, groups)
+		if b != nil {
+			b.blame(&f, q)
+			q.findings = append(q.findings, f)
+			return
+		}
+		f.Evidence += describeWitnesses(q.processes, together, culprit)
 	}
 	if culprit.Resumed {
 		f.Evidence += " Progress resumed after " + display.Duration(culprit.Duration()) + "."
@@ -49,8 +59,7 @@ func (f Finding) urgency() int64 {
 	return f.Stake
 }
 
-func judgeHang(together []*model.Silence) *verdict {
-	groups := membersOf(together)
+func judgeHang(together []*model.Silence, groups [][]member) *verdict {
 	mismatch := findMismatch(groups)
 	if mismatch != nil {
 		return mismatch
@@ -67,9 +76,7 @@ func judgeHang(together []*model.Silence) *verdict {
 	if len(others) > 0 {
 		v.evidence += " The same hang holds " + listSilent(others) + "."
 	}
-	if culprit.Reason == model.UnfinishedCollective {
-		v.evidence += describeWitnesses(together, culprit)
-	}
+	v.onlyWaits = culprit.Reason == model.UnfinishedCollective
 	return v
 }
 

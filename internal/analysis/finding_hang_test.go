@@ -33,7 +33,7 @@ func wantHang(t *testing.T, result analysis.Result, want string) {
 	}
 }
 
-// The recordings are of test/gpu/programs/ranks.py, which was killed about three seconds into each hang.
+// The recordings are of test/gpu/programs/ranks.py, which was killed about five seconds into each hang.
 func TestRealRanksThatHangAreNamed(t *testing.T) {
 	for name, want := range map[string]string{
 		"skips":            `rank 1 \[ranks.py:36\]: rank 1 never entered all-reduce 127; it is at ranks.py:36 in average_loss, sleeping. Ranks 0, 2 wait in it.`,
@@ -58,12 +58,65 @@ func TestRealRanksThatHangAreNamed(t *testing.T) {
 	}
 }
 
+// Each real rank replays a graph with an all-reduce. Here their events are cut off: those of rank 1 just before a replay,
+// and those of the others once they have launched it.
+func TestARankThatMissesAReplayOfAGraphIsNamed(t *testing.T) {
+	const replay = 200
+	a := analysis.New()
+	for rank := range 3 {
+		readers, err := recording.Open([]string{fmt.Sprintf("../../test/testdata/ranks/graphs-%d.gpuspan", rank)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer readers[0].Close()
+		p := pipeline.New(pipeline.Config{Traces: correlate.Config{HangAfter: time.Second}, Warn: func(string) {}, Subscribers: []pipeline.Subscriber{a}})
+		var cut *event.Call
+		for replays := 0; replays < replay; {
+			e, err := readers[0].Next()
+			if err != nil {
+				t.Fatal(err)
+			}
+			call, isCall := e.(*event.Call)
+			if isCall && call.Op == event.OpGraph {
+				replays, cut = replays+1, new(*call)
+			}
+			if replays < replay || rank != 1 {
+				p.Handle(e)
+			}
+		}
+		h := cut.Header
+		if rank != 1 {
+			p.Handle(&event.Return{Header: h, Correlation: cut.Correlation})
+		}
+		for {
+			e, err := readers[0].Next()
+			if err != nil {
+				break
+			}
+			work, isWork := e.(*event.Work)
+			if isWork && work.End < cut.Time {
+				work.Time = cut.Time
+				p.Handle(work)
+			}
+		}
+		for range 8 {
+			h.Time += int64(250 * time.Millisecond)
+			p.Handle(&event.Watermark{Header: h, GPU: cut.Time - 1})
+		}
+		p.Handle(&event.ProcessEnd{Header: h})
+		p.Handle(&job.End{Header: event.Header{Time: h.Time}})
+	}
+	wantHang(t, a.Result(new(stats.Recordings)), `rank 1 .*: rank 1 never entered replay 200 of the graph with all-reduce 2; .* Ranks 0, 2 wait in it.`)
+}
+
 // A stuckRank is one of a job in which each rank is in a pair, and in a group with every second rank.
 type stuckRank struct {
 	*eventtest.Stream
 	rank        int
 	pair, group uint64
 	gpu         int64 // the GPU watermark, once a kernel holds it back
+	exits, busy bool  // it is not silent while the others hang
+	resumes     bool
 }
 
 func (r *stuckRank) allReduce(communicator uint64) {
@@ -88,7 +141,7 @@ func hang(size int, present func(rank int) bool, last func(r *stuckRank)) analys
 		r := &stuckRank{Stream: eventtest.New(), rank: rank, pair: uint64(10 + rank/2), group: uint64(1 + rank%2)}
 		r.Sink = p.Handle
 		r.StartJob(uint64(rank + 1))
-		r.Emit(&event.Clock{Unix: 1e18 + int64(rank)*int64(time.Hour)})
+		r.Emit(&event.Clock{Unix: 1e18 - int64(rank)*int64(time.Hour)})
 		r.StartProcess(fmt.Sprint("RANK=", rank), fmt.Sprint("WORLD_SIZE=", size))
 		r.InitCommunicator(r.pair, 2, rank%2)
 		r.InitCommunicator(r.group, size/2, rank/2)
@@ -98,13 +151,24 @@ func hang(size int, present func(rank int) bool, last func(r *stuckRank)) analys
 		}
 		r.Push("step")
 		last(r)
-		for range 8 {
+		for i := 0; i < 8 && !r.exits; i++ {
 			r.Sleep(250 * time.Millisecond)
+			if r.busy {
+				r.Launch("evaluate", time.Millisecond)
+			}
 			if r.gpu == 0 {
 				r.Flush()
 			} else {
 				r.Emit(&event.Watermark{GPU: r.gpu})
 			}
+		}
+		if r.resumes {
+			r.gpu = 0
+			if r.busy {
+				r.allReduce(r.pair)
+			}
+			r.Launch("next", time.Millisecond)
+			r.Flush()
 		}
 		r.End(job.Exit{Known: true, Code: 137, Signal: 9})
 	}
@@ -145,6 +209,15 @@ func TestTheRankThatOthersWaitForIsNamed(t *testing.T) {
 			r.allReduce(r.pair)
 			r.allReduce(r.group)
 		}), `rank 4 .*spin.* has not finished.*The same hang holds ranks 0-3, 5.`},
+		{"crashed", 6, all, behind(3, func(r *stuckRank) { r.exits = true }),
+			`rank 3 .*: rank 3 never entered all-reduce 6; it ended .* after it entered all-reduce 5. Rank.* wait.* in it.`},
+		{"busy with an evaluation", 6, all, behind(0, func(r *stuckRank) { r.busy = true }),
+			`rank 0 .*: rank 0 never entered all-reduce 6; it has been doing something else since all-reduce 5. Rank.* wait.* in it.`},
+		{"back from an evaluation", 2, all, func(r *stuckRank) {
+			r.resumes = true
+			behind(1, func(r *stuckRank) { r.busy = true })(r)
+		}, `.*Meanwhile rank 1 made progress, .* Progress resumed after .*`},
+		{"paused", 6, all, behind(3, func(r *stuckRank) { r.Emit(&event.Switch{}) }), `.*There is no evidence here from rank 3, .*`},
 		{"without evidence", 6, func(rank int) bool { return rank != 3 }, behind(3, nil), `.*There is no evidence here from rank 3, .*`},
 		{"in another order", 4, all, func(r *stuckRank) { r.waitIn(map[bool]uint64{true: r.pair, false: r.group}[r.rank%3 == 0]) },
 			`.*never entered all-reduce 6; it waits in all-reduce 6.*`},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -99,13 +100,15 @@ const minStake = int64(time.Millisecond)
 
 // An inquiry is what the rules look at. Of each kind, it keeps the finding with the most at stake.
 type inquiry struct {
-	parts    []*part
-	sites    *siteFinder
-	silences *silences
-	origin   int64
-	findings []Finding
-	blamed   map[blame]bool
-	slowRank *Finding
+	parts     []*part
+	sites     *siteFinder
+	silences  *silences
+	processes []*watched
+	exits     map[*job.Start]job.Exit
+	origin    int64
+	findings  []Finding
+	blamed    map[blame]bool
+	slowRank  *Finding
 
 	comparison *comparison // nil in a live run
 }
@@ -119,7 +122,7 @@ type blame struct {
 // Findings returns what looks wrong so far: at most one finding of each kind, from the costliest.
 // Until a run has ended well, it passes over whatever may be the program's set-up.
 func (w *Watch) Findings() []Finding {
-	q := &inquiry{parts: w.parts(), sites: &w.sites, silences: &w.silences, origin: w.origin, comparison: w.comparison}
+	q := &inquiry{parts: w.parts(), sites: &w.sites, silences: &w.silences, processes: w.processes, exits: w.exits, origin: w.origin, comparison: w.comparison}
 	for _, rule := range rules {
 		rule(q)
 	}

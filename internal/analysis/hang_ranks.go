@@ -18,6 +18,7 @@ type verdict struct {
 	culprit          *model.Silence
 	evidence, advice string
 	stack            *event.Stack // of the guilty call; nil if that is where the culprit is now
+	onlyWaits        bool         // the culprit waits in a collective, for a rank that gave no evidence or for the network
 }
 
 // A member is one silent process's view of a communicator.
@@ -26,15 +27,19 @@ type member struct {
 	view *model.SilentCommunicator
 }
 
-// membersOf returns the members of each communicator.
+// membersOf returns the members of each communicator, and those of each graph's replays.
 func membersOf(together []*model.Silence) (groups [][]member) {
-	positions := map[uint64]int{}
+	positions := map[channel]int{}
 	for _, s := range together {
 		for i := range s.Communicators {
 			view := &s.Communicators[i]
-			position, known := positions[view.ID]
+			key := channel{communicator: view.ID}
+			if view.Entered != nil && view.Entered.Graph != nil {
+				key.captured = view.Entered.Graph.Sequence + 1 // which may be unknown, and so 0
+			}
+			position, known := positions[key]
 			if !known {
-				position, positions[view.ID], groups = len(groups), len(groups), append(groups, nil)
+				position, positions[key], groups = len(groups), len(groups), append(groups, nil)
 			}
 			groups[position] = append(groups[position], member{s, view})
 		}
@@ -111,20 +116,34 @@ func findMismatch(groups [][]member) *verdict {
 	return nil
 }
 
+// latestAwaited returns the latest collective in which any of the group waits, or nil. Ranks may wait in different ones,
+// since the root of a broadcast need not wait for it.
+func latestAwaited(group []member) (latest *model.Collective) {
+	for _, m := range group {
+		c := m.awaited()
+		if c != nil && (latest == nil || c.Sequence > latest.Sequence) {
+			latest = c
+		}
+	}
+	return latest
+}
+
+func waitingIn(c *model.Collective, group []member) (waiting []*model.Silence) {
+	for _, m := range group {
+		if m.awaited() != nil && m.awaited().Sequence == c.Sequence {
+			waiting = append(waiting, m.Silence)
+		}
+	}
+	return waiting
+}
+
 // findAbsentee looks for the most suspicious rank that has not entered a collective in which others wait.
 func findAbsentee(groups [][]member) *verdict {
 	var absent member
 	var missed *model.Collective
 	var among []member
 	for _, group := range groups {
-		// Ranks may wait in different collectives, since the root of a broadcast need not wait for it.
-		var latest *model.Collective
-		for _, m := range group {
-			c := m.awaited()
-			if c != nil && (latest == nil || c.Sequence > latest.Sequence) {
-				latest = c
-			}
-		}
+		latest := latestAwaited(group)
 		for _, m := range group {
 			if latest != nil && neverEntered(m.view.Entered, latest) && (missed == nil || suspicion(m.Silence) > suspicion(absent.Silence)) {
 				absent, missed, among = m, latest, group
@@ -134,13 +153,9 @@ func findAbsentee(groups [][]member) *verdict {
 	if missed == nil {
 		return nil
 	}
-	var waiting, alike []*model.Silence
+	var alike []*model.Silence
 	for _, m := range among {
-		c := m.awaited()
-		switch {
-		case c != nil && c.Sequence == missed.Sequence:
-			waiting = append(waiting, m.Silence)
-		case m != absent && neverEntered(m.view.Entered, missed):
+		if m != absent && neverEntered(m.view.Entered, missed) {
 			alike = append(alike, m.Silence)
 		}
 	}
@@ -158,12 +173,16 @@ func findAbsentee(groups [][]member) *verdict {
 	default:
 		v.advice = "The ranks wait for each other in different communicators. Make every rank use its communicators in the same order."
 	}
-	v.evidence = fmt.Sprintf("%s never entered %s; %s. %s %s in it.", display.Printable(absent.Process.String()), missed, instead,
-		upperFirst(listSilent(waiting)), display.Agreeing(uint64(len(waiting)), "waits", "wait"))
+	v.evidence = describeMissed(absent.Process, missed, instead, waitingIn(missed, among))
 	if alike != nil {
 		v.evidence += fmt.Sprintf(" Nor did %s enter it.", listSilent(alike))
 	}
 	return v
+}
+
+func describeMissed(absent *model.Process, missed *model.Collective, instead string, waiting []*model.Silence) string {
+	return fmt.Sprintf("%s never entered %s; %s. %s %s in it.", display.Printable(absent.String()), missed, instead,
+		upperFirst(listSilent(waiting)), display.Agreeing(uint64(len(waiting)), "waits", "wait"))
 }
 
 // describeAbsence says what a process does in place of entering a collective.
@@ -176,27 +195,6 @@ func describeAbsence(s *model.Silence) string {
 		return "it " + place
 	}
 	return describeReason(s) + ", and " + strings.Replace(place, "is ", "it is ", 1)
-}
-
-// describeWitnesses is for a hang in which every rank with evidence waits in a collective. It says which other ranks there are.
-func describeWitnesses(together []*model.Silence, waiter *model.Silence) string {
-	size, silent := waiter.Process.Place.Size, map[int]bool{}
-	for _, s := range together {
-		silent[s.Process.Place.Rank] = true
-	}
-	var others []int
-	for rank := 0; rank < min(size, maxSilentProcesses); rank++ {
-		if !silent[rank] {
-			others = append(others, rank)
-		}
-	}
-	switch {
-	case others != nil:
-		return fmt.Sprintf(" There is no evidence here from %s, which may have ended, or be busy, paused or on another host.", listRanks(others))
-	case size > 1:
-		return " Every rank waits in a collective, so the network or a GPU may have failed."
-	}
-	return ""
 }
 
 func upperFirst(subject string) string {

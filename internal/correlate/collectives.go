@@ -15,7 +15,7 @@ func (p *process) noteCollective(c *launches.Call, e *event.Call) {
 	case event.OpKernel:
 		c.Collective = p.collectives.Launch(e)
 	case event.OpGraph:
-		c.ReplayTicket = p.collectives.Replay(e.Graph)
+		c.ReplayTicket = p.collectives.Replay(e.Graph, e.Time)
 	}
 }
 
@@ -33,5 +33,16 @@ func (p *process) collectiveRan(c *launches.Call, w *model.Work) {
 	if c.ReplayTicket != 0 && w.Graph != 0 {
 		c.Replay, c.ReplayTicket = p.collectives.NumberReplay(c.Graph(), c.ReplayTicket, w.Graph), 0
 	}
+	if w.Node != nil && w.Node.Collective != nil {
+		p.collectives.Replayed(c.Graph(), w.Node.Collective)
+	}
 	p.collectives.Ran(&c.Launch, w)
+}
+
+// collectiveOf returns the collective that a launch carries out, or what stands for those of a graph, or nil.
+func (p *process) collectiveOf(c *launches.Call) *model.Collective {
+	if c.Op == event.OpGraph {
+		return p.collectives.ReplayOf(c.Graph(), c.Replay, c.ReplayTicket)
+	}
+	return c.Collective
 }

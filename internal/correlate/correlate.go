@@ -195,6 +195,7 @@ func (c *Correlator) startProcess(e *event.ProcessStart) {
 // in the command's exit status.
 func (c *Correlator) endProcess(p *process, at int64) {
 	p.end(at)
+	p.End = p.now
 	c.endedProgress = max(c.endedProgress, p.watchdog.progress)
 	delete(c.processes, p.number)
 	c.latest = nil

@@ -17,6 +17,7 @@ import (
 const (
 	maxSilentThreads, maxSilentRanges            = 64, 32
 	maxSilentCommunicators, maxSilentCollectives = 32, 8
+	maxSilentGraphs                              = 8
 
 	// Loading code or writing a checkpoint excuses an unfinished launch for this many limits, and at least minExcuse.
 	limitsToExcuse = 10
@@ -60,20 +61,26 @@ func (p *process) evidence() *model.Silence {
 
 // addCollectives says how far p has got in its communicators. It also sets s.Collective, if p waits in one.
 func (p *process) addCollectives(s *model.Silence) {
-	unfinished := map[*model.Communicator][]model.SilentCollective{}
+	type series struct {
+		communicator *model.Communicator
+		graph        *model.Collective
+	}
+	unfinished := map[series][]model.SilentCollective{}
 	add := func(c *model.Collective, stack *event.Stack) {
 		for call := range c.Calls() {
-			if len(unfinished[call.Communicator]) < maxSilentCollectives {
-				unfinished[call.Communicator] = append(unfinished[call.Communicator], model.SilentCollective{Collective: call, Stack: stack})
+			key := series{call.Communicator, call.Graph}
+			if len(unfinished[key]) < maxSilentCollectives {
+				unfinished[key] = append(unfinished[key], model.SilentCollective{Collective: call, Stack: stack})
 			}
 		}
 	}
 	oldest := true
 	for launch := range p.launches.Unfinished {
+		c := p.collectiveOf(launch)
 		if oldest {
-			s.Collective, oldest = launch.Collective, false
+			s.Collective, oldest = c, false
 		}
-		add(launch.Collective, launch.Stack)
+		add(c, launch.Stack)
 	}
 
 	// The latest used come first.
@@ -90,8 +97,17 @@ func (p *process) addCollectives(s *model.Silence) {
 		add(s.Collective, nil)
 	}
 	for _, c := range all[:min(len(all), maxSilentCommunicators)] {
-		s.Communicators = append(s.Communicators, model.SilentCommunicator{Communicator: *c, Unfinished: unfinished[c]})
+		s.Communicators = append(s.Communicators, model.SilentCommunicator{Communicator: *c, Unfinished: unfinished[series{communicator: c}]})
 	}
+	replays := p.collectives.LatestReplays()
+	for _, c := range replays[:min(len(replays), maxSilentGraphs)] {
+		view := model.SilentCommunicator{Communicator: *c.Communicator, Unfinished: unfinished[series{c.Communicator, c.Graph}]}
+		view.Entered, view.Finished = c, nil
+		s.Communicators = append(s.Communicators, view)
+	}
+	slices.SortStableFunc(s.Communicators, func(a, b model.SilentCommunicator) int {
+		return cmp.Compare(used(&b.Communicator), used(&a.Communicator))
+	})
 }
 
 func (p *process) isInNCCL() bool {

@@ -36,6 +36,10 @@ type Collective struct {
 	Time         int64  // of the call
 	Thread       uint32
 
+	// Graph is set only in the evidence of a [Silence], where a whole replay of a graph stands for the collectives in it.
+	// It is the first of those, and Sequence then counts the graph's replays.
+	Graph *Collective
+
 	// Next is the next call that the same kernel carries out, if the program grouped several.
 	Next *Collective
 	// Transfer estimates the kernel's time without its wait for the last rank, from the fastest that this process has had.
@@ -45,7 +49,12 @@ type Collective struct {
 
 // String names c for a person, as in "all-reduce 9,112".
 func (c *Collective) String() string {
-	if c.Sequence == 0 {
+	switch {
+	case c.Graph != nil && c.Sequence == 0:
+		return "a replay of the graph with " + c.Graph.String()
+	case c.Graph != nil:
+		return "replay " + display.Count(c.Sequence) + " of the graph with " + c.Graph.String()
+	case c.Sequence == 0:
 		return c.Op.String()
 	}
 	return c.Op.String() + " " + display.Count(c.Sequence)

@@ -13,6 +13,7 @@ type Process struct {
 	Job         *job.Start
 	PID         int
 	Start       int64  // when it first used NVTX or CUDA; not set for the command
+	End         int64  // when it ended, or its events did; 0 until then, and for the command
 	Executable  string // the file's name, without its folder
 	Place       job.Place
 	Exit        job.Exit

@@ -66,7 +66,8 @@ type SilentThread struct {
 	Stale     bool         // the thread has moved on from Stack, or may have
 }
 
-// A SilentCommunicator is how far a silent process had got in one communicator.
+// A SilentCommunicator is how far a silent process had got in one communicator. The replays of a graph with collectives
+// are numbered apart, so they get a SilentCommunicator of their own, whose collectives have [Collective.Graph] set.
 type SilentCommunicator struct {
 	Communicator                    // a copy from that time
 	Unfinished   []SilentCollective // the first few that were entered and not seen to finish, from the oldest
