@@ -15,6 +15,9 @@ import (
 // describedRuns is how many runs that failed, and how many others, get a sentence of their own.
 const describedRuns = 4
 
+// listedRuns is how many further runs that failed in one way are named.
+const listedRuns = 16
+
 // A Run is what one recording was of.
 type Run struct {
 	File     string    `json:"file"`
@@ -114,7 +117,11 @@ func (r *Report) failed(source *sources) (lines []string) {
 		files[run.ending()] = append(files[run.ending()], run.File)
 	}
 	for _, ending := range endings {
-		lines = append(lines, display.Printable(fmt.Sprintf("The run of each of these recordings also %s: %s.", ending, strings.Join(files[ending], ", "))))
+		names := files[ending]
+		if len(names) > listedRuns {
+			names = append(names[:listedRuns], "and "+display.Count(uint64(len(names)-listedRuns))+" more, which --json lists")
+		}
+		lines = append(lines, display.Printable(fmt.Sprintf("The run of each of these recordings also %s: %s.", ending, strings.Join(names, ", "))))
 	}
 	return lines
 }

@@ -21,9 +21,11 @@ func Warnings(all *stats.Recordings) []string {
 	}
 	// However many warnings there are, the following are never left out.
 	warnings := append([]string{}, bounded...)
+	var commands []*model.Process
 	for _, run := range all.Runs {
-		warnings = append(warnings, describeSuspects(run.Command)...)
+		commands = append(commands, run.Command)
 	}
+	warnings = append(warnings, describeSuspects(commands...)...)
 	warnings = append(warnings, doubts(all.Runs)...)
 	if all.Ledger.Filtered > 0 {
 		warnings = append(warnings, "Filtered out: "+display.Counted(all.Ledger.Filtered, "event")+", by domain or name")
@@ -48,17 +50,41 @@ func describeCaveats(command *model.Process) (caveats []string) {
 }
 
 // describeSuspects describes each launch that may have hung or faulted.
-func describeSuspects(command *model.Process) (texts []string) {
-	for _, s := range command.Suspects {
+// maxSeparateSuspects is how many suspects may each get a line. Of more, those that are alike share one, since a
+// hang leaves the same suspect in every rank.
+const maxSeparateSuspects = 8
+
+func describeSuspects(commands ...*model.Process) (texts []string) {
+	var suspects []*model.Pending
+	for _, c := range commands {
+		suspects = append(suspects, c.Suspects...)
+	}
+	launchOf := func(s *model.Pending) string {
 		where := "outside any range"
 		if s.Range != "" {
 			where = `in "` + display.Label(s.Range) + `"`
 		}
-		where += atSite(" at ", s.Stack)
-		text := fmt.Sprintf("SUSPECT, if the GPU hung or faulted: %s, launched %s by %s, was the oldest on its stream not seen to finish in %s",
-			display.Label(s.Name), where, s.Process, display.Duration(s.Age))
+		return display.Label(s.Name) + ", launched " + where + atSite(" at ", s.Stack)
+	}
+	alike := map[string]uint64{}
+	for _, s := range suspects {
+		alike[launchOf(s)]++
+	}
+	for _, s := range suspects {
+		launch, others := launchOf(s), uint64(0)
+		if len(suspects) > maxSeparateSuspects {
+			if alike[launch] == 0 {
+				continue
+			}
+			others, alike[launch] = alike[launch]-1, 0
+		}
+		text := fmt.Sprintf("SUSPECT, if the GPU hung or faulted: %s by %s, was the oldest on its stream not seen to finish in %s",
+			launch, s.Process, display.Duration(s.Age))
 		if s.Later > 0 {
 			text += fmt.Sprintf(". A fault may be from %s after it; CUDA_LAUNCH_BLOCKING=1 would tell", display.Agreeing(s.Later, "the one", "any of the "+display.Count(s.Later)))
+		}
+		if others > 0 {
+			text += ". The same launch is a suspect on " + display.Counted(others, "other stream")
 		}
 		texts = append(texts, text)
 	}
