@@ -66,6 +66,8 @@ func pageShowsASlowRank(t *testing.T, b browser) {
 	b.wantText("details", "3 collectives took", "The process's own work took 3")
 	b.click(withText("#tables a", "rank 2 on "))
 	b.wantText("selection", "of rank 2")
+	b.click(withText("#tables section", "Collectives in steady steps") + ".querySelector('td:last-child a')")
+	b.wantText("matches", "1 of 138 in steady steps") // one in each of three ranks' 46 steps
 	b.search("Collective: all-reduce")
 	b.keys("\r")
 	b.wantText("details", "ncclDevKernel_AllReduce", "Collective: all-reduce", "which has 3 ranks; ")

@@ -3,9 +3,36 @@ package page
 import (
 	"fmt"
 
+	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
+
+// A collectiveRow identifies a row in the report's table of collectives.
+type collectiveRow struct {
+	operation string
+	bytes     uint64
+}
+
+func collectiveRowOf(l *model.Launch, w *model.Work) collectiveRow {
+	c := l.CollectiveOf(w)
+	if c == nil {
+		return collectiveRow{}
+	}
+	_, bytes := c.Total()
+	return collectiveRow{c.Name(), bytes}
+}
+
+// collectiveSet returns the kernels that a row of the table of collectives counts.
+func (t *Timeline) collectiveSet(row *analysis.Collective) *rowSet {
+	set := &rowSet{Name: row.Operation + " of " + display.Bytes(int64(row.Bytes)), Scope: inSteadySteps}
+	for i := range t.styles.list {
+		if t.styles.list[i].collective == (collectiveRow{row.Operation, row.Bytes}) {
+			set.Styles = append(set.Styles, int32(i))
+		}
+	}
+	return set
+}
 
 // collectiveNote words the collective that w carries out, if any.
 func collectiveNote(l *model.Launch, w *model.Work) string {

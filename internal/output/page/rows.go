@@ -198,6 +198,8 @@ func (g *guide) linkTables(r *text.Report) (views []tableView) {
 				set = cmp.Or(set, sets[figuresOf(of)])
 			case *analysis.LineRow:
 				set = g.codeSet(of, cells[last].Text, table.Columns[last] == "function")
+			case *analysis.Collective:
+				set = g.collectiveSet(of)
 			case *analysis.Gap:
 				cells[last].Link = g.linkGap(of)
 			case *analysis.Loop:

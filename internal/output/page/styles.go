@@ -37,6 +37,8 @@ type styleKey struct {
 	table table // of the report, which counts such items
 	site  model.Site
 	after bool // the thread was somewhere after site
+
+	collective collectiveRow // set if the items carry out collectives
 }
 
 // styles numbers the styles of a timeline, in bounded memory.
@@ -53,6 +55,8 @@ type launchedKernel struct {
 	kernel *model.Kernel
 	node   *model.Node
 	stack  *event.Stack
+
+	collective collectiveRow
 }
 
 func (all *styles) halfFull() bool {
@@ -68,7 +72,7 @@ func (all *styles) of(key styleKey, stack *event.Stack) int32 {
 	}
 	index, known := all.numbers[key]
 	if !known && all.halfFull() { // names matter more than code
-		key.site, key.after, key.Stack = model.Site{}, false, 0
+		key.site, key.after, key.Stack, key.collective = model.Site{}, false, 0, collectiveRow{}
 		index, known = all.numbers[key]
 	}
 	if !known && (len(all.list) >= maxStyles || all.bytes >= maxStyleBytes) {
@@ -88,10 +92,12 @@ func (all *styles) of(key styleKey, stack *event.Stack) int32 {
 }
 
 func (all *styles) ofWork(l *model.Launch, w *model.Work) int32 {
-	key := launchedKernel{w.Kernel, w.Node, l.StackOf(w)}
+	key := launchedKernel{w.Kernel, w.Node, l.StackOf(w), collectiveRowOf(l, w)}
 	index, known := all.kernels[key]
 	if !known {
-		index = all.of(workStyle(w), key.stack)
+		style := workStyle(w)
+		style.collective = key.collective
+		index = all.of(style, key.stack)
 	}
 	if !known && w.Kernel != nil {
 		if len(all.kernels) >= maxCached {
