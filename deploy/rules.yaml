@@ -32,6 +32,14 @@ groups:
       # The least that is in use, which the rise and fall within a step does not move.
       - record: store:gpuspan_memory_bytes:min10m
         expr: min_over_time(gpuspan_memory_usage_bytes{gpuspan_memory_incomplete=""}[10m])
+      # The agents of each job of several ranks, and those of the jobs in which some rank still runs kernels.
+      - record: instance:gpuspan_job:member
+        expr: group by (job, instance, gpuspan_job_key) (gpuspan_rank_steps_total{gpuspan_job_key!=""})
+      - record: instance:gpuspan_job:working
+        expr: |
+          instance:gpuspan_job:member and on (job, gpuspan_job_key) (
+            instance:gpuspan_job:member and on (job, instance) rate(gpuspan_kernel_duration_seconds_count[1m]) > 0
+          )
 
       - alert: GpuspanSlowRank
         expr: rank:gpuspan_excess_seconds:per_step
@@ -43,11 +51,13 @@ groups:
             Rank {{ $labels.gpuspan_rank }} of {{ $labels.job }}, on {{ $labels.host_name }}, works
             {{ $value | humanizeDuration }} longer in each step than the other ranks.
 
-      # One stuck rank makes all hang, so this is one alert for the job. While a rank writes a checkpoint or
-      # loads code, the others may only be waiting for it. That excuse lasts for half an hour.
+      # One stuck rank makes all hang, so this is one alert for the job. While a rank writes a checkpoint, loads code
+      # or runs kernels, as in an evaluation, the others may only be waiting for it. That excuse lasts for half an hour.
       - alert: GpuspanHang
         expr: |
-          max by (job, gpuspan_job_id) (gpuspan_hang_seconds) > 0
+          max by (job, gpuspan_job_id) (
+            gpuspan_hang_seconds unless (gpuspan_hang_seconds < 1800 and on (job, instance) instance:gpuspan_job:working)
+          ) > 0
           unless on (job, gpuspan_job_id) (0 < gpuspan_silence_seconds{gpuspan_silence_reason=~"checkpoint|loading"} < 1800)
         for: 30s
         labels:

@@ -147,6 +147,31 @@ tests:
         eval_time: 35m
         exp_samples: [{labels: '{alertname="GpuspanHang"}', value: 1}]
 
+  - name: nor do ranks that wait for an evaluation, but another job's work is no excuse
+    interval: 15s
+    input_series:
+      - series: 'gpuspan_rank_steps_total{job="train", instance="a0", gpuspan_job_id="a", gpuspan_job_key="a", gpuspan_rank="0"}'
+        values: 9x160
+      - series: 'gpuspan_kernel_duration_seconds_count{job="train", instance="a0", gpuspan_job_id="a"}'
+        values: 0+100x160
+      - series: 'gpuspan_rank_steps_total{job="train", instance="a1", gpuspan_job_id="a", gpuspan_job_key="a", gpuspan_rank="1"}'
+        values: 9x160
+      - series: 'gpuspan_hang_seconds{job="train", instance="a1", gpuspan_job_id="a", gpuspan_rank="1"}'
+        values: 60+15x160
+      - series: 'gpuspan_rank_steps_total{job="train", instance="b1", gpuspan_job_id="b", gpuspan_job_key="b", gpuspan_rank="1"}'
+        values: 9x160
+      - series: 'gpuspan_kernel_duration_seconds_count{job="train", instance="b1", gpuspan_job_id="b"}'
+        values: 100x160
+      - series: 'gpuspan_hang_seconds{job="train", instance="b1", gpuspan_job_id="b", gpuspan_rank="1"}'
+        values: 60+15x160
+    promql_expr_test:
+      - expr: count by (alertname, gpuspan_job_id) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{labels: '{alertname="GpuspanHang", gpuspan_job_id="b"}', value: 1}]
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples: [{labels: '{alertname="GpuspanHang"}', value: 2}]
+
   - name: a starved GPU
     interval: 1m
     input_series:
