@@ -70,7 +70,7 @@ func usePage(t *testing.T, tab driver, pageOf func(recording string) string) {
 		{"real counters say what bounds the kernels", "testdata/counters.gpuspan", pageShowsRealCounters},
 		{"memory that grows", "testdata/memory/leak-tensors.gpuspan", pageShowsMemory},
 		{"a death for lack of memory", "testdata/memory/death.gpuspan", pageShowsDeathForLackOfMemory},
-		{"a hang leads the banner", "testdata/hangs/hang-skips-?.gpuspan", pageLeadsWithAHang},
+		{"a hang leads the banner", "testdata/ranks/skips-?.gpuspan", pageLeadsWithAHang},
 		{"a slow rank and its collectives", slowRank, pageShowsASlowRank},
 		{"an empty run", "", pageOfNothing},
 	} {

@@ -2,6 +2,7 @@ package test
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
@@ -13,7 +14,8 @@ func rankRecordings(name string) []string {
 }
 
 func TestRecordedRanksNameTheCulpritAndShareTheirTraces(t *testing.T) {
-	for _, j := range testkit.RankJobs {
+	// In the last job, rank 2 was paused until its training began.
+	for _, j := range append(slices.Clone(testkit.RankJobs), testkit.RankJob{Name: "late", Ranks: 3, Steps: 45}) {
 		t.Run(j.Name, func(t *testing.T) {
 			j.CheckReport(t, gpuspan, 1, rankRecordings(j.Name)...)
 			j.CheckTraces(t, replay(t, rankRecordings(j.Name)...).Spans)
