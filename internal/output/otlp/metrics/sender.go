@@ -115,7 +115,10 @@ func (s *Sender) Close(ctx context.Context, state *State) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, s.abandon)()
 	if state != nil && s.Wanted() {
-		s.enqueue(*state, time.After(wait/2))
+		// Prometheus keeps milliseconds, and refuses a whole export that gives a series a second value for one.
+		last := *state
+		last.Now = max(last.Now, s.collected+int64(time.Millisecond))
+		s.enqueue(last, time.After(wait/2))
 	}
 	close(s.queue)
 	defer s.abandon()
