@@ -66,6 +66,9 @@ func TestMemoryFromCaptureToEachOutput(t *testing.T) {
 		column, err := live.SampleIndexByName(name)
 		for _, s := range live.Sample {
 			want -= s.Value[column]
+			if name == "tensors" && s.Value[column] > 0 && !strings.HasSuffix(s.Location[0].Line[0].Function.Filename, ".py") {
+				t.Errorf("the innermost frame of a sample of tensors is %s", s.Location[0].Line[0].Function.Name)
+			}
 		}
 		if err != nil || want != 0 {
 			t.Errorf("pprof's %s is off by %d: %v", name, want, err)
@@ -112,6 +115,16 @@ func TestRealRecordingsOfMemory(t *testing.T) {
 		r.Stdout = strings.Join(strings.Fields(r.Stdout), " ")
 		r.Prints(t, want)
 	}
+	report := cli(t, "report", "testdata/memory/leak.gpuspan").Succeeded(t).Stdout
+	if strings.Index(report, "\n  NVML measured") < strings.Index(report, "\nMemory, in the whole run") {
+		t.Errorf("the comparison with NVML is not under the table of memory:\n%s", report)
+	}
+	cli(t, "report", "--csv", "testdata/memory/leak-tensors.gpuspan").Succeeded(t).Prints(t,
+		`(?s)\nfinding_bytes,memory-growth,,*bytes_per_step,,*4194304\n.*\nmemory,"tensors on GPU 0[^\n]*,peak_bytes,.*\nmemory_holder,[^\n]*,119,[^\n]*memory\.py:22,,*499122176\n`)
+	page := cli(t, "report", "--html", "-o", "-", "testdata/memory/leak-tensors.gpuspan").Succeeded(t)
+	page.Prints(t, `href="#row=\d+"[^>]*>memory\.py:22 in train</a>`)
+	page.Prints(t, `href="#view=\d+_\d+"[^>]*>tensors on GPU 0, `)
+	cli(t, "export", "--format=otlp-json", "testdata/memory/jax-full.gpuspan").Says(t, ", and ended with status 1\n", "is the size of JAX's pool.")
 	for _, name := range []string{"lengths", "lengths-tensors", "retry"} {
 		got := cli(t, "report", "testdata/memory/"+name+".gpuspan").Succeeded(t).Stdout
 		if strings.Contains(got, "Memory grows") || strings.Contains(got, "OUT OF MEMORY") {

@@ -24,6 +24,8 @@ type Culprit struct {
 	Estimated   bool  `json:"site_estimated,omitempty"`      // those parts come from samples
 	AtLeast     bool  `json:"site_at_least,omitempty"`       // much of the stake has no known site, so those parts may be larger
 
+	SiteBytesPerSecond int64 `json:"site_bytes_per_second,omitempty"` // its part of the finding's BytesPerSecond
+
 	Stack *event.Stack `json:"-"` // a costly stack with that site, or nil
 
 	share float64 // of the stake
@@ -44,6 +46,8 @@ func (c Culprit) Describe(paths *display.Paths, source string) string {
 	switch {
 	case c.SiteBytes > 0:
 		parts = append(parts, about+display.Bytes(c.SiteBytes)+" a step")
+	case c.SiteBytesPerSecond > 0:
+		parts = append(parts, about+display.Bytes(c.SiteBytesPerSecond)+" a second")
 	case c.SitePerStep > 0:
 		parts = append(parts, about+display.Duration(c.SitePerStep)+" a step")
 	case c.SiteStake > 0:

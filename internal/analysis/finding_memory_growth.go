@@ -2,7 +2,9 @@ package analysis
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/display"
@@ -17,6 +19,7 @@ var growthAdvice = advice{
 }
 
 const (
+	mayBeACache = " A cache that is still filling looks the same."
 	withTensors = " PyTorch's allocator hides which line made the tensors that stay alive: run again with --tensors to see it."
 	behindPool  = " The library's allocator reuses memory, so the line that asked CUDA for more need not be the one that keeps it."
 )
@@ -37,15 +40,8 @@ func findMemoryGrowth(q *inquiry) {
 		return
 	}
 	g := worst.Growth
-	f := Finding{
-		Kind: "memory-growth", Title: "Memory grows: each step keeps more than the one before", BytesPerStep: g.PerStep,
-		Evidence: fmt.Sprintf("From step %d to step %d, %s rose from %s to %s. %s",
-			g.FirstStep, g.LastStep, growing(worst), display.Bytes(g.From), display.Bytes(g.To), outlook(worst)),
-		Advice: growthAdvice[of.framework()],
-	}
-	if g.StepsLeft >= 0 {
-		f.StepsLeft = &g.StepsLeft
-	}
+	f := describeGrowth(worst, growthAdvice[of.framework()])
+	f.Of, f.Process, f.Rank, f.At = of.Process, of.String(), rankOf(of.Process), of.Date(g.At)-q.origin
 	// The line that happens to grow a caching allocator's pool need not be the line that keeps the memory.
 	switch mayBePooled := worst.Store == model.OnDevice && of.framework() != native && tensorsBeside(worst) == nil; {
 	case !mayBePooled:
@@ -55,13 +51,35 @@ func findMemoryGrowth(q *inquiry) {
 	default:
 		f.Advice += behindPool
 	}
-	f.Of, f.Process, f.Rank, f.Step, f.At = of.Process, of.String(), rankOf(of.Process), &g.FirstStep, of.Date(g.At)-q.origin
 	q.findings = append(q.findings, f)
+}
+
+const growthKind = "memory-growth"
+
+// describeGrowth words the growth of an account. The advice speaks of steps.
+func describeGrowth(a *model.Account, advice string) Finding {
+	g := a.Growth
+	rise := fmt.Sprintf("%s rose from %s to %s. %s", growing(a), display.Bytes(g.From), display.Bytes(g.To), outlook(g))
+	if g.Serving {
+		return Finding{
+			Kind: growthKind, Title: "Memory grows: requests leave memory behind", BytesPerSecond: g.PerStep,
+			Evidence: fmt.Sprintf("In %s of requests, %s", display.Duration(int64(g.LastStep-g.FirstStep)*g.StepTime), rise),
+			Advice:   strings.NewReplacer("step", "request", "before the loop", "at the start").Replace(advice) + mayBeACache,
+		}
+	}
+	f := Finding{
+		Kind: growthKind, Title: "Memory grows: each step keeps more than the one before", BytesPerStep: g.PerStep, Step: &g.FirstStep,
+		Evidence: fmt.Sprintf("From step %d to step %d, %s", g.FirstStep, g.LastStep, rise), Advice: advice,
+	}
+	if g.StepsLeft >= 0 {
+		f.StepsLeft = &g.StepsLeft
+	}
+	return f
 }
 
 // promoteGrowth takes sorted findings. Growing memory has no time at stake, but it will end the job, so only a hang stays before it.
 func promoteGrowth(findings []Finding) []Finding {
-	i := slices.IndexFunc(findings, func(f Finding) bool { return f.BytesPerStep > 0 })
+	i := slices.IndexFunc(findings, func(f Finding) bool { return f.Kind == growthKind })
 	if i <= 0 {
 		return findings
 	}
@@ -84,14 +102,25 @@ func tensorsBeside(a *model.Account) *model.Account {
 // followsTensors reports whether a is a device's account whose growth its tensors explain better.
 func followsTensors(a *model.Account) bool {
 	tensors := tensorsBeside(a)
-	return a.Store == model.OnDevice && tensors != nil && tensors.Growth != nil && 2*tensors.Growth.PerStep >= a.Growth.PerStep
+	return a.Store == model.OnDevice && tensors != nil && tensors.Growth != nil && 2*paceOf(tensors.Growth) >= paceOf(a.Growth)
+}
+
+// paceOf returns bytes in a nanosecond, which can be compared between loops and servers.
+func paceOf(g *model.Growth) float64 { return float64(g.PerStep) / float64(max(g.StepTime, 1)) }
+
+// timeLeft returns the nanoseconds until the GPU is full, which are infinite if that is unknown.
+func timeLeft(g *model.Growth) float64 {
+	if g.StepsLeft < 0 {
+		return math.Inf(1)
+	}
+	return float64(g.StepsLeft) * float64(g.StepTime)
 }
 
 func isMoreUrgent(a, b *model.Growth) bool {
-	if a.StepsLeft != b.StepsLeft {
-		return uint64(a.StepsLeft) < uint64(b.StepsLeft) // unknown is the largest
+	if timeLeft(a) != timeLeft(b) {
+		return timeLeft(a) < timeLeft(b)
 	}
-	return a.PerStep > b.PerStep
+	return paceOf(a) > paceOf(b)
 }
 
 func growing(a *model.Account) string {
@@ -101,15 +130,17 @@ func growing(a *model.Account) string {
 	return "the " + a.Name()
 }
 
-func outlook(a *model.Account) string {
-	g := a.Growth
+func outlook(g *model.Growth) string {
 	if g.StepsLeft < 0 {
 		return "How much memory is left is not known."
 	}
 	const longest = 1000 * time.Hour
 	left := "over " + display.Duration(int64(longest))
-	if float64(g.StepsLeft)*float64(g.StepTime) < float64(longest) {
+	if timeLeft(g) < float64(longest) {
 		left = display.Duration(g.StepsLeft * g.StepTime)
+	}
+	if g.Serving {
+		return "At that pace, filling the rest of the GPU takes " + left + "."
 	}
 	return fmt.Sprintf("At that pace the GPU is full about %s later, which takes %s.", display.Counted(uint64(g.StepsLeft), "step"), left)
 }
@@ -126,6 +157,9 @@ func (f *Finding) accuseOfGrowth(g *model.Growth) {
 	for i, h := range holders[:min(len(holders), 1+maxOthers)] {
 		c := culpritAt(h.Stack)
 		c.SiteBytes, c.AtLeast = min(h.Bytes, g.PerStep), !reaches(known, minKnownShare, g.PerStep)
+		if g.Serving {
+			c.SiteBytes, c.SiteBytesPerSecond = 0, c.SiteBytes
+		}
 		switch {
 		case i == 0:
 			f.Culprit = c

@@ -19,11 +19,12 @@ type Finding struct {
 	Stake   int64  `json:"stake_ns"`              // an estimate of the time that mending it could save in the whole run
 	PerStep int64  `json:"per_step_ns,omitempty"` // the same for one steady step; 0 if it is not about a loop
 	// A finding about memory has no time at stake, but these. StepsLeft is nil if it is not known when memory will run out.
-	BytesPerStep int64  `json:"bytes_per_step,omitempty"`
-	StepsLeft    *int64 `json:"steps_left,omitempty"`
-	Evidence     string `json:"evidence"`
-	Advice       string `json:"advice"`
-	Cause        string `json:"cause,omitempty"` // of a slow rank: host, gpu, kernel, clocks or link
+	BytesPerStep   int64  `json:"bytes_per_step,omitempty"`
+	StepsLeft      *int64 `json:"steps_left,omitempty"`
+	BytesPerSecond int64  `json:"bytes_per_second,omitempty"` // instead of those two, for a server
+	Evidence       string `json:"evidence"`
+	Advice         string `json:"advice"`
+	Cause          string `json:"cause,omitempty"` // of a slow rank: host, gpu, kernel, clocks or link
 
 	// These say where to look: at a place that shows the problem well.
 	Process string  `json:"process"`
@@ -46,6 +47,9 @@ type Finding struct {
 func (f Finding) Cost() string {
 	if f.BytesPerStep > 0 {
 		return display.Bytes(f.BytesPerStep) + " a step"
+	}
+	if f.BytesPerSecond > 0 {
+		return display.Bytes(f.BytesPerSecond) + " a second"
 	}
 	if f.PerStep == 0 {
 		return display.Duration(f.Stake) + " in all"

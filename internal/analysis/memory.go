@@ -31,6 +31,18 @@ type Account struct {
 	Of *model.Account `json:"-"`
 }
 
+// IsPoolOfJAX reports whether JAX has taken most of a GPU's account, in a few pieces. With other settings it allocates each array from CUDA.
+func (a *Account) IsPoolOfJAX() bool {
+	const mostPieces = 16
+	var held int64
+	for _, h := range a.Holders {
+		if h.Through == "JAX" {
+			held += h.Bytes
+		}
+	}
+	return a.Of.Store == model.OnDevice && 2*held > a.Peak && a.Allocations <= mostPieces
+}
+
 // A Holder is the live allocations that one line has made through one library.
 type Holder struct {
 	Culprit

@@ -77,16 +77,17 @@ func (c *Correlator) readMemory(uuid string) {
 }
 
 // openAccount lists a new account. Of too many, the run forgets the smallest whose process has ended.
+// It forgets one that was growing only if all were.
 func (p *process) openAccount(a *model.Account) {
 	p.Accounts = append(p.Accounts, a)
 	command := p.run.command
 	smallest, ended := -1, 0
 	for i, old := range command.Accounts {
-		if !old.Ended || old.Growth != nil {
+		if !old.Ended {
 			continue
 		}
 		ended++
-		if smallest < 0 || old.Peak < command.Accounts[smallest].Peak {
+		if smallest < 0 || mattersLess(old, command.Accounts[smallest]) {
 			smallest = i
 		}
 	}
@@ -94,6 +95,13 @@ func (p *process) openAccount(a *model.Account) {
 		command.Accounts = slices.Delete(command.Accounts, smallest, smallest+1)
 	}
 	command.Accounts = append(command.Accounts, a)
+}
+
+func mattersLess(a, b *model.Account) bool {
+	if (a.Growth == nil) != (b.Growth == nil) {
+		return a.Growth == nil
+	}
+	return a.Peak < b.Peak
 }
 
 // closeAccounts is called once it is known whether a shortage has ended the process.

@@ -44,7 +44,7 @@ type Account struct {
 	Ended      bool // the process has ended
 
 	Balance *Balance // the fullest one that was measured, or nil
-	Growth  *Growth  // nil unless the memory has been growing step after step
+	Growth  *Growth  // nil unless the memory has been growing steadily
 }
 
 // Name says which memory a is of, as in "GPU 0" or "tensors on GPU 0".
@@ -107,8 +107,10 @@ type Balance struct {
 	Users  []event.User // the other processes, from the largest, as far as the driver names them
 }
 
-// A Growth is a steady rise of an account over a loop's latest steps.
+// A Growth is a steady rise of an account over a loop's latest steps, or a server's latest requests.
 type Growth struct {
+	Serving bool // there are no steps, and a second stands for each
+
 	FirstStep, LastStep uint64 // as in [Stretch.Index]
 	At                  int64  // when the first step began
 	From, To            int64  // the least that was held during each of those two steps

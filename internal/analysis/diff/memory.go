@@ -14,6 +14,8 @@ type MemoryChange struct {
 	AtLeast bool    `json:"at_least,omitempty"` // one of the peaks is only a lower bound
 	Decides bool    `json:"decides"`            // it counts for a check of memory
 	Fails   bool    `json:"fails"`
+
+	PoolOfJAX bool `json:"-"` // B's peak hardly depends on what its arrays use
 }
 
 // CompareMemory compares the stores that both runs have used. A change that decides fails if it is
@@ -27,7 +29,7 @@ func CompareMemory(a, b *Side, failAbove float64) (changes []MemoryChange) {
 		}
 		c := MemoryChange{
 			Store: store.String(), A: from.Peak, B: to.Peak, Percent: percent(float64(to.Peak-from.Peak), float64(from.Peak)),
-			AtLeast: isIncomplete(&before, store) || isIncomplete(&after, store), Decides: store != model.Pinned,
+			AtLeast: isIncomplete(&before, store) || isIncomplete(&after, store), Decides: store != model.Pinned, PoolOfJAX: to.IsPoolOfJAX(),
 		}
 		c.Fails = c.Decides && !c.AtLeast && 100*float64(c.B-c.A) > failAbove*float64(c.A)
 		changes = append(changes, c)

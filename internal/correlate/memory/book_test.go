@@ -238,6 +238,25 @@ func TestOnlyASteadyRiseInLikeStepsIsGrowth(t *testing.T) {
 	}
 }
 
+func TestALeakShowsThroughWhatEachStepLeavesToTheNext(t *testing.T) {
+	const mib = 1 << 20
+	for seed := range int64(50) {
+		for _, leak := range []uint64{0, 4} {
+			s, loop, random := newScript(), &model.Loop{}, rand.New(rand.NewSource(seed))
+			for i := range uint64(400) {
+				stretch := model.Stretch{Phase: model.Steady, Loop: loop, Index: i, From: s.time + 1}
+				// A step's output has any size, and lives until the next step has made its own.
+				s.do(allocate(1+i%2, uint64(1+random.Intn(80))*mib), free(2-i%2), allocate(3+i, leak*mib))
+				stretch.To = s.time + 1
+				s.Stepped(&stretch)
+			}
+			if (s.device().Growth != nil) != (leak > 0) {
+				t.Errorf("seed %d, %d MiB a step: %+v", seed, leak, s.device().Growth)
+			}
+		}
+	}
+}
+
 func TestLibrariesAreNamed(t *testing.T) {
 	for want, files := range map[string][]string{
 		"NCCL":    {"/lib/libcuda.so.1", "/lib/libcudart.so.13", "/x/site-packages/nvidia/nccl/lib/libnccl.so.2", "/lib/libtorch_cuda.so"},

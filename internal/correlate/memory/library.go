@@ -12,7 +12,7 @@ const nccl = "NCCL"
 
 var usualNames = map[string]string{
 	"nccl": nccl, "cublas": "cuBLAS", "cublasLt": "cuBLAS", "cudnn": "cuDNN", "cufft": "cuFFT", "cusparse": "cuSPARSE", "cusolver": "cuSOLVER",
-	"c10": "PyTorch", "torch": "PyTorch", "jax": "JAX", "jaxlib": "JAX", "cupy": "CuPy",
+	"c10": "PyTorch", "torch": "PyTorch", "jax": "JAX", "jaxlib": "JAX", "jax_plugins": "JAX", "cupy": "CuPy",
 }
 
 // libraryOf returns the innermost library, other than CUDA's driver and runtime, through which the user's code

@@ -49,11 +49,10 @@ func (g *guide) memoryCharts(r *text.Report) (charts []memoryChart) {
 		if a.Of.Store == model.InTensors || len(charts) == maxCharts {
 			continue
 		}
-		margin := length / 200
 		c := memoryChart{
 			Title: display.Printable(a.Of.Name() + ", " + a.Process), Start: display.Duration(start - r.Start), End: display.Duration(g.last - r.Start),
 			Peak:    fmt.Sprintf("%s, %s into the run", display.Bytes(a.Peak), display.Duration(a.PeakAt)),
-			PeakURL: fmt.Sprintf("#view=%d_%d", max(a.PeakAt-margin, 0), a.PeakAt+margin), Path: shapeOf(&a, a.Peak, start, length),
+			PeakURL: g.linkPeak(r, &a).URL(), Path: shapeOf(&a, a.Peak, start, length),
 		}
 		if a.AtLeast {
 			c.Peak = "at least " + c.Peak
@@ -66,6 +65,30 @@ func (g *guide) memoryCharts(r *text.Report) (charts []memoryChart) {
 		charts = append(charts, c)
 	}
 	return charts
+}
+
+// linkPeak leads to the time around an account's peak.
+func (g *guide) linkPeak(r *text.Report, a *analysis.Account) *link {
+	margin := max((g.last-max(firstAllocation(r, g.last), r.Start))/200, 1)
+	l := &link{from: g.origin + max(a.PeakAt-margin, 0), to: g.origin + a.PeakAt + margin}
+	l.resolve(0, g.origin)
+	return l
+}
+
+// linkHolder marks the calls and the work of a holder's line. If the timeline has none, it leads to the peak.
+func (g *guide) linkHolder(r *text.Report, h *analysis.Holder, name string) *link {
+	set := g.codeSet(&analysis.LineRow{Of: model.SiteOf(h.Stack)}, name, false)
+	if len(set.Styles) > 0 {
+		return g.linkRow(set)
+	}
+	for i := range r.Accounts {
+		for j := range r.Accounts[i].Holders {
+			if h == &r.Accounts[i].Holders[j] {
+				return g.linkPeak(r, &r.Accounts[i])
+			}
+		}
+	}
+	return nil
 }
 
 // firstAllocation returns when any account first held memory, or latest if that is earlier.

@@ -200,6 +200,10 @@ func (g *guide) linkTables(r *text.Report) (views []tableView) {
 				set = g.codeSet(of, cells[last].Text, table.Columns[last] == "function")
 			case *analysis.Collective:
 				set = g.collectiveSet(of)
+			case *analysis.Account:
+				cells[last].Link = g.linkPeak(r, of)
+			case *analysis.Holder:
+				cells[last].Link = g.linkHolder(r, of, cells[last].Text)
 			case *analysis.Gap:
 				cells[last].Link = g.linkGap(of)
 			case *analysis.Loop:

@@ -30,7 +30,7 @@ func (p *Profile) addMemory(out *profile.Profile, places *locations, runs []*sta
 			for _, h := range a.AtPeak {
 				values := make([]int64, columns[a.Store]+1)
 				values[columns[a.Store]] = h.Bytes
-				out.Sample = append(out.Sample, &profile.Sample{Value: values, Location: places.ofSample(p.sampleOf(a, h))})
+				out.Sample = append(out.Sample, &profile.Sample{Value: values, Location: p.locate(places, a, h)})
 				if h.Stack != nil {
 					out.Mapping[0].HasFilenames, out.Mapping[0].HasLineNumbers = true, true
 				}
@@ -42,10 +42,11 @@ func (p *Profile) addMemory(out *profile.Profile, places *locations, runs []*sta
 	}
 }
 
-func (p *Profile) sampleOf(a *model.Account, h model.Holding) *sample {
-	parent := p.process(a.Process)
+// locate makes the code innermost, as in a profile of a heap, so that pprof's -top lists the code and not the account.
+func (p *Profile) locate(places *locations, a *model.Account, h model.Holding) []*profile.Location {
+	parent := p.push(p.process(a.Process), a.Name())
 	if h.Range != "" {
 		parent = p.push(parent, h.Range)
 	}
-	return &sample{sampleKey: sampleKey{leaf: p.push(parent, a.Name()), code: h.Stack}}
+	return append(places.ofCode(h.Stack), places.ofSample(&sample{sampleKey: sampleKey{leaf: parent}})...)
 }

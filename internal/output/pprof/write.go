@@ -77,16 +77,23 @@ func (l *locations) ofSample(s *sample) (list []*profile.Location) {
 	for ; n.parent != nil && !n.isProcess; n = n.parent {
 		list = append(list, l.of(event.Frame{Function: n.name}))
 	}
-	if s.code != nil {
-		for _, frame := range s.code.Frames {
-			list = append(list, l.of(frame))
-		}
-		if s.code.Truncated {
-			list = append(list, l.of(event.Frame{Function: "(frames left out)"}))
-		}
-	}
+	list = append(list, l.ofCode(s.code)...)
 	for ; n.parent != nil; n = n.parent {
 		list = append(list, l.of(event.Frame{Function: n.name}))
+	}
+	return list
+}
+
+// ofCode returns a stack's locations, from the innermost. code may be nil.
+func (l *locations) ofCode(code *event.Stack) (list []*profile.Location) {
+	if code == nil {
+		return nil
+	}
+	for _, frame := range code.Frames {
+		list = append(list, l.of(frame))
+	}
+	if code.Truncated {
+		list = append(list, l.of(event.Frame{Function: "(frames left out)"}))
 	}
 	return list
 }

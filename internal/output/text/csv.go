@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -72,6 +73,10 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	}
 	for _, f := range r.Findings {
 		out.row("finding", f.Kind, f.Evidence, csvRow{columnTotal: f.Stake, columnStart: f.At, columnStepTime: f.PerStep})
+		if f.BytesPerStep+f.BytesPerSecond > 0 {
+			key := cmp.Or(onlyIf(f.BytesPerStep > 0, "bytes_per_step"), "bytes_per_second")
+			out.row("finding_bytes", f.Kind, key, csvRow{columnValue: f.BytesPerStep + f.BytesPerSecond})
+		}
 		for _, c := range f.Culprits() {
 			out.row("finding_site", f.Kind, onlyIf(c.After, "after ")+c.Site, csvRow{columnTotal: c.SiteStake, columnStepTime: c.SitePerStep})
 		}
@@ -80,6 +85,7 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	r.writeSteps(out)
 	r.writeRanks(out)
 	r.writeCounters(out)
+	r.writeMemory(out)
 	for _, text := range append(r.Failed(), r.Warnings...) {
 		out.row("warning", "", text, nil)
 	}

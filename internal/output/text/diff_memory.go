@@ -38,6 +38,9 @@ func (d *Diff) describeMemory() (sentences []string) {
 			text += fmt.Sprintf(", which %s the limit of %g%%", map[bool]string{true: "fails", false: "is within"}[c.Fails], d.limits.Memory)
 		}
 		sentences = append(sentences, text+".")
+		if c.PoolOfJAX {
+			sentences = append(sentences, poolOfJAX)
+		}
 	}
 	return sentences
 }

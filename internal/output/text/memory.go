@@ -3,7 +3,6 @@ package text
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,85 +13,9 @@ import (
 
 const missedAllocations = "Some allocations were not seen, because capture was off or records were lost, so the figures with \"at least\" are lower bounds."
 
+const poolOfJAX = "The peak on the GPU is the size of JAX's pool. CUDA sees neither how much of it arrays use, nor when it is full."
+
 func bytesOf(n int64, atLeast bool) string { return onlyIf(atLeast, "at least ") + display.Bytes(n) }
-
-// describeDeaths says, in printable lines, which processes ran out of memory, and who held it when the first one did.
-func describeDeaths(m *analysis.Memory, source *sources) (lines []string) {
-	if len(m.Deaths) == 0 {
-		return nil
-	}
-	o := &m.Deaths[0]
-	paths := pathsOfHolders(slices.Concat(o.Holders, o.ByTensors, []analysis.Holder{{Culprit: o.Culprit}}))
-	lines = []string{"OUT OF MEMORY: " + describeRequest(o, paths, source) + "."}
-	switch {
-	case o.Driver != nil:
-		lines = append(lines, describeBalance(o.Driver, o.Of.Process, o.Device, o.AtLeast))
-	case o.Held > 0:
-		lines = append(lines, "The process had allocated "+bytesOf(o.Held, o.AtLeast)+".")
-	}
-	byLibrary := libraries(o.Holders)
-	if byLibrary != "" {
-		lines = append(lines, "Allocated through libraries: "+byLibrary+".")
-	}
-	holders, heading := o.Holders, "Its allocations came from"
-	if o.Tensors > 0 {
-		holders, heading = o.ByTensors, fmt.Sprintf("Tensors took %s of its allocations, and came from", bytesOf(o.Tensors, o.AtLeast))
-	}
-	if len(holders) > 0 {
-		lines = append(lines, heading+" these lines:")
-	}
-	for i := range holders[:min(len(holders), topRows)] {
-		lines = append(lines, fmt.Sprintf("%12s  %s", display.Bytes(holders[i].Bytes), describeHolder(&holders[i], paths, source)))
-	}
-	if len(holders) > topRows {
-		lines = append(lines, fmt.Sprintf("%12s  %s", display.Bytes(sumOf(holders[topRows:])), display.Counted(uint64(len(holders)-topRows), "other line")))
-	}
-	if o.Tensors == 0 && len(o.Holders) > 0 && strings.HasSuffix(model.SiteOf(o.Holders[0].Stack).File, ".py") {
-		lines = append(lines, "Under PyTorch, those lines grew the allocator's pool; --tensors names the lines whose tensors filled it.")
-	}
-	if o.AtLeast {
-		lines = append(lines, missedAllocations)
-	}
-	for _, other := range m.Deaths[1:min(len(m.Deaths), describedRuns)] {
-		lines = append(lines, "Also out of memory: "+describeRequest(&other, paths, source)+".")
-	}
-	return lines
-}
-
-func describeRequest(o *analysis.OutOfMemory, paths *display.Paths, source *sources) string {
-	text := display.Printable(o.Process) + " " + o.Of.Request()
-	if o.Range != "" {
-		text += `, in "` + display.Label(o.Range) + `"`
-	}
-	if o.Stack != nil {
-		site := model.SiteOf(o.Stack)
-		text += ", at " + analysis.DescribeSite(site, false, paths, source.line(site))
-	}
-	return text
-}
-
-// libraries divides some holders' memory by library. It returns "" if none is known.
-func libraries(holders []analysis.Holder) string {
-	sums := map[string]int64{}
-	for _, h := range holders {
-		if h.Through != "" {
-			sums[h.Through] += h.Bytes
-		}
-	}
-	var parts []string
-	names := slices.SortedFunc(maps.Keys(sums), func(a, b string) int { return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(a, b)) })
-	for _, name := range names[:min(len(names), topRows)] {
-		parts = append(parts, display.Label(name)+" "+display.Bytes(sums[name]))
-	}
-	return strings.Join(parts, ", ")
-}
-
-func sumOf(holders []analysis.Holder) (bytes int64) {
-	for _, h := range holders {
-		bytes += h.Bytes
-	}
-	return bytes
-}
 
 func pathsOfHolders(holders []analysis.Holder) *display.Paths {
 	paths := new(display.Paths)
@@ -131,7 +54,7 @@ func unexplained(p *model.Process, device uint32, missed, mixed bool) string {
 }
 
 func describeBalance(b *analysis.Balance, p *model.Process, device uint32, missed bool) string {
-	text := fmt.Sprintf("Of the GPU's %s, %s was free. The process had allocated %s, and %s more went to %s.",
+	text := fmt.Sprintf("Of the GPU's %s, %s was free. The process had allocated %s. No allocation explains a further %s, which includes %s.",
 		display.Bytes(b.Total), display.Bytes(b.Free), bytesOf(b.Allocated, missed), display.Bytes(b.Unexplained), unexplained(p, device, missed, b.Others == nil))
 	if b.Others == nil || *b.Others == 0 {
 		return text
@@ -146,13 +69,15 @@ func describeBalance(b *analysis.Balance, p *model.Process, device uint32, misse
 	return text + fmt.Sprintf(" Other processes held %s: %s%s.", display.Bytes(*b.Others), strings.Join(users, ", "), onlyIf(len(b.Users) > 3, ", and more"))
 }
 
-// describePeaks returns a printable sentence on the largest account of each store, or "" if there is none.
-func describePeaks(m *analysis.Memory) string {
+// isTrifle reports whether an account is too small to mention. Frameworks pin a few bytes for each value that they read back.
+func isTrifle(a *analysis.Account) bool { return a.Of.Store == model.Pinned && a.Peak < 1<<20 }
+
+// describePeaks says, in printable lines, what the largest account of each store held.
+func describePeaks(m *analysis.Memory) (lines []string) {
 	var parts []string
 	for store := range model.Stores {
 		a := m.Largest(store)
-		// Frameworks pin a few bytes for each value that they read back.
-		if a == nil || store == model.Pinned && a.Peak < 1<<20 {
+		if a == nil || isTrifle(a) {
 			continue
 		}
 		text := bytesOf(a.Peak, a.AtLeast) + [model.Stores]string{" on " + a.Of.Name(), " in tensors", " pinned", " managed"}[store]
@@ -163,34 +88,46 @@ func describePeaks(m *analysis.Memory) string {
 			text += " (" + display.Bytes(a.StepPeak) + " in steady steps)"
 		}
 		parts = append(parts, text)
+		if a.IsPoolOfJAX() {
+			lines = append(lines, poolOfJAX)
+		}
 	}
-	return onlyIf(len(parts) > 0, "Peak memory: "+strings.Join(parts, ", ")+".")
-}
-
-// MemoryNotes says, in printable sentences, how much memory was held and how that compares with the driver's figures.
-func (r *Report) MemoryNotes() (lines []string) {
-	if len(r.Accounts) == 0 {
+	if len(parts) == 0 {
 		return nil
 	}
-	lines = append(lines, describePeaks(&r.Memory))
-	a := r.Largest(model.OnDevice)
-	if a != nil && a.Driver != nil {
-		lines = append(lines, fmt.Sprintf("NVML measured %s %s into the run. %s", a.Of.Name(), display.Duration(a.Driver.At), describeBalance(a.Driver, a.Of.Process, a.Of.Device, a.AtLeast)))
-	}
+	return slices.Insert(lines, 0, "Peak memory: "+strings.Join(parts, ", ")+".")
+}
+
+// peaks is like describePeaks, and says what "at least" means.
+func (r *Report) peaks() []string {
+	lines := describePeaks(&r.Memory)
 	if slices.ContainsFunc(r.Accounts, func(a analysis.Account) bool { return a.AtLeast }) {
 		lines = append(lines, missedAllocations)
 	}
 	return lines
 }
 
+// comparison compares the largest account on a GPU with NVML's figures. A death has its own comparison, of its own moment.
+func (r *Report) comparison() []string {
+	a := r.Largest(model.OnDevice)
+	if a == nil || a.Driver == nil || slices.ContainsFunc(r.Deaths, func(o analysis.OutOfMemory) bool { return o.Driver != nil }) {
+		return nil
+	}
+	return []string{fmt.Sprintf("NVML measured %s %s into the run. %s", a.Of.Name(), display.Duration(a.Driver.At), describeBalance(a.Driver, a.Of.Process, a.Of.Device, a.AtLeast))}
+}
+
+// MemoryNotes says, in printable sentences, how much memory was held and how that compares with the driver's figures.
+func (r *Report) MemoryNotes() []string { return append(r.peaks(), r.comparison()...) }
+
 func (r *Report) memoryTables(most int, source *sources) []Table {
 	tables := []Table{tableOf("Memory, in the whole run", "peak, in steady steps, allocations, frees, memory", r.Accounts, most, func(a *analysis.Account) []string {
 		inSteps := cmp.Or(onlyIf(a.StepPeak > 0, bytesOf(a.StepPeak, a.AtLeast)), "-")
 		return []string{bytesOf(a.Peak, a.AtLeast), inSteps, display.Count(a.Allocations), display.Count(a.Frees), a.Of.Name() + ", " + a.Process}
 	})}
+	tables[0].Notes = r.comparison()
 	for store := range model.Stores {
 		a := r.Largest(store)
-		if a == nil || !slices.ContainsFunc(a.Holders, func(h analysis.Holder) bool { return h.Stack != nil || h.Range != "" }) {
+		if a == nil || isTrifle(a) || !slices.ContainsFunc(a.Holders, func(h analysis.Holder) bool { return h.Stack != nil || h.Range != "" }) {
 			continue
 		}
 		paths := pathsOfHolders(a.Holders)
@@ -201,8 +138,19 @@ func (r *Report) memoryTables(most int, source *sources) []Table {
 	return tables
 }
 
-func (s *Summary) outOfMemory(line printer, m *analysis.Memory) {
-	for _, text := range describeDeaths(m, newSources(s.Run.Start)) {
-		line("%s", text)
+// writeMemory writes the accounts and their holders. The figures have the names that they have in JSON.
+func (r *Report) writeMemory(out csvWriter) {
+	for _, a := range r.Accounts {
+		name := a.Of.Name() + ", " + a.Process
+		out.row("memory", name, "peak_bytes", csvRow{columnValue: a.Peak, columnStart: a.PeakAt})
+		if a.StepPeak > 0 {
+			out.row("memory", name, "step_peak_bytes", csvRow{columnValue: a.StepPeak})
+		}
+		out.row("memory", name, "allocations", csvRow{columnValue: a.Allocations})
+		out.row("memory", name, "frees", csvRow{columnValue: a.Frees})
+		out.row("memory", name, "at_least", csvRow{columnValue: a.AtLeast})
+		for _, h := range a.Holders {
+			out.row("memory_holder", name, h.Site+onlyIf(h.Through != "", " through "+h.Through), csvRow{columnCount: h.Count, columnValue: h.Bytes})
+		}
 	}
 }

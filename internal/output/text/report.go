@@ -47,7 +47,7 @@ func (r *Report) Headline() []string {
 func (r *Report) WriteText(w io.Writer, most int) error {
 	var b strings.Builder
 	source := newSources(r.Start)
-	fmt.Fprintln(&b, strings.Join(slices.Concat(r.failed(source), r.Headline(), r.Overview(), r.MemoryNotes()), "\n"))
+	fmt.Fprintln(&b, strings.Join(slices.Concat(r.failed(source), r.Headline(), r.Overview(), r.peaks()), "\n"))
 	fmt.Fprintln(&b, "\nFindings")
 	for i, f := range r.Findings {
 		fmt.Fprintf(&b, "  %d. %s. At stake: %s.\n", i+1, f.Title, f.Cost())
@@ -81,6 +81,7 @@ func writeTable(b *strings.Builder, t Table) {
 	if t.Omitted > 0 {
 		fmt.Fprintf(b, "  ... and %s more; --top sets how many are shown\n", display.Count(uint64(t.Omitted)))
 	}
+	b.WriteString(wrap("  ", t.Notes...))
 }
 
 // wrap breaks paragraphs into indented lines.

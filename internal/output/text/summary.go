@@ -46,7 +46,9 @@ func (s *Summary) String() string {
 	}
 	l := &s.Ledger
 	if s.Run.Command != nil {
-		fmt.Fprintf(&b, "gpuspan: %s ran for %s\n", display.Label(s.Run.Command.Job.Program), display.Duration(s.Run.Duration))
+		exit := s.Run.Command.Exit
+		failed := onlyIf(exit.Code != 0 && signalOf(exit) == 0, ", and "+Ending(exit)) // a signal gets a line of its own
+		fmt.Fprintf(&b, "gpuspan: %s ran for %s%s\n", display.Label(s.Run.Command.Job.Program), display.Duration(s.Run.Duration), failed)
 	}
 	memory := analysis.MemoryOf([]*stats.Run{s.Run}, s.Run.Start)
 	s.outOfMemory(line, &memory)
@@ -57,8 +59,8 @@ func (s *Summary) String() string {
 	}
 	b.WriteString(s.findings())
 	s.devices(line, answer.Steady != nil)
-	if len(memory.Accounts) > 0 {
-		line("%s", describePeaks(&memory))
+	for _, text := range describePeaks(&memory) {
+		line("%s", text)
 	}
 	if answer.Steady != nil && answer.Steady.Count > 0 {
 		summarizeSteps(line, answer.Steady)

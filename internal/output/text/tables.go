@@ -21,6 +21,7 @@ type Table struct {
 	Rows    [][]string
 	Of      []any // for each row, a pointer to what it was made from
 	Omitted int
+	Notes   []string // paragraphs for below the table
 }
 
 // tableOf makes a table of the first few items. Its columns are separated by commas.

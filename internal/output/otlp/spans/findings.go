@@ -14,6 +14,9 @@ func addFindings(s *exporter.Span, findings []analysis.Finding) {
 		if f.BytesPerStep > 0 {
 			a = a.Int("gpuspan.finding.bytes_per_step", f.BytesPerStep)
 		}
+		if f.BytesPerSecond > 0 {
+			a = a.Int("gpuspan.finding.bytes_per_second", f.BytesPerSecond)
+		}
 		if f.PerStep > 0 {
 			a = a.Int("gpuspan.finding.per_step_ns", f.PerStep)
 		}
