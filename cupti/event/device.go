@@ -7,6 +7,7 @@ type Reading struct {
 	UUID string // as in [Device]
 
 	MemoryUsed, MemoryTotal int64 // in bytes; memory that the driver reserves does not count as used
+	MemoryReserved          int64 // the bytes that the driver reserves, which are not free either
 	// Users lists the processes that have a context on the GPU, as far as the driver shows them. It may be kept, but not changed.
 	Users []User
 	// Others is how many of the Users are certainly not traced in this run.

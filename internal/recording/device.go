@@ -9,6 +9,9 @@ import (
 func (c *coder) deviceReading(e *event.Reading) {
 	c.text(&e.UUID)
 	c.time(&e.Since, e.Time)
+	if c.reading {
+		e.MemoryReserved = 0
+	}
 	for _, n := range []*int64{
 		&e.MemoryUsed, &e.MemoryTotal, &e.SMClock, &e.MaxSMClock, &e.MemoryClock, &e.DRAMPeak,
 		&e.PCIeSent, &e.PCIeReceived, &e.NVLinkSent, &e.NVLinkReceived,

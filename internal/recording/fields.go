@@ -20,10 +20,10 @@ const (
 	stackField
 	byChanceField
 	nodeStacksField
-	_
+	_ // unused
 	limitsField
 	kernelMemoryField
-	_
+	reservedField
 	hangAfterField
 )
 
@@ -43,6 +43,8 @@ func (c *coder) laterFields(ev event.Event) {
 		}
 	case *job.Start:
 		field(c, hangAfterField, &e.HangAfter, number)
+	case *event.Reading:
+		field(c, reservedField, &e.MemoryReserved, number)
 	case *event.Device:
 		field(c, limitsField, &e.Limits, (*coder).limits)
 	case *event.Call:

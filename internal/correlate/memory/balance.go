@@ -20,7 +20,7 @@ type reading struct {
 
 // Read takes the driver's figures for a GPU, and keeps e. process is the number that events have for the Book's process.
 func (b *Book) Read(e *event.Reading, process uint32) {
-	if e.MemoryUsed < 0 || e.MemoryTotal < e.MemoryUsed || b.disturbed > e.Time-quiet {
+	if e.MemoryUsed < 0 || e.MemoryTotal-e.MemoryReserved < e.MemoryUsed || b.disturbed > e.Time-quiet {
 		return
 	}
 	for _, a := range b.accounts {
@@ -59,7 +59,8 @@ func (b *Book) Advance(now int64) {
 func (b *Book) settle(a *account) {
 	r := a.pending
 	a.pending = nil
-	next := &model.Balance{At: r.Time, Total: r.MemoryTotal, Free: r.MemoryTotal - r.MemoryUsed, Held: a.Bytes, Rest: r.MemoryUsed - a.Bytes, Mixed: true}
+	total := r.MemoryTotal - r.MemoryReserved // as CUDA counts it
+	next := &model.Balance{At: r.Time, Total: total, Free: total - r.MemoryUsed, Held: a.Bytes, Rest: r.MemoryUsed - a.Bytes, Mixed: true}
 	if next.Rest <= 0 { // the process is ending, and the driver has taken its memory back
 		return
 	}

@@ -281,3 +281,15 @@ func BenchmarkAPooledAllocationAndItsFree(b *testing.B) {
 		s.do(as(event.PooledMemory, allocate(64, 4096)), as(event.PooledMemory, free(64)))
 	}
 }
+
+func TestTheDriversReserveIsNotFree(t *testing.T) {
+	s := newScript()
+	s.do(allocate(1, 100))
+	s.time += 2 * quiet
+	s.Read(&event.Reading{Header: event.Header{Time: s.time}, UUID: "gpu", MemoryUsed: 350, MemoryReserved: 50, MemoryTotal: 1000}, 1)
+	s.Advance(s.time + 2*quiet)
+	got := s.process.Accounts[0].Balance
+	if got == nil || got.Total != 950 || got.Free != 600 {
+		t.Errorf("got %+v", got)
+	}
+}

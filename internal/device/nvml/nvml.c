@@ -60,10 +60,12 @@ static void read_memory(const struct gs_nvml *nvml, void *device, struct gs_nvml
   struct gs_nvml_memory_v2 memory = {.version = GS_NVML_MEMORY_V2};
   struct gs_nvml_memory first_version;
   r->used = r->total = -1;
+  r->reserved = 0;
   if (SUCCEEDS(DeviceGetMemoryInfo_v2, device, &memory)) {
     // NVIDIA's header says both that "used" includes the reserve and that it does not.
     if (memory.free + memory.reserved <= memory.total)
       r->used = (long long)(memory.total - memory.free - memory.reserved);
+    r->reserved = (long long)memory.reserved;
     r->total = (long long)memory.total;
   } else if (SUCCEEDS(DeviceGetMemoryInfo, device, &first_version)) {
     r->total = (long long)first_version.total;

@@ -124,7 +124,7 @@ func (g *GPU) Read(now int64) *event.Reading {
 
 	C.gs_nvml_read_gauges(g.api, g.state, raw)
 	r.Utilization, r.Celsius = share(C.double(raw.percent_busy)), float32(raw.celsius)
-	r.MemoryUsed, r.MemoryTotal = int64(raw.used), int64(raw.total)
+	r.MemoryUsed, r.MemoryReserved, r.MemoryTotal = int64(raw.used), int64(raw.reserved), int64(raw.total)
 	r.Watts, r.PowerLimit = watts(raw.milliwatts), watts(raw.milliwatts_limit)
 	r.SMClock, r.MaxSMClock, r.MemoryClock = int64(raw.sm_clock), int64(raw.max_sm_clock), int64(raw.memory_clock)
 	r.Throttle, r.DRAMPeak = event.Throttle(raw.throttle), -1

@@ -116,7 +116,7 @@ struct gs_nvml_gpu {
 
 // A number that the GPU does not report is -1.
 struct gs_nvml_reading {
-  long long percent_busy, used, total, milliwatts, milliwatts_limit, celsius;
+  long long percent_busy, used, reserved, total, milliwatts, milliwatts_limit, celsius;
   long long sm_clock, max_sm_clock, memory_clock, bus_bits;
   unsigned long long throttle;
   double means[GS_NVML_MEANS]; // in the order of the constants GS_NVML_GPM_SM and on

@@ -21,7 +21,7 @@ func standIn(t *testing.T, flags ...string) string {
 
 func wholeReading() *event.Reading {
 	return &event.Reading{
-		Header: event.Header{Time: 3e9}, UUID: "GPU-0", Since: 2e9, MemoryUsed: 300, MemoryTotal: 1000,
+		Header: event.Header{Time: 3e9}, UUID: "GPU-0", Since: 2e9, MemoryUsed: 300, MemoryReserved: 100, MemoryTotal: 1000,
 		Users:       []event.User{{PID: 7, Memory: 200}, {PID: 8, Memory: -1}},
 		Utilization: 0.5, Watts: 70, PowerLimit: 700, Celsius: 42, SMClock: 1500, MaxSMClock: 2000, MemoryClock: 2600, Throttle: event.ThrottlePowerCap,
 		DRAMPeak: 3328e9, SMActive: 0.02, Occupancy: 0.03, TensorActive: 0.05, DRAMThroughput: 0.1,
@@ -40,7 +40,7 @@ func TestARefusedOrMissingCallCostsOnlyItsOwnGauge(t *testing.T) {
 		"nvmlShutdown":                            func(*event.Reading) {},
 		"nvmlDeviceGetUtilizationRates":           func(r *event.Reading) { r.Utilization = -1 },
 		"nvmlDeviceGetMemoryInfo":                 func(*event.Reading) {},
-		"nvmlDeviceGetMemoryInfo_v2":              func(r *event.Reading) { r.MemoryUsed = -1 },
+		"nvmlDeviceGetMemoryInfo_v2":              func(r *event.Reading) { r.MemoryUsed, r.MemoryReserved = -1, 0 },
 		"nvmlDeviceGetPowerUsage":                 func(r *event.Reading) { r.Watts = -1 },
 		"nvmlDeviceGetTemperature":                func(*event.Reading) {},
 		"nvmlDeviceGetTemperatureV":               func(r *event.Reading) { r.Celsius = 41 },
