@@ -11,7 +11,7 @@ PURE_GO := ./cupti/event ./internal/capture/shm ./internal/recording ./internal/
 # These start no goroutine, so the race detector would only make their tests ten times as slow.
 SEQUENTIAL := ./internal/correlate/... ./internal/analysis/... ./internal/stats ./internal/policy ./internal/output/otlp/shape
 
-.PHONY: build dist demo test gpu-suite cupti-releases test-gpu bench jaeger lint lint-scripts clean
+.PHONY: build dist demo test test-binary test-packages gpu-suite cupti-releases test-gpu bench jaeger lint lint-scripts clean
 
 # The binary holds the injected library, so it needs no compiler where it runs.
 build: internal/capture/core/libgpuspan.so
@@ -35,10 +35,17 @@ demo: build
 	@echo
 	@bin/gpuspan report --html --output bin/demo.html $(DEMO)
 
-# The slowest package is named first, so that the others run beside it.
+# The two halves take about equally long, and run side by side.
 test:
-	$(GO) test -race -count=1 -timeout 9m ./test $(filter-out $(shell $(GO) list $(SEQUENTIAL)),$(shell $(GO) list ./...))
-	$(GO) test -count=1 $(SEQUENTIAL)
+	$(MAKE) --no-print-directory -j2 test-binary test-packages
+
+# The tests under test/ run a gpuspan that is built apart, so the race detector would check only their own code.
+test-binary:
+	$(GO) test -count=1 -p 1 -timeout 9m ./test ./test/deploy
+
+test-packages:
+	$(GO) test -race -count=1 -p 1 $(filter-out $(shell $(GO) list $(SEQUENTIAL) ./test/...),$(shell $(GO) list ./...))
+	$(GO) test -count=1 -p 1 $(SEQUENTIAL) ./test/install
 
 # Copy bin/ to a machine with a GPU, nvcc and PyTorch, and run bin/gpu.test or bin/bench there.
 gpu-suite: build
