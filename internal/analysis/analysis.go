@@ -57,11 +57,3 @@ func (a *Analysis) brief(name string) string {
 	}
 	return a.latestBrief
 }
-
-// set stores a value in a map that may be nil.
-func set[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
-}

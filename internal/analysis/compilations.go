@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -126,7 +127,7 @@ func (c *compilations) add(full, name string, isKernel bool, next load) {
 	r, known := c.compiled[key]
 	if !known {
 		if len(c.compiled) < maxCompiled {
-			set(&c.compiled, key, nil)
+			lazy.Set(&c.compiled, key, nil)
 		}
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -56,7 +57,7 @@ func (g *gauges) add(p *model.Process, s *model.Stretch) {
 		return
 	}
 	if g.loops[s.Loop.Number] == nil {
-		set(&g.loops, s.Loop.Number, new(loopGauges))
+		lazy.Set(&g.loops, s.Loop.Number, new(loopGauges))
 	}
 	l, gpu := g.loops[s.Loop.Number], g.gpus[0]
 	for _, r := range gpu.ReadingsIn(g.readUntil, s.End) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -112,7 +113,7 @@ func (x *exchanges) indexOf(s shape) int {
 	index, known := x.index[s]
 	if !known {
 		index, x.shapes = len(x.shapes), append(x.shapes, &shapeSums{shape: s})
-		set(&x.index, s, index)
+		lazy.Set(&x.index, s, index)
 	}
 	return index
 }
@@ -133,12 +134,12 @@ func (x *exchanges) enter(p *participant, e *model.Exchange) *shortest {
 	if known && p.runs[i].last+1 == first {
 		p.runs[i].last = last
 	} else {
-		set(&p.latest, ch, len(p.runs))
+		lazy.Set(&p.latest, ch, len(p.runs))
 		p.runs, x.runs = append(p.runs, run{ch, first, last}), x.runs+1
 	}
 	key := pageKey{ch, first / pageSize}
 	if x.pages[key] == nil {
-		set(&x.pages, key, new([pageSize]shortest))
+		lazy.Set(&x.pages, key, new([pageSize]shortest))
 	}
 	return &x.pages[key][first%pageSize]
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -79,7 +80,7 @@ func foundRecompilation(q *inquiry, p *part, f Finding, stake int64, evidence st
 		f.Advice += " An autotuner does this too, but only at first."
 	}
 	q.found(f, where, steps)
-	set(&q.blamed, blame{p.watched, model.IdleCompile}, true)
+	lazy.Set(&q.blamed, blame{p.watched, model.IdleCompile}, true)
 }
 
 func (r *repeats) isCUDNNAttention() bool {

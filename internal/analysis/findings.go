@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -201,7 +202,7 @@ func (q *inquiry) foundIn(s *subject, f Finding, cause model.Cause, t *turn) {
 		steps = s.beside.Steady.Count
 	}
 	q.found(f, where, steps)
-	set(&q.blamed, blame{s.process, cause}, true)
+	lazy.Set(&q.blamed, blame{s.process, cause}, true)
 }
 
 func meanTime(a model.Amount) string { return display.Duration(a.Time / int64(max(a.Count, 1))) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -139,7 +140,7 @@ func (all *flawedKernels) find(k *model.Kernel) *flawedKernel {
 	if found == nil && len(all.kernels) < maxFlawed {
 		found = &flawedKernel{flawKey: key}
 		all.kernels = append(all.kernels, found)
-		set(&all.byKey, key, found)
+		lazy.Set(&all.byKey, key, found)
 	}
 	return found
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -76,7 +77,7 @@ func (c *comparison) addWork(l *rankLoop, w *model.Work, stack *event.Stack) {
 			return
 		}
 		index, c.kernels = len(c.kernels), append(c.kernels, strings.Clone(w.Name()))
-		set(&c.named, c.kernels[index], index)
+		lazy.Set(&c.named, c.kernels[index], index)
 	}
 	if index >= len(l.kernels) {
 		l.kernels = append(l.kernels, make([]kernelTime, index+1-len(l.kernels))...)

@@ -3,6 +3,7 @@ package analysis
 import (
 	"strings"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -97,7 +98,7 @@ func (w *Watch) addTurn(p *watched, r *model.Range, around *series) *series {
 			return nil
 		}
 		s = &series{pattern: name.pattern, requests: name.requests, around: around}
-		set(&p.series, name.pattern, s)
+		lazy.Set(&p.series, name.pattern, s)
 		w.series++
 		w.list(p)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -36,7 +37,7 @@ func (w *Watch) Silenced(s *model.Silence) {
 		i := max(slices.IndexFunc(kept, func(old *model.Silence) bool { return !old.IsHang() }), 0)
 		kept = slices.Delete(kept, i, i+1)
 	}
-	set(&all.of, s.Process, append(kept, s))
+	lazy.Set(&all.of, s.Process, append(kept, s))
 	if len(all.processes) > maxSilentProcesses {
 		delete(all.of, all.processes[0])
 		all.processes = all.processes[1:]

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -33,7 +34,7 @@ func (f *siteFinder) of(stack *event.Stack) *model.Site {
 			if len(f.shared) >= maxSites {
 				clear(f.shared)
 			}
-			set(&f.shared, site, new(site))
+			lazy.Set(&f.shared, site, new(site))
 		}
 		return f.shared[site]
 	})
@@ -77,7 +78,7 @@ func (all *siteTimes) add(sites *siteFinder, p *model.Place, cause model.Cause) 
 			all.forgetCheap()
 		}
 		i, all.list = len(all.list), append(all.list, siteTime{siteKey: key})
-		set(&all.positions, key, i)
+		lazy.Set(&all.positions, key, i)
 	}
 	own := &all.list[i]
 	own.time += p.Time

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -68,7 +69,7 @@ func (a *Analysis) process(from *model.Process) *process {
 	a.latest = a.processes[from]
 	if a.latest == nil {
 		a.latest = &process{Process: from}
-		set(&a.processes, from, a.latest)
+		lazy.Set(&a.processes, from, a.latest)
 	}
 	return a.latest
 }
@@ -78,10 +79,10 @@ func (a *Analysis) Ran(from *model.Process, l *model.Launch, w *model.Work) {
 	p, totals := a.process(from), a.totals.AddWork(from, l, w)
 	if p.device == nil || p.device.Device != totals {
 		if a.devices[totals] == nil {
-			set(&a.devices, totals, &device{Device: totals, fitter: fitter{narrowed: a.scope != nil}})
+			lazy.Set(&a.devices, totals, &device{Device: totals, fitter: fitter{narrowed: a.scope != nil}})
 		}
 		p.device = a.devices[totals]
-		set(&a.current, totals, p.device)
+		lazy.Set(&a.current, totals, p.device)
 	}
 	d := p.device
 	next := piece{

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -130,7 +131,7 @@ func (w *Watch) process(from *model.Process) *watched {
 	w.latest = w.byProcess[from]
 	if w.latest == nil {
 		w.latest = &watched{Process: from}
-		set(&w.byProcess, from, w.latest)
+		lazy.Set(&w.byProcess, from, w.latest)
 		w.noteStart(from)
 	}
 	return w.latest
@@ -153,7 +154,7 @@ func (w *Watch) ended(from *model.Process) {
 	isCommand := from.Start == 0
 	if isCommand {
 		w.noteStart(from)
-		set(&w.exits, from.Job, from.Exit)
+		lazy.Set(&w.exits, from.Job, from.Exit)
 	}
 	p := w.byProcess[from]
 	if p != nil && !p.listed {

@@ -1,4 +1,4 @@
-// Package lazy puts off work that would slow every start of the executable.
+// Package lazy makes things on first use: regular expressions, which would slow every start of the executable, and maps.
 package lazy
 
 import (

@@ -2,15 +2,19 @@ package pipeline
 
 import "github.com/gpuspan/gpuspan/internal/model"
 
-// observerOf returns an Observer that tells every subscriber that is one, or nil if none is.
-func observerOf(subscribers []Subscriber) model.Observer {
-	var all observers
+// subscribersThatAre returns the subscribers that implement T.
+func subscribersThatAre[T any](subscribers []Subscriber) (all []T) {
 	for _, s := range subscribers {
-		o, ok := s.(model.Observer)
-		if ok {
+		if o, ok := s.(T); ok {
 			all = append(all, o)
 		}
 	}
+	return all
+}
+
+// observerOf returns an Observer that tells every subscriber that is one, or nil if none is.
+func observerOf(subscribers []Subscriber) model.Observer {
+	all := observers(subscribersThatAre[model.Observer](subscribers))
 	switch len(all) {
 	case 0:
 		return nil
@@ -48,15 +52,6 @@ func (all observers) Switched(p *model.Process, at int64, on bool) {
 
 type stepObservers []model.StepObserver
 
-func stepObserversOf(subscribers []Subscriber) (all stepObservers) {
-	for _, s := range subscribers {
-		if o, ok := s.(model.StepObserver); ok {
-			all = append(all, o)
-		}
-	}
-	return all
-}
-
 func (all stepObservers) Stepped(p *model.Process, s *model.Stretch) {
 	for _, o := range all {
 		o.Stepped(p, s)
@@ -64,15 +59,6 @@ func (all stepObservers) Stepped(p *model.Process, s *model.Stretch) {
 }
 
 type silenceObservers []model.SilenceObserver
-
-func silenceObserversOf(subscribers []Subscriber) (all silenceObservers) {
-	for _, s := range subscribers {
-		if o, ok := s.(model.SilenceObserver); ok {
-			all = append(all, o)
-		}
-	}
-	return all
-}
 
 func (all silenceObservers) Silenced(s *model.Silence) {
 	for _, o := range all {

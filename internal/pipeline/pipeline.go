@@ -59,8 +59,8 @@ func New(c Config) *Pipeline {
 	p := &Pipeline{config: c}
 	p.Correlator = correlate.New(c.Traces, c.Sampler, p.publish, c.Warn)
 	p.Correlator.Observer = observerOf(c.Subscribers)
-	p.Correlator.Steps = stepObserversOf(c.Subscribers)
-	p.Correlator.Silences = silenceObserversOf(c.Subscribers)
+	p.Correlator.Steps = stepObservers(subscribersThatAre[model.StepObserver](c.Subscribers))
+	p.Correlator.Silences = silenceObservers(subscribersThatAre[model.SilenceObserver](c.Subscribers))
 	return p
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
@@ -100,7 +101,7 @@ func (b *Book) Handle(e *event.Memory, code Code) {
 		b.retain(e)
 	case event.MemoryPool:
 		if len(b.pools) < maxPools {
-			set(&b.pools, e.Handle, *e)
+			lazy.Set(&b.pools, e.Handle, *e)
 		}
 	case event.MemoryContextEnded:
 		b.drop(b.plain, func(a allocation) bool { return a.context == e.Context && a.kind != event.PooledMemory })
@@ -159,7 +160,7 @@ func (b *Book) allocate(e *event.Memory, code Code) {
 		if taken {
 			b.remove(old)
 		}
-		set(table, e.Address, live)
+		lazy.Set(table, e.Address, live)
 	}
 	b.add(live)
 }
@@ -211,7 +212,7 @@ func (b *Book) keep(e *event.Memory) {
 	if last.holder == nil || last.address != e.Address || taken {
 		return
 	}
-	set(&b.plain, last.address, last.allocation)
+	lazy.Set(&b.plain, last.address, last.allocation)
 	last.holder.change(b.now, last.bytes, 1)
 	last.holder.account.Frees--
 	*last = freed{}
@@ -267,12 +268,4 @@ func (b *Book) Close(at int64, runsOn bool) {
 		}
 		a.AtPeak, a.Ended = a.holdings((*holder).atPeak), true
 	}
-}
-
-// set stores a value in a map that may be nil.
-func set[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -73,7 +74,7 @@ func (b *Book) follow(a *account, s *model.Stretch, low, peak int64) {
 	}
 	if all == nil {
 		all = &series{serving: s.Loop == nil, stride: 1}
-		set(&a.series, s.Loop, all)
+		lazy.Set(&a.series, s.Loop, all)
 	}
 	index, units := s.Index, uint64(1)
 	if all.serving {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // Virtual memory lives until its handle has been released as often as it was given, and every mapping of it is gone.
@@ -33,7 +34,7 @@ func (b *Book) createVirtual(handle uint64, a allocation) {
 		b.release(handle)
 	}
 	v.created++
-	set(&v.handles, handle, &physical{allocation: a, order: v.created, handle: handle, holds: 1})
+	lazy.Set(&v.handles, handle, &physical{allocation: a, order: v.created, handle: handle, holds: 1})
 }
 
 func (b *Book) release(handle uint64) {
@@ -65,7 +66,7 @@ func (b *Book) mapMemory(e *event.Memory) {
 	if p != nil {
 		p.mapping++
 	}
-	set(&v.mappings, e.Address, mapping{e.Bytes, p})
+	lazy.Set(&v.mappings, e.Address, mapping{e.Bytes, p})
 }
 
 // unmapAt ends the mapping that begins at an address. It returns the mapping's size, or 0 if there is none.
@@ -113,7 +114,7 @@ func (b *Book) retain(e *event.Memory) {
 	// The driver gives the handle that the memory had when it was mapped.
 	if p != nil && (v.handles[e.Handle] == p || v.handles[e.Handle] == nil && p.holds == 0) {
 		p.holds, p.handle = p.holds+1, e.Handle
-		set(&v.handles, e.Handle, p)
+		lazy.Set(&v.handles, e.Handle, p)
 	}
 }
 

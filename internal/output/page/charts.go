@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -56,7 +57,7 @@ func (c *charts) add(key chartKey, p chartPoint) {
 	if l == nil && len(c.lines) < maxChartLines {
 		l = &chartLine{chartKey: key, merges: 1, merged: 1}
 		c.lines = append(c.lines, l)
-		set(&c.byKey, key, l)
+		lazy.Set(&c.byKey, key, l)
 	}
 	if l == nil || p.end < p.start || len(l.points) > 0 && p.start < l.points[len(l.points)-1].end {
 		return

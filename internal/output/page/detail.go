@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 )
 
 // This file chooses the times for which a long run's page has every event, and outlines the rest.
@@ -112,7 +113,7 @@ func (o *outline) add(it *item) {
 	filled := o.filled[it.track]
 	if filled == nil {
 		filled = make([]int64, o.bins)
-		set(&o.filled, it.track, filled)
+		lazy.Set(&o.filled, it.track, filled)
 	}
 	start, end := it.start-o.start, max(it.end, it.start+1)-o.start
 	for i := start / o.width; i*o.width < end && i < int64(o.bins); i++ {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -217,7 +218,7 @@ func (p *packer) useStyle(index int32) int32 {
 	number, known := p.styleIndex[index]
 	if !known {
 		number, p.Styles = int32(len(p.Styles)), append(p.Styles, p.styles.list[index].printable())
-		set(&p.styleIndex, index, number)
+		lazy.Set(&p.styleIndex, index, number)
 	}
 	return number
 }
@@ -226,7 +227,7 @@ func (p *packer) useStyle(index int32) int32 {
 func (p *packer) useNote(note string) int {
 	if note != "" && p.noteIndex[note] == 0 {
 		p.Notes = append(p.Notes, note)
-		set(&p.noteIndex, note, len(p.Notes))
+		lazy.Set(&p.noteIndex, note, len(p.Notes))
 	}
 	return p.noteIndex[note]
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/display"
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/output/text"
 	"github.com/gpuspan/gpuspan/internal/stats"
@@ -22,7 +23,7 @@ func (t *Timeline) followRun(trace *model.Trace) {
 	r := t.runsByJob[trace.Process.Job]
 	if r == nil {
 		r = new(run)
-		set(&t.runsByJob, trace.Process.Job, r)
+		lazy.Set(&t.runsByJob, trace.Process.Job, r)
 		t.runs = append(t.runs, r)
 	}
 	r.Add(trace)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
 )
@@ -49,12 +50,12 @@ func (all *stacks) of(stack *event.Stack) int32 {
 	if !known {
 		all.list, all.bytes = append(all.list, frames), all.bytes+8*len(frames)
 		number = int32(len(all.list))
-		set(&all.byFrames, string(key), number)
+		lazy.Set(&all.byFrames, string(key), number)
 	}
 	if len(all.byPointer) >= maxCached {
 		clear(all.byPointer)
 	}
-	set(&all.byPointer, stack, number)
+	lazy.Set(&all.byPointer, stack, number)
 	return number
 }
 
@@ -63,7 +64,7 @@ func (all *stacks) frame(f event.Frame) int {
 	if !known {
 		number, all.bytes = len(all.frames), all.bytes+len(f.Function)+len(f.File)
 		all.frames = append(all.frames, frameOf(f))
-		set(&all.frameNumbers, f, number)
+		lazy.Set(&all.frameNumbers, f, number)
 	}
 	return number
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -86,7 +87,7 @@ func (all *styles) of(key styleKey, stack *event.Stack) int32 {
 		*text = strings.Clone(*text)
 		all.bytes += len(*text)
 	}
-	set(&all.numbers, key, int32(len(all.list)))
+	lazy.Set(&all.numbers, key, int32(len(all.list)))
 	all.list = append(all.list, key)
 	return int32(len(all.list) - 1)
 }
@@ -103,7 +104,7 @@ func (all *styles) ofWork(l *model.Launch, w *model.Work) int32 {
 		if len(all.kernels) >= maxCached {
 			clear(all.kernels)
 		}
-		set(&all.kernels, key, index)
+		lazy.Set(&all.kernels, key, index)
 	}
 	return index
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/stats"
@@ -73,7 +74,7 @@ func (t *Timeline) outermostParent(trace *model.Trace) itemID {
 	container := trace.Containers[0]
 	if t.containers[container] == 0 {
 		t.containerIDs = append(t.containerIDs, 0)
-		set(&t.containers, container, itemID(len(t.containerIDs)))
+		lazy.Set(&t.containers, container, itemID(len(t.containerIDs)))
 	}
 	return -t.containers[container]
 }
@@ -170,11 +171,3 @@ func (t *Timeline) add(it *item) itemID {
 
 // weight is about how many plain items would take as much room in the page.
 func (it *item) weight() int64 { return int64(1 + len(it.values)/4 + len(it.note)/32) }
-
-// set stores a value in a map that may be nil.
-func set[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
-}

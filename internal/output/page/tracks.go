@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/internal/interval"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -23,7 +24,7 @@ type process struct {
 
 func (t *Timeline) process(from *model.Process) *process {
 	if t.processes[from] == nil {
-		set(&t.processes, from, &process{Process: from})
+		lazy.Set(&t.processes, from, &process{Process: from})
 	}
 	return t.processes[from]
 }
@@ -57,7 +58,7 @@ func (t *Timeline) track(key trackKey) *track {
 	k := t.byKey[key]
 	if k == nil {
 		k = &track{trackKey: key, index: int32(len(t.tracks))}
-		set(&t.byKey, key, k)
+		lazy.Set(&t.byKey, key, k)
 		t.tracks = append(t.tracks, k)
 	}
 	return k

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuspan/gpuspan/internal/analysis"
 	"github.com/gpuspan/gpuspan/internal/display"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
@@ -65,7 +66,7 @@ func (t *Timeline) Stepped(from *model.Process, s *model.Stretch) {
 		from, to := max(s.From, p.Job.Time), min(s.To, s.End) // the first and the last stretch are open-ended
 		step = add(t.styles.of(key, nil), s.Start, s.End, 0, append([]int64{s.Busy, int64(s.Index), from - s.Start, to - s.End}, s.Idle[:]...)...)
 		if p.loops[s.Loop.Number] == nil {
-			set(&p.loops, s.Loop.Number, t.newSeries(&series{process: p, loop: new(*s.Loop)}))
+			lazy.Set(&p.loops, s.Loop.Number, t.newSeries(&series{process: p, loop: new(*s.Loop)}))
 		}
 		p.steps = append(p.steps, turn{
 			id: step, series: p.loops[s.Loop.Number], index: s.Index, start: p.Date(s.Start), end: p.Date(s.End), from: s.From, to: s.To, steady: s.Phase == model.Steady,
@@ -116,7 +117,7 @@ func (t *Timeline) addRequest(p *process, r *model.Range, id itemID, it *item) {
 			return
 		}
 		s = t.newSeries(&series{process: p, pattern: strings.Clone(display.Prefix(pattern, 256))})
-		set(&p.requests, strings.Clone(pattern), s)
+		lazy.Set(&p.requests, strings.Clone(pattern), s)
 	}
 	// As in the findings, a request lasts at least as long as its work, and the very first is a warm-up.
 	s.turns = append(s.turns, turn{id: id, series: s, start: it.start, end: max(it.end, it.start+r.Busy), steady: len(s.turns) > 0 && !r.Unfinished && !r.Untraced})

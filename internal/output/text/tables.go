@@ -66,11 +66,6 @@ func (r *Report) tables(most int, source *sources) (tables []Table) {
 		}
 		return []string{display.Count(f.Count), text}
 	}))
-	return finished(tables)
-}
-
-// finished drops the tables that have no rows.
-func finished(tables []Table) []Table {
 	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
 }
 

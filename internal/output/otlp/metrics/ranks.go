@@ -3,6 +3,7 @@ package metrics
 import (
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -35,11 +36,8 @@ func sumsOf[K comparable, V any](m *map[K]*V, key K) *V {
 	sums := (*m)[key]
 	if sums == nil {
 		sums = new(V)
-		if *m == nil {
-			*m = map[K]*V{}
-		}
 		if len(*m) < maxRankSeries {
-			(*m)[key] = sums
+			lazy.Set(m, key, sums)
 		}
 	}
 	return sums
