@@ -196,7 +196,7 @@ func TestPersistentKernelStopsCaptureUntilItEnds(t *testing.T) {
 	r.Lacks(t, "--max-overhead", "paused", "SUSPECT")
 	r.Spans.One(t, "after").Want(t, map[string]any{"gpuspan.gpu.ops": 3})
 	r.Spans.One(t, "counted").Want(t, map[string]any{"gpuspan.gpu.untraced": true})
-	lost := int(r.Metrics.Of("gpuspan.events", "gpuspan.reason", "behind_long_kernel").Total().Value)
+	lost := int(r.Metrics.Of("gpuspan.events", "gpuspan.reason", "cupti_memory").Total().Value)
 	timed := r.Metrics.Of("gpuspan.kernel.duration").Total().Count
 	var launched int
 	// The launch during which capture stops is neither.

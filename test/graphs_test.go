@@ -55,12 +55,6 @@ func TestGraphThatIsBuiltDuringAPauseIsWholeAfterIt(t *testing.T) {
 	job.finish().Succeeded(t).Says(t, "9 GPU operations", "Nothing was lost")
 }
 
-func TestCaptureStopsOnceAGraphsNodesHaveMadeCUPTILeak(t *testing.T) {
-	withRecentCUPTI(t)
-	const orders = "cuda build profiler replays=1 collect=0 launches=1700000 flushed flushed flushed launches=5"
-	runScript(t, "", orders, "--whole-graphs", "--endpoint=none").Succeeded(t).Says(t, "leaked 64 MiB", "do not trace graphs whole")
-}
-
 func TestGraphThatIsBuiltAfterALateAttachIsNotCalledEarlier(t *testing.T) {
 	job := startScript(t, "", "--paused")
 	job.order("cuda")

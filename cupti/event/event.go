@@ -208,16 +208,16 @@ type LossReason uint8
 
 // The reasons for a [Loss]. The first four mean that the buffer was full.
 const (
-	LostRanges       LossReason = iota + 1 // ranges
-	LostMarks                              // marks
-	LostWork                               // kernels, copies and memsets
-	LostDetail                             // range ends, calls, returns, graph nodes and names
-	LostStrings                            // names that did not fit their table
-	LostInCUPTI                            // work that CUPTI dropped
-	LostCorrupted                          // stretches of the buffer that the program overwrote
-	LostUnsupported                        // NVTX events that gpuspan cannot show, such as the samples of counters
-	LostBehindKernel                       // kernels that were not timed, to bound CUPTI's memory while an earlier kernel was still running
-	LostStacks                             // stacks that did not fit their table
+	LostRanges        LossReason = iota + 1 // ranges
+	LostMarks                               // marks
+	LostWork                                // kernels, copies and memsets
+	LostDetail                              // range ends, calls, returns, graph nodes and names
+	LostStrings                             // names that did not fit their table
+	LostInCUPTI                             // work that CUPTI dropped
+	LostCorrupted                           // stretches of the buffer that the program overwrote
+	LostUnsupported                         // NVTX events that gpuspan cannot show, such as the samples of counters
+	LostToCUPTIMemory                       // kernels that were not timed, because CUPTI kept too much memory: an earlier kernel was still running, or it had begun to leak
+	LostStacks                              // stacks that did not fit their table
 )
 
 // Notice is something that the user should be told, such as why GPU work is not being traced.

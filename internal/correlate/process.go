@@ -184,10 +184,10 @@ func (p *process) lose(e *event.Loss) {
 	case event.LostUnsupported:
 		reason = ledger.Unsupported
 		p.Ledger.Marks += e.Count
-	case event.LostBehindKernel:
-		reason = ledger.BehindLongKernel
+	case event.LostToCUPTIMemory:
+		reason = ledger.CUPTIMemory
 		p.Ledger.Work += e.Count
-		p.capture.StoppedBehindKernel()
+		p.capture.StoppedForMemory()
 	case event.LostInCUPTI:
 		reason = ledger.DroppedByCUPTI
 		fallthrough

@@ -10,7 +10,7 @@ type Reason int
 const (
 	BufferFull Reason = iota
 	Unsupported
-	BehindLongKernel
+	CUPTIMemory
 	DroppedByCUPTI
 	NeverReported
 	Untimed
@@ -22,16 +22,16 @@ const (
 )
 
 var reasons = [Reasons]struct{ key, explanation string }{
-	BufferFull:       {"buffer_full", "did not fit the buffer: the program outran the agent; raise --buffer-mib, or use fewer ranges"},
-	Unsupported:      {"unsupported", "of kinds that gpuspan cannot show, such as the samples of NVTX's counters, or with times from a clock that it cannot read"},
-	BehindLongKernel: {"behind_long_kernel", "not timed, because CUPTI keeps memory for every launch while an earlier kernel runs on; capture resumes when that kernel ends"},
-	DroppedByCUPTI:   {"dropped_by_cupti", "dropped by CUPTI, which was short of memory"},
-	NeverReported:    {"never_reported", "launched but never reported: the process was killed, left without waiting for them or outlived the command, or another tool took CUPTI over"},
-	Untimed:          {"untimed", "came without valid times: still running when tracing ended (synchronise first), or the GPU faulted or was out of memory"},
-	NotRecorded:      {"not_recorded", "launched, but their work is in a part of the recording that is missing"},
-	QueueFull:        {"queue_full", "dropped in whole traces, because the collector was too slow or down and no spool could keep up"},
-	Rejected:         {"rejected", "rejected by the collector; see its log"},
-	Undelivered:      {"undelivered", "neither delivered to the collector nor kept in a spool; check --endpoint and --protocol, or keep them with --output"},
+	BufferFull:     {"buffer_full", "did not fit the buffer: the program outran the agent; raise --buffer-mib, or use fewer ranges"},
+	Unsupported:    {"unsupported", "of kinds that gpuspan cannot show, such as the samples of NVTX's counters, or with times from a clock that it cannot read"},
+	CUPTIMemory:    {"cupti_memory", "not timed, to limit the memory that CUPTI keeps: an earlier kernel was still running, or CUPTI had begun to leak"},
+	DroppedByCUPTI: {"dropped_by_cupti", "dropped by CUPTI, which was short of memory"},
+	NeverReported:  {"never_reported", "launched but never reported: the process was killed, left without waiting for them or outlived the command, or another tool took CUPTI over"},
+	Untimed:        {"untimed", "came without valid times: still running when tracing ended (synchronise first), or the GPU faulted or was out of memory"},
+	NotRecorded:    {"not_recorded", "launched, but their work is in a part of the recording that is missing"},
+	QueueFull:      {"queue_full", "dropped in whole traces, because the collector was too slow or down and no spool could keep up"},
+	Rejected:       {"rejected", "rejected by the collector; see its log"},
+	Undelivered:    {"undelivered", "neither delivered to the collector nor kept in a spool; check --endpoint and --protocol, or keep them with --output"},
 }
 
 // Key is r's name in attributes.

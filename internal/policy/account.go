@@ -32,7 +32,7 @@ type account struct {
 	since  int64 // when the process last said that capture came on or went off
 	search int64 // the least length of a capture period while no loop is known
 	// capturing is what the process last said. It follows a decision late, and it stops capture by
-	// itself behind a long kernel.
+	// itself to limit CUPTI's memory.
 	capturing bool
 
 	meter      *meter

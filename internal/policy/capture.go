@@ -30,7 +30,7 @@ type offReason uint8
 const (
 	offForPause offReason = iota
 	offForBudget
-	offBehindKernel // the core has stopped CUPTI's memory from growing while one kernel runs on
+	offForMemory // the core has stopped CUPTI's memory from growing
 )
 
 // untilNextCall is the value of offUntil until a call has been seen again.
@@ -72,11 +72,11 @@ func (c *Capture) Switch(e *event.Switch, now int64) bool {
 	return true
 }
 
-// StoppedBehindKernel must be called when the core counts launches that it did not time behind a long
-// kernel. A Switch event does not say why capture went off, so until then it is taken to be the budget's.
-func (c *Capture) StoppedBehindKernel() {
+// StoppedForMemory must be called when the core counts launches that it did not time, to limit CUPTI's
+// memory. A Switch event does not say why capture went off, so until then it is taken to be the budget's.
+func (c *Capture) StoppedForMemory() {
 	if c.reason == offForBudget && c.gpuOff {
-		c.reason = offBehindKernel
+		c.reason = offForMemory
 	}
 }
 

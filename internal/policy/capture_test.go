@@ -12,7 +12,7 @@ func TestTimeWithoutCaptureIsCountedByItsReason(t *testing.T) {
 	c.Switch(&event.Switch{GPU: true}, 100)
 	c.Switch(&event.Switch{GPU: true, On: true}, 101)
 	c.Switch(&event.Switch{GPU: true}, 200)
-	c.StoppedBehindKernel()
+	c.StoppedForMemory()
 	c.Switch(&event.Switch{GPU: true, On: true}, 210)
 	if !c.Switch(&event.Switch{}, 300) || c.Switch(&event.Switch{GPU: true}, 310) {
 		t.Error("a pause must turn capture off, and CUPTI's following it must change nothing")

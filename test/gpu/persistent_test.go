@@ -24,7 +24,7 @@ func TestPersistentKernelLeavesMemoryBoundedAndLaunchesCounted(t *testing.T) {
 	if host[1] > host[0]+4 || gpu[1] > gpu[0]+4 {
 		t.Error("memory went on growing")
 	}
-	lost := int(r.Metrics.Of("gpuspan.events", "gpuspan.reason", "behind_long_kernel").Total().Value)
+	lost := int(r.Metrics.Of("gpuspan.events", "gpuspan.reason", "cupti_memory").Total().Value)
 	seen := r.Spans.Named("empty").Count() + r.Spans.Named("memcpy DtoD").Count() + r.Spans.Named("spin").Count()/10
 	// One graph comes before the threads start. A launch on each thread may fall in a switch, and
 	// the 100 graphs that may be queued then are lost node by node.

@@ -46,3 +46,8 @@ int cuDeviceGetName(char *name, int size, int device) {
   snprintf(name, size, "stand-in\x1b");
   return 0;
 }
+
+int cuDeviceGetUuid_v2(unsigned char uuid[16], int device) {
+  memset(uuid, device + 1, 16);
+  return 0;
+}

@@ -156,7 +156,7 @@ static void on_entry(struct role role, bool has_own_stream, const struct gs_cupt
     write_call(role, has_own_stream, call);
   else if (role.api <= GS_API_GRAPH && gs_capture_is_suspended() && gs_capture_is_wanted() &&
            __atomic_load_n(&captures, __ATOMIC_RELAXED) == 0)
-    gs_lose(GS_LOST_BEHIND_KERNEL, 1);
+    gs_lose(GS_LOST_TO_CUPTI_MEMORY, 1);
   // This comes after the call's record, so that the time that it takes is part of the call.
   if (role.api == GS_API_GRAPH && a)
     gs_before_replay(a->first, on);
@@ -176,7 +176,7 @@ static void set_paused(bool paused) {
   if (!gs_has_option(GS_PROFILER_API) || !gs_gpu_running() || paused == gs_paused())
     return;
   __atomic_store_n(&gs_segment()->paused, paused ? GS_YES : 0, __ATOMIC_RELAXED);
-  gs_write_brief(gs_thread(), GS_PAUSE, 0, 0, paused);
+  gs_report_pause();
   gs_gpu_update();
 }
 

@@ -18,6 +18,14 @@ static bool suspended;
 // This is what the agent was last told. A new agent assumes that capture is on.
 static bool reported_on = true;
 
+// The program has paused or resumed capture, and the record of that did not fit the buffer.
+static bool pause_unreported;
+
+void gs_report_pause(void) {
+  if (!gs_write_brief(gs_thread(), GS_PAUSE, 0, 0, gs_paused()) && gs_current_epoch() % 2)
+    __atomic_store_n(&pause_unreported, true, __ATOMIC_RELAXED);
+}
+
 bool gs_capture_is_wanted(void) {
   return gs_current_epoch() % 2 && !gs_paused() &&
          __atomic_load_n(&gs_segment()->gpu_off, __ATOMIC_RELAXED) != GS_YES;
@@ -85,13 +93,16 @@ static void bound_memory(uint64_t watermark) {
 
 // The agent is told that capture is off before it goes off, and that it is on after it has come on.
 void gs_update_capture(uint64_t watermark) {
+  if (__atomic_exchange_n(&pause_unreported, false, __ATOMIC_RELAXED))
+    gs_report_pause();
   bound_memory(watermark);
   gs_review_whole_graphs();
   bool on = gs_capture_is_wanted() && !suspended &&
             (gs_private_capture == GS_ON || switch_records(true, GS_ON));
   if (gs_current_epoch() % 2 == 0)
     reported_on = true;
-  else if (on != reported_on && gs_write_brief(gs_thread(), GS_GPU_SWITCHED, 0, suspended, on))
+  else if (on != reported_on && !__atomic_load_n(&pause_unreported, __ATOMIC_RELAXED) &&
+           gs_write_brief(gs_thread(), GS_GPU_SWITCHED, 0, suspended, on))
     reported_on = on;
   if (!on)
     turn_off(watermark);

@@ -23,6 +23,10 @@ bool gs_capture_is_suspended(void);
 // Reports whether the agent wants GPU work to be captured.
 bool gs_capture_is_wanted(void);
 
+// Tells the agent that the program has paused or resumed capture. If the buffer is full,
+// gs_update_capture does so later.
+void gs_report_pause(void);
+
 // Turns capture on or off, as the shared memory says. Once the flusher has started, only it may
 // call this. The work of all calls that returned before the time watermark must have been written.
 void gs_update_capture(uint64_t watermark);

@@ -15,8 +15,13 @@ static struct gs_limits limits_of(int device) {
   return limits;
 }
 
+static bool lost; // only the flusher uses it
+
+bool gs_devices_were_lost(void) { return lost; }
+
 bool gs_describe_devices(void) {
   int count;
+  lost = false;
   if (!gs_driver()->DeviceGetCount || !gs_driver()->DeviceGetName || !gs_driver()->DeviceGetUuid_v2)
     return true;
   if (gs_driver()->DeviceGetCount(&count))
@@ -30,8 +35,9 @@ bool gs_describe_devices(void) {
     struct gs_annotation a = {
         .head.kind = GS_DEVICE, .category = (uint32_t)device, .id = uuid[0], .payload = uuid[1]};
     struct gs_limits limits = limits_of(device);
-    gs_write_extended(gs_thread(), a, gs_narrow_text(model, sizeof model - 1), &limits,
-                      sizeof limits, GS_LOST_DETAIL);
+    if (!gs_write_extended(gs_thread(), a, gs_narrow_text(model, sizeof model - 1), &limits,
+                           sizeof limits, GS_LOST_DETAIL))
+      lost = gs_current_epoch() % 2;
   }
   return true;
 }

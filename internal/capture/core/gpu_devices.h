@@ -10,5 +10,8 @@
 // initialising.
 bool gs_describe_devices(void);
 
+// Reports whether the latest description did not fit the buffer, and so must be repeated.
+bool gs_devices_were_lost(void);
+
 #pragma GCC visibility pop
 #endif

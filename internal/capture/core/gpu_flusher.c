@@ -123,7 +123,7 @@ static void *run_flusher(void *unused) {
     uint32_t asked = __atomic_load_n(&rounds_asked, __ATOMIC_ACQUIRE);
     uint32_t flags = __atomic_exchange_n(&flush_flags, 0, __ATOMIC_ACQUIRE);
     uint32_t epoch = gs_current_epoch();
-    if (described_epoch != epoch && gs_describe_devices())
+    if ((described_epoch != epoch || gs_devices_were_lost()) && gs_describe_devices())
       described_epoch = epoch;
     if (!(flags & LAST)) {
       // CUPTI cannot be attached while the driver is starting.

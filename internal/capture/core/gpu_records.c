@@ -49,7 +49,7 @@ static bool may_be_overwritten(const struct gs_work *work) {
 static void write_work(struct gs_thread *t, enum gs_kind kind, uint32_t correlation,
                        const struct gs_work *work) {
   if (may_be_overwritten(work)) {
-    gs_lose(GS_LOST_BEHIND_KERNEL, 1);
+    gs_lose(GS_LOST_TO_CUPTI_MEMORY, 1);
     return;
   }
   struct gs_work *r = gs_reserve(t, sizeof *r, kind == GS_JIT ? GS_LOST_DETAIL : GS_LOST_WORK);

@@ -16,6 +16,7 @@
 #define GS_CHUNKS_OFFSET (GS_HEADER_SIZE + GS_STRINGS_SIZE)
 #define GS_MAX_CHUNKS 65536
 #define GS_MAX_CATEGORIES 1024
+#define GS_MAX_NOTICES 32
 #define GS_LIBRARY_THREADS 256
 #define GS_MAX_MESSAGE 4096
 #define GS_MAX_TRACE_STATE 512
@@ -66,7 +67,7 @@ enum gs_loss {
   GS_LOST_STRINGS,
   GS_LOST_IN_CUPTI,
   GS_LOST_UNSUPPORTED,
-  GS_LOST_BEHIND_KERNEL,
+  GS_LOST_TO_CUPTI_MEMORY,
   GS_LOST_STACKS,
   GS_LOSS_KINDS
 };
@@ -79,6 +80,12 @@ struct gs_category {
   uint32_t name; // written last
 };
 
+// The latest notice of one kind.
+struct gs_posted {
+  uint32_t code, text; // the text is a string's id
+  uint32_t count;      // how many of this kind were sent; written last
+};
+
 struct gs_header {
   uint64_t uses_tsc;         // stamps are TSC ticks, not CLOCK_MONOTONIC
   uint64_t stamp, monotonic; // one instant on both clocks, before any record
@@ -86,9 +93,10 @@ struct gs_header {
   uint64_t claims;                     // chunks taken so far
   uint64_t in_use[GS_MAX_CHUNKS / 64]; // set by a writer, cleared by the agent
   struct gs_category categories[GS_MAX_CATEGORIES];
-  uint32_t paused;     // GS_YES: record neither new ranges nor GPU work
-  uint32_t gpu_off;    // GS_YES: record no GPU work
-  uint32_t wake_futex; // a futex that wakes the flusher
+  struct gs_posted notices[GS_MAX_NOTICES]; // by enum gs_notice
+  uint32_t paused;                          // GS_YES: record neither new ranges nor GPU work
+  uint32_t gpu_off;                         // GS_YES: record no GPU work
+  uint32_t wake_futex;                      // a futex that wakes the flusher
   // The agent lists threads whose native stacks hold only libraries, each at its id's remainder.
   uint32_t library_threads[GS_LIBRARY_THREADS];
 };
@@ -113,7 +121,6 @@ enum gs_kind {
   GS_NAME_DEVICE,  // id: ordinal
   GS_NAME_STREAM,  // id: handle; with GS_RESOLVED, context << 32 | stream
   GS_DEVICE,       // category: ordinal; id and payload: UUID; the text is the model
-  GS_NOTICE,       // category: enum gs_notice; id: a result code
   GS_FAILURE,      // the text is the function; category: CUresult; payload: its name; id: bytes
   GS_DEFERRED,     // its payloads, which hold its times, follow a struct gs_time_map
   GS_POP_PAYLOADS, // a GS_POP

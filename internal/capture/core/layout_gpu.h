@@ -34,7 +34,7 @@ enum gs_migration { GS_MIGRATED_ON_REQUEST = 1, GS_MIGRATED_ON_FAULT, GS_MIGRATE
 #define GS_COPY_DECOMPRESS 255      // a kind of copy, besides CUPTI's
 
 enum gs_notice {
-  GS_CUPTI_ATTACHED = 1, // text: path; id: version
+  GS_CUPTI_ATTACHED = 1, // text: path; code: version
   GS_CUPTI_NOT_FOUND,
   GS_CUPTI_UNLOADABLE, // text: the loader's message
   GS_CUPTI_INCOMPLETE, // text: path
@@ -42,22 +42,23 @@ enum gs_notice {
   GS_CUPTI_FAILED,     // text: the call that failed
   GS_CUPTI_UNCOUNTED,  // the count of dropped records is not available
   GS_HELD_BACK,        // unfinished work holds back so many buffers that capture has stopped
-  GS_CUPTI_LEAKS,      // capture has stopped for good; id: enum gs_leak
-  GS_CUPTI_OLDER_THAN_RUNTIME, // text: path; id: the runtime's major version
-  GS_NO_DRIVER,                // id: whether a library was found that is no driver
-  GS_NO_WHOLE_GRAPHS,          // id: enum gs_graph_hazard
+  GS_CUPTI_LEAKS,      // capture has stopped for good; code: enum gs_leak
+  GS_CUPTI_OLDER_THAN_RUNTIME, // text: path; code: the runtime's major version
+  GS_NO_DRIVER,                // code: whether a library was found that is no driver
+  GS_NO_WHOLE_GRAPHS,          // code: enum gs_graph_hazard
   GS_GUEST_WANTS_OWN_LAYOUTS,
   GS_CUPTI_CANNOT_FLUSH,
   GS_TOO_MANY_DOMAINS,
   GS_NO_KERNEL_PARAMS,
   GS_GUEST_LACKS_XLA_NAMES,
-  GS_PYTORCH_ATTACHED,     // id: major << 8 | minor
-  GS_PYTORCH_UNKNOWN,      // id: the same, or 0
-  GS_UNKNOWN_PYTHON,       // text: which kind of Python it is; id: its PY_VERSION_HEX, or 0
-  GS_CANNOT_SAMPLE_PYTHON, // id: an errno value
+  GS_PYTORCH_ATTACHED,     // code: major << 8 | minor
+  GS_PYTORCH_UNKNOWN,      // code: the same, or 0
+  GS_UNKNOWN_PYTHON,       // text: which kind of Python it is; code: its PY_VERSION_HEX, or 0
+  GS_CANNOT_SAMPLE_PYTHON, // code: an errno value
   GS_GRAPH_BEFORE_ATTACHING,
   GS_TENSORS_ATTACHED,
   GS_TENSORS_UNKNOWN,
+  GS_NOTICE_KINDS
 };
 
 // head.arg is the correlation id.

@@ -193,9 +193,18 @@ bool gs_next_chunk(struct gs_thread *t, size_t size, enum gs_loss loss) {
   return true;
 }
 
+_Static_assert(GS_NOTICE_KINDS <= GS_MAX_NOTICES && GS_MAX_NOTICES <= 8 * sizeof notices_sent,
+               "there are too many kinds of notice");
+
 void gs_notify(enum gs_notice notice, uint64_t code, const char *text) {
-  struct gs_annotation a = {.head.kind = GS_NOTICE, .category = notice, .id = code};
-  gs_write_annotation(gs_thread(), a, gs_narrow_text(text, GS_MAX_MESSAGE), GS_LOST_DETAIL);
+  struct gs_header *h = gs_current_epoch() % 2 ? gs_segment() : NULL;
+  if (!h)
+    return;
+  struct gs_posted *posted = &h->notices[notice];
+  __atomic_store_n(&posted->code, (uint32_t)code, __ATOMIC_RELAXED);
+  __atomic_store_n(&posted->text, gs_intern_name(gs_narrow_text(text, GS_MAX_MESSAGE)),
+                   __ATOMIC_RELAXED);
+  __atomic_fetch_add(&posted->count, 1, __ATOMIC_RELEASE);
 }
 
 void gs_notify_once(enum gs_notice notice, int code, const char *text) {

@@ -108,6 +108,7 @@ static inline void gs_write_annotation(struct gs_thread *t, struct gs_annotation
 }
 
 // Each has the agent tell the user something. gs_notify_once sends each notice once at most.
+// Notices have their own place in the header, so a full buffer cannot lose them.
 void gs_notify(enum gs_notice notice, uint64_t code, const char *text);
 void gs_notify_once(enum gs_notice notice, int code, const char *text);
 

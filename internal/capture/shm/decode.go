@@ -63,7 +63,7 @@ func (d *decoder) decode(tid *uint32, head *RawHead, record []byte) bool {
 	}
 	switch kind := head.Kind; kind {
 	case KindPush, KindStart, KindMark, KindThreadStart, KindNameThread, KindNameDevice, KindNameStream,
-		KindDevice, KindNotice, KindFailure, KindDeferred, KindPopPayloads, KindEndPayloads:
+		KindDevice, KindFailure, KindDeferred, KindPopPayloads, KindEndPayloads:
 		r, text, ok := load[RawAnnotation](record)
 		if !ok || int(r.Length) > len(text) {
 			return false
@@ -188,8 +188,6 @@ func (d *decoder) decodeAnnotation(h event.Header, r *RawAnnotation, text []byte
 		d.handle(&event.Name{Header: h, Of: event.NamedDevice, ID: id, Text: message.text})
 	case KindNameStream:
 		d.nameStream(h, id, r.Head.Flags&FlagResolved != 0, message.text)
-	case KindNotice:
-		d.handle(notice(h, r.Category, id, message.text))
 	case KindFailure:
 		function, _, _ := strings.Cut(message.text, "_") // Drop suffixes such as _v2 and _ptsz.
 		d.handle(&event.Failure{Header: h, Function: function, Error: cmp.Or(d.texts.fromTable(uint32(r.Payload)).text, fmt.Sprint("CUDA error ", r.Category)), Bytes: id, Stack: d.taken.stack})
@@ -264,8 +262,8 @@ func (d *decoder) decodeBrief(h event.Header, head *RawHead, id uint64) {
 		d.reportPause(h, id != 0)
 	case KindGPUSwitched:
 		d.handle(&event.Switch{Header: h, GPU: true, On: id != 0})
-		if id == 0 && arg != 0 { // The core stopped capture because a long kernel holds back later records.
-			d.handle(&event.Loss{Header: h, Reason: event.LostBehindKernel, Count: 0})
+		if id == 0 && arg != 0 { // The core stopped capture to limit CUPTI's memory.
+			d.handle(&event.Loss{Header: h, Reason: event.LostToCUPTIMemory, Count: 0})
 		}
 	case KindReturn:
 		r := &d.ret

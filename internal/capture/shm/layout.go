@@ -11,6 +11,7 @@ const (
 	ChunksOffset     = 0x3008000
 	MaxChunks        = 0x10000
 	MaxCategories    = 0x400
+	MaxNotices       = 0x20
 	LibraryThreads   = 0x100
 	MaxMessage       = 0x1000
 	MaxTraceState    = 0x200
@@ -39,16 +40,16 @@ const (
 	OptionOperators    = 0x40
 	OptionTensors      = 0x80
 
-	LostRanges       = 0x0
-	LostMarks        = 0x1
-	LostWork         = 0x2
-	LostDetail       = 0x3
-	LostStrings      = 0x4
-	LostInCUPTI      = 0x5
-	LostUnsupported  = 0x6
-	LostBehindKernel = 0x7
-	LostStacks       = 0x8
-	LossKinds        = 0x9
+	LostRanges        = 0x0
+	LostMarks         = 0x1
+	LostWork          = 0x2
+	LostDetail        = 0x3
+	LostStrings       = 0x4
+	LostInCUPTI       = 0x5
+	LostUnsupported   = 0x6
+	LostToCUPTIMemory = 0x7
+	LostStacks        = 0x8
+	LossKinds         = 0x9
 
 	KindPush            = 0x1
 	KindStart           = 0x2
@@ -58,37 +59,36 @@ const (
 	KindNameDevice      = 0x6
 	KindNameStream      = 0x7
 	KindDevice          = 0x8
-	KindNotice          = 0x9
-	KindFailure         = 0xa
-	KindDeferred        = 0xb
-	KindPopPayloads     = 0xc
-	KindEndPayloads     = 0xd
-	KindPop             = 0xe
-	KindEnd             = 0xf
-	KindEndDomain       = 0x10
-	KindThreadEnd       = 0x11
-	KindGap             = 0x12
-	KindPause           = 0x13
-	KindGPUSwitched     = 0x14
-	KindReturn          = 0x15
-	KindGPUWatermark    = 0x16
-	KindStack           = 0x17
-	KindSample          = 0x18
-	KindStackBytes      = 0x19
-	KindRegisters       = 0x1a
-	KindCall            = 0x1b
-	KindStreamCreated   = 0x1c
-	KindStreamDestroyed = 0x1d
-	KindGraphCreated    = 0x1e
-	KindGraphNode       = 0x1f
-	KindGraphUpdated    = 0x20
-	KindGraphDestroyed  = 0x21
-	KindMemory          = 0x22
-	KindKernel          = 0x23
-	KindMemcpy          = 0x24
-	KindMemset          = 0x25
-	KindGraph           = 0x26
-	KindJIT             = 0x27
+	KindFailure         = 0x9
+	KindDeferred        = 0xa
+	KindPopPayloads     = 0xb
+	KindEndPayloads     = 0xc
+	KindPop             = 0xd
+	KindEnd             = 0xe
+	KindEndDomain       = 0xf
+	KindThreadEnd       = 0x10
+	KindGap             = 0x11
+	KindPause           = 0x12
+	KindGPUSwitched     = 0x13
+	KindReturn          = 0x14
+	KindGPUWatermark    = 0x15
+	KindStack           = 0x16
+	KindSample          = 0x17
+	KindStackBytes      = 0x18
+	KindRegisters       = 0x19
+	KindCall            = 0x1a
+	KindStreamCreated   = 0x1b
+	KindStreamDestroyed = 0x1c
+	KindGraphCreated    = 0x1d
+	KindGraphNode       = 0x1e
+	KindGraphUpdated    = 0x1f
+	KindGraphDestroyed  = 0x20
+	KindMemory          = 0x21
+	KindKernel          = 0x22
+	KindMemcpy          = 0x23
+	KindMemset          = 0x24
+	KindGraph           = 0x25
+	KindJIT             = 0x26
 
 	FlagHasColor    = 0x1
 	FlagCut         = 0x2
@@ -162,6 +162,7 @@ const (
 	NoticeGraphBeforeAttaching  = 0x16
 	NoticeTensorsAttached       = 0x17
 	NoticeTensorsUnknown        = 0x18
+	NoticeKinds                 = 0x19
 
 	PythonMaxFrames  = 0x140
 	PythonNotStarted = 0x7fffffff
@@ -214,6 +215,12 @@ type RawCategory struct {
 	Name   uint32
 }
 
+type RawPosted struct {
+	Code  uint32
+	Text  uint32
+	Count uint32
+}
+
 type RawHeader struct {
 	UsesTSC        uint64
 	Stamp          uint64
@@ -222,6 +229,7 @@ type RawHeader struct {
 	Claims         uint64
 	InUse          [1024]uint64
 	Categories     [1024]RawCategory
+	Notices        [32]RawPosted
 	Paused         uint32
 	GPUOff         uint32
 	WakeFutex      uint32

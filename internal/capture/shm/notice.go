@@ -64,8 +64,7 @@ func notice(h event.Header, which uint32, code uint64, detail string) *event.Not
 			text = "graphs are traced node by node, since a CUPTI before 13.0 update 1 can crash or stall if it traces them whole; " + chooseOther
 		}
 	case NoticeGraphBeforeAttaching:
-		text = "some CUDA graphs were built before tracing began, so their nodes lack the ranges and lines that captured them; " +
-			"every node of every graph is timed, since sampling those graphs would crash the program"
+		text = "some CUDA graphs were built before tracing began, so their nodes lack the ranges and lines that captured them"
 	case NoticeCUPTICannotFlush:
 		text = "CUPTI 13.0 before its first update can crash when it is flushed, so the latest GPU work is reported only when more follows, or at exit; pip install -U nvidia-cuda-cupti, or " + chooseOther
 	case NoticeGuestWantsOwnLayouts:

@@ -17,6 +17,7 @@ type Reader struct {
 	reported int64 // the time of the last Watermark
 
 	lost       [len(lossReasons)]uint64 // the losses that have been reported
+	notices    [NoticeKinds]uint32      // how many notices of each kind have been reported
 	categories int                      // how many category names have been reported
 }
 
@@ -35,10 +36,11 @@ func NewReader(number uint32, s *Segment, clocks func(tsc bool) Instant) *Reader
 	return r
 }
 
-// SkipPast makes r ignore the records and losses so far. Use it on memory that an earlier Reader has read.
+// SkipPast makes r ignore the records, notices and losses so far. Use it on memory that an earlier Reader has read.
 func (r *Reader) SkipPast() {
 	now := r.clock()
 	r.timeline.to, r.started, r.joinedLate = now, now.Time, true
+	r.readNotices(event.Header{})
 	r.readLosses(event.Header{})
 }
 
@@ -84,7 +86,9 @@ func (r *Reader) Read() int {
 	latest := r.clock().Stamp + slack
 	r.timeline.extend(cut)
 
-	r.readCategories(event.Header{Process: r.process, Time: r.timeline.from.Time})
+	before := event.Header{Process: r.process, Time: r.timeline.from.Time}
+	r.readCategories(before)
+	r.readNotices(before)
 	n := r.segment.read(cut.Stamp, latest, r.decode)
 	now := event.Header{Process: r.process, Time: cut.Time}
 	r.readLosses(now)
@@ -103,6 +107,18 @@ func (r *Reader) readCategories(h event.Header) {
 			return
 		}
 		r.handle(&event.Name{Header: h, Of: event.NamedCategory, ID: uint64(c.Number), Domain: r.texts.fromTable(c.Domain).text, Text: r.texts.fromTable(name).text})
+	}
+}
+
+func (r *Reader) readNotices(h event.Header) {
+	for kind := range r.notices {
+		posted := &r.segment.header.Notices[kind]
+		count := word32(&posted.Count).Load()
+		if count != r.notices[kind] {
+			r.notices[kind] = count
+			detail := r.texts.fromTable(word32(&posted.Text).Load()).text
+			r.handle(notice(h, uint32(kind), uint64(word32(&posted.Code).Load()), detail))
+		}
 	}
 }
 

@@ -5,15 +5,15 @@ import "github.com/gpuspan/gpuspan/cupti/event"
 // These tables translate the constants in shared memory to those of package event.
 
 var lossReasons = [LossKinds]event.LossReason{
-	LostRanges:       event.LostRanges,
-	LostMarks:        event.LostMarks,
-	LostWork:         event.LostWork,
-	LostDetail:       event.LostDetail,
-	LostStrings:      event.LostStrings,
-	LostInCUPTI:      event.LostInCUPTI,
-	LostUnsupported:  event.LostUnsupported,
-	LostBehindKernel: event.LostBehindKernel,
-	LostStacks:       event.LostStacks,
+	LostRanges:        event.LostRanges,
+	LostMarks:         event.LostMarks,
+	LostWork:          event.LostWork,
+	LostDetail:        event.LostDetail,
+	LostStrings:       event.LostStrings,
+	LostInCUPTI:       event.LostInCUPTI,
+	LostUnsupported:   event.LostUnsupported,
+	LostToCUPTIMemory: event.LostToCUPTIMemory,
+	LostStacks:        event.LostStacks,
 }
 
 var graphChanges = [...]event.GraphChange{

@@ -250,14 +250,14 @@ func TestStopBehindALongKernelIsALossAndNoPauseOrBudget(t *testing.T) {
 	s.In("step", func() {
 		s.kernel("k")
 		s.Emit(&event.Switch{GPU: true})
-		s.Emit(&event.Loss{Reason: event.LostBehindKernel, Count: 40})
+		s.Emit(&event.Loss{Reason: event.LostToCUPTIMemory, Count: 40})
 		s.Emit(&event.Switch{GPU: true, On: true})
 	})
 	s.Emit(&event.Loss{Reason: event.LostUnsupported, Count: 3})
 	all := s.spans(t)
 	all.One(t, "step").Want(t, map[string]any{"gpuspan.gpu.untraced": true})
 	all.One(t, "app").Want(t, map[string]any{
-		"gpuspan.gpu.ops": 41, "gpuspan.lost.behind_long_kernel": 40, "gpuspan.marks": 3, "gpuspan.lost.unsupported": 3,
+		"gpuspan.gpu.ops": 41, "gpuspan.lost.cupti_memory": 40, "gpuspan.marks": 3, "gpuspan.lost.unsupported": 3,
 		"gpuspan.gpu.untraced_ns": 2000, "gpuspan.gpu.estimated_ops": nil,
 	})
 }
