@@ -36,35 +36,8 @@ func query(t *testing.T, prometheus, expression, time string) []sample {
 	return data.Result
 }
 
-// sendHardwareNames stands in for NVML, whose readings these recordings lack. It sends a zero under each
-// name and unit in the agent's source, to learn what Prometheus calls them.
-func sendHardwareNames(t *testing.T, g gateway, job, gpu string, time int64) {
-	t.Helper()
-	attribute := func(key, value string) string {
-		return fmt.Sprintf(`{"key": %q, "value": {"stringValue": %q}}`, key, value)
-	}
-	points := fmt.Sprintf(`"dataPoints": [{"timeUnixNano": "%d", "asDouble": 0, "attributes": [%s]}]`, time, strings.Join([]string{
-		attribute("hw.id", gpu), attribute("gpuspan.clock", "sm"), attribute("gpuspan.reason", "thermal"),
-		attribute("gpuspan.link", "pcie"), attribute("network.io.direction", "receive"),
-	}, ", "))
-	var metrics []string
-	declaration := regexp.MustCompile(`(gauge|bytes)\("([^"]+)", "[^"]+", (?:"([^"]+)")?`)
-	for _, m := range declaration.FindAllStringSubmatch(read(t, root+"internal/output/otlp/metrics/hardware.go"), -1) {
-		if m[1] == "gauge" {
-			metrics = append(metrics, fmt.Sprintf(`{"name": %q, "unit": %q, "gauge": {%s}}`, m[2], m[3], points))
-		} else {
-			metrics = append(metrics, fmt.Sprintf(`{"name": %q, "unit": "By", "sum": {"aggregationTemporality": 2, %s}}`, m[2], points))
-		}
-	}
-	body := fmt.Sprintf(`{"resourceMetrics": [{"resource": {"attributes": [%s, %s, %s]}, "scopeMetrics": [{"metrics": [%s]}]}]}`,
-		attribute("service.name", "train"), attribute("host.name", "node0"), attribute("gpuspan.job.id", job), strings.Join(metrics, ", "))
-	if _, err := fetch(http.DefaultClient, http.MethodPost, g.http+"/v1/metrics", "application/json", body); err != nil {
-		t.Fatal(err)
-	}
-}
-
-// The metrics are those of a recorded job of two ranks on a real GPU. That job has no finding,
-// so the panel of findings is asked about a later recording.
+// The metrics are those of a recorded job of two ranks on a real GPU. That job has no finding, no allocations and
+// none of NVML's readings, so the panels of those are asked about later recordings.
 func TestDashboard(t *testing.T) {
 	var dashboard struct {
 		Templating struct {
@@ -91,9 +64,8 @@ func TestDashboard(t *testing.T) {
 		return end
 	}
 	end := export("nccl")
-	sendHardwareNames(t, g, "run-42", backend.Spans().OfKind("kernel")[0].Attrs["cuda.device.uuid"].(string), end)
-	sendAllocations(t, g, end)
 	faultyEnd := export("planted/pytorch-pageable-copies")
+	deviceEnd := export("ranks/graphs-0")
 	spans := backend.Spans()
 
 	// The queries are asked with All in every menu, and with one of each menu's own choices.
@@ -118,6 +90,7 @@ func TestDashboard(t *testing.T) {
 	if len(dashboard.Panels) == 0 {
 		t.Fatal("the dashboard has no panels")
 	}
+	ofDevice := regexp.MustCompile(`\((hw_|gpuspan_memory_|gpuspan_gpu_\w+_(ratio|hertz|second)\{)`)
 	for _, panel := range dashboard.Panels {
 		t.Run(panel.Title, func(t *testing.T) {
 			now := fmt.Sprint(end/1e9 + 2)
@@ -128,6 +101,9 @@ func TestDashboard(t *testing.T) {
 				if strings.Contains(target.Expr, "ALERTS") { // checkAlertPanels asks about those, when alerts fire
 					continue
 				}
+				if ofDevice.MatchString(target.Expr) {
+					now = fmt.Sprint(deviceEnd/1e9 - 2) // while the job still runs
+				}
 				for _, variables := range [][]string{all, one} {
 					expression := strings.NewReplacer(variables...).Replace(target.Expr)
 					samples := query(t, prometheus, expression, now)
@@ -135,7 +111,7 @@ func TestDashboard(t *testing.T) {
 						value, _ := strconv.ParseFloat(s.Value[1].(string), 64)
 						return value > 0
 					})
-					zeros := strings.Contains(expression, "(hw_") || strings.Contains(panel.Description, "From NVML") || strings.Contains(expression, `"lost"`)
+					zeros := panel.Title == "Throttling" || strings.Contains(expression, `"lost"`)
 					if len(samples) == 0 || positive == zeros {
 						t.Errorf("%s gives %v", expression, samples)
 					}

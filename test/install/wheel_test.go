@@ -47,6 +47,17 @@ func TestWheelAloneTracesPython(t *testing.T) {
 	sh(t, `"$1/bin/python" -c 'import gpuspan_otel' 2>&1 || true`, environment).Prints(t, "pip install opentelemetry-api")
 }
 
+func TestInstalledWheelTracesANotebooksCell(t *testing.T) {
+	unpack(t, "amd64")
+	environment := filepath.Join(t.TempDir(), "my env")
+	sh(t, `"$1" -m venv --without-pip --system-site-packages "$2"`, testkit.Tool(t, "notebook", "notebook/bin/python"), environment)
+	install(t, environment, "--find-links dist gpuspan")
+	// Jupyter often starts a kernel by its path, without the environment's folder on PATH.
+	sh(t, `script="$PWD/test/install/testdata/notebook.py"; cd "$2"
+		env PATH= HOME="$2" XDG_CACHE_HOME="$2" "$1/bin/python" "$script"`, environment, t.TempDir()).
+		Prints(t, "^step forward done step forward done\n$")
+}
+
 func TestEachWheelHoldsTheExecutableOfItsArchive(t *testing.T) {
 	for arch, machine := range map[string]string{"amd64": "x86_64", "arm64": "aarch64"} {
 		sh(t, `"$1" -m zipfile -e dist/gpuspan-*-py3-none-manylinux_2_28_$2.whl "$3"; cmp "$3"/*.data/scripts/gpuspan "$4"
