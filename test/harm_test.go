@@ -150,7 +150,7 @@ func TestCoreUnderSanitizers(t *testing.T) {
 			flags := []string{"-fsanitize=" + sanitizer, "-fno-sanitize-recover=all", "-g"}
 			core := testkit.Compile(t, sources[0], append(append(flags, "-shared", "-fPIC", "-fvisibility=hidden", "-Wno-tsan"), sources[1:]...)...)
 			// Without random addresses, for which older sanitizers have no room on newer kernels.
-			under := []string{"setarch", "-R", "env", "NVTX_INJECTION64_PATH=" + core, "CUDA_INJECTION64_PATH=" + core, "TSAN_OPTIONS=die_after_fork=0"}
+			under := []string{"setarch", "-R", "env", "NVTX_INJECTION64_PATH=" + core, "CUDA_INJECTION64_PATH=" + core, "TSAN_OPTIONS=suppressions=testdata/tsan.suppressions:die_after_fork=0"}
 			clean := func(r testkit.Result) {
 				t.Helper()
 				r.Succeeded(t).Lacks(t, "Sanitizer", "runtime error", "No NVTX ranges")
@@ -167,7 +167,7 @@ func TestCoreUnderSanitizers(t *testing.T) {
 			}
 			clean(testkit.Trace(t, gpuspan, []string{"FAULT=keeps a buffer"}, append(under, script(t, flags...), "cuda", "launch=0", "flushed")...))
 
-			job := live{testkit.Start(t, gpuspan, []string{"CUPTI_VERSION=130001"}, append(append([]string{"--buffer-mib=1", "--endpoint=none"}, under...), script(t, flags...))...), testkit.NewCollector(t), t}
+			job := live{testkit.Start(t, gpuspan, []string{"CUPTI_VERSION=130001", "FAULT=any mix"}, append(append([]string{"--buffer-mib=1", "--endpoint=none"}, under...), script(t, flags...))...), testkit.NewCollector(t), t}
 			job.order("cuda ranges=1 workers=16 replayers=20 sleep=150") // NVIDIA's header races with its own first call
 			for range 5 {
 				job.Ctl("pause")

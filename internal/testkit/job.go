@@ -82,7 +82,12 @@ func (j *Job) Child(name string) int {
 // Ctl returns what `gpuspan ctl args...` prints for the job.
 func (j *Job) Ctl(args ...string) string {
 	j.t.Helper()
-	return Run(j.t, Command(j.t, j.Path, append(append([]string{"ctl"}, args...), strconv.Itoa(j.Process.Pid))...)).Succeeded(j.t).Stdout
+	r := Run(j.t, Command(j.t, j.Path, append(append([]string{"ctl"}, args...), strconv.Itoa(j.Process.Pid))...))
+	if !r.State.Success() {
+		job := j.Finish()
+		j.t.Fatalf("ctl %s: %v\n%s\nthe job: %v\n%s", args, r.State, r.Stderr, job.State, job.Stderr)
+	}
+	return r.Stdout
 }
 
 // ResidentMiB returns the memory that a process has in use.

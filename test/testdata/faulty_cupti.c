@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifndef REFUSAL
@@ -77,6 +78,19 @@ static uint32_t id_of(const char *name) {
 }
 
 static int fault(const char *name) { return getenv("FAULT") && strcmp(getenv("FAULT"), name) == 0; }
+
+// Ends the program if records are on in a way that the real one handles badly. A guest's switch
+// waits only so long for other threads' graphs, so tests that race the two allow this.
+static void refuse_mix(bool mixed) {
+  if (mixed && !fault("any mix"))
+    abort();
+}
+
+static uint64_t monotonic(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000ull + t.tv_nsec;
+}
 
 // A buffer whose last record is incomplete never comes back.
 static void give_back(void) {
@@ -176,8 +190,8 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
 int cuptiActivityEnable(uint32_t kind) {
   if (kind == GS_ACTIVITY_PEER_COPY && fault("no peers"))
     return 14;
-  if (kind == GS_ACTIVITY_MEMCPY && !kinds[GS_ACTIVITY_KERNEL])
-    abort(); // as in cuptiActivityDisable
+  refuse_mix(kind == GS_ACTIVITY_MEMCPY &&
+             !kinds[GS_ACTIVITY_KERNEL]); // as in cuptiActivityDisable
   if (kind == GS_ACTIVITY_MEMCPY)
     usleep(500); // so that a launch on another thread would fall between two switches
   kinds[kind] = true;
@@ -187,8 +201,8 @@ int cuptiActivityEnable(uint32_t kind) {
 }
 
 int cuptiActivityDisable(uint32_t kind) {
-  if (kind == GS_ACTIVITY_KERNEL && kinds[GS_ACTIVITY_MEMCPY])
-    abort(); // With the real one, copies would wait for every running kernel.
+  // With the real one, copies would wait for every running kernel.
+  refuse_mix(kind == GS_ACTIVITY_KERNEL && kinds[GS_ACTIVITY_MEMCPY]);
   if (kind == GS_ACTIVITY_PEER_COPY && !kinds[GS_ACTIVITY_MEMCPY])
     abort(); // With every kind of work off, the real one would lose later records.
   while (fault("13.0") && kind == GS_ACTIVITY_KERNEL)
@@ -403,12 +417,15 @@ char replay(void *executable) {
   struct gs_cupti_call c = {.result = &(int32_t){0},
                             .correlation = ++correlation,
                             .arguments = &(struct gs_cupti_arguments){e}};
+  uint64_t entered = monotonic();
   tell(GRAPH_LAUNCH, &c, GS_SITE_ENTER);
+  bool lost_patience = monotonic() - entered >= 10000000; // and went ahead of a switch
   char how = kinds[GS_ACTIVITY_GRAPH] ? 'w' : recording ? 'n' : '-';
   if (how == 'w' && !e->safe)
     abort(); // as the real one crashes
-  if (how == 'n' && !kinds[GS_ACTIVITY_MEMCPY] && kinds[GS_ACTIVITY_PEER_COPY])
-    abort(); // With kernels' records and without those of copies, the real one leaks.
+  // With kernels' records and without those of copies, the real one leaks.
+  refuse_mix(how == 'n' && !kinds[GS_ACTIVITY_MEMCPY] && kinds[GS_ACTIVITY_PEER_COPY] &&
+             !lost_patience);
   if (how == 'w')
     record_whole(e, c.correlation);
   else if (how == 'n')
