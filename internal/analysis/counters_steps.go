@@ -110,11 +110,8 @@ func (p *part) stepUse() (StepUse, bool) {
 	l, busy := p.gauges.loops[p.main.Number], float64(p.main.Usage.Busy)/float64(max(p.main.Steady.Sum, 1))
 	m, whole := &l.readings, func(m stats.Mean) int64 { return int64(math.Round(max(m.Value(), 0))) }
 	use := StepUse{
-		Process: p.String(), Occupancy: math.Round(max(m.Occupancy.Value(), 0)*1000) / 1000, SMClock: whole(m.SMClock), Watts: whole(m.Watts),
+		Process: p.String(), Rank: rankOf(p.Process), Occupancy: math.Round(max(m.Occupancy.Value(), 0)*1000) / 1000, SMClock: whole(m.SMClock), Watts: whole(m.Watts),
 		PCIeSent: whole(m.PCIeSent), PCIeReceived: whole(m.PCIeReceived), NVLinkSent: whole(m.NVLinkSent), NVLinkReceived: whole(m.NVLinkReceived),
-	}
-	if p.Place.Ranked {
-		use.Rank = new(p.Place.Rank)
 	}
 	means := model.Use{SMActive: m.SMActive.Value(), TensorActive: m.TensorActive.Value(), DRAMThroughput: m.DRAMThroughput.Value()}
 	// Less than a few steps' time may lack a part of the step.

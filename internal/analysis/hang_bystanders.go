@@ -45,10 +45,7 @@ func findBystander(processes []*watched, together []*model.Silence, groups [][]m
 			awaited[latest.Communicator.ID] = &bystander{missed: latest, waiting: waitingIn(latest, group)}
 		}
 	}
-	silent := map[int]bool{} // by rank, since one rank may be in several overlapping recordings
-	for _, s := range together {
-		silent[s.Process.Place.Rank] = true
-	}
+	silent := silentRanks(together)
 	for _, p := range processes {
 		// A rank that was paused may have entered the collective unseen.
 		if !p.Place.Ranked || silent[p.Place.Rank] || p.Paused > 0 {
@@ -64,6 +61,15 @@ func findBystander(processes []*watched, together []*model.Silence, groups [][]m
 		}
 	}
 	return found
+}
+
+// silentRanks goes by rank and not by process, since one rank may be in several overlapping recordings.
+func silentRanks(together []*model.Silence) map[int]bool {
+	silent := map[int]bool{}
+	for _, s := range together {
+		silent[s.Process.Place.Rank] = true
+	}
+	return silent
 }
 
 // bystanderOf returns nil unless p has yet to enter one of the awaited collectives, which are given by communicator.
@@ -109,10 +115,7 @@ func (b *bystander) blame(f *Finding, q *inquiry) {
 
 // describeWitnesses is for a hang in which every silent rank waits in a collective. It says which other ranks there are.
 func describeWitnesses(processes []*watched, together []*model.Silence, waiter *model.Silence) (text string) {
-	silent, wentOn := map[int]bool{}, map[int]bool{}
-	for _, s := range together {
-		silent[s.Process.Place.Rank] = true
-	}
+	silent, wentOn := silentRanks(together), map[int]bool{}
 	for _, p := range processes {
 		// It must have been traced throughout, and have entered the collective in the end.
 		if p.Place.Ranked && waiter.Resumed && p.Paused == 0 && p.Date(p.Start) < waiter.Process.Date(waiter.Since) && hasEntered(p.Process, waiter.Collective) {

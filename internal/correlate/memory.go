@@ -47,7 +47,7 @@ func (p *process) allocatingCode(t *thread, own *event.Stack) memory.Code {
 	}
 	r := p.parentFor(t)
 	if r != nil && !r.Proxy {
-		code.Range, code.Domain = p.run.names.brief(p.run.names.pattern(r.Label)), r.Domain
+		code.Range, code.Domain = p.patternOf(r), r.Domain
 	}
 	return code
 }

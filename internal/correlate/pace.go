@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -76,11 +77,8 @@ func (a *pace) of(pattern string) *repeats {
 			clear(a.ranges)
 		}
 	}
-	if a.ranges == nil {
-		a.ranges = map[string]*repeats{}
-	}
 	if a.ranges[pattern] == nil {
-		a.ranges[pattern] = new(repeats)
+		lazy.Set(&a.ranges, pattern, new(repeats))
 	}
 	a.latestPattern, a.latest = pattern, a.ranges[pattern]
 	return a.latest

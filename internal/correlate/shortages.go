@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpuspan/gpuspan/cupti/event"
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/naming"
 )
@@ -46,10 +47,7 @@ func (all *shortages) begin(at int64, t, served *thread) {
 // add is like begin, for a failed call that gets a mark.
 func (all *shortages) add(failure *event.Failure, t, served *thread) {
 	all.begin(failure.Time, t, served)
-	if all.byFailure == nil {
-		all.byFailure = map[*event.Failure]*shortage{}
-	}
-	all.byFailure[failure] = t.shortage
+	lazy.Set(&all.byFailure, failure, t.shortage)
 }
 
 // recovered is called when t, which has a shortage, launches work.

@@ -116,7 +116,7 @@ func (op CollectiveOp) String() string { return collectiveNames[op] }
 // HasPeer reports whether only two ranks take part.
 func (op CollectiveOp) HasPeer() bool { return op >= Send }
 
-// CollectiveOf returns the collective that w carries out, or nil. w is among l.Work, or is a node of a profile there.
+// CollectiveOf returns the collective that w carries out, or nil. w is among l.Work.
 func (l *Launch) CollectiveOf(w *Work) *Collective {
 	switch {
 	case !w.IsCollective():

@@ -44,9 +44,7 @@ type TurnObserver interface {
 }
 
 func endTurn(subscribers []Subscriber, sameHost bool) {
-	for _, s := range subscribers {
-		if o, ok := s.(TurnObserver); ok {
-			o.TurnEnded(sameHost)
-		}
+	for _, o := range subscribersThatAre[TurnObserver](subscribers) {
+		o.TurnEnded(sameHost)
 	}
 }

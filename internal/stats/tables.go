@@ -242,7 +242,7 @@ func (t *Tables) keyOf(w *model.Work) VariantKey {
 // ClassOf returns the class of some work.
 func ClassOf(w *model.Work) Class {
 	switch {
-	case w.Kernel != nil && naming.IsCollective(w.Kernel.Short):
+	case w.IsCollective():
 		return Communication
 	case w.Kernel == nil && w.Op != event.OpGraph:
 		return Copy

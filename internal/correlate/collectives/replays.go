@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gpuspan/gpuspan/internal/lazy"
 	"github.com/gpuspan/gpuspan/internal/model"
 )
 
@@ -40,11 +41,8 @@ func (t *Table) Replay(handle uint64, at int64) (ticket uint64) {
 		if len(r.byHandle) >= maxGraphs {
 			return 0
 		}
-		if r.byHandle == nil {
-			r.byHandle = map[uint64]*graphCount{}
-		}
 		g = new(graphCount)
-		r.byHandle[handle] = g
+		lazy.Set(&r.byHandle, handle, g)
 	}
 	g.launches, g.launched = g.launches+1, at
 	return g.launches

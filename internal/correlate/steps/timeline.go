@@ -164,7 +164,7 @@ func (l *timeline) fill(s *model.Stretch, operations []operation) (n int) {
 			s.Copies.Add(own)
 		}
 	}
-	s.Exposed = min(s.Exposed+s.Busy-notExposed, s.Busy) // whole replays have added their part
+	s.Exposed = s.Busy - notExposed
 	l.host.passTo(s.End, s)
 	s.WaitedIn = l.host.endStretch(s)
 	return n

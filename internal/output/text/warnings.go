@@ -49,11 +49,11 @@ func describeCaveats(command *model.Process) (caveats []string) {
 	return caveats
 }
 
-// describeSuspects describes each launch that may have hung or faulted.
 // maxSeparateSuspects is how many suspects may each get a line. Of more, those that are alike share one, since a
 // hang leaves the same suspect in every rank.
 const maxSeparateSuspects = 8
 
+// describeSuspects describes each launch that may have hung or faulted.
 func describeSuspects(commands ...*model.Process) (texts []string) {
 	var suspects []*model.Pending
 	for _, c := range commands {
