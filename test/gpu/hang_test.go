@@ -8,12 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/gpuspan/gpuspan/internal/testkit"
-	"github.com/gpuspan/gpuspan/internal/testkit/port"
 )
 
 // Each of three NCCL ranks has an agent of its own. The verdict comes from the rings that the agents save.
@@ -24,36 +22,18 @@ func TestWatchdogsNameTheRankThatHoldsTheOthersUp(t *testing.T) {
 	for _, fault := range []string{"skips", "stopped", "other-collective"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
-			address, socket, err := port.Reserve()
-			if err != nil {
-				t.Fatal(err)
-			}
-			_ = socket.Close()
-			_, master, _ := strings.Cut(address, ":")
-			c, state := testkit.NewCollector(t), t.TempDir()
-			var jobs []*testkit.Job
-			for rank := range 3 {
-				env := []string{fmt.Sprint("RANK=", rank), "WORLD_SIZE=3", "MASTER_ADDR=127.0.0.1", "MASTER_PORT=" + master, "XDG_STATE_HOME=" + state}
-				jobs = append(jobs, testkit.Start(t, filepath.Join(binaries, "gpuspan"), env,
-					"--endpoint", c.GRPC, "--hang-after=4s", recordAs(fmt.Sprintf("hang-%s-%d", fault, rank)), "python3", script, fault))
-			}
-			var pids []int
-			for _, job := range jobs {
-				pid, err := strconv.Atoi(job.Line())
-				if err != nil {
-					t.Fatalf("a rank did not start:\n%s", job.Finish().Stderr)
-				}
-				pids = append(pids, pid)
+			j := startRanks(t, rankCase{name: "hang-" + fault, fault: fault, flags: func(int) []string { return []string{"--hang-after=4s"} }})
+			if !j.awaitReady(time.Now().Add(maxRankStart)) {
+				j.kill(t)
+				t.Fatal("the job did not get ready")
 			}
 			began := time.Now()
-			for _, job := range jobs {
-				fmt.Fprintln(job.Input)
-			}
+			j.train()
 			// A rank may also have been silent while it waited for the others to start.
 			rings := map[any]string{}
 			for len(rings) < 3 && time.Since(began) < 45*time.Second {
 				time.Sleep(200 * time.Millisecond)
-				for _, s := range c.Spans() {
+				for _, s := range j.collector.Spans() {
 					file, _ := s.Attrs["gpuspan.recording"].(string)
 					_, err := os.Stat(file)
 					if s.Attrs["gpuspan.silence.reason"] != nil && s.Start > began.UnixNano() && err == nil && len(s.Children) == 0 {
@@ -66,12 +46,7 @@ func TestWatchdogsNameTheRankThatHoldsTheOthersUp(t *testing.T) {
 				args = append(args, file)
 			}
 			report := testkit.Run(t, testkit.Command(t, filepath.Join(binaries, "gpuspan"), args...))
-			for _, pid := range pids {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-			}
-			for rank, job := range jobs {
-				r := job.Finish()
-				t.Logf("rank %d:\n%s", rank, r.Stderr)
+			for rank, r := range j.kill(t) {
 				if rank != 1 || fault != "skips" {
 					r.Says(t, fmt.Sprintf("HANG: rank %d", rank))
 				}

@@ -25,12 +25,12 @@ type rankCase struct {
 	fault string                  // the program's argument; by default the name
 	ranks int                     // by default 3
 	flags func(rank int) []string // of gpuspan run; may be nil
-	// turn must call train, and then finish or kill.
+	// turn is for TestRanks. It must call train, and then finish or kill.
 	turn func(t *testing.T, j *rankJob)
 }
 
-// rankCases are those of TestRanks. Other files add theirs in an init function.
-var rankCases []rankCase
+// maxRankStart is how long a job's ranks may take to get ready.
+const maxRankStart = 90 * time.Second
 
 // A rankJob is a running job. Its lists go by rank.
 type rankJob struct {
@@ -49,6 +49,7 @@ func startRanks(t *testing.T, c rankCase) *rankJob {
 	}
 	defer listener.Close()
 	j, size, folder := &rankJob{collector: testkit.NewCollector(t)}, cmp.Or(c.ranks, 3), cmp.Or(*keep, t.TempDir())
+	state := t.TempDir()
 	for rank := range size {
 		path := filepath.Join(folder, fmt.Sprintf("%s-%d.gpuspan", c.name, rank))
 		args := []string{"--endpoint", j.collector.GRPC, "--output", path}
@@ -56,7 +57,7 @@ func startRanks(t *testing.T, c rankCase) *rankJob {
 			args = append(args, c.flags(rank)...)
 		}
 		env := []string{
-			fmt.Sprint("RANK=", rank), "LOCAL_RANK=0", fmt.Sprint("WORLD_SIZE=", size), "OMP_NUM_THREADS=1",
+			fmt.Sprint("RANK=", rank), "LOCAL_RANK=0", fmt.Sprint("WORLD_SIZE=", size), "OMP_NUM_THREADS=1", "XDG_STATE_HOME=" + state,
 			"MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", listener.Addr().(*net.TCPAddr).Port),
 		}
 		args = append(args, "--", "python3", filepath.Join(work, "programs/ranks.py"), cmp.Or(c.fault, c.name))
@@ -125,13 +126,14 @@ func (j *rankJob) killPrograms() {
 	}
 }
 
-func init() {
+// finishingJobs returns the jobs that run to their end.
+func finishingJobs() (cases []rankCase) {
 	for _, want := range testkit.RankJobs {
-		rankCases = append(rankCases, rankCase{name: want.Name, ranks: want.Ranks, turn: func(t *testing.T, j *rankJob) { j.verify(t, want) }})
+		cases = append(cases, rankCase{name: want.Name, ranks: want.Ranks, turn: func(t *testing.T, j *rankJob) { j.verify(t, want) }})
 	}
 	// Rank 2's agent sees none of the collectives of the set-up, so only the capture library can number the later ones.
 	late := testkit.RankJobs[0]
-	rankCases = append(rankCases, rankCase{
+	return append(cases, rankCase{
 		name: "late", fault: late.Name,
 		flags: func(rank int) []string { return []string{fmt.Sprint("--paused=", rank == 2)} },
 		turn: func(t *testing.T, j *rankJob) {
@@ -161,17 +163,17 @@ func (j *rankJob) verify(t *testing.T, want testkit.RankJob) {
 
 func TestRanks(t *testing.T) {
 	needGPU(t)
-	began := time.Now()
+	began, cases := time.Now(), finishingJobs()
 	var jobs []*rankJob
-	for _, c := range rankCases {
+	for _, c := range cases {
 		jobs = append(jobs, startRanks(t, c))
 	}
 	var ready []bool
 	for _, j := range jobs {
-		ready = append(ready, j.awaitReady(began.Add(90*time.Second)))
+		ready = append(ready, j.awaitReady(began.Add(maxRankStart)))
 	}
 	t.Logf("starting took %.1f s", time.Since(began).Seconds())
-	for i, c := range rankCases {
+	for i, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			if !ready[i] {
 				jobs[i].kill(t)
