@@ -155,10 +155,13 @@ func (k *flawedKernel) noteStack(stack *event.Stack) {
 
 // noteUse passes over a shared GPU, whose counters include other processes' work.
 func (k *flawedKernel) noteUse(p *model.Process, w *model.Work) {
-	if !p.GPUs.Sampled() || p.GPU(w.Stream.Device) == nil {
+	if !p.GPUs.Sampled() {
 		return
 	}
 	gpu, ns := p.GPU(w.Stream.Device), w.End-w.Start
+	if gpu == nil {
+		return
+	}
 	use, known := gpu.Counters.Mean(w.Start, w.End)
 	reading := gpu.ReadingAt(w.End)
 	if known && (reading == nil || !model.IsShared(reading)) {

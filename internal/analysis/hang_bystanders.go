@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -95,7 +94,11 @@ func bystanderOf(p *model.Process, awaited map[uint64]*bystander) *bystander {
 // blame fills in the finding of the hang.
 func (b *bystander) blame(f *Finding, q *inquiry) {
 	f.Of, f.Process, f.Rank = b.Process, b.String(), rankOf(b.Process)
-	f.At = b.Date(cmp.Or(b.End, b.last.Time)) - q.origin
+	at := b.last.Time
+	if b.endedSoon() {
+		at = b.End
+	}
+	f.At = b.Date(at) - q.origin
 	lingered, last := display.Duration(b.lingered()), describeCollective(b.last)
 	var instead string
 	switch {
@@ -107,7 +110,6 @@ func (b *bystander) blame(f *Finding, q *inquiry) {
 		f.Advice = "See whether it has ended, or whether its agent or its host has."
 	default:
 		instead = "it has been doing something else since " + last
-		f.At = b.Date(b.last.Time) - q.origin
 		f.Advice = "See what it does from there on. If that is meant to take so long, as an evaluation on one rank may, raise --hang-after."
 	}
 	f.Evidence = describeMissed(b.Process, b.missed, instead, b.waiting)

@@ -38,8 +38,8 @@ func (p *part) findOrigin() {
 
 // unload frees the first block until [part.reload], if the input can be read again.
 func (p *part) unload() {
-	in, ok := p.in.(io.Seeker)
-	if _, isSection := p.in.(section); !ok || !isSection || p.data == nil {
+	in, isSection := p.in.(section)
+	if !isSection || p.data == nil {
 		return
 	}
 	if _, err := in.Seek(0, io.SeekStart); err == nil {
