@@ -8,7 +8,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/analysis"
 )
 
-// The recordings are of the programs in gpu/programs/loops, on an H100. The figures are those that each program printed.
+// The recordings are of the programs in gpu/programs/loops, on an H100 or an H200. The figures are those that each program printed.
 func TestStepsAgreeWithWhatTheRecordedProgramsPrinted(t *testing.T) {
 	for _, c := range []struct {
 		name        string
@@ -25,6 +25,7 @@ func TestStepsAgreeWithWhatTheRecordedProgramsPrinted(t *testing.T) {
 		{"lengths", 100, 24416015, ""},
 		{"log-norms", 50, 37486356, "sync-in-loop"},
 		{"no-loop", 0, 0, ""},
+		{"phases", 50, 52351729, ""},
 		{"pinned-staging", 150, 4232549, "alloc-in-loop"},
 		{"reduce-overhead", 100, 9889144, ""},
 		{"three-streams", 400, 2296408, ""},

@@ -135,6 +135,10 @@ func (t *Tracker) nextTurn(taken *[maxLoops]int, final bool) (next int) {
 				next = n
 			}
 			free = min(free, own.from)
+			// A range need not hold all of its step, and the rest is no turn of a shorter loop.
+			if l.byRange != nil && t.open.loop == l && near(own.from-t.open.from, l.length, 8) {
+				free = min(free, t.open.from)
+			}
 		case !final && len(t.loops) > 1:
 			free = min(free, l.undecided(&t.history, l.recent))
 		}

@@ -36,6 +36,8 @@ const (
 	needsWork    // it launches a kernel, so its work was lost if it has none
 	afterLoad    // code was loaded since the previous entry
 	afterCompile // that code was compiled, or loaded at the program's request
+	ofOptimizer  // its kernel's name is that of an optimizer's
+	ofInductor   // torch.compile generated its kernel
 	ignored      // it can be no part of a loop
 	amongRivals  // several threads were feeding the GPU side by side
 )

@@ -118,13 +118,22 @@ func isPartOf(h *history, inner, outer *cycle) bool {
 		return true // layers, and then a head
 	case turns > maxMicroBatches, simple && (round || part.graphs == 0):
 		return false
+	case part.graphs == 0 && rest.kernels < inner.length() && optimizesOnce(h, inner, outer):
+		return true // micro-batches, and then an optimizer, however little it has to do
 	case rest.newKernels == 0 || 2*rest.newKernels < rest.kernels:
 		return false
 	case round:
 		return 10*rest.newTime >= part.time
 	}
-	// These are micro-batches, and then an optimizer. A few small kernels that end in a download only log.
+	// These are micro-batches, and then an optimizer whose name does not say so. A few small kernels that end in a download only log.
 	return !reports || rest.newKernels >= minInterruption || 64*rest.newTime >= part.time
+}
+
+// optimizesOnce reports whether outer's turn has an optimizer's kernels, and no more than one of inner's turns in it does.
+// Where there are two micro-batches, inner's usual turn may be that one.
+func optimizesOnce(h *history, inner, outer *cycle) bool {
+	inPart, inWhole := h.count(inner.usual, ofOptimizer), h.count(outer.usual, ofOptimizer)
+	return inWhole > 0 && (inPart == 0 || inPart == inWhole && 2*outer.length() > 3*inner.length())
 }
 
 // turnsWithin returns how many of inner's turns a usual turn of outer holds, and whether most hold as many.

@@ -62,6 +62,15 @@ func (s *series) length() int {
 	return median(lengths)
 }
 
+// outside returns the usual number of entries from one range's end to the next one's start.
+func (s *series) outside() int {
+	var inside []int
+	for _, t := range s.turns {
+		inside = append(inside, t.length())
+	}
+	return s.length() - median(inside)
+}
+
 // isOfRivals reports whether s is the turns of rivals. Its ranges may then overlap, and those that do not stand for all.
 func (s *series) isOfRivals(h *history) bool {
 	extent := extentOf(s.turns)
@@ -99,12 +108,8 @@ func findSeries(h *history, ranges []closedRange, in span) []*series {
 		if len(s.turns) < minTurns || 10*s.crossed > len(s.turns) && !s.isOfRivals(h) {
 			return true
 		}
-		var inside []int
-		for _, t := range s.turns {
-			inside = append(inside, t.length())
-		}
 		// A wait and a copy or two may be outside even the shortest range.
-		outside := s.length() - median(inside)
+		outside := s.outside()
 		return outside > 3 && 5*outside > 2*s.length()
 	})
 	slices.SortFunc(all, func(a, b *series) int {
@@ -120,13 +125,16 @@ func findSeries(h *history, ranges []closedRange, in span) []*series {
 }
 
 // marksTurnsOf reports whether the ranges of s, whose name says nothing, are the steps of a loop that was found
-// in the launches. They are not if they are parts of its turns, such as layers, or hold many whole turns, such
-// as epochs.
+// in the launches. They are not if they are parts of its turns, such as layers or the backward pass, or hold many
+// whole turns, such as epochs.
 func (s *series) marksTurnsOf(h *history, c *cycle) bool {
 	const manyTurns = 8
 	length := s.length()
 	during := sort.SearchInts(c.marks, s.turns[len(s.turns)-1].to) - sort.SearchInts(c.marks, s.turns[0].from)
 	if 5*length < 4*c.length() || 2*during < len(c.marks) {
+		return false
+	}
+	if near(length, c.length(), 4) && s.outside() >= max(length/8, minInterruption) {
 		return false
 	}
 	return length < manyTurns*c.length() || !contentsOf(h, c.usual).meetsHost()

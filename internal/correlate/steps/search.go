@@ -121,7 +121,8 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 		}
 	}
 	if depth > 0 {
-		t.searchIn(span{in.from, extent.from}, whole, now, final, depth-1)
+		// A first turn often differs too much to be recognised, and its layers are no loop of their own.
+		t.searchIn(span{in.from, extent.from - found.length}, whole, now, final, depth-1)
 		t.searchIn(span{extent.to, in.to}, whole, now, final, depth-1)
 	}
 }
@@ -130,8 +131,10 @@ func (t *Tracker) searchIn(in, whole span, now int64, final bool, depth int) {
 func (t *Tracker) judge(found *loop, turns []turn, p patience, whole span, now int64, final bool) {
 	h := &t.history
 	believedAt := p.ends(h, turns)
+	// A shorter loop may have taken a part of the turn that is under way.
+	over := extentOf(turns).to+found.length <= t.divided
 	switch {
-	case extentOf(turns).to <= t.divided || !matters(h, found, turns, whole) || t.knows(found, turns):
+	case over || !matters(h, found, turns, whole) || t.knows(found, turns):
 	case !t.survivesRivals(found, turns, whole):
 	case t.wake(found, turns):
 	case final || now >= believedAt || t.crowded():

@@ -176,6 +176,20 @@ func TestAnAutotunersTrialsAreNoSteps(t *testing.T) {
 	}
 }
 
+func TestEvenOneTrialOfTorchCompileIsNoLoop(t *testing.T) {
+	p := newProgram(t, 1)
+	flush := kernel{"fill", 15 * us}
+	p.run(p.kernels("init", 20, 10)...)
+	p.repeat(100, func() { p.run(flush) })
+	p.repeat(100, func() { p.run(flush, kernel{"triton_poi_fused_gelu_0", 10 * us}); p.upload() })
+	p.Sync()
+	p.repeat(10, func() { p.run(p.model(1)...); p.Sync() })
+	p.wantSteps(10, 14)
+	if len(p.loops.Sorted()) != 1 {
+		t.Errorf("there are %d loops", len(p.loops.Sorted()))
+	}
+}
+
 func TestRequestsAreNoStepsAndLeaveAtOnce(t *testing.T) {
 	p := newProgram(t, 1)
 	traces := 0

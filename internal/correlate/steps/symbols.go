@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"strings"
+
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/memo"
 	"github.com/gpuspan/gpuspan/internal/model"
@@ -19,6 +21,7 @@ type kind struct {
 	symbol
 	name  string
 	class class
+	flags Flags // for its entries
 }
 
 type class uint8
@@ -53,18 +56,28 @@ type Kinds struct {
 func (k *Kinds) of(w *model.Work) *kind {
 	if w.Kernel == nil {
 		name := w.Name()
-		return k.others.Get(memo.Text(name), name, func() *kind { return &kind{symbolOf(name, name), name, classOf(w)} })
+		return k.others.Get(memo.Text(name), name, func() *kind { return &kind{symbol: symbolOf(name, name), name: name, class: classOf(w)} })
 	}
 	names := w.Kernel.KernelNames
 	return k.recent.Get(memo.Address(names), names, func() *kind {
 		const maxBytes = 8 << 20
 		found, known := k.kernels.Get(names)
 		if !known {
-			found = &kind{symbolOf(names.Full, naming.KernelFamily(names.Short)), names.Short, classOf(w)}
+			found = &kind{symbol: symbolOf(names.Full, naming.KernelFamily(names.Short)), name: names.Short, class: classOf(w), flags: flagsOf(names)}
 			k.kernels.Put(names, found, len(names.Full)+len(names.Short), maxBytes)
 		}
 		return found
 	})
+}
+
+func flagsOf(names *model.KernelNames) (flags Flags) {
+	if names.Kind == naming.Optimizer {
+		flags |= ofOptimizer
+	}
+	if strings.HasPrefix(names.Short, "triton_") {
+		flags |= ofInductor
+	}
+	return flags
 }
 
 func classOf(w *model.Work) class {

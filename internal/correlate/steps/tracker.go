@@ -124,6 +124,7 @@ func (t *Tracker) Ran(at Position, launched int64, l *model.Launch, w *model.Wor
 			e.start, e.stream, e.device = w.Start, w.Stream.ID, uint8(w.Stream.Device)
 			if !e.is(isGraph) {
 				e.symbol, e.class = symbol{o.kind.exact + w.Stream.Device, o.kind.family}, o.kind.class
+				e.flags |= o.kind.flags
 			}
 		}
 		e.end = max(e.end, w.End)

@@ -17,8 +17,9 @@ const (
 // setTrialsAside marks an autotuner's launches as a compiler's, so that no search looks at them.
 func (t *Tracker) setTrialsAside(in span) {
 	h := &t.history
+	in.from = max(in.from, t.divided)
 	var trials []span
-	for i := max(in.from, t.divided); i < in.to; i++ {
+	for i := in.from; i < in.to; i++ {
 		if h.at(i).is(afterCompile) && !h.at(i).is(ignored) {
 			trial, ok := trialAt(h, i, in.to)
 			if ok {
@@ -27,10 +28,10 @@ func (t *Tracker) setTrialsAside(in span) {
 		}
 	}
 	if t.trials+len(trials) < minTrials {
-		return
+		trials = nil
 	}
 	t.trials += len(trials)
-	for _, trial := range trials {
+	for _, trial := range append(trials, inductorTrials(h, in)...) {
 		for i := trial.from; i < trial.to; i++ {
 			h.at(i).flags |= ForCompiler | ignored
 		}
@@ -53,4 +54,27 @@ func trialAt(h *history, from, limit int) (span, bool) {
 		}
 	}
 	return span{}, false
+}
+
+// inductorTrials returns the trials of torch.compile that end within some entries. It loads all its candidates first.
+// For each, it then empties the cache 100 times in a row, and goes on to run the candidate after each emptying.
+func inductorTrials(h *history, in span) (trials []span) {
+	const leastInRow = 64
+	row := in.from // where the latest row of launches of one kernel begins
+	for i := in.from; i < in.to; i++ {
+		emptier, candidate := h.at(row), h.at(i)
+		if candidate.exact == emptier.exact {
+			continue
+		}
+		if i-row >= leastInRow && emptier.computes() && !emptier.is(ofInductor|ignored) && candidate.is(ofInductor) {
+			length := slices.IndexFunc(h.slice(i, in.to), func(e entry) bool {
+				return e.is(isWait) || e.computes() && e.exact != emptier.exact && e.exact != candidate.exact
+			})
+			if length >= minTrialLength && h.at(i+length).time-emptier.time <= maxTrialTime {
+				trials = append(trials, span{row, i + length})
+			}
+		}
+		row = i
+	}
+	return trials
 }

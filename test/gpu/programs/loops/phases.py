@@ -10,7 +10,7 @@ from stopwatch import TorchStopwatch
 from tagger import Tagger, batch
 from torch.cuda import nvtx
 
-BATCH, STEPS = 24, 50
+BATCH, STEPS = 48, 50
 
 model = Tagger(layers=8).to("cuda")
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
