@@ -1,7 +1,6 @@
 package recording
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -26,8 +25,6 @@ const (
 	// A section ends after sectionTime, or when its events take this share of the ring.
 	sectionTime     = int64(10 * time.Second)
 	sectionsPerRing = 8
-	// ringBlockBytes is the memory that a block takes, without its columns.
-	ringBlockBytes = 128
 )
 
 // A Ring keeps the end of a run in memory. It holds a series of sections. Like a part of a rotated recording,
@@ -52,15 +49,8 @@ type Ring struct {
 type ringSection struct {
 	number           uint64
 	began            int64
-	restated, events []ringBlock
+	restated, events []*ringBlock
 	size, eventsSize int64
-}
-
-// A ringBlock never changes. It is kept in the form that is cheapest to make: the data is compressed lightly,
-// and the times, which are nearly random, not at all.
-type ringBlock struct {
-	head        blockHead
-	data, times []byte
 }
 
 // NewRing returns a Ring that holds up to size bytes.
@@ -122,14 +112,13 @@ func (r *Ring) flush() {
 		return
 	}
 	r.scratch = s2.Encode(r.scratch[:cap(r.scratch)], e.coder.data.bytes) //nolint:staticcheck // its successor would be one more module
-	b := ringBlock{head: e.head, data: bytes.Clone(r.scratch), times: bytes.Clone(e.coder.times.bytes)}
+	b := newRingBlock(e.head, r.scratch, e.coder.times.bytes)
 	e.reset()
-	size := int64(ringBlockBytes + cap(b.data) + cap(b.times))
-	r.size, s.size = r.size+size, s.size+size
+	r.size, s.size = r.size+b.size, s.size+b.size
 	if b.head.restates {
 		s.restated = append(s.restated, b)
 	} else {
-		s.events, s.eventsSize = append(s.events, b), s.eventsSize+size
+		s.events, s.eventsSize = append(s.events, b), s.eventsSize+b.size
 		r.due = r.due || s.eventsSize >= r.limit/sectionsPerRing
 	}
 	for r.size > r.limit && len(r.sections) > 1 {
@@ -138,7 +127,11 @@ func (r *Ring) flush() {
 }
 
 func (r *Ring) dropOldest() {
-	r.size -= r.sections[0].size
+	oldest := r.sections[0]
+	for _, b := range slices.Concat(oldest.restated, oldest.events) {
+		b.drop()
+	}
+	r.size -= oldest.size
 	r.sections = slices.Delete(r.sections, 0, 1)
 }
 

@@ -3,6 +3,7 @@ package recording
 import (
 	"math/rand"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -107,6 +108,39 @@ func TestRingStaysWithinItsSize(t *testing.T) {
 	calls := only[*event.Call](events)
 	if r.size < MinRingSize*3/4 || r.sections[0].number == 0 || int(calls[len(calls)-1].Correlation-calls[0].Correlation) != len(calls)-1 {
 		t.Errorf("it holds %d calls in %d bytes", len(calls), r.size)
+	}
+}
+
+func TestRingCostsItsSizeOnceAndASnapshotOutlivesIt(t *testing.T) {
+	const size = 8 << 20
+	heap := func() int64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc)
+	}
+	r, s := intoRing(t, size)
+	random := rand.New(rand.NewSource(1))
+	fillUntil := func(done func() bool) {
+		for !done() {
+			s.Sleep(time.Duration(random.Intn(20_000)))
+			s.Launch("k", time.Microsecond)
+			s.Deliver()
+		}
+	}
+	fillUntil(func() bool { return len(r.sections) > 1 })
+	before, snapshot := heap(), r.Snapshot(true, s.Now)
+	want, _ := saved(t, snapshot)
+	launches, unshared := len(only[*event.Call](want)), r.newest().number+1
+	fillUntil(func() bool { return r.newest().number > unshared })
+	block := r.sections[unshared].events[0]
+	fillUntil(func() bool { return r.sections[0].number > unshared })
+	if grown := heap() - before; grown > size/4 || block.mapping != nil {
+		t.Errorf("the heap grew by %d bytes, and a dropped block has %d", grown, len(block.mapping))
+	}
+	got, warnings := saved(t, snapshot)
+	if len(only[*event.Call](got)) != launches || launches == 0 || warnings != "" {
+		t.Errorf("the snapshot had %d launches, and now has %d; %s", launches, len(only[*event.Call](got)), warnings)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -19,7 +20,7 @@ import (
 // A Snapshot is what a [Ring] held at one time. It never changes, so any goroutine may save it.
 type Snapshot struct {
 	first  uint64 // the number of its first section
-	blocks []ringBlock
+	blocks []*ringBlock
 	ending []event.Event // the events that end the recording, if the run goes on
 }
 
@@ -32,6 +33,9 @@ func (r *Ring) Snapshot(goesOn bool, at int64) *Snapshot {
 	s := &Snapshot{first: r.sections[0].number, blocks: slices.Clone(r.sections[0].restated)}
 	for _, section := range r.sections {
 		s.blocks = append(s.blocks, section.events...)
+	}
+	for _, b := range s.blocks {
+		b.shared = true
 	}
 	if goesOn {
 		for _, process := range slices.Sorted(maps.Keys(r.checkpoint.processes)) {
@@ -74,6 +78,7 @@ func (s *Snapshot) Save(path string, warn func(string)) error {
 }
 
 func (s *Snapshot) write(file *os.File) error {
+	defer runtime.KeepAlive(s) // its blocks' mappings end with them
 	if _, err := file.Write(fileHeader()); err != nil {
 		return err
 	}
@@ -86,8 +91,9 @@ func (s *Snapshot) write(file *os.File) error {
 		if data, err = s2.Decode(data[:cap(data)], b.data); err != nil {
 			return err
 		}
-		b.head.run, b.head.part = run, part
-		if _, err := file.Write(e.compress(b.head, data, b.times)); err != nil {
+		head := b.head
+		head.run, head.part = run, part
+		if _, err := file.Write(e.compress(head, data, b.times)); err != nil {
 			return err
 		}
 	}

@@ -141,7 +141,8 @@ func TestBudgetLeavesAGPUBoundProgramTraced(t *testing.T) {
 }
 
 func TestFortyMillionGraphKernelsLeaveMemoryFlat(t *testing.T) {
-	job := start(t, "--endpoint", testkit.NewCollector(t).GRPC, safety(t), "soak", "20", "2000")
+	// The ring grows until it is full, which must be in the first half of the run.
+	job := start(t, "--ring-size=16MiB", "--endpoint", testkit.NewCollector(t).GRPC, safety(t), "soak", "20", "2000")
 	var gpu, program, agent []int
 	for range 20 {
 		var pid, used int
