@@ -20,9 +20,12 @@ type Result struct {
 	Metrics        Metrics
 }
 
+// CommandLimit is how long a command may run before it counts as hung. Only TestMain may change it.
+var CommandLimit = 3 * time.Minute
+
 // Command returns a command that is killed if it hangs, or outlives the test.
 func Command(t testing.TB, name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), CommandLimit)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Env, cmd.WaitDelay = os.Environ(), 5*time.Second

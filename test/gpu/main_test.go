@@ -35,6 +35,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	testkit.CommandLimit += *soak
 	testkit.CleanEnvironment()
 	self, err := os.Executable()
 	binaries = filepath.Dir(self)

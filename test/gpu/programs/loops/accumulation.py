@@ -4,7 +4,7 @@ import torch
 from stopwatch import TorchStopwatch
 from tagger import Tagger, batch
 
-BATCH, STEPS, PARTS = 32, 30, 4
+BATCH, STEPS, PARTS = 64, 30, 4
 
 model = Tagger(layers=4).to("cuda")
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
