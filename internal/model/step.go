@@ -12,6 +12,7 @@ type Loop struct {
 	Range    string // the pattern of the program's range for each turn, such as "step N"; empty if there is none
 	Launches int    // in a usual turn
 	Usual    int64  // the duration of a usual step, when the loop was found
+	Replaces *Loop  // the loop inside its ranges that gave the steps until this one was found, if any
 }
 
 // A Stretch is a step, or some time in which a process was in no step. A process's stretches follow each

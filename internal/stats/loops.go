@@ -223,10 +223,15 @@ func (t *Timeline) Prepares(l *Loop) bool { return slices.ContainsFunc(t.Loops, 
 
 // preparesFor reports whether l ended before another loop began, and is either much simpler than that loop, or
 // has a single steady step where that has several. Loading weights, timing an autotuner's candidates and a
-// program's own warm-up look like that, and may take longer than a short run's real steps.
+// program's own warm-up look like that, and may take longer than a short run's real steps. So does a loop that the other replaces.
 func (l *Loop) preparesFor(later *Loop) bool {
 	const simple = 8 // launches
-	if later == nil || later.Steady.Count == 0 || l.End > later.Start {
+	switch {
+	case later == nil || later.Steady.Count == 0:
+		return false
+	case later.Replaces != nil && later.Replaces.Number == l.Number:
+		return true
+	case l.End > later.Start:
 		return false
 	}
 	return l.Launches < simple && later.Launches >= 4*l.Launches || l.Steady.Count == 1 && later.Steady.Count > 2

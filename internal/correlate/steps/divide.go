@@ -223,8 +223,9 @@ func (t *Tracker) cutStep(to int, whole bool) {
 		c.phase = model.Partial
 	}
 	l.count++
-	// The history is kept for as long as a longer step may yet show in it.
-	if whole && l.isProven() && open.accountsFor(to) {
+	// The history is kept for as long as a longer step may yet show in it. A range around the loop may be such a step.
+	enclosed := l.byRange == nil && h.at(open.from).is(InTurnRange) && h.at(to-1).is(InTurnRange)
+	if whole && l.isProven() && open.accountsFor(to) && !enclosed {
 		t.searchFrom, t.search = to, search{at: t.search.at, fruitless: t.search.fruitless}
 	}
 	t.timeline.add(c)

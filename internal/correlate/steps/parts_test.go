@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 )
 
 // These tests are of steps whose parts could pass for steps themselves.
@@ -91,4 +92,27 @@ func TestAnAverageOfTheWeightsNowAndThenEndsNoStep(t *testing.T) {
 		p.run(kernel{"triton_for_fused_0", 50 * us})
 	})
 	p.wantSteps(200, 0)
+}
+
+// Reinforcement learning generates for a long time, and then trains, in each of its steps.
+func TestARangeNamedStepMayHoldALongLoop(t *testing.T) {
+	for _, c := range []struct {
+		tokens int
+		pause  time.Duration
+	}{{100, 20 * ms}, {600, 5 * ms}, {600, 20 * ms}, {600, 100 * ms}, {3000, 20 * ms}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			p := newProgram(t, 1)
+			training := p.kernels("b", 300, 20)
+			p.repeat(12, func() {
+				p.In("step", func() {
+					p.repeat(c.tokens, func() { p.run(p.model(1)...); p.download(); p.Sync(); p.Sleep(c.pause) })
+					p.run(training...)
+				})
+			})
+			l := p.wantSteps(12, 0)
+			if l.Range != "step" || l.Count != 12 || l.Steady.Count < 5 {
+				t.Errorf("the steps are %d ranges %q, of which %d are steady", l.Count, l.Range, l.Steady.Count)
+			}
+		})
+	}
 }

@@ -42,6 +42,7 @@ type Tracker struct {
 	search     search
 	searchFrom int // no longer step can show in the entries before this index
 	misfits    misfits
+	enclosures enclosures
 	loops      []*loop // the longest first
 	resting    []*loop // those that have made room for others
 	trials     int     // of an autotuner, that have been set aside
@@ -158,6 +159,7 @@ func (t *Tracker) Closed(r Range) {
 		t.forgetRanges(maxRanges / 2)
 	}
 	t.ranges = append(t.ranges, closedRange{r, t.history.next()})
+	t.noteEnclosure(&t.ranges[len(t.ranges)-1])
 }
 
 // Advance does what is due now. The work of all launches before the horizon has been passed to [Tracker.Ran].
