@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/gpuspan/gpuspan/internal/job"
 	"github.com/gpuspan/gpuspan/internal/model"
 	"github.com/gpuspan/gpuspan/internal/sampling"
+	"github.com/gpuspan/gpuspan/internal/testkit/heap"
 )
 
 // A bulk feeds a Correlator more events than a script could, and counts the ranges that come out.
@@ -158,23 +158,16 @@ func TestManyOpenRequestsAllKeepTheirEnds(t *testing.T) {
 	}
 }
 
-func liveBytes() int {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func longName(i int) string { return word(i) + strings.Repeat("x", 4000) }
 
 func TestRangesThatAreNeverEndedAreCutByBytesAndSaidOnce(t *testing.T) {
 	const n = 50_000
-	before, b := liveBytes(), newBulk()
+	before, b := heap.Live(), newBulk()
 	name := strings.Repeat("x", 4000)
 	for i := range n {
 		b.begin(i, strings.Clone(name))
 	}
-	used := liveBytes() - before
+	used := heap.Live() - before
 	if used > maxOpenBytes*11/10 || b.unfinished == 0 || b.unfinished > n/2 || len(b.warnings) != 1 || !strings.Contains(b.warnings[0], "ended early") {
 		t.Errorf("%d MiB are in use, %d ranges were ended, and the warnings are %q", used>>20, b.unfinished, b.warnings)
 	}
@@ -203,14 +196,14 @@ func TestLongNamesTakeBoundedMemory(t *testing.T) {
 			b.Handle(&event.Name{Header: b.header(), Of: event.NamedStream, ID: uint64(i), Text: longName(i)})
 		}},
 	} {
-		before, b := liveBytes(), newBulk()
+		before, b := heap.Live(), newBulk()
 		for i := range c.count {
 			c.generate(b, i)
 			if i%100 == 0 {
 				b.wait(0, false)
 			}
 		}
-		used := liveBytes() - before
+		used := heap.Live() - before
 		if used > c.limit*14/10 {
 			t.Errorf("%s: %d MiB are in use", c.name, used>>20)
 		}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/gpuspan/gpuspan/internal/testkit/heap"
 )
 
 func TestTableKeepsItsLatestEntriesWithinItsBytes(t *testing.T) {
@@ -77,20 +79,14 @@ func TestTableKeepsAnOversizedEntryUntilTheNext(t *testing.T) {
 
 func TestTableTakesAboutItsLimitOfHeap(t *testing.T) {
 	const limit = 4 << 20
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	for _, c := range []struct{ names, length int }{{200_000, 1}, {2000, 27_000}} {
 		var table Table[string, string]
-		before := heap()
+		before := heap.Live()
 		for i := range c.names {
 			name := strings.Repeat("x", c.length) + strconv.Itoa(i)
 			table.Put(name, name, len(name), limit)
 		}
-		used := heap() - before
+		used := heap.Live() - before
 		if used > limit*3/2 {
 			t.Errorf("names of %d bytes took %d bytes", c.length, used)
 		}

@@ -38,11 +38,10 @@ func newRingBlock(head blockHead, data, times []byte) *ringBlock {
 		// If that fails, the heap will do.
 		b.mapping, _ = unix.Mmap(-1, 0, (size+page-1)/page*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	}
+	var columns []byte
 	if b.mapping != nil {
-		b.cleanup = runtime.AddCleanup(b, unmap, b.mapping)
-	}
-	columns := b.mapping[:0]
-	if columns == nil {
+		columns, b.cleanup = b.mapping[:0], runtime.AddCleanup(b, unmap, b.mapping)
+	} else {
 		columns = make([]byte, 0, size)
 	}
 	columns = append(append(columns, data...), times...)

@@ -3,7 +3,6 @@ package recording
 import (
 	"math/rand"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/job"
+	"github.com/gpuspan/gpuspan/internal/testkit/heap"
 )
 
 // intoRing returns a ring, and a stream that feeds it and is in the range "main".
@@ -113,12 +113,6 @@ func TestRingStaysWithinItsSize(t *testing.T) {
 
 func TestRingCostsItsSizeOnceAndASnapshotOutlivesIt(t *testing.T) {
 	const size = 8 << 20
-	heap := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	r, s := intoRing(t, size)
 	random := rand.New(rand.NewSource(1))
 	fillUntil := func(done func() bool) {
@@ -129,13 +123,13 @@ func TestRingCostsItsSizeOnceAndASnapshotOutlivesIt(t *testing.T) {
 		}
 	}
 	fillUntil(func() bool { return len(r.sections) > 1 })
-	before, snapshot := heap(), r.Snapshot(true, s.Now)
+	before, snapshot := heap.Live(), r.Snapshot(true, s.Now)
 	want, _ := saved(t, snapshot)
 	launches, unshared := len(only[*event.Call](want)), r.newest().number+1
 	fillUntil(func() bool { return r.newest().number > unshared })
 	block := r.sections[unshared].events[0]
 	fillUntil(func() bool { return r.sections[0].number > unshared })
-	if grown := heap() - before; grown > size/4 || block.mapping != nil {
+	if grown := heap.Live() - before; grown > size/4 || block.mapping != nil {
 		t.Errorf("the heap grew by %d bytes, and a dropped block has %d", grown, len(block.mapping))
 	}
 	got, warnings := saved(t, snapshot)

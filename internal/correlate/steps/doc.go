@@ -5,7 +5,7 @@
 //  1. It keeps the launches as a sequence of symbols (history.go, symbols.go).
 //  2. From time to time it searches that history for a loop (search.go). A symbol that comes at regular
 //     distances is a candidate (candidates.go). Of loops within loops, one is the step (nesting.go).
-//     The program's own ranges may say which (ranges.go). The search also decides where in the cycle a
+//     The program's own ranges may say which (ranges.go, enclosures.go). The search also decides where in the cycle a
 //     turn begins (beginning.go). Where threads feed the GPU side by side (rivals.go), a loop counts
 //     only if all of them keep pace with it (lockstep.go).
 //  3. It follows each loop that it has found by its landmarks: the symbols that come once in a turn

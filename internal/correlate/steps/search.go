@@ -58,7 +58,7 @@ func (t *Tracker) searchIsDue(now int64) bool {
 	following := l != nil && h.settled-t.open.to <= 4*l.length+16 && h.at(h.settled-1).time-h.at(t.open.to-1).time <= max(4*l.usual, maxQuiet)
 	patience := s.fruitless / 2
 	switch {
-	case t.enclosures.end != 0 && h.settled >= t.enclosures.end:
+	case t.enclosures.needSearch(h):
 		return true
 	case now-s.at < searchPeriod, s.fresh == 0 && !s.suspects, following && t.searchFrom >= t.open.from:
 		return false
@@ -81,28 +81,13 @@ func (t *Tracker) searchHistory(now int64, final bool) {
 	in := span{max(t.searchFrom, t.history.first), t.history.settled}
 	known, fruitless := slices.Clone(t.loops), t.search.fruitless
 	t.search = search{at: now, size: in.length()}
-	if in.to >= t.enclosures.end {
+	if t.enclosures.needSearch(&t.history) {
 		t.enclosures.end = 0
 	}
 	t.setTrialsAside(in)
 	t.searchIn(in, in, now, final, 2)
 	if slices.Equal(t.loops, known) && (len(t.loops) > 0 || !t.search.suspects && in.length() >= maxUnclaimed/4) {
 		t.search.fruitless = min(fruitless+1, mostFruitless)
-	}
-}
-
-// enclosures describes the ranges that are named for a turn, and that held many steps of a loop without ranges.
-// They are the real steps, which came too slowly to be found before that loop was believed.
-type enclosures struct {
-	count int
-	end   int // the index at which the latest one ends, until a search has seen it
-}
-
-// noteEnclosure makes a search due if r is one of the first such ranges.
-func (t *Tracker) noteEnclosure(r *closedRange) {
-	l, e := t.open.loop, &t.enclosures
-	if r.IsTurn && l != nil && l.byRange == nil && r.turn().length() >= minSimpleTurns*l.length && e.count < maxSamples {
-		e.count, e.end = e.count+1, r.to
 	}
 }
 
@@ -303,14 +288,7 @@ func (t *Tracker) adopt(l *loop, turns []turn, final bool) {
 	l.warmUp, l.Launches, l.rigid = countWarmUp(h, turns, durations, final), median(launches), l.byRange == nil && 5*even >= 4*len(turns)
 	l.Usual = median(durations[len(durations)/2:])
 	l.usual = l.Usual
-	inner := t.open.loop
-	if l.byRange != nil && l.count > 0 && t.enclosures.count > 0 && inner != nil && inner.byRange == nil {
-		l.Replaces = &inner.Loop
-		// The inner loop may have begun to take the turn that is under way, which is then only counted.
-		if t.open.from >= extentOf(turns).to && h.at(t.open.from).is(InTurnRange) {
-			l.count++
-		}
-	}
+	t.replaceEnclosed(l, turns)
 	t.follow(l)
 }
 

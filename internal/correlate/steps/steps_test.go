@@ -2,7 +2,6 @@ package steps_test
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/gpuspan/gpuspan/cupti/event"
 	"github.com/gpuspan/gpuspan/internal/eventtest"
 	"github.com/gpuspan/gpuspan/internal/model"
+	"github.com/gpuspan/gpuspan/internal/testkit/heap"
 )
 
 // model returns the launches of one pass through a network with so many layers.
@@ -420,12 +420,9 @@ func TestStretchesDoNotDependOnTheOrderOfRecords(t *testing.T) {
 
 func TestMemoryIsFlatWithoutALoop(t *testing.T) {
 	p := newProgram(t, 1)
-	heapAfter := func(launches int) uint64 {
+	heapAfter := func(launches int) int {
 		p.repeat(launches/1000, func() { p.run(p.kernels("k", 1000, 5)...) })
-		var memory runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&memory)
-		return memory.HeapAlloc
+		return heap.Live()
 	}
 	early, late := heapAfter(400_000), heapAfter(400_000)
 	if late > early+early/4 || p.end() != nil {
