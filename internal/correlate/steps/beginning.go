@@ -55,12 +55,22 @@ func scorePauses(h *history, c *cycle, scores []float64) {
 	}
 }
 
+// firstSightsFrom returns the index from which a kernel's first launch says something about c's turns. A graph is
+// captured after a warm-up, which may run the few kernels of a short turn too, in another order.
+func firstSightsFrom(h *history, c *cycle) int {
+	if c.length() >= simpleTurn || !h.has(c.usual, isGraph) {
+		return h.first
+	}
+	firstReplay := slices.IndexFunc(h.entries, func(e entry) bool { return e.is(isGraph) })
+	return h.first + max(firstReplay-c.length()+1, 0)
+}
+
 // scoreFirstSights uses that a program's kernels first appear in the order of its first turn. It favours the
 // places that put the kernels which run once a turn most nearly in that order.
 func scoreFirstSights(h *history, c *cycle, scores []float64) {
 	entries := h.slice(c.usual.from, c.usual.to)
 	firstSeen, counts := map[uint32]int{}, map[uint32]int{}
-	for i := c.usual.to - 1; i >= h.first; i-- {
+	for i, from := c.usual.to-1, firstSightsFrom(h, c); i >= from; i-- {
 		firstSeen[h.at(i).family] = i
 	}
 	for _, e := range entries {

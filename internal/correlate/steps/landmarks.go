@@ -41,6 +41,13 @@ func learnLandmarks(h *history, c *cycle, found context) (best map[uint64]int, w
 			break
 		}
 	}
+	// Turns may replay different graphs. In a short turn, the few other landmarks cannot show where the replay is.
+	if with == 0 && c.length() < simpleTurn {
+		landmarks := landmarksIn(h, c, anyGraph)
+		if len(landmarks) > len(best) {
+			return landmarks, anyGraph
+		}
+	}
 	return best, with
 }
 

@@ -102,6 +102,37 @@ func TestReplaysOfGraphsAreStepsWhicheverGraphEachTakes(t *testing.T) {
 	}
 }
 
+func TestEachReplayOfSeveralGraphsBeginsAStepWhereverAResultIsRead(t *testing.T) {
+	update := kernel{"add", 10 * us}
+	for _, readBeforeUpdate := range []bool{false, true} {
+		p := newProgram(t, 1)
+		begunByReplay := 0
+		p.onTrace = func(trace *model.Trace) {
+			if trace.Step != nil && len(trace.Root.Launches[0].Work) == 2 {
+				begunByReplay++
+			}
+		}
+		read := func(due bool) {
+			if due {
+				p.run(kernel{"sum", 10 * us})
+				p.download()
+				p.Sync()
+			}
+		}
+		p.run(kernel{"conv", 50 * us}, update, kernel{"norm", 50 * us}) // the warm-up
+		for n := range 1000 {
+			p.Replay(eventtest.Chain(uint32(1+n/250), 0, 100*us, 200*us), 0)
+			read(readBeforeUpdate && n%50 == 49)
+			p.run(update)
+			read(!readBeforeUpdate && n%50 == 49)
+		}
+		p.wantSteps(1000, 2)
+		if begunByReplay != 1000 {
+			t.Errorf("%d of 1,000 steps begin with their replay", begunByReplay)
+		}
+	}
+}
+
 func TestThreadsThatFeedSeveralGPUsMayRace(t *testing.T) {
 	p := newProgram(t, 1)
 	pass := p.model(4)
