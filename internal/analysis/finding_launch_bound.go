@@ -16,6 +16,8 @@ var launchAdvice = advice{
 
 const replayAdvice = "The kernels already come from CUDA graphs, so give each launch more to do: fuse kernels, raise the batch size, or put several steps in one graph."
 
+const besideGraphsAdvice = "Some kernels already come from CUDA graphs, so look at the launches between the replays: capture those too, fuse them, or raise the batch size."
+
 // findLaunchBound looks for a GPU that spends a fifth of its time waiting for the next launch. The gaps between
 // kernels that were already queued are normal, and count only if they are longer than the kernels.
 func findLaunchBound(q *inquiry, s *subject) {
@@ -32,8 +34,12 @@ func findLaunchBound(q *inquiry, s *subject) {
 			display.Duration(s.Busy/int64(operations)), display.Duration(idle/int64(operations)), s.portion(idle)),
 		Advice: launchAdvice[s.process.framework()],
 	}
-	if s.replaysGraphs() {
+	plainLaunches := s.Launches - s.Graphs
+	switch {
+	case s.replaysGraphs():
 		f.Advice = replayAdvice
+	case s.Graphs > 0 && 10*plainLaunches <= 9*operations: // graphs run a tenth of the operations or more
+		f.Advice = besideGraphsAdvice
 	}
 	// The launches that have stacks are no fair sample, so a line is named only if it makes nearly all of them.
 	times := s.times(model.IdleLaunch)

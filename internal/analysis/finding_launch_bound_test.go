@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,4 +33,19 @@ func TestAProgramThatReplaysGraphsIsNotToldToUseThem(t *testing.T) {
 			s.Sleep(20 * µs)
 		})
 	}).Findings(), "launch-bound", "already come from CUDA graphs")
+}
+
+func TestAProgramThatLaunchesMuchBesideItsGraphIsToldOfThoseLaunches(t *testing.T) {
+	for nodes, advice := range map[int]string{2: "capture the repeated launches in a CUDA graph", 30: "the launches between the replays"} {
+		graph := eventtest.Chain(1, 0, slices.Repeat([]time.Duration{2 * µs}, nodes)...)
+		wantOnly(t, watch(t, func(s *eventtest.Stream) {
+			repeat(s, 100, func(int) {
+				s.Replay(graph, 0)
+				for i := range 40 {
+					s.Launch(fmt.Sprint("sample", i), 2*µs)
+					s.Sleep(20 * µs)
+				}
+			})
+		}).Findings(), "launch-bound", advice)
+	}
 }
