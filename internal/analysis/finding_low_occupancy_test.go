@@ -38,6 +38,18 @@ func TestEachCauseOfLowOccupancyIsNamed(t *testing.T) {
 	}
 }
 
+func TestAKernelsTimeSaysThatItLeavesOutShortLaunches(t *testing.T) {
+	small := eventtest.Shaped("k", 1, 256)
+	wantOnly(t, watch(t, func(s *eventtest.Stream) {
+		repeat(s, 30, func(int) {
+			s.LaunchWork(small, 400*µs)
+			s.LaunchWork(small, 40*µs)
+			s.LaunchWork(eventtest.Shaped("good", 1000, 256), ms)
+			s.Sync()
+		})
+	}).Findings(), "low-occupancy", "k takes 400 µs a step", "Only such launches of 50 µs or more are counted.")
+}
+
 func TestWithoutLimitsOnlyAGridOfOneBlockIsTooSmall(t *testing.T) {
 	wantOnly(t, watchKernel(t, event.Limits{}, eventtest.Shaped("k", 1, 256), 4*ms).Findings(), "low-occupancy", "runs on one SM")
 	wantNone(t, watchKernel(t, event.Limits{}, eventtest.Shaped("k", 2, 256), 4*ms), "bound by the GPU")

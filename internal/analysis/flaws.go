@@ -243,6 +243,8 @@ func (q *inquiry) foundFlaws(w *flawedWork, f Finding, adviceFor func(*flawedKer
 		}
 	}
 	f.Advice = strings.Join(advice, " ")
+	// The tables count all of a kernel's launches, and so may give it more time.
+	f.Evidence += fmt.Sprintf(" Only such launches of %d µs or more are counted.", time.Duration(minFlawedTime).Microseconds())
 	first := w.kernels[0]
 	if !first.manySites {
 		f.Culprit = culpritAt(first.stack)
