@@ -34,11 +34,10 @@ func findLaunchBound(q *inquiry, s *subject) {
 			display.Duration(s.Busy/int64(operations)), display.Duration(idle/int64(operations)), s.portion(idle)),
 		Advice: launchAdvice[s.process.framework()],
 	}
-	plainLaunches := s.Launches - s.Graphs
 	switch {
 	case s.replaysGraphs():
 		f.Advice = replayAdvice
-	case s.Graphs > 0 && 10*plainLaunches <= 9*operations: // graphs run a tenth of the operations or more
+	case s.Graphs > 0 && 1000*s.Graphs >= s.Launches: // by launches, since a graph that is timed whole is one operation
 		f.Advice = besideGraphsAdvice
 	}
 	// The launches that have stacks are no fair sample, so a line is named only if it makes nearly all of them.

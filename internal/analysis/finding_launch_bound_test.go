@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -36,11 +35,11 @@ func TestAProgramThatReplaysGraphsIsNotToldToUseThem(t *testing.T) {
 }
 
 func TestAProgramThatLaunchesMuchBesideItsGraphIsToldOfThoseLaunches(t *testing.T) {
-	for nodes, advice := range map[int]string{2: "capture the repeated launches in a CUDA graph", 30: "the launches between the replays"} {
-		graph := eventtest.Chain(1, 0, slices.Repeat([]time.Duration{2 * µs}, nodes)...)
+	check := func(advice string, replay func(s *eventtest.Stream, step int)) {
+		t.Helper()
 		wantOnly(t, watch(t, func(s *eventtest.Stream) {
-			repeat(s, 100, func(int) {
-				s.Replay(graph, 0)
+			repeat(s, 100, func(step int) {
+				replay(s, step)
 				for i := range 40 {
 					s.Launch(fmt.Sprint("sample", i), 2*µs)
 					s.Sleep(20 * µs)
@@ -48,4 +47,12 @@ func TestAProgramThatLaunchesMuchBesideItsGraphIsToldOfThoseLaunches(t *testing.
 			})
 		}).Findings(), "launch-bound", advice)
 	}
+	nodes, whole := eventtest.Chain(1, 0, 2*µs, 2*µs, 2*µs), event.Work{Op: event.OpGraph, Graph: 1}
+	check("the launches between the replays", func(s *eventtest.Stream, _ int) { s.Replay(nodes, 0) })
+	check("the launches between the replays", func(s *eventtest.Stream, _ int) { s.LaunchWork(whole, 6*µs) })
+	check("capture the repeated launches in a CUDA graph", func(s *eventtest.Stream, step int) {
+		if step == 50 {
+			s.Replay(nodes, 0)
+		}
+	})
 }
