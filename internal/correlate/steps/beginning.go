@@ -58,7 +58,7 @@ func scorePauses(h *history, c *cycle, scores []float64) {
 // firstSightsFrom returns the index from which a kernel's first launch says something about c's turns. A graph is
 // captured after a warm-up, which may run the few kernels of a short turn too, in another order.
 func firstSightsFrom(h *history, c *cycle) int {
-	if c.length() >= simpleTurn || !h.has(c.usual, isGraph) {
+	if !c.isSimpleWithGraph(h) {
 		return h.first
 	}
 	firstReplay := slices.IndexFunc(h.entries, func(e entry) bool { return e.is(isGraph) })

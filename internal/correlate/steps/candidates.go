@@ -26,6 +26,11 @@ type cycle struct {
 
 func (c *cycle) length() int { return c.usual.length() }
 
+// isSimpleWithGraph reports whether a usual turn is simple and replays a graph.
+func (c *cycle) isSimpleWithGraph(h *history) bool {
+	return c.length() < simpleTurn && h.has(c.usual, isGraph)
+}
+
 // pace returns the usual time of a turn, on the host or on the GPU, whichever is longer.
 func (c *cycle) pace(h *history) int64 {
 	var times []int64

@@ -42,7 +42,7 @@ func learnLandmarks(h *history, c *cycle, found context) (best map[uint64]int, w
 		}
 	}
 	// Turns may replay different graphs. In a short turn, the few other landmarks cannot show where the replay is.
-	if with == 0 && c.length() < simpleTurn {
+	if with == 0 && c.isSimpleWithGraph(h) {
 		landmarks := landmarksIn(h, c, anyGraph)
 		if len(landmarks) > len(best) {
 			return landmarks, anyGraph
